@@ -1,0 +1,34 @@
+# The pinned toolchain. `./dev` creates it in the user's cache folder.
+name: modelc
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - mlir=21
+  - llvmdev=21
+  - llvm-tools=21
+  - lit
+  - clangxx=21
+  - clang-tools=21
+  - lld=21
+  - cmake=4
+  - ninja
+  - ccache=4
+  - spirv-tools=2026.2
+  - spirv-headers
+  - flatbuffers=25
+  - libvulkan-loader=1.4.341
+  - libvulkan-headers=1.4.341
+  - vulkan-tools
+  - vulkan-validation-layers=1.4.341
+  - mesa-lavapipe=26.1
+  - libprotobuf
+  - gtest
+  - onnx=1.21
+  - onnxruntime=1.24.*=*cpu*
+  - numpy=2
+  - pytest=9
+  - ruff=0.16
+  - mypy=1.20
+  - huggingface_hub
+  - zlib

@@ -1,0 +1,27 @@
+# A shared GoogleTest may use a newer C++ library than this compiler's, and finds it when it loads.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_link_options(LINKER:--allow-shlib-undefined)
+endif()
+
+add_subdirectory(runtime)
+if(NOT MODELC_BUILD_COMPILER)
+  return()
+endif()
+add_subdirectory(compiler)
+
+# Some installations keep LLVM's test programs apart from its tools.
+set(llvm_folders ${LLVM_TOOLS_BINARY_DIR} ${LLVM_INSTALL_PREFIX}/libexec/llvm)
+find_program(MODELC_FILECHECK NAMES FileCheck HINTS ${llvm_folders})
+find_program(MODELC_LIT NAMES lit llvm-lit lit.py
+             HINTS ${llvm_folders} ${LLVM_INSTALL_PREFIX}/build/utils/lit)
+if(NOT MODELC_FILECHECK OR NOT MODELC_LIT)
+  message(WARNING "There is no check-modelc target: set MODELC_LIT and MODELC_FILECHECK")
+  return()
+endif()
+
+set(lit_command ${MODELC_LIT} --succinct --verbose ${CMAKE_CURRENT_SOURCE_DIR}
+    --param tools=$<TARGET_FILE_DIR:modelc-opt> --param filecheck=${MODELC_FILECHECK}
+    --param output=${CMAKE_CURRENT_BINARY_DIR}/lit)
+add_custom_target(check-modelc COMMAND ${lit_command} USES_TERMINAL VERBATIM)
+add_dependencies(check-modelc modelc modelc-opt)
+add_test(NAME lit COMMAND ${lit_command})

@@ -1,0 +1,8 @@
+add_subdirectory(host)
+add_subdirectory(modelc-run)
+if(MODELC_BUILD_COMPILER)
+  add_subdirectory(modelc)
+  add_subdirectory(modelc-operators)
+  add_subdirectory(modelc-opt)
+endif()
+include(PythonPackage.cmake)

@@ -1,0 +1,116 @@
+"""The command line of ./dev."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Callable
+
+from bench.options import parse_options
+
+from .build import build
+from .conda import ensure_environment
+from .lint import lint
+from .paths import ROOT
+from .process import DevError, become
+from .testing import run_tests
+from .toolchain import Toolchain, prepend
+
+_USAGE = """\
+usage: ./dev COMMAND [ARGUMENT...]
+
+  build [TARGET...] [-DNAME=VALUE...]   create the toolchain if needed, and build
+  demo                                  compile a small model, run it and show the result
+  test [--all] [PYTEST_ARGUMENT...]     run the lit, GoogleTest and pytest suites
+  lint [--all] [--fix] [--base REV]     check format, style and types
+  bench [--help]                        time modelc beside other Vulkan engines
+  run COMMAND...                        run a command with modelc and the toolchain on its paths
+"""
+
+
+def _build(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="./dev build")
+    parser.add_argument("targets", nargs="*", metavar="TARGET")
+    parser.add_argument(
+        "-D", action="append", default=[], metavar="NAME=VALUE", help="set a CMake variable"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    build(Toolchain.ensure(), targets=options.targets, definitions=[f"-D{d}" for d in options.D])
+
+
+def _demo(arguments: Sequence[str]) -> None:
+    toolchain = Toolchain.ensure()
+    build(toolchain)
+    demo = ROOT / "samples" / "digits" / "demo.py"
+    become([*toolchain.python(), demo, *arguments], toolchain.run_environment())
+
+
+def _test(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="./dev test", epilog="Other arguments go to pytest.", allow_abbrev=False
+    )
+    parser.add_argument("--all", action="store_true", help="run the long suites in full")
+    options, pytest_arguments = parser.parse_known_args(arguments)
+    toolchain = Toolchain.ensure()
+    build(toolchain)
+    run_tests(toolchain, pytest_arguments, everything=options.all)
+
+
+def _lint(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="./dev lint")
+    parser.add_argument("--all", action="store_true", help="run clang-tidy on every file")
+    parser.add_argument("--fix", action="store_true", help="format files instead of reporting")
+    parser.add_argument("--base", metavar="REV", help="run clang-tidy on changes since REV")
+    options = parser.parse_args(arguments)
+    lint(Toolchain.ensure(), everything=options.all, fix=options.fix, base=options.base)
+
+
+def _bench(arguments: Sequence[str]) -> None:
+    options = parse_options(arguments)
+    toolchain = Toolchain.ensure()
+    if "modelc" in options.engines:
+        build(toolchain)
+    peers = ensure_environment(ROOT / "tools" / "bench" / "environment.yml")
+    env = toolchain.run_environment()
+    prepend(env, "PYTHONPATH", ROOT / "tools")
+    become([peers / "bin" / "python", "-s", "-P", "-m", "bench", *arguments], env)
+
+
+def _run(arguments: Sequence[str]) -> None:
+    if arguments[:1] == ["--"]:
+        arguments = arguments[1:]
+    if not arguments:
+        raise DevError("./dev run needs a command, such as: ./dev run modelc devices", status=2)
+    toolchain = Toolchain.ensure()
+    build(toolchain, quiet=True)
+    become(arguments, toolchain.run_environment())
+
+
+_COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
+    "build": _build,
+    "demo": _demo,
+    "test": _test,
+    "lint": _lint,
+    "bench": _bench,
+    "run": _run,
+}
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[:1] in (["-h"], ["--help"], ["help"]):
+        print(_USAGE, end="")
+        return 0
+    if not arguments or arguments[0] not in _COMMANDS:
+        if arguments:
+            print(f"error: unknown command '{arguments[0]}'", file=sys.stderr)
+        print(_USAGE, end="", file=sys.stderr)
+        return 2
+    try:
+        _COMMANDS[arguments[0]](arguments[1:])
+    except (DevError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.status if isinstance(error, DevError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,19 @@
+"""Where the checkout, the build and the caches are."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def build_dir() -> Path:
+    return Path(os.environ.get("MODELC_BUILD_DIR") or ROOT / "build").resolve()
+
+
+def cache_dir() -> Path:
+    """Shared by every checkout of one user. All of it can be deleted and comes back on demand."""
+    if chosen := os.environ.get("MODELC_CACHE_DIR"):
+        return Path(chosen).resolve()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "modelc-dev"
