@@ -1,0 +1,290 @@
+// The modelc runtime: runs a compiled bundle on a Vulkan device. See docs/runtime.md.
+//
+//   modelc_bundle_open_file("model.mcb", NULL, &bundle);
+//   modelc_device_create(NULL, &device);
+//   modelc_model_create(device, bundle, NULL, &model);
+//   modelc_session_create(model, NULL, &session);
+//
+//   const int64_t shape[] = {1, 784};
+//   const modelc_tensor input = {"pixels", MODELC_TYPE_FLOAT32, 2, shape, pixels};
+//   const modelc_tensor *outputs;
+//   if (modelc_session_run(session, &input, 1, &outputs) != MODELC_OK)
+//     puts(modelc_last_error());
+//
+// Lifetimes: an object keeps alive what it was made from, so handles may be released in any
+// order. Releasing NULL does nothing. A failed call sets its `out_` pointer to NULL.
+//
+// Threads: a session serves one thread at a time. Every other handle may be shared.
+//
+// Growth: options start with `struct_size`, which the caller sets to their sizeof; zero in any
+// other field, or NULL for the whole struct, means the default. The library owns every `_info`
+// struct, which lives as long as its handle. Both kinds grow by appending, and so do the enums.
+
+#ifndef MODELC_MODELC_H
+#define MODELC_MODELC_H
+
+// NOLINTBEGIN: this is C, with C's naming.
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define MODELC_API __attribute__((visibility("default")))
+#else
+#define MODELC_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+//===--- Errors -----------------------------------------------------------------------------===//
+
+typedef enum modelc_status {
+  MODELC_OK = 0,
+  // A null pointer, or an input with a wrong name, type or shape.
+  MODELC_INVALID_ARGUMENT = 1,
+  // A file cannot be read.
+  MODELC_IO_ERROR = 2,
+  // Not a bundle, a damaged one, or one of another format version.
+  MODELC_INVALID_BUNDLE = 3,
+  MODELC_NO_DEVICE = 4,
+  // The device can run none of the bundle's programs.
+  MODELC_UNSUPPORTED = 5,
+  MODELC_OUT_OF_MEMORY = 6,
+  // The model refused these inputs, as for an index out of range. The session stays usable.
+  MODELC_CHECK_FAILED = 7,
+  // Any other failure of the driver.
+  MODELC_DEVICE_ERROR = 8,
+  // Permanent: whatever uses the device fails with this from now on.
+  MODELC_DEVICE_LOST = 9
+} modelc_status;
+
+// Why this thread's latest failed call failed. Valid until its next failure.
+MODELC_API const char *modelc_last_error(void);
+
+// Such as "0.1.0".
+MODELC_API const char *modelc_version(void);
+
+//===--- Tensors ----------------------------------------------------------------------------===//
+
+// One of MODELC_TYPE_*.
+typedef uint32_t modelc_type;
+enum {
+  MODELC_TYPE_FLOAT32 = 0,
+  MODELC_TYPE_FLOAT16 = 1,
+  MODELC_TYPE_BFLOAT16 = 2,
+  MODELC_TYPE_FLOAT64 = 3,
+  // One byte: 0 or 1.
+  MODELC_TYPE_BOOL = 4,
+  MODELC_TYPE_INT8 = 5,
+  MODELC_TYPE_INT16 = 6,
+  MODELC_TYPE_INT32 = 7,
+  MODELC_TYPE_INT64 = 8,
+  MODELC_TYPE_UINT8 = 9,
+  MODELC_TYPE_UINT16 = 10,
+  MODELC_TYPE_UINT32 = 11,
+  MODELC_TYPE_UINT64 = 12,
+  MODELC_TYPE_FLOAT8_E4M3FN = 13,
+  MODELC_TYPE_FLOAT8_E4M3FNUZ = 14,
+  MODELC_TYPE_FLOAT8_E5M2 = 15,
+  MODELC_TYPE_FLOAT8_E5M2FNUZ = 16,
+  MODELC_TYPE_FLOAT8_E8M0FNU = 17,
+  // A byte holds one element of these in its low bits. The other bits are ignored in an input,
+  // and zero in an output.
+  MODELC_TYPE_FLOAT4_E2M1FN = 18,
+  MODELC_TYPE_INT4 = 19,
+  MODELC_TYPE_UINT4 = 20,
+  MODELC_TYPE_INT2 = 21,
+  MODELC_TYPE_UINT2 = 22
+};
+
+// Such as "float32", or NULL for a value that is no type.
+MODELC_API const char *modelc_type_name(modelc_type type);
+// Bytes in one element, or zero for a value that is no type.
+MODELC_API size_t modelc_type_size(modelc_type type);
+
+// Dense, row-major elements in host memory. It owns nothing, and never grows.
+typedef struct modelc_tensor {
+  const char *name;
+  modelc_type type;
+  uint32_t rank;
+  const int64_t *shape;
+  // May be NULL when there are no elements.
+  const void *data;
+} modelc_tensor;
+
+//===--- Bundles: compiled models, which need no device -------------------------------------===//
+
+typedef struct modelc_bundle modelc_bundle;
+
+typedef struct modelc_bundle_options {
+  size_t struct_size;
+  // What messages call the bundle. The default is its path, or "the bundle".
+  const char *name;
+} modelc_bundle_options;
+
+typedef struct modelc_bundle_info {
+  size_t input_count;
+  size_t output_count;
+  size_t symbol_count;
+  // The whole file.
+  const void *data;
+  size_t size;
+} modelc_bundle_info;
+
+typedef struct modelc_tensor_info {
+  const char *name;
+  modelc_type type;
+  uint32_t rank;
+  // -1 where the size is known only at run time.
+  const int64_t *shape;
+  // For each axis, the symbol that it equals, or NULL.
+  const char *const *symbols;
+} modelc_tensor_info;
+
+// A size chosen at run time, and its inclusive range.
+typedef struct modelc_symbol_info {
+  const char *name;
+  int64_t min;
+  int64_t max;
+} modelc_symbol_info;
+
+// Maps the file and verifies every byte of it.
+MODELC_API modelc_status modelc_bundle_open_file(const char *path,
+                                                 const modelc_bundle_options *options,
+                                                 modelc_bundle **out_bundle);
+// Borrows `data`, at any alignment, until the bundle and everything made from it are released.
+MODELC_API modelc_status modelc_bundle_open_memory(const void *data, size_t size,
+                                                   const modelc_bundle_options *options,
+                                                   modelc_bundle **out_bundle);
+MODELC_API void modelc_bundle_release(modelc_bundle *bundle);
+
+MODELC_API const modelc_bundle_info *modelc_bundle_get_info(const modelc_bundle *bundle);
+// These three return NULL for an index past the end.
+MODELC_API const modelc_tensor_info *modelc_bundle_get_input(const modelc_bundle *bundle,
+                                                             size_t index);
+MODELC_API const modelc_tensor_info *modelc_bundle_get_output(const modelc_bundle *bundle,
+                                                              size_t index);
+MODELC_API const modelc_symbol_info *modelc_bundle_get_symbol(const modelc_bundle *bundle,
+                                                              size_t index);
+
+//===--- Devices ----------------------------------------------------------------------------===//
+
+typedef struct modelc_device modelc_device;
+
+typedef enum modelc_device_kind {
+  MODELC_DEVICE_KIND_OTHER = 0,
+  MODELC_DEVICE_KIND_INTEGRATED = 1,
+  MODELC_DEVICE_KIND_DISCRETE = 2,
+  MODELC_DEVICE_KIND_VIRTUAL = 3,
+  MODELC_DEVICE_KIND_SOFTWARE = 4
+} modelc_device_kind;
+
+enum {
+  MODELC_FEATURE_INT64 = 1 << 0,
+  MODELC_FEATURE_BUFFER_DEVICE_ADDRESS = 1 << 1,
+  MODELC_FEATURE_SUBGROUP_BASIC = 1 << 2,
+  MODELC_FEATURE_SUBGROUP_ARITHMETIC = 1 << 3,
+  MODELC_FEATURE_SUBGROUP_BALLOT = 1 << 4,
+  MODELC_FEATURE_SUBGROUP_SHUFFLE = 1 << 5
+};
+
+typedef struct modelc_device_info {
+  const char *name;
+  // Its place among the usable devices.
+  uint32_t index;
+  // Not zero for the device that is taken when none is chosen.
+  uint32_t is_default;
+  modelc_device_kind kind;
+  // These two are as in VkPhysicalDeviceProperties.
+  uint32_t vendor_id;
+  uint32_t api_version;
+  uint32_t subgroup_size;
+  uint32_t max_workgroup_size;
+  uint32_t shared_memory_bytes;
+  // The most that one kernel can bind, and the largest binding.
+  uint32_t storage_buffers;
+  uint64_t binding_bytes;
+  // The MODELC_FEATURE_* bits that the runtime enables there.
+  uint64_t features;
+} modelc_device_info;
+
+typedef struct modelc_device_options {
+  size_t struct_size;
+  // An index in decimal digits, or part of a name in any case. The default prefers a real GPU.
+  const char *selector;
+} modelc_device_options;
+
+// Calls `visit` for each device with Vulkan 1.1 and a compute queue. `info` lasts for that call.
+MODELC_API modelc_status modelc_enumerate_devices(void (*visit)(const modelc_device_info *info,
+                                                                void *user_data),
+                                                  void *user_data);
+
+MODELC_API modelc_status modelc_device_create(const modelc_device_options *options,
+                                              modelc_device **out_device);
+MODELC_API void modelc_device_release(modelc_device *device);
+MODELC_API const modelc_device_info *modelc_device_get_info(const modelc_device *device);
+
+//===--- Models: weights and pipelines on a device ------------------------------------------===//
+
+typedef struct modelc_model modelc_model;
+
+typedef struct modelc_model_options {
+  size_t struct_size;
+} modelc_model_options;
+
+typedef struct modelc_model_info {
+  // The bundle's program that runs, and the target that it was compiled for.
+  size_t program_index;
+  const char *target;
+} modelc_model_info;
+
+// Takes the bundle's first program that the device can run.
+MODELC_API modelc_status modelc_model_create(modelc_device *device, modelc_bundle *bundle,
+                                             const modelc_model_options *options,
+                                             modelc_model **out_model);
+MODELC_API void modelc_model_release(modelc_model *model);
+MODELC_API const modelc_model_info *modelc_model_get_info(const modelc_model *model);
+
+//===--- Sessions: the memory and state of one stream of runs -------------------------------===//
+
+typedef struct modelc_session modelc_session;
+
+typedef struct modelc_session_options {
+  size_t struct_size;
+} modelc_session_options;
+
+MODELC_API modelc_status modelc_session_create(modelc_model *model,
+                                               const modelc_session_options *options,
+                                               modelc_session **out_session);
+MODELC_API void modelc_session_release(modelc_session *session);
+
+// Runs the model and waits. `inputs` holds each input once, in any order. `*out_outputs` gets the
+// outputs in the model's order. They belong to the session, and last until its next run.
+MODELC_API modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *inputs,
+                                            size_t input_count, const modelc_tensor **out_outputs);
+
+typedef struct modelc_dispatch_info {
+  // Its place in the program's list of dispatches.
+  size_t index;
+  // The source node at its root, and its generator and tiling.
+  const char *node;
+  const char *tiling;
+  // The compiler's estimate of its arithmetic operations.
+  int64_t operations;
+  double seconds;
+} modelc_dispatch_info;
+
+// Runs the model one dispatch at a time, and calls `visit` after each. `info` lasts for that call.
+MODELC_API modelc_status modelc_session_profile(
+    modelc_session *session, const modelc_tensor *inputs, size_t input_count,
+    void (*visit)(const modelc_dispatch_info *info, void *user_data), void *user_data);
+
+#ifdef __cplusplus
+}
+#endif
+
+// NOLINTEND
+
+#endif // MODELC_MODELC_H

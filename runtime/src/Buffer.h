@@ -1,0 +1,56 @@
+#ifndef MODELC_RUNTIME_BUFFER_H
+#define MODELC_RUNTIME_BUFFER_H
+
+#include "Device.h"
+
+#include <cstddef>
+
+namespace modelc::runtime {
+
+/// Who touches a buffer, which decides its kind of memory.
+enum class Access : uint8_t {
+  DeviceOnly,
+  /// Mapped and coherent, but possibly slow for the host to read.
+  HostWrites,
+  /// Mapped, and cached where possible. Call `Buffer::invalidate` before reading.
+  HostReads,
+};
+
+/// Where one of a program's buffers lives. It owns nothing.
+struct BufferView {
+  VkBuffer buffer = VK_NULL_HANDLE;
+  VkDeviceSize offset = 0;
+  /// Of the byte at `offset`. Zero on a device without addresses.
+  VkDeviceAddress address = 0;
+};
+
+/// A Vulkan buffer with memory of its own. The compiler has already packed tensors into a few.
+class Buffer : Pinned {
+public:
+  ~Buffer();
+  Status init(Device &owner, uint64_t size, Access access);
+
+  [[nodiscard]] VkBuffer handle() const { return buffer; }
+  [[nodiscard]] uint64_t size() const { return bytes; }
+  [[nodiscard]] BufferView view() const { return {buffer, 0, address}; }
+  /// Null for Access::DeviceOnly.
+  [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(mapping); }
+
+  /// Makes the device's finished writes visible through `mapped`.
+  [[nodiscard]] Status invalidate() const;
+
+private:
+  Status allocateMemory(Access access);
+
+  Device *device = nullptr;
+  VkBuffer buffer = VK_NULL_HANDLE;
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  uint64_t bytes = 0;
+  VkDeviceAddress address = 0;
+  void *mapping = nullptr;
+  bool isCoherent = false;
+};
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_BUFFER_H

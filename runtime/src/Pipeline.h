@@ -1,0 +1,31 @@
+#ifndef MODELC_RUNTIME_PIPELINE_H
+#define MODELC_RUNTIME_PIPELINE_H
+
+#include "Device.h"
+#include "bundle_generated.h"
+
+namespace modelc::runtime {
+
+/// One kernel, built for a device. Sizes come from its record, so it serves all of them.
+class Pipeline : Pinned {
+public:
+  ~Pipeline();
+  Status init(Device &owner, const schema::Kernel &kernel);
+
+  [[nodiscard]] VkPipeline handle() const { return pipeline; }
+  [[nodiscard]] VkPipelineLayout layout() const { return pipelineLayout; }
+  [[nodiscard]] VkDescriptorSetLayout setLayout() const { return descriptorLayout; }
+
+private:
+  Status createLayouts(uint32_t bindingCount);
+  Status createModule(const schema::Kernel &kernel, VkShaderModule &module);
+
+  Device *device = nullptr;
+  VkDescriptorSetLayout descriptorLayout = VK_NULL_HANDLE;
+  VkPipelineLayout pipelineLayout = VK_NULL_HANDLE;
+  VkPipeline pipeline = VK_NULL_HANDLE;
+};
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_PIPELINE_H

@@ -1,0 +1,57 @@
+// All that the runtime asks of the operating system.
+
+#ifndef MODELC_RUNTIME_PLATFORM_H
+#define MODELC_RUNTIME_PLATFORM_H
+
+#include "Memory.h"
+
+#include <cstddef>
+#include <pthread.h>
+#include <span>
+
+namespace modelc::runtime {
+
+using Bytes = std::span<const std::byte>;
+
+class MappedFile : Pinned {
+public:
+  ~MappedFile();
+  Status init(const char *path);
+  [[nodiscard]] Bytes bytes() const { return {static_cast<const std::byte *>(address), size}; }
+
+private:
+  void *address = nullptr;
+  size_t size = 0;
+};
+
+/// The system's Vulkan loader, opened at run time so that a program starts without one.
+class VulkanLibrary : Pinned {
+public:
+  ~VulkanLibrary();
+  Status init();
+  [[nodiscard]] void *findSymbol(const char *name) const;
+
+private:
+  void *handle = nullptr;
+};
+
+/// std::mutex can throw, which would link the whole exception runtime into the shared library.
+class Mutex : Pinned {
+public:
+  ~Mutex() { pthread_mutex_destroy(&handle); }
+  void lock() { pthread_mutex_lock(&handle); }
+  void unlock() { pthread_mutex_unlock(&handle); }
+
+private:
+  pthread_mutex_t handle = PTHREAD_MUTEX_INITIALIZER;
+};
+
+/// Whether an environment variable is set to anything but "" or "0".
+bool isSwitchedOn(const char *variable);
+
+/// Seconds on a clock that never goes back.
+double monotonicSeconds();
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_PLATFORM_H

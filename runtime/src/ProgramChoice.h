@@ -1,0 +1,14 @@
+#ifndef MODELC_RUNTIME_PROGRAMCHOICE_H
+#define MODELC_RUNTIME_PROGRAMCHOICE_H
+
+#include "Bundle.h"
+
+namespace modelc::runtime {
+
+/// Finds the bundle's first program whose requirements the device meets. If there is none, the
+/// message says what each one misses.
+Status chooseProgram(const Bundle &bundle, const modelc_device_info &device, uint32_t &index);
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_PROGRAMCHOICE_H

@@ -1,0 +1,18 @@
+#ifndef MODELC_RUNTIME_SCHEDULEVERIFIER_H
+#define MODELC_RUNTIME_SCHEDULEVERIFIER_H
+
+#include "Error.h"
+#include "bundle_generated.h"
+
+namespace modelc::runtime {
+
+/// How deep If and While steps may nest. The runtime recurses over them.
+inline constexpr unsigned kMaxNesting = 32;
+
+/// Checks what a well-formed FlatBuffer means: every index, range and count. The rest of the
+/// runtime relies on it, and checks only what depends on a run's sizes.
+Status verifySchedule(const char *name, const schema::Bundle &bundle);
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_SCHEDULEVERIFIER_H

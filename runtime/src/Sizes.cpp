@@ -1,0 +1,62 @@
+#include "Sizes.h"
+
+#include "Arithmetic.h"
+
+namespace modelc::runtime {
+
+Status Sizes::init(const Bundle &owner) {
+  bundle = &owner;
+  MODELC_TRY(symbols.allocate(owner.symbols().size()));
+  MODELC_TRY(isSymbolSet.allocate(symbols.size()));
+  MODELC_TRY(values.allocate(owner.schedule().expressions()->size()));
+  return isKnown.allocate(values.size());
+}
+
+void Sizes::unsetSymbols() {
+  for (size_t symbol = 0; symbol < symbols.size(); ++symbol) {
+    symbols[symbol] = bundle->symbols()[symbol].min;
+    isSymbolSet[symbol] = false;
+  }
+}
+
+void Sizes::set(uint32_t symbol, int64_t value) {
+  symbols[symbol] = value;
+  isSymbolSet[symbol] = true;
+}
+
+void Sizes::evaluate() {
+  size_t index = 0;
+  for (const schema::Expression *node : *bundle->schedule().expressions()) {
+    int64_t value = format::evaluate(*node, symbols.data(), values.data());
+    if (std::exchange(values[index], value) != value)
+      ++changes;
+    if (node->op() == schema::Operator::Symbol)
+      isKnown[index] = isSymbolSet[node->value()];
+    else
+      isKnown[index] = node->op() == schema::Operator::Constant ||
+                       (isKnown[node->lhs()] && isKnown[node->rhs()]);
+    ++index;
+  }
+}
+
+Status Sizes::check() const {
+  for (const schema::SizeCheck *check : *bundle->schedule().checks()) {
+    if (!isKnown[check->slack()] || values[check->slack()] >= 0)
+      continue;
+    failCheck(*bundle, *check->failure());
+    const char *separator = "\n  note: this run has ";
+    for (size_t symbol = 0; symbol < symbols.size(); ++symbol)
+      if (isSymbolSet[symbol])
+        appendToError("%s%s=%" PRId64, std::exchange(separator, ", "),
+                      bundle->symbols()[symbol].name, symbols[symbol]);
+    return MODELC_CHECK_FAILED;
+  }
+  return MODELC_OK;
+}
+
+Status failCheck(const Bundle &bundle, const schema::Failure &failure) {
+  return fail(MODELC_CHECK_FAILED, "%s: %s%s%s", bundle.name(), failure.node()->c_str(),
+              failure.node()->size() == 0 ? "" : ": ", failure.message()->c_str());
+}
+
+} // namespace modelc::runtime

@@ -1,0 +1,42 @@
+#ifndef MODELC_RUNTIME_SIZES_H
+#define MODELC_RUNTIME_SIZES_H
+
+#include "Bundle.h"
+
+namespace modelc::runtime {
+
+/// The values of a bundle's symbols and expressions during one run.
+class Sizes {
+public:
+  Status init(const Bundle &owner);
+
+  /// Starts a run. A symbol counts as its minimum until it is set.
+  void unsetSymbols();
+  [[nodiscard]] bool isSet(uint32_t symbol) const { return isSymbolSet[symbol]; }
+  /// Expressions show the new value after the next `evaluate`.
+  void set(uint32_t symbol, int64_t value);
+  void evaluate();
+
+  /// Tests each size check whose symbols are all set.
+  [[nodiscard]] Status check() const;
+
+  int64_t operator[](uint32_t expression) const { return values[expression]; }
+
+  /// Changes whenever a value does, and is never zero.
+  [[nodiscard]] uint64_t version() const { return changes; }
+
+private:
+  const Bundle *bundle = nullptr;
+  Array<int64_t> symbols;
+  Array<bool> isSymbolSet;
+  Array<int64_t> values;
+  Array<bool> isKnown;
+  uint64_t changes = 1;
+};
+
+/// Reports a failure in the model's terms, as MODELC_CHECK_FAILED.
+Status failCheck(const Bundle &bundle, const schema::Failure &failure);
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_SIZES_H

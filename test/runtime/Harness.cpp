@@ -1,0 +1,97 @@
+#include "Harness.h"
+
+#include "host/Errors.h"
+
+#include <cstdlib>
+#include <fstream>
+
+namespace modelc::test {
+
+namespace {
+
+modelc_status open(const File &file, host::Owned<modelc_bundle> &bundle) {
+  modelc_bundle_options options{.struct_size = sizeof(options), .name = "test.mcb"};
+  modelc_bundle *opened = nullptr;
+  modelc_status status = modelc_bundle_open_memory(file.data(), file.size(), &options, &opened);
+  EXPECT_EQ(opened != nullptr, status == MODELC_OK);
+  bundle.reset(opened);
+  return status;
+}
+
+} // namespace
+
+testing::AssertionResult contains(const std::string &text, const std::string &part) {
+  if (text.find(part) != std::string::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "\"" << part << "\" is not in:\n" << text;
+}
+
+testing::AssertionResult failedWith(modelc_status status, modelc_status expected,
+                                    const std::string &part) {
+  if (status != expected)
+    return testing::AssertionFailure() << "the status is " << status << ", not " << expected
+                                       << "; the last error is: " << modelc_last_error();
+  return contains(modelc_last_error(), part);
+}
+
+modelc_status verify(const File &file) {
+  host::Owned<modelc_bundle> bundle;
+  return open(file, bundle);
+}
+
+TestSession::TestSession(const BundleBuilder &builder)
+    : file(builder.finish()), device(host::openDevice("")) {
+  host::check(open(file, bundle));
+  modelc_model *newModel = nullptr;
+  host::check(modelc_model_create(device.get(), bundle.get(), nullptr, &newModel));
+  model.reset(newModel);
+  modelc_session *newSession = nullptr;
+  host::check(modelc_session_create(newModel, nullptr, &newSession));
+  session.reset(newSession);
+}
+
+modelc_status TestSession::tryRun(const std::vector<host::Tensor> &inputs) {
+  std::vector<modelc_tensor> views = host::viewsOf(inputs);
+  modelc_status status = modelc_session_run(session.get(), views.data(), views.size(), &outputs);
+  EXPECT_EQ(outputs != nullptr, status == MODELC_OK);
+  return status;
+}
+
+ScopedVariable::ScopedVariable(const char *name, const char *value) : name(name) {
+  if (const char *old = std::getenv(name))
+    previous = old;
+  setenv(name, value, 1);
+}
+
+ScopedVariable::~ScopedVariable() {
+  if (previous)
+    setenv(name, previous->c_str(), 1);
+  else
+    unsetenv(name);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = (std::filesystem::temp_directory_path() / "modelc-XXXXXX").string();
+  if (!mkdtemp(pattern.data()))
+    throw std::runtime_error("cannot create " + pattern);
+  folder = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() { std::filesystem::remove_all(folder); }
+
+std::string TemporaryFolder::write(const std::string &name, const File &contents) const {
+  std::ofstream(path(name), std::ios::binary)
+      .write(reinterpret_cast<const char *>(contents.data()),
+             static_cast<std::streamsize>(contents.size()));
+  return path(name);
+}
+
+// The layer reports on standard output. So does GoogleTest, whose reports this passes on.
+void ValidatedTest::SetUp() { testing::internal::CaptureStdout(); }
+
+void ValidatedTest::TearDown() {
+  std::string output = testing::internal::GetCapturedStdout();
+  EXPECT_TRUE(output.empty()) << output;
+}
+
+} // namespace modelc::test

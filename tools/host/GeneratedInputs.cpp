@@ -1,0 +1,87 @@
+#include "GeneratedInputs.h"
+
+#include "Errors.h"
+#include "Expressions.h"
+#include "Loading.h"
+#include "Report.h"
+
+#include <algorithm>
+
+namespace modelc::host {
+
+namespace {
+
+using Dims = std::map<std::string, int64_t>;
+
+const Tensor *findTensor(const std::vector<Tensor> &tensors, const schema::Tensor &input) {
+  auto found = std::ranges::find(tensors, input.name()->str(), &Tensor::name);
+  return found == tensors.end() ? nullptr : &*found;
+}
+
+void checkDims(const schema::Bundle &schedule, const std::string &path, const Dims &dims) {
+  std::vector<std::string> names;
+  for (const schema::Symbol *symbol : *schedule.symbols()) {
+    std::string name = symbol->name()->str();
+    names.push_back(name);
+    auto dim = dims.find(name);
+    if (dim != dims.end() && (dim->second < symbol->min() || dim->second > symbol->max()))
+      throw Refusal(concat(
+          "--dim asks for ", name, "=", dim->second, ", but ", path, " was compiled for ", name,
+          "=", symbol->min(), "..", symbol->max(), "\n  note: compile with --dim ", name, "=",
+          std::min(dim->second, symbol->min()), "..", std::max(dim->second, symbol->max())));
+  }
+  for (const auto &[name, size] : dims)
+    if (std::ranges::find(names, name) == names.end())
+      throw Refusal(
+          concat(path, " has no size named '", name, "'\n  note: ",
+                 names.empty() ? "all its sizes are fixed" : "its sizes are " + join(names)));
+}
+
+void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inputs, Dims &dims) {
+  const Dims asked = dims;
+  const auto &declared = *scheduleOf(bundle).inputs();
+  for (uint32_t index = 0; index < declared.size(); ++index) {
+    const modelc_tensor_info &info = *modelc_bundle_get_input(&bundle, index);
+    const Tensor *tensor = findTensor(inputs, *declared[index]);
+    // The run reports a wrong rank.
+    if (!tensor || tensor->shape.size() != info.rank)
+      continue;
+    for (uint32_t axis = 0; axis < info.rank; ++axis) {
+      const char *symbol = info.symbols[axis];
+      if (!symbol)
+        continue;
+      if (auto dim = asked.find(symbol); dim != asked.end() && dim->second != tensor->shape[axis])
+        throw Refusal(concat("--dim asks for ", symbol, "=", dim->second, ", but input '",
+                             info.name, "' has ", symbol, "=", tensor->shape[axis]));
+      dims.emplace(symbol, tensor->shape[axis]);
+    }
+  }
+}
+
+} // namespace
+
+void generateMissingInputs(const modelc_bundle &bundle, const std::string &path, const Dims &dims,
+                           std::vector<Tensor> &inputs) {
+  const schema::Bundle &schedule = scheduleOf(bundle);
+  checkDims(schedule, path, dims);
+  Dims known = dims;
+  addDimsOfInputs(bundle, inputs, known);
+
+  std::vector<int64_t> symbols;
+  for (const schema::Symbol *symbol : *schedule.symbols()) {
+    auto dim = known.find(symbol->name()->str());
+    symbols.push_back(dim == known.end() ? symbol->max() : dim->second);
+  }
+  std::vector<int64_t> sizes = evaluateAll(schedule, symbols);
+  for (const schema::Tensor *input : *schedule.inputs()) {
+    if (findTensor(inputs, *input))
+      continue;
+    std::vector<int64_t> shape;
+    for (uint32_t size : *input->shape())
+      shape.push_back(sizes[size]);
+    inputs.push_back(generateTensor(input->name()->str(), static_cast<modelc_type>(input->type()),
+                                    std::move(shape)));
+  }
+}
+
+} // namespace modelc::host

@@ -1,0 +1,19 @@
+#ifndef MODELC_HOST_GENERATEDINPUTS_H
+#define MODELC_HOST_GENERATEDINPUTS_H
+
+#include "Tensor.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace modelc::host {
+
+/// Adds a generated tensor for each input that `inputs` lacks. A symbol takes its size from the
+/// tensors that are there, or else from `dims`, or else is at its maximum.
+void generateMissingInputs(const modelc_bundle &bundle, const std::string &path,
+                           const std::map<std::string, int64_t> &dims, std::vector<Tensor> &inputs);
+
+} // namespace modelc::host
+
+#endif // MODELC_HOST_GENERATEDINPUTS_H

@@ -1,0 +1,124 @@
+#include "Commands.h"
+#include "Expressions.h"
+#include "Features.h"
+#include "FileFormat.h"
+#include "Loading.h"
+#include "Report.h"
+
+#include <iostream>
+
+namespace modelc::host {
+
+namespace {
+
+using Tensors = flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>;
+
+void printTensors(const schema::Bundle &bundle, std::string_view title, const Tensors &tensors) {
+  Table table("lll");
+  for (const schema::Tensor *tensor : tensors) {
+    std::vector<std::string> sizes;
+    for (uint32_t size : *tensor->shape())
+      sizes.push_back(formatExpression(bundle, size));
+    table.add({tensor->name()->str(), modelc_type_name(static_cast<modelc_type>(tensor->type())),
+               concat("[", join(sizes), "]")});
+  }
+  std::cout << title << (tensors.empty() ? ": none\n" : ":\n");
+  table.print(std::cout);
+}
+
+std::string describe(const schema::Requirements &needs) {
+  std::vector<std::string> parts;
+  auto add = [&](uint64_t amount, std::string_view what) {
+    if (amount != 0)
+      parts.push_back(concat(what, "=", amount));
+  };
+  add(needs.subgroup_size(), "subgroup_size");
+  add(needs.workgroup_size(), "workgroup_size");
+  add(needs.shared_memory_bytes(), "shared_memory_bytes");
+  add(needs.storage_buffers(), "storage_buffers");
+  add(needs.binding_bytes(), "binding_bytes");
+  for (schema::Feature feature : *needs.features())
+    parts.emplace_back(format::featureName(feature));
+  return parts.empty() ? "none" : join(parts);
+}
+
+std::string totalSize(const schema::Program &program, schema::BufferKind kind) {
+  uint64_t bytes = 0;
+  for (const schema::Buffer *buffer : *program.buffers())
+    if (buffer->kind() == kind)
+      bytes += buffer->size();
+  return formatBytes(bytes);
+}
+
+void printDispatches(const schema::Bundle &bundle, const schema::Program &program) {
+  std::vector<int64_t> maxima;
+  for (const schema::Symbol *symbol : *bundle.symbols())
+    maxima.push_back(symbol->max());
+  std::vector<int64_t> sizes = evaluateAll(bundle, maxima);
+
+  Table table("rlrll");
+  table.add({"#", "kernel", "workgroups", "tiling", "nodes"});
+  size_t index = 0;
+  for (const schema::Dispatch *dispatch : *program.dispatches()) {
+    std::vector<std::string> nodes;
+    for (const flatbuffers::String *node : *dispatch->nodes())
+      nodes.push_back(node->str());
+    table.add({std::to_string(index++), program.kernels()->Get(dispatch->kernel())->name()->str(),
+               std::to_string(sizes[dispatch->workgroups()]), dispatch->tiling()->str(),
+               join(nodes)});
+  }
+  std::cout << (maxima.empty() ? "\n" : "\n  with every size at its maximum:\n");
+  table.print(std::cout);
+}
+
+void printProgram(const schema::Bundle &bundle, uint32_t index) {
+  const schema::Program &program = *bundle.programs()->Get(index);
+  std::cout << "\nprogram " << index << ":"
+            << "\n  target: " << program.target()->str()
+            << "\n  requirements: " << describe(*program.requirements())
+            << "\n  dispatches: " << program.dispatches()->size()
+            << "\n  kernels: " << program.kernels()->size()
+            << "\n  activation memory: " << totalSize(program, schema::BufferKind::Arena)
+            << "\n  weights: " << totalSize(program, schema::BufferKind::Constant) << "\n";
+  if (!bundle.states()->empty())
+    std::cout << "  state memory: " << totalSize(program, schema::BufferKind::State) << "\n";
+  if (!program.dispatches()->empty())
+    printDispatches(bundle, program);
+}
+
+int inspect(const Arguments &arguments) {
+  Owned<modelc_bundle> handle = openBundle(arguments.operand);
+  const schema::Bundle &bundle = scheduleOf(*handle);
+  const schema::Provenance &provenance = *bundle.provenance();
+  std::cout << "bundle: " << arguments.operand
+            << "\nsize: " << formatBytes(modelc_bundle_get_info(handle.get())->size)
+            << "\nformat version: " << format::kVersion
+            << "\ncompiler version: " << provenance.compiler_version()->str()
+            << "\nflags: " << provenance.flags()->str()
+            << "\nsource hash: " << provenance.source_hash()->str() << "\n\n";
+
+  printTensors(bundle, "inputs", *bundle.inputs());
+  printTensors(bundle, "outputs", *bundle.outputs());
+  if (!bundle.states()->empty())
+    printTensors(bundle, "states", *bundle.states());
+  if (!bundle.symbols()->empty())
+    std::cout << "sizes:\n";
+  for (const schema::Symbol *symbol : *bundle.symbols())
+    std::cout << "  " << symbol->name()->str() << "=" << symbol->min() << ".." << symbol->max()
+              << "\n";
+
+  for (uint32_t index = 0; index < bundle.programs()->size(); ++index)
+    printProgram(bundle, index);
+  return kExitSuccess;
+}
+
+} // namespace
+
+Command inspectCommand() {
+  return {.name = "inspect",
+          .operand = "BUNDLE",
+          .summary = "Verify a bundle and describe what it holds",
+          .run = inspect};
+}
+
+} // namespace modelc::host

@@ -1,0 +1,91 @@
+#include "Loading.h"
+
+#include "Errors.h"
+#include "FileFormat.h"
+#include "Npy.h"
+#include "Report.h"
+#include "bundle_generated.h"
+
+#include <filesystem>
+
+namespace modelc::host {
+
+namespace {
+
+template <typename Handle, typename Create, typename... Parameters>
+Owned<Handle> own(Create create, Parameters... parameters) {
+  Handle *handle = nullptr;
+  check(create(parameters..., &handle));
+  return Owned<Handle>(handle);
+}
+
+} // namespace
+
+std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &arguments,
+                                                               const Option &option) {
+  std::vector<std::pair<std::string, std::string>> assignments;
+  for (const std::string &text : arguments.values(option.name)) {
+    size_t equals = text.find('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == text.size())
+      throw UsageError(concat(option.name, " takes ", option.value, ", not '", text, "'"));
+    assignments.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return assignments;
+}
+
+std::vector<Tensor> readInputs(const Arguments &arguments) {
+  std::vector<Tensor> inputs;
+  for (auto [name, path] : assignmentsOf(arguments, kInputOption)) {
+    // A name may hold "=" as well as a path may, so the path is the longest one that exists.
+    std::error_code ignored;
+    while (path.find('=') != std::string::npos && !std::filesystem::exists(path, ignored)) {
+      name += "=" + path.substr(0, path.find('='));
+      path.erase(0, path.find('=') + 1);
+    }
+    inputs.push_back(readNpy(path));
+    inputs.back().name = name;
+  }
+  return inputs;
+}
+
+void adoptRawTypes(std::vector<Tensor> &inputs, const modelc_bundle &bundle) {
+  for (const schema::Tensor *declared : *scheduleOf(bundle).inputs())
+    for (Tensor &input : inputs)
+      if (input.name == declared->name()->string_view())
+        adoptRawType(input, static_cast<modelc_type>(declared->type()));
+}
+
+Owned<modelc_bundle> openBundle(const std::string &path) {
+  return own<modelc_bundle>(modelc_bundle_open_file, path.c_str(), nullptr);
+}
+
+const schema::Bundle &scheduleOf(const modelc_bundle &bundle) {
+  const auto *file = static_cast<const std::byte *>(modelc_bundle_get_info(&bundle)->data);
+  return *schema::GetBundle(file + sizeof(format::Header));
+}
+
+Owned<modelc_device> openDevice(const std::string &selector) {
+  modelc_device_options options{.struct_size = sizeof(options), .selector = selector.c_str()};
+  return own<modelc_device>(modelc_device_create, &options);
+}
+
+void noteIfSoftware(const modelc_device_info &device) {
+  if (device.kind == MODELC_DEVICE_KIND_SOFTWARE)
+    reportNote(concat(device.name, " is a software device: it runs on the CPU, not on a GPU"));
+}
+
+LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
+    : device(openDevice(arguments.value(kDeviceOption.name).value_or(""))),
+      outputCount(modelc_bundle_get_info(&bundle)->output_count) {
+  noteIfSoftware(*modelc_device_get_info(device.get()));
+  model = own<modelc_model>(modelc_model_create, device.get(), &bundle, nullptr);
+  session = own<modelc_session>(modelc_session_create, model.get(), nullptr);
+}
+
+std::span<const modelc_tensor> LoadedModel::run(std::span<const modelc_tensor> inputs) {
+  const modelc_tensor *outputs = nullptr;
+  check(modelc_session_run(session.get(), inputs.data(), inputs.size(), &outputs));
+  return {outputs, outputCount};
+}
+
+} // namespace modelc::host

@@ -1,0 +1,71 @@
+// The steps that the commands share, from a command line to a session and its inputs.
+
+#ifndef MODELC_HOST_LOADING_H
+#define MODELC_HOST_LOADING_H
+
+#include "CommandLine.h"
+#include "Tensor.h"
+
+#include <memory>
+#include <utility>
+
+namespace modelc::schema {
+struct Bundle;
+} // namespace modelc::schema
+
+namespace modelc::host {
+
+struct Release {
+  void operator()(modelc_bundle *handle) const { modelc_bundle_release(handle); }
+  void operator()(modelc_device *handle) const { modelc_device_release(handle); }
+  void operator()(modelc_model *handle) const { modelc_model_release(handle); }
+  void operator()(modelc_session *handle) const { modelc_session_release(handle); }
+};
+
+template <typename Handle>
+using Owned = std::unique_ptr<Handle, Release>;
+
+inline constexpr Option kDeviceOption = {
+    .name = "--device", .value = "N|NAME", .help = "The device's index, or part of its name"};
+inline constexpr Option kInputOption = {.name = "--input",
+                                        .value = "NAME=FILE.npy",
+                                        .help = "One of the model's inputs",
+                                        .repeats = true};
+
+/// The values of an option that takes NAME=VALUE, split at the first "=".
+std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &arguments,
+                                                               const Option &option);
+
+std::vector<Tensor> readInputs(const Arguments &arguments);
+/// Applies `adoptRawType` to each input.
+void adoptRawTypes(std::vector<Tensor> &inputs, const modelc_bundle &bundle);
+
+Owned<modelc_bundle> openBundle(const std::string &path);
+
+/// The verified FlatBuffer, which says more than the C API does.
+const schema::Bundle &scheduleOf(const modelc_bundle &bundle);
+
+/// An empty selector takes the default device.
+Owned<modelc_device> openDevice(const std::string &selector);
+
+void noteIfSoftware(const modelc_device_info &device);
+
+/// A bundle that is ready to run on the device that --device chooses.
+class LoadedModel {
+public:
+  LoadedModel(modelc_bundle &bundle, const Arguments &arguments);
+
+  /// The outputs last until the next run.
+  std::span<const modelc_tensor> run(std::span<const modelc_tensor> inputs);
+
+  Owned<modelc_device> device;
+  Owned<modelc_model> model;
+  Owned<modelc_session> session;
+
+private:
+  size_t outputCount;
+};
+
+} // namespace modelc::host
+
+#endif // MODELC_HOST_LOADING_H

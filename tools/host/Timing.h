@@ -1,0 +1,35 @@
+#ifndef MODELC_HOST_TIMING_H
+#define MODELC_HOST_TIMING_H
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+namespace modelc::host {
+
+class Stopwatch {
+public:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+private:
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+};
+
+/// Repetition goes on until both are reached.
+struct Budget {
+  size_t runs;
+  double seconds;
+};
+
+/// How long each call of `work` took, in seconds.
+std::vector<double> measure(Budget budget, const std::function<void()> &work);
+
+/// The smallest sample that at least `percent` of them do not exceed. There must be one.
+double percentile(std::vector<double> samples, unsigned percent);
+
+} // namespace modelc::host
+
+#endif // MODELC_HOST_TIMING_H

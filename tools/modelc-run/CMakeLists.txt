@@ -1,0 +1,2 @@
+add_executable(modelc-run Main.cpp)
+target_link_libraries(modelc-run PRIVATE modelc-host)
