@@ -1,0 +1,53 @@
+# Generates NAME/NAME<Part>.{h,cpp}.inc from NAME/NAME.td, for each "Part:generator".
+function(modelc_tablegen name)
+  string(TOLOWER ${name} dialect)
+  set(LLVM_TARGET_DEFINITIONS ${name}/${name}.td)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  foreach(pair IN LISTS ARGN)
+    string(REPLACE ":" ";" pair ${pair})
+    list(GET pair 0 part)
+    list(GET pair 1 generator)
+    set(flags -dialect=${dialect} -attrdefs-dialect=${dialect} -typedefs-dialect=${dialect}
+              -I${PROJECT_SOURCE_DIR} -I${MLIR_INCLUDE_DIR})
+    mlir_tablegen(${name}/${name}${part}.h.inc -gen-${generator}-decls ${flags})
+    mlir_tablegen(${name}/${name}${part}.cpp.inc -gen-${generator}-defs ${flags})
+  endforeach()
+  add_public_tablegen_target(modelc-${dialect}-tablegen)
+  add_dependencies(modelc-dialects modelc-${dialect}-tablegen)
+endfunction()
+
+add_library(modelc-dialects STATIC
+  Base/Base.cpp
+  Base/Shape.cpp
+  Base/Size.cpp
+  Base/SizeBounds.cpp
+  Base/SizeDivision.cpp
+  Base/SizeSyntax.cpp
+  Graph/Generics.cpp
+  Graph/Graph.cpp
+  Kernel/Kernel.cpp
+  Schedule/Schedule.cpp)
+
+modelc_tablegen(Base Dialect:dialect Attrs:attrdef)
+modelc_tablegen(Graph Dialect:dialect Attrs:attrdef Enums:enum Interfaces:op-interface Ops:op)
+modelc_tablegen(Kernel Dialect:dialect Types:typedef Ops:op)
+modelc_tablegen(Schedule Dialect:dialect Enums:enum Types:typedef Ops:op)
+
+target_include_directories(modelc-dialects PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(modelc-dialects SYSTEM PUBLIC
+  ${PROJECT_BINARY_DIR} ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+if(NOT LLVM_ENABLE_RTTI)
+  target_compile_options(modelc-dialects PUBLIC -fno-rtti)
+endif()
+# Higher levels double the build time of MLIR's templates and gain nothing measurable.
+target_compile_options(modelc-dialects PUBLIC $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(modelc-dialects PRIVATE <dialects/Precompiled.h>)
+
+if(TARGET MLIR AND TARGET LLVM)
+  target_link_libraries(modelc-dialects PUBLIC MLIR LLVM)
+else()
+  target_link_libraries(modelc-dialects PUBLIC
+    MLIRArithToSPIRV MLIRArithTransforms MLIRFuncDialect MLIRLinalgDialect MLIRMathToSPIRV
+    MLIROptLib MLIRSCFToSPIRV MLIRSCFTransforms MLIRSPIRVSerialization MLIRTransforms
+    MLIRVectorToSPIRV)
+endif()

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "dialects/Base/Base.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/Graph/GraphDialect.h.inc"
+#include "dialects/Graph/GraphEnums.h.inc"
+#include "dialects/Graph/GraphInterfaces.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/Graph/GraphAttrs.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/Graph/GraphOps.h.inc"
+
+namespace modelc::graph {
+
+/// On each argument and result of the model's function: a dictionary with the `name`, `type` and
+/// `shape` that the user sees. The tensor itself may hold the same bytes under another type.
+constexpr llvm::StringLiteral kPortAttribute = "graph.port";
+
+/// A transpose: result axis `i` is source axis `permutation[i]`.
+mlir::Value createTranspose(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source,
+                            const Axes &permutation);
+
+/// Gives a dispatch another input. Inside it, `restore` makes the old value from the new argument.
+void replaceInput(mlir::OpOperand &input, mlir::Value replacement,
+                  llvm::function_ref<mlir::Value(mlir::OpBuilder &, mlir::Value)> restore);
+
+/// The function's ops in program order, with those inside branches and loops.
+llvm::SmallVector<mlir::Operation *> getOpsInOrder(mlir::Operation *function);
+
+template <typename Op>
+llvm::SmallVector<Op> getOpsInOrder(mlir::Operation *function) {
+  llvm::SmallVector<Op> ops;
+  for (mlir::Operation *op : getOpsInOrder(function))
+    if (auto match = llvm::dyn_cast<Op>(op))
+      ops.push_back(match);
+  return ops;
+}
+
+/// The value that a block ending in `graph.yield` gives.
+mlir::Value getYielded(mlir::Block &block);
+
+} // namespace modelc::graph

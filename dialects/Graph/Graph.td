@@ -1,0 +1,361 @@
+#ifndef MODELC_GRAPH_TD
+#define MODELC_GRAPH_TD
+
+include "dialects/Base/Base.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Graph_Dialect : Dialect {
+  let name = "graph";
+  let cppNamespace = "::modelc::graph";
+  let summary = "What a model computes";
+  let description = [{
+    All arithmetic is `linalg.generic`. This dialect holds only what linalg
+    cannot say: weights, symbolic sizes, moving data by index arithmetic, and
+    fusion groups. It has no op for any operator of a model format: a
+    convolution is a window view that feeds a contraction.
+
+    Arithmetic is on f32, i32, i64 and i1. Tensors of i8 and i16 hold the bits
+    of narrow inputs and weights, and are widened by `arith.extui`.
+  }];
+  let dependentDialects = [
+    "::modelc::base::BaseDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect"];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+//===- Tilings ------------------------------------------------------------===//
+
+def Graph_Generator : I32Enum<"Generator", "the code generator of a dispatch", [
+    I32EnumCase<"Map", 0, "map">,
+    I32EnumCase<"Row", 1, "row">,
+    I32EnumCase<"Contraction", 2, "contraction">]> {
+  let cppNamespace = "::modelc::graph";
+}
+
+def Graph_AxesAttr : AttrDef<Graph_Dialect, "Axes"> {
+  let mnemonic = "axes";
+  let summary = "How a dispatch sees its work as a batch of matrices";
+  let description = [{
+    `batch`, `rows` and `columns` divide up the axes of the yielded tensor. Each
+    list is flattened in its order, and neighbouring threads take neighbouring
+    columns. `reduced` orders the reduction loops of the root.
+
+    For the row generator, `reduced` are the axes of a row, and the other lists
+    hold the rest.
+  }];
+  let parameters = (ins
+    "::mlir::DenseI64ArrayAttr":$batch, "::mlir::DenseI64ArrayAttr":$rows,
+    "::mlir::DenseI64ArrayAttr":$columns, "::mlir::DenseI64ArrayAttr":$reduced);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Graph_TilingAttr : AttrDef<Graph_Dialect, "Tiling"> {
+  let mnemonic = "tiling";
+  let summary = "How the work of a dispatch is dealt to threads";
+  let description = [{
+    `lanes` threads share a tile, and a workgroup of `workgroup` threads holds
+    several tiles. Each thread computes `rows` by `columns` vectors of `vector`
+    elements, interleaved with the other lanes' along the columns. A reduction
+    loop takes `unroll` steps at a time. Tiles run down a band of `band` row
+    tiles before they move one column tile on, which keeps operands in cache.
+
+    With `split_rows`, the lanes of the row generator share one row.
+
+    With `simd`, the workgroup is one subgroup that the device runs as one
+    vector, so neighbouring elements are best loaded at an address that is equal
+    in all lanes.
+  }];
+  let parameters = (ins
+    EnumParameter<Graph_Generator>:$generator,
+    "int64_t":$workgroup,
+    DefaultValuedParameter<"int64_t", "1">:$lanes,
+    DefaultValuedParameter<"int64_t", "1">:$rows,
+    DefaultValuedParameter<"int64_t", "1">:$columns,
+    DefaultValuedParameter<"int64_t", "1">:$vector,
+    DefaultValuedParameter<"int64_t", "1">:$unroll,
+    DefaultValuedParameter<"int64_t", "1">:$band,
+    DefaultValuedParameter<"bool", "false">:$split_rows,
+    DefaultValuedParameter<"bool", "false">:$simd);
+  let assemblyFormat = [{
+    `<` $generator `,` struct($workgroup, $lanes, $rows, $columns, $vector, $unroll, $band,
+                              $split_rows, $simd) `>`
+  }];
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// The columns of one tile.
+    int64_t getWidth() const { return getLanes() * getColumns() * getVector(); }
+  }];
+}
+
+//===- Ops ----------------------------------------------------------------===//
+
+def Graph_ViewInterface : OpInterface<"ViewInterface"> {
+  let cppNamespace = "::modelc::graph";
+  let description = [{ An op whose every element is one element of `getSource()`. }];
+  let methods = [
+    InterfaceMethod<"", "::mlir::Value", "getSource">,
+    InterfaceMethod<"Where in the source the result's element at `indices` is.",
+                    "::modelc::Indices", "mapIndices",
+                    (ins "const ::modelc::Indices &":$indices)>,
+    InterfaceMethod<"The value outside the source, or null if no index leaves it.",
+                    "::mlir::TypedAttr", "getPadValue", (ins), [{}], [{ return {}; }]>];
+}
+
+class Graph_Op<string mnemonic, list<Trait> traits = []> : Op<Graph_Dialect, mnemonic, traits>;
+
+def Graph_WeightOp : Graph_Op<"weight", [Pure]> {
+  let summary = "Row-major bytes in the weight store, which is outside the MLIR context";
+  let description = [{ `%w = graph.weight 3 : tensor<64x3x7x7xf32>` }];
+  let arguments = (ins I64Attr:$key);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$key attr-dict `:` type($result)";
+}
+
+def Graph_EmptyOp : Graph_Op<"empty", [Pure]> {
+  let summary = "The shape of an elementwise `linalg.generic`, as its `outs`";
+  let description = [{ Unlike `tensor.empty`, it takes symbolic sizes from its type. }];
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Graph_SplatOp : Graph_Op<"splat", [Pure]> {
+  let summary = "One value everywhere, such as the start of a reduction";
+  let description = [{ `%zeros = graph.splat 0.0 : f32 -> tensor<4x8xf32>` }];
+  let arguments = (ins TypedAttrInterface:$value);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$value attr-dict `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graph_IndexOp : Graph_Op<"index", [Pure]> {
+  let summary = "Each element is a formula of its own indices and of sizes";
+  let description = [{
+    `%positions = graph.index <[seq[1, 512]] -> [2*d0 + 1]> : tensor<?xi32, #shape>`
+  }];
+  let arguments = (ins Base_IndexMapAttr:$map);
+  let results = (outs RankedTensorOf<[I32]>:$result);
+  let assemblyFormat = "$map attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graph_CheckOp : Graph_Op<"check"> {
+  let summary = "Fails a run whose sizes make `slack` negative";
+  let description = [{ `graph.check <n[1, 8] - 3> "the window does not fit"` }];
+  let arguments = (ins Base_SizeAttr:$slack, StrAttr:$message);
+  let assemblyFormat = "$slack $message attr-dict";
+}
+
+def Graph_ViewOp : Graph_Op<"view", [Pure, DeclareOpInterfaceMethods<Graph_ViewInterface,
+                                                                     ["getPadValue"]>]> {
+  let summary = "A transpose, slice, broadcast, pad or sliding window";
+  let description = [{
+    The map takes an index of the result to one of the source. With `pad`, it
+    may leave the source, and there the result is that value.
+
+    ```mlir
+    %window = graph.view %x <[8, 3] -> [d0 + d1 - 1]> pad 0.0 : f32
+        from tensor<8xf32> to tensor<8x3xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$input, Base_IndexMapAttr:$map,
+                       OptionalAttr<TypedAttrInterface>:$pad);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $input $map (`pad` $pad^)? attr-dict `from` type($input) `to` type($result)
+  }];
+  let builders = [OpBuilder<(ins "::mlir::Value":$input, "const ::modelc::Shape &":$shape,
+                                 "const ::modelc::Indices &":$indices,
+                                 CArg<"::mlir::TypedAttr", "{}">:$pad)>];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+  let extraClassDeclaration = [{
+    /// For a transpose: the source axis of each result axis.
+    std::optional<Axes> getPermutation();
+  }];
+}
+
+def Graph_ReshapeOp : Graph_Op<"reshape", [Pure, DeclareOpInterfaceMethods<Graph_ViewInterface>]> {
+  let summary = "The same elements in row-major order, under another shape";
+  let description = [{ `%y = graph.reshape %x from tensor<2x6xf32> to tensor<3x4xf32>` }];
+  let arguments = (ins AnyRankedTensor:$input);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$input attr-dict `from` type($input) `to` type($result)";
+  let builders = [OpBuilder<(ins "::mlir::Value":$input, "const ::modelc::Shape &":$shape)>];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Graph_ConcatOp : Graph_Op<"concat", [Pure]> {
+  let summary = "Tensors side by side along an axis";
+  let description = [{
+    `%y = graph.concat %a, %b axis 0 : (tensor<2xf32>, tensor<3xf32>) -> tensor<5xf32>`
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$inputs, I64Attr:$axis);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$inputs `axis` $axis attr-dict `:` functional-type($inputs, $result)";
+  let hasVerifier = 1;
+}
+
+def Graph_GatherOp : Graph_Op<"gather", [Pure]> {
+  let summary = "A view whose indices come partly from data";
+  let description = [{
+    Each of `positions` has the result's shape. The map's indices are those of
+    the result, then one for each position tensor. A negative position counts
+    from the end of its extent. With `checked`, a position outside the extent
+    fails the run; either way no stray memory is read.
+
+    ```mlir
+    %rows = graph.gather %table[%ids] <[5, 8, 100] -> [d2, d1]> checked
+        : (tensor<100x8xf32>, tensor<5x8xi32>) -> tensor<5x8xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$input, Variadic<RankedTensorOf<[I32]>>:$positions,
+                       Base_IndexMapAttr:$map, UnitAttr:$checked);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $input `[` $positions `]` $map (`checked` $checked^)? attr-dict
+    `:` functional-type(operands, $result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_ScatterOp : Graph_Op<"scatter", [Pure]> {
+  let summary = "Each value goes to its offset in a vector";
+  let description = [{
+    A value whose offset is outside the vector is dropped. Where two collide,
+    either may win. Elements that get no value are undefined, except in a loop's
+    collected result, where they keep what earlier trips wrote.
+
+    ```mlir
+    %y = graph.scatter %values at %offsets : (tensor<4xf32>, tensor<4xi32>) -> tensor<9xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$values, RankedTensorOf<[I32]>:$offsets);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$values `at` $offsets attr-dict `:` functional-type(operands, $result)";
+  let hasVerifier = 1;
+}
+
+def Graph_ReadOp : Graph_Op<"read"> {
+  let summary = "Makes a size of a value that the device has computed";
+  let description = [{
+    Later ops may use the symbol. A value outside its range fails the run.
+
+    ```mlir
+    graph.read %count as <found[0, 100]> : tensor<i32>
+    ```
+  }];
+  let arguments = (ins 0DTensorOf<[I32]>:$value, Base_SizeAttr:$symbol);
+  let assemblyFormat = "$value `as` $symbol attr-dict `:` type($value)";
+  let hasVerifier = 1;
+}
+
+def Graph_IfOp : Graph_Op<"if", [SingleBlock, NoRegionArguments]> {
+  let summary = "Runs the first region if a size is not zero, and else the second";
+  let description = [{
+    ```mlir
+    %y = graph.if <taken[0, 1]> -> tensor<4xf32> {
+      graph.continue %a : tensor<4xf32>
+    } else {
+      graph.continue %b : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Base_SizeAttr:$condition);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$then_region, SizedRegion<1>:$else_region);
+  let assemblyFormat = [{
+    $condition `->` type($results) attr-dict-with-keyword $then_region `else` $else_region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graph_LoopOp : Graph_Op<"loop", [SingleBlock]> {
+  let summary = "Runs its body `trips` times or, with `while`, as long as that size is not zero";
+  let description = [{
+    The body takes the carried tensors, and continues with their next values and
+    then any `graph.scatter`s, which are collected over all trips. The loop gives
+    the last of each. A counter is one more carried tensor.
+
+    ```mlir
+    %y = graph.loop <n[1, 8]> (%x) : (tensor<4xf32>) -> tensor<4xf32> {
+    ^bb0(%carried: tensor<4xf32>):
+      graph.continue %next : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Base_SizeAttr:$trips, UnitAttr:$conditional,
+                       Variadic<AnyRankedTensor>:$initial);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$trip);
+  let assemblyFormat = [{
+    (`while` $conditional^)? $trips ` ` `(` $initial `)` attr-dict
+    `:` functional-type($initial, $results) $trip
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graph_ContinueOp : Graph_Op<"continue", [Pure, Terminator, ParentOneOf<["IfOp", "LoopOp"]>]> {
+  let summary = "The values of a branch, or of a trip through a loop";
+  let arguments = (ins Variadic<AnyRankedTensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Graph_ConstantOp : Graph_Op<"constant", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "A recipe over weights, evaluated when the bundle is written";
+  let description = [{
+    ```mlir
+    %t = graph.constant : tensor<8x4xf32> {
+      %w = graph.weight 0 : tensor<4x8xf32>
+      %v = graph.view %w <[8, 4] -> [d1, d0]> from tensor<4x8xf32> to tensor<8x4xf32>
+      graph.yield %v : tensor<8x4xf32>
+    }
+    ```
+  }];
+  let results = (outs AnyStaticShapeTensor:$result);
+  let regions = (region SizedRegion<1>:$recipe);
+  let assemblyFormat = "attr-dict `:` type($result) $recipe";
+  let hasRegionVerifier = 1;
+}
+
+def Graph_DispatchOp : Graph_Op<"dispatch", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "A fusion group: one kernel, which stores one tensor";
+  let description = [{
+    The operands and the result are tensors in memory, all row-major. The result
+    is the yielded tensor with its axes in the order of `layout`. A dispatch
+    with no `layout` yet keeps their order.
+
+    ```mlir
+    %y = graph.dispatch(%x) layout [1, 0] : (tensor<4x8xf32>) -> tensor<8x4xf32> {
+    ^bb0(%in: tensor<4x8xf32>):
+      graph.yield %in : tensor<4x8xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$inputs, OptionalAttr<DenseI64ArrayAttr>:$layout,
+                       OptionalAttr<Graph_AxesAttr>:$axes, OptionalAttr<Graph_TilingAttr>:$tiling);
+  let results = (outs AnyRankedTensor:$result);
+  let regions = (region SizedRegion<1>:$group);
+  let assemblyFormat = [{
+    `(` $inputs `)` (`layout` $layout^)? (`axes` $axes^)? (`tiling` $tiling^)? attr-dict
+    `:` functional-type($inputs, $result) $group
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Value getYielded();
+    /// What threads are dealt: the yielded tensor's shape, or that of the values it scatters.
+    Shape getDomain();
+    /// `layout`, or the identity.
+    Axes getStoredOrder();
+  }];
+}
+
+def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator]> {
+  let summary = "The value of a recipe or of a dispatch";
+  let arguments = (ins AnyRankedTensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+#endif

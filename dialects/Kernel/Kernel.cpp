@@ -1,0 +1,114 @@
+#include "dialects/Kernel/Kernel.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+#include "dialects/Kernel/KernelDialect.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/Kernel/KernelTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/Kernel/KernelOps.cpp.inc"
+
+namespace modelc::kernel {
+
+static bool isBuffer(Value value) { return isa<BufferType>(value.getType()); }
+
+void KernelDialect::initialize() {
+  addTypes<BufferType>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/Kernel/KernelOps.cpp.inc"
+      >();
+}
+
+bool isWritten(Value buffer) { return llvm::any_of(buffer.getUsers(), llvm::IsaPred<StoreOp>); }
+
+Block::BlockArgListType FuncOp::getBuffers() {
+  return getBody()->getArguments().take_while(isBuffer);
+}
+
+Block::BlockArgListType FuncOp::getSizes() {
+  return getBody()->getArguments().drop_while(isBuffer);
+}
+
+int64_t FuncOp::getRecordWords() {
+  size_t wordsPerBuffer = getTarget(*this).getDeviceAddresses() ? 2 : 1;
+  return static_cast<int64_t>(getBuffers().size() * wordsPerBuffer + getSizes().size());
+}
+
+LogicalResult FuncOp::verify() {
+  if (!llvm::all_of(getSizes(), [](Value size) { return size.getType().isInteger(32); }))
+    return emitOpError("must take buffers, then i32 sizes");
+  base::TargetAttr target = getTarget(*this);
+  if (static_cast<int64_t>(getWorkgroup()) > target.getWorkgroupSize())
+    return emitOpError("has a workgroup above the target's limit of ") << target.getWorkgroupSize();
+  int64_t sharedBytes = 0;
+  for (SharedOp shared : getBody()->getOps<SharedOp>())
+    sharedBytes += static_cast<int64_t>(shared.getCount()) * 4;
+  if (sharedBytes > target.getSharedBytes())
+    return emitOpError("has more shared memory than the target's ") << target.getSharedBytes();
+  if (!getBindings() || target.getDeviceAddresses())
+    return success();
+  if (getBindings()->size() != getBuffers().size())
+    return emitOpError("needs one binding for each buffer");
+  if (llvm::any_of(*getBindings(), [&](int64_t b) { return b >= target.getStorageBuffers(); }))
+    return emitOpError("has more bindings than the target's ") << target.getStorageBuffers();
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto function = symbols.lookupNearestSymbolFrom<FuncOp>(*this, getKernelAttr());
+  if (!function)
+    return emitOpError("names no kernel");
+  size_t status = getFailures() && !getFailures().empty() ? 1 : 0;
+  if (function.getBuffers().size() != getInputs().size() + 1 + status ||
+      function.getSizes().size() != getSizes().getSizes().size() + status)
+    return emitOpError("does not match the kernel's arguments");
+  return success();
+}
+
+void LoadOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  // A kernel never reads what it writes, except in shared memory.
+  if (!isa<BlockArgument>(getBuffer()))
+    effects.emplace_back(MemoryEffects::Read::get());
+}
+
+LogicalResult LoadOp::verify() {
+  if (getElementTypeOrSelf(getType()) != getLoadedType(getBuffer().getType().getElement()))
+    return emitOpError("must give the buffer's elements");
+  // Each lane's own load, once it is spelled out, may reach into the rest of the page.
+  int64_t limit = getLanes() ? kMaxZeroOffset : kZeroPageElements;
+  if (getZeros() && (!getMask() || getOffset() >= static_cast<uint64_t>(limit)))
+    return emitOpError("may use zeros only with a mask and an offset in [0, ") << limit << ")";
+  if (getLanes() && getTarget(*this).getSubgroupSize() == 0)
+    return emitOpError("has lanes, but the target has no fixed subgroup");
+  return success();
+}
+
+LogicalResult StoreOp::verify() {
+  if (getElementTypeOrSelf(getValue()) != getBuffer().getType().getElement())
+    return emitOpError("must write the buffer's elements");
+  return success();
+}
+
+LogicalResult ContractOp::verify() {
+  if (getTile().size() != getRows().size() * getColumns().size() ||
+      getNumResults() != getTile().size())
+    return emitOpError("needs a tile and a result with an element for each row and column");
+  return success();
+}
+
+LogicalResult ReduceOp::verifyRegions() {
+  if (!llvm::isPowerOf2_64(getLanes()))
+    return emitOpError("needs a power of two of lanes");
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  if (getBody()->getNumArguments() != 2 || !yield || yield.getValue().getType() != getType())
+    return emitOpError("needs a combiner from two values to one");
+  return success();
+}
+
+} // namespace modelc::kernel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "dialects/Base/Base.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/Kernel/KernelDialect.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/Kernel/KernelTypes.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/Kernel/KernelOps.h.inc"
+
+namespace modelc::kernel {
+
+/// A load with `zeros` has an offset below this.
+constexpr int64_t kMaxZeroOffset = 128;
+/// A load with `lanes` may read this far past the last element of its tensor.
+constexpr int64_t kMaxOverreadBytes = 64;
+constexpr int64_t kZeroPageElements = kMaxZeroOffset + kMaxOverreadBytes / 4;
+
+/// Whether the kernel stores to this buffer.
+bool isWritten(mlir::Value buffer);
+
+} // namespace modelc::kernel

@@ -1,0 +1,200 @@
+#ifndef MODELC_KERNEL_TD
+#define MODELC_KERNEL_TD
+
+include "dialects/Base/Base.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::modelc::kernel";
+  let summary = "How one thread of a dispatch works through its tile";
+  let description = [{
+    A kernel is `scf` and `arith` over the ops here. It names its operands and
+    knows nothing of where they are: planning decides that later, so equal layers
+    share a kernel. Buffers are flat and indices are i32. It uses no memref,
+    because how an element is stored must be decided before SPIR-V's conversion
+    can decide it silently.
+  }];
+  let dependentDialects = ["::modelc::base::BaseDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Kernel_BufferType : TypeDef<Kernel_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "A flat array: `!kernel.buffer<f32>`";
+  let description = [{
+    i8 and i16 elements are packed and read-only, and load as an i32 that is
+    zero above them. An i1 takes a word.
+  }];
+  let parameters = (ins "::mlir::Type":$element);
+  let assemblyFormat = "`<` $element `>`";
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
+
+def Kernel_FuncOp : Kernel_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, NoTerminator]> {
+  let summary = "The code of one thread";
+  let description = [{
+    The arguments are buffers, then i32 sizes. `bindings`, which is set after
+    planning, has the storage binding of each buffer; it is empty where buffers
+    are reached by device address.
+
+    ```mlir
+    kernel.func @copy workgroup 64 {
+    ^bb0(%in: !kernel.buffer<f32>, %out: !kernel.buffer<f32>, %count: i32):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, I64Attr:$workgroup,
+                       OptionalAttr<DenseI64ArrayAttr>:$bindings);
+  let regions = (region SizedRegion<1>:$code);
+  let assemblyFormat = [{
+    $sym_name `workgroup` $workgroup (`bindings` $bindings^)? attr-dict-with-keyword $code
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Block::BlockArgListType getBuffers();
+    ::mlir::Block::BlockArgListType getSizes();
+    /// The record holds an offset in words, or a two-word address, for each
+    /// buffer, then the sizes.
+    int64_t getRecordWords();
+  }];
+}
+
+def Kernel_LaunchOp : Kernel_Op<"launch", [Pure, AttrSizedOperandSegments,
+                                         DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "A kernel applied to tensors that have no place in memory yet";
+  let description = [{
+    The kernel's buffers are the inputs, then the result. With `failures`, which
+    are pairs of a node and a message, it also takes the status word as its last
+    buffer and the code of the first failure as its last size.
+
+    A launch that computes only a piece of its result adds it to the pieces in
+    `after`. Its `windows` give a byte offset and a size for each input and the
+    result, and its kernel counts from those offsets.
+
+    `report` is for people: the source `nodes` and the `tiling`.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyRankedTensor>:$inputs,
+                       Optional<AnyRankedTensor>:$after, OptionalAttr<DenseI64ArrayAttr>:$windows,
+                       Base_SizeAttr:$workgroups, Base_ShapeAttr:$sizes, Base_SizeAttr:$cost,
+                       DefaultValuedAttr<ArrayAttr, "{}">:$failures,
+                       DefaultValuedAttr<DictionaryAttr, "{}">:$report);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` (`after` $after^ `:` type($after))? (`windows` $windows^)?
+    `workgroups` $workgroups `sizes` $sizes `cost` $cost attr-dict
+    `:` functional-type($inputs, $result)
+  }];
+}
+
+class Kernel_IdOp<string mnemonic, string text> : Kernel_Op<mnemonic, [Pure]> {
+  let summary = text;
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_WorkgroupIdOp : Kernel_IdOp<"workgroup_id",
+    "The workgroup's place in the whole grid, even if only a part was submitted">;
+def Kernel_ThreadIdOp : Kernel_IdOp<"thread_id", "The thread's place in its workgroup">;
+def Kernel_LaneIdOp : Kernel_IdOp<"lane_id", "The thread's place in its subgroup">;
+
+def Kernel_SharedOp : Kernel_Op<"shared", [MemoryEffects<[MemAlloc]>]> {
+  let summary = "Memory of the workgroup: `kernel.shared 64 : !kernel.buffer<f32>`";
+  let arguments = (ins I64Attr:$count);
+  let results = (outs Kernel_BufferType:$result);
+  let assemblyFormat = "$count attr-dict `:` qualified(type($result))";
+}
+
+def Kernel_LoadOp : Kernel_Op<"load", [AttrSizedOperandSegments,
+                                       DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The element at `index + offset`, or a vector that starts there";
+  let description = [{
+    Where `mask` is false nothing is read and the result is zero. `zeros`, a
+    buffer of `kZeroPageElements` zeros, lets the mask choose between two
+    addresses once, instead of between values at each offset.
+
+    With `lanes`, `index` and `mask` are equal in all lanes of the subgroup, and
+    lane `i` gets the element `i` further on. `alignment` divides `index`.
+
+    ```mlir
+    %v = kernel.load %in[%i + 8] if %inside {lanes} : !kernel.buffer<f32> -> f32
+    ```
+  }];
+  let arguments = (ins Kernel_BufferType:$buffer, I32:$index, I64Attr:$offset,
+                       Optional<I1>:$mask, Optional<Kernel_BufferType>:$zeros,
+                       DefaultValuedAttr<I64Attr, "1">:$alignment, UnitAttr:$lanes);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $buffer `[` $index `+` $offset `]` (`if` $mask^)?
+    (`else` $zeros^ `:` qualified(type($zeros)))? attr-dict
+    `:` qualified(type($buffer)) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes an element, or a vector, at `index + offset`";
+  let description = [{ `kernel.store %v, %out[%i + 0] : f32 -> !kernel.buffer<f32>` }];
+  let arguments = (ins AnyType:$value, Kernel_BufferType:$buffer, I32:$index, I64Attr:$offset,
+                       DefaultValuedAttr<I64Attr, "1">:$alignment);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` $index `+` $offset `]` attr-dict
+    `:` type($value) `->` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_ContractOp : Kernel_Op<"contract", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Adds the outer product of `rows` and `columns` to a row-major tile";
+  let description = [{ `%t:2 = kernel.contract [%a] by [%b0, %b1] into [%c0, %c1] : f32, f32` }];
+  let arguments = (ins Variadic<F32>:$rows, Variadic<F32>:$columns, Variadic<F32>:$tile);
+  let results = (outs Variadic<F32>:$results);
+  let assemblyFormat = [{
+    ` ` `[` $rows `]` `by` `[` $columns `]` `into` `[` $tile `]` attr-dict `:` type($results)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_ReduceOp : Kernel_Op<"reduce", [SingleBlock, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Combines a value over each group of `lanes` threads, for all of them";
+  let description = [{
+    Every thread of the workgroup must reach it.
+
+    ```mlir
+    %total = kernel.reduce %part over 8 : f32 {
+    ^bb0(%a: f32, %b: f32):
+      %sum = arith.addf %a, %b : f32
+      kernel.yield %sum : f32
+    }
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[F32, I32]>:$value, I64Attr:$lanes);
+  let results = (outs AnyTypeOf<[F32, I32]>:$result);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = "$value `over` $lanes attr-dict `:` type($value) $combiner";
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator, HasParent<"ReduceOp">]> {
+  let summary = "The result of a combiner";
+  let arguments = (ins AnyType:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "The value of the lane whose id is this one's xor `distance`";
+  let arguments = (ins AnyTypeOf<[F32, I32]>:$value, I64Attr:$distance);
+  let results = (outs AnyTypeOf<[F32, I32]>:$result);
+  let assemblyFormat = "$value `,` $distance attr-dict `:` type($value)";
+}
+
+def Kernel_BarrierOp : Kernel_Op<"barrier"> {
+  let summary = "Waits for the workgroup, and for its writes to shared memory";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif
