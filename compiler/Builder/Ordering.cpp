@@ -1,0 +1,126 @@
+#include "compiler/Builder/Ordering.h"
+
+#include "compiler/Builder/Control.h"
+
+namespace modelc {
+namespace {
+
+using enum ElementType;
+
+/// How many neighbours one pass of `accumulate` combines.
+constexpr int64_t kRadix = 16;
+/// A long axis is searched in chunks of this many, and then their winners are.
+constexpr int64_t kChunk = 512;
+
+Shape withLast(Shape shape, const Shape &last) {
+  shape.pop_back();
+  shape.insert(shape.end(), last.begin(), last.end());
+  return shape;
+}
+
+Tensor takeAlongLast(const Tensor &x, const Tensor &positions) {
+  return gather(x, positions.getShape(), indicesOf(positions.getShape()),
+                {{x.getRank() - 1, positions}}, OutOfRange::Impossible);
+}
+
+/// An element's place in the order is the number of elements that come before it.
+Tensor findSmallestByCounting(const Tensor &keys, const Size &count) {
+  Builder &builder = keys.getBuilder();
+  const Shape &shape = keys.getShape();
+  Tensor own = unsqueeze(keys, {-1}), other = unsqueeze(keys, {-2});
+  Tensor position = countAlong(builder, {shape.back()}, 0);
+  Shape pairs = withLast(shape, {shape.back(), shape.back()});
+  Tensor isEarlier = countAlong(builder, pairs, -1) < countAlong(builder, pairs, -2);
+  Tensor place = squeeze(
+      reduce(Reduction::Sum, castTo((other < own) | (equal(other, own) & isEarlier), Int32), {-1}),
+      {-1});
+  Shape result = withLast(shape, {count});
+  Indices rowStart = indicesOf(shape);
+  rowStart.back() = 0;
+  Tensor offsets = where(place < builder.known(Int32, {}, {count}),
+                         place + builder.fromIndices(Int32, shape, linearize(rowStart, result)),
+                         like(place, -1));
+  return reshape(scatter(broadcastTo(position, shape), offsets, countElements(result)), result);
+}
+
+Tensor findSmallest(const Tensor &keys, const Size &count) {
+  const Size &length = keys.getExtent(-1);
+  if (length.getMax() <= 2 * kChunk || count.getMax() > kChunk / 4)
+    return findSmallestByCounting(keys, count);
+  // The filler ties with the largest key at worst, and then loses for coming last.
+  Shape chunks = withLast(keys.getShape(), {ceilDiv(length, kChunk), kChunk});
+  Indices all = indicesOf(chunks), indices(all.begin(), all.end() - 1);
+  indices.back() = indices.back() * kChunk + all.back();
+  Tensor chunked = view(keys, chunks, indices, keys.getType() == Int32 ? INT32_MAX : 0x1p63);
+  Tensor winners = findSmallestByCounting(chunked, count);
+  Shape merged = withLast(keys.getShape(), {ceilDiv(length, kChunk) * count});
+  Tensor positions = winners + countAlong(keys.getBuilder(), winners.getShape(), -2) * kChunk;
+  return takeAlongLast(reshape(positions, merged),
+                       findSmallest(reshape(takeAlongLast(chunked, winners), merged), count));
+}
+
+} // namespace
+
+Tensor countAlong(Builder &builder, const Shape &shape, int64_t axis) {
+  return builder.fromIndices(Int32, shape, indicesOf(shape)[resolveAxis(axis, std::ssize(shape))]);
+}
+
+Tensor accumulate(Reduction kind, const Tensor &x, int64_t axis) {
+  axis = x.resolveAxis(axis);
+  Tensor result = x;
+  int64_t length = x.getExtent(axis).getMax();
+  // After each pass an element covers kRadix times as many of those before it.
+  for (int64_t covered = 1; covered < length; covered *= kRadix) {
+    Shape shape = x.getShape();
+    shape.emplace_back(std::min(kRadix, (length + covered - 1) / covered));
+    Indices all = indicesOf(shape), indices(all.begin(), all.end() - 1);
+    indices[axis] = indices[axis] - (shape.back() - 1 - all.back()) * covered;
+    result = reduceWindow(kind, view(result, shape, indices, kind == Reduction::Sum ? 0 : 1), 1);
+  }
+  return result;
+}
+
+Tensor findTrue(const Tensor &mask) {
+  const Size &length = mask.getExtent(0);
+  Tensor ones = castTo(mask, Int32);
+  Size count = readSize(reduce(Reduction::Sum, ones, {0}), "count", length.getMax());
+  Tensor places = where(mask, accumulate(Reduction::Sum, ones, 0) - 1, like(ones, -1));
+  return scatter(countAlong(mask.getBuilder(), {length}, 0), places, count);
+}
+
+Tensor toSortKeys(const Tensor &x) {
+  ElementType type = x.getType();
+  if (type == UInt32 || type == UInt64) {
+    Tensor top = shiftLeft(like(x, 1), like(x, getBitWidth(type) - 1));
+    return relabel(x ^ top, type == UInt32 ? Int32 : Int64);
+  }
+  if (!isFloat(type))
+    return castTo(x, type == Int64 ? Int64 : Int32);
+  Tensor magnitude = relabel(bitcast(x, UInt32) & 0x7FFFFFFF, Int32);
+  return where(x < 0, -magnitude, minimum(magnitude, like(magnitude, 0x7F800001)));
+}
+
+Tensor findTop(const Tensor &x, const Size &count, bool largest) {
+  Tensor keys = toSortKeys(x);
+  return findSmallest(largest ? ~keys : keys, count);
+}
+
+Tensor replaceRows(const Tensor &table, const Tensor &rows, const Tensor &updates) {
+  Builder &builder = table.getBuilder();
+  const Size &count = rows.getExtent(0), &height = table.getExtent(0);
+  if (count == 0)
+    return table;
+  // A row that nothing replaces gets a stray number here, which the test below sees through. The
+  // filler gives that test something to read even when there is no update.
+  Tensor stray = scatter(countAlong(builder, {count}, 0), rows, height);
+  Shape filled = {max(count, 1)}, padded = {filled[0], table.getExtent(1)};
+  Tensor source =
+      minimum(maximum(stray, like(stray, 0)), builder.known(Int32, {}, {filled[0] - 1}));
+  Tensor target =
+      take(view(rows, filled, indicesOf(filled), -1), source, 0, OutOfRange::Impossible);
+  return where(unsqueeze(equal(target, countAlong(builder, {height}, 0)), {1}),
+               take(view(updates, padded, indicesOf(padded), 0), source, 0, OutOfRange::Impossible),
+               table);
+}
+
+} // namespace modelc

@@ -1,0 +1,175 @@
+#include "compiler/Builder/Quantization.h"
+
+#include "compiler/Builder/Bits.h"
+#include "compiler/Builder/Layers.h"
+
+#include <cmath>
+
+namespace modelc {
+namespace {
+
+using enum ElementType;
+
+Tensor toFloat(const Tensor &x) { return castTo(x, Float32); }
+
+/// A positive normal float32 is `significand * 2^(exponent - 150)`.
+struct Parts {
+  Tensor significand, exponent;
+};
+
+Parts split(const Tensor &x) {
+  Tensor bits = relabel(bitcast(x, UInt32), Int32);
+  return {(bits & kFractionMask) | (1 << kFractionBits), (bits >> kFractionBits) & 0xFF};
+}
+
+Tensor isNormalExponent(const Tensor &exponent) { return relabel(exponent - 1, UInt32) < 0xFE; }
+
+Tensor spreadOverMatrix(const Tensor &parameter, const Tensor &x, int64_t axis) {
+  if (!parameter || parameter.getRank() < 2)
+    return spreadParameter(parameter, x, axis);
+  (void)broadcastTo(parameter, x.getShape());
+  return parameter;
+}
+
+} // namespace
+
+Tensor divideExactly(const Tensor &lhs, const Tensor &rhs) {
+  Tensor rough = lhs / rhs;
+  if (rough.getKnown())
+    return rough;
+  auto [top, topExponent] = split(lhs);
+  // Broadcast first: else each part of a small divisor would be stored by a dispatch of its own.
+  auto [bottom, bottomExponent] = split(broadcastTo(rhs, rough.getShape()));
+  Tensor borrow = castTo(top < bottom, Int32), inverse = 1 / toFloat(bottom);
+  top = top + top * borrow;
+  // The estimate is a few units off, so its remainder is right even though both terms wrap around.
+  Tensor estimate = castTo(toFloat(top) * (inverse * (1 << kFractionBits)), Int32);
+  Tensor rest = (top << kFractionBits) - estimate * bottom;
+  Tensor units = castTo(floor(toFloat(rest) * inverse), Int32);
+  // A quotient of floats is never halfway between two floats.
+  Tensor significand = estimate + units + castTo((rest - units * bottom) * 2 > bottom, Int32);
+
+  Tensor exponent = topExponent - (bottomExponent - kExponentBias) - borrow;
+  Tensor magnitude = relabel(((exponent - 1) << kFractionBits) + significand, UInt32);
+  Tensor exact = bitcast(magnitude | (bitcast(rough, UInt32) & 0x1p31), rough.getType());
+  return where(isNormalExponent(topExponent) & isNormalExponent(bottomExponent) &
+                   isNormalExponent(exponent),
+               exact, rough);
+}
+
+Tensor unpackBits(const Tensor &bytes, int width, const Size &count) {
+  std::vector<Scalar> shifts;
+  for (int shift = 0; shift < 8; shift += width)
+    shifts.emplace_back(Size(shift));
+  Shape shape = bytes.getShape();
+  shape.back() = shape.back() * (8 / width);
+  Tensor fields = shiftRight(unsqueeze(castTo(bytes, UInt32), {-1}),
+                             bytes.getBuilder().known(UInt32, {8 / width}, std::move(shifts)));
+  return slice(reshape(fields & ((1 << width) - 1), shape), -1, 0, count);
+}
+
+Tensor spreadParameter(const Tensor &parameter, const Tensor &x, int64_t axis, int64_t blockSize) {
+  if (!parameter)
+    return parameter;
+  if (blockSize < 0 || blockSize > INT32_MAX)
+    refuse("the block size {0} is out of range", blockSize);
+  if (countElements(parameter.getShape()) == 1)
+    return reshape(parameter, {});
+  axis = x.resolveAxis(axis);
+  Shape shape(x.getRank() - axis, 1);
+  if (blockSize == 0) {
+    // Not yet at the size of `x`, so that arithmetic on the parameter stays small.
+    shape[0] = x.getExtent(axis);
+    (void)alongAxis(parameter, x.getShape(), axis);
+    return reshape(parameter, shape);
+  }
+  shape = x.getShape();
+  shape[axis] = ceilDiv(shape[axis], blockSize);
+  std::string mismatch = llvm::formatv(
+      "blocks of {0} along axis {1} of {2} need scales and zero points of shape {3}, not {4}",
+      blockSize, axis, toString(x.getShape()), toString(shape), toString(parameter.getShape()));
+  if (parameter.getRank() != x.getRank())
+    throw Refusal(mismatch);
+  for (size_t i = 0; i < shape.size(); ++i)
+    x.getBuilder().requireEqual(parameter.getShape()[i], shape[i], mismatch);
+  Indices indices = indicesOf(x.getShape());
+  indices[axis] = floorDiv(indices[axis], blockSize);
+  return view(parameter, x.getShape(), indices);
+}
+
+Tensor center(const Tensor &x, const Tensor &zero) {
+  ElementType wide = isFloat(x.getType()) ? Float32 : Int32;
+  return zero ? castTo(x, wide) - castTo(zero, wide) : castTo(x, wide);
+}
+
+Tensor dequantize(const Tensor &x, const Tensor &scale, const Tensor &zero) {
+  return toFloat(center(x, zero)) * toFloat(scale);
+}
+
+Tensor roundToQuantized(const Tensor &steps, const Tensor &zero, ElementType type,
+                        Narrowing narrowing) {
+  if (getBitWidth(type) > 16 || type == Bool)
+    refuse("values cannot be quantised to {0}", getName(type));
+  Tensor value = isFloat(type) ? toFloat(steps) : roundEven(toFloat(steps));
+  if (zero)
+    value = value + toFloat(zero);
+  if (isFloat(type))
+    return castTo(value, type, narrowing);
+  double count = std::ldexp(1, getBitWidth(type)), lowest = isSignedInteger(type) ? -count / 2 : 0;
+  return castTo(clip(value, lowest, lowest + count - 1), type);
+}
+
+Tensor quantize(const Tensor &x, const Tensor &scale, const Tensor &zero, ElementType type) {
+  return roundToQuantized(divideExactly(toFloat(x), toFloat(scale)), zero, type);
+}
+
+Tensor requantize(const Tensor &sums, const Tensor &scale, const Tensor &resultScale,
+                  const Tensor &resultZero) {
+  return roundToQuantized(toFloat(sums) * divideExactly(scale, toFloat(resultScale)), resultZero,
+                          resultZero.getType());
+}
+
+Quantized quantizeDynamically(const Tensor &x) {
+  Tensor values = toFloat(x), zero = like(values, 0);
+  auto find = [&](Reduction kind) {
+    return reshape(reduce(kind, values, allAxes(x.getRank())), {});
+  };
+  Tensor low = minimum(find(Reduction::Min), zero), high = maximum(find(Reduction::Max), zero);
+  Tensor scale = where(equal(low, high), like(low, 1), divideExactly(high - low, like(low, 255)));
+  Tensor zeroPoint = quantize(-low, scale, {}, UInt8);
+  return {quantize(values, scale, zeroPoint, UInt8), scale, zeroPoint};
+}
+
+Tensor multiplyIntegers(const Tensor &lhs, const Tensor &lhsZero, const Tensor &rhs,
+                        const Tensor &rhsZero) {
+  return matmul(center(lhs, spreadOverRows(lhsZero, lhs)),
+                center(rhs, spreadOverColumns(rhsZero, rhs)));
+}
+
+Tensor multiplyQuantized(const Quantized &lhs, const Quantized &rhs) {
+  if (!isFloat(lhs.scale.getType()))
+    refuse("the scale is {0}, but a floating-point type is needed", getName(lhs.scale.getType()));
+  Tensor sums = multiplyIntegers(lhs.values, lhs.zero, rhs.values, rhs.zero);
+  Tensor scale =
+      spreadOverRows(toFloat(lhs.scale), sums) * spreadOverColumns(toFloat(rhs.scale), sums);
+  return relabel(toFloat(sums) * scale, lhs.scale.getType());
+}
+
+Tensor spreadOverRows(const Tensor &parameter, const Tensor &x) {
+  return spreadOverMatrix(parameter, x, -2);
+}
+
+Tensor spreadOverColumns(const Tensor &parameter, const Tensor &x) {
+  return spreadOverMatrix(parameter, x, -1);
+}
+
+Tensor withChannelsFirst(const Tensor &x, bool channelsLast,
+                         const std::function<Tensor(const Tensor &)> &layer) {
+  if (!channelsLast || x.getRank() < 3)
+    return layer(x);
+  Axes order = allAxes(x.getRank());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return transpose(layer(transpose(x, order)), invertPermutation(order));
+}
+
+} // namespace modelc

@@ -1,0 +1,107 @@
+#include "compiler/Import/Onnx/Importer.h"
+
+#include "compiler/Import/Onnx/GraphImporter.h"
+#include "compiler/Import/Onnx/NodeOrder.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace modelc {
+namespace {
+
+using namespace onnx_import;
+
+DeclaredInput declare(const onnx::ValueInfoProto &input) {
+  if (!input.type().has_tensor_type())
+    refuse("it is not a tensor");
+  const onnx::TypeProto::Tensor &type = input.type().tensor_type();
+  DeclaredInput declared{input.name(), convertElementType(type.elem_type())};
+  if (!type.has_shape())
+    return declared;
+  std::vector<DeclaredSize> &shape = declared.shape.emplace();
+  for (const onnx::TensorShapeProto::Dimension &axis : type.shape().dim()) {
+    if (axis.has_dim_value() && axis.dim_value() >= 0)
+      shape.emplace_back(axis.dim_value());
+    else
+      shape.emplace_back(axis.dim_param() == "?" ? "" : axis.dim_param());
+  }
+  return declared;
+}
+
+/// An input that has an initializer is a weight, as old exporters meant it, unless --const
+/// replaces it.
+std::vector<DeclaredInput> declareInputs(const onnx::GraphProto &graph,
+                                         const InputOverrides &overrides) {
+  std::set<std::string_view> weights, seen;
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    weights.insert(initializer.name());
+  for (const onnx::SparseTensorProto &initializer : graph.sparse_initializer())
+    weights.insert(initializer.values().name());
+  std::vector<DeclaredInput> inputs;
+  for (const onnx::ValueInfoProto &input : graph.input()) {
+    try {
+      if (!seen.insert(input.name()).second)
+        refuse("it is declared twice");
+      if (!weights.contains(input.name()) || overrides.constants.contains(input.name()))
+        inputs.push_back(declare(input));
+    } catch (const Refusal &refusal) {
+      refuse("input '{0}': {1}", input.name(), refusal.what());
+    }
+  }
+  return inputs;
+}
+
+std::vector<std::string> chooseOutputs(const onnx::GraphProto &graph,
+                                       const std::vector<std::string> &keep) {
+  std::vector<std::string> outputs;
+  for (const onnx::ValueInfoProto &output : graph.output())
+    outputs.push_back(output.name());
+  for (const std::string &name : keep) {
+    auto defines = [&](const auto &node) { return llvm::is_contained(node.output(), name); };
+    if (name.empty() || !(llvm::is_contained(outputs, name) || llvm::any_of(graph.node(), defines)))
+      refuse("--keep names '{0}', which no node computes\n  note: the outputs are '{1}'", name,
+             llvm::join(outputs, "', '"));
+  }
+  return keep.empty() ? outputs : keep;
+}
+
+void dropUnneeded(std::vector<DeclaredInput> &inputs, const onnx::GraphProto &graph,
+                  const std::vector<std::string> &outputs) {
+  std::set<std::string_view> needed(outputs.begin(), outputs.end());
+  for (const onnx::NodeProto *node : orderNodes(graph.node(), outputs))
+    needed.merge(getNeededNames(*node));
+  for (DeclaredInput &input : inputs)
+    input.isKept = needed.contains(input.name);
+}
+
+} // namespace
+
+void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
+                const InputOverrides &overrides, const std::vector<std::string> &keep) {
+  ModelFile file(bytes, path);
+  const onnx::GraphProto &graph = file.getProto().graph();
+  std::vector<std::string> names = chooseOutputs(graph, keep);
+  if (names.empty())
+    refuse("the model has no output");
+  GraphImporter::Context context{builder, file};
+  GraphImporter importer(context, readOpsets(file.getProto().opset_import()));
+  std::vector<DeclaredInput> inputs = declareInputs(graph, overrides);
+  if (!keep.empty())
+    dropUnneeded(inputs, graph, names);
+  for (auto [input, tensor] : llvm::zip(inputs, addInputs(builder, inputs, overrides))) {
+    importer.define(input.name, tensor);
+    if (!overrides.constants.contains(input.name))
+      context.origins.addInput(input.name, tensor);
+  }
+
+  std::vector<Tensor> outputs = importer.importGraph(graph, names);
+  if (!context.problems.empty())
+    throw Refusal(llvm::join(context.problems, "\n"));
+  std::set<std::string_view> added;
+  for (auto [name, tensor] : llvm::zip(names, outputs))
+    if (tensor.asList())
+      refuse("output '{0}': it is a sequence or an optional, and outputs must be tensors", name);
+    else if (added.insert(name).second)
+      builder.addOutput(name, tensor);
+}
+
+} // namespace modelc

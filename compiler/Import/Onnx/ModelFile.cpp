@@ -1,0 +1,158 @@
+#include "compiler/Import/Onnx/ModelFile.h"
+
+#include "llvm/ADT/StringRef.h"
+
+namespace modelc::onnx_import {
+namespace {
+
+using onnx::TensorProto;
+
+/// Small tensors are copied, because those in a standard function's body do not outlive it.
+constexpr size_t kMaxCopiedBytes = 1 << 16;
+
+constexpr std::pair<int, ElementType> kElementCodes[] = {
+    {TensorProto::FLOAT, ElementType::Float32},
+    {TensorProto::FLOAT16, ElementType::Float16},
+    {TensorProto::BFLOAT16, ElementType::BFloat16},
+    {TensorProto::DOUBLE, ElementType::Float64},
+    {TensorProto::BOOL, ElementType::Bool},
+    {TensorProto::INT8, ElementType::Int8},
+    {TensorProto::INT16, ElementType::Int16},
+    {TensorProto::INT32, ElementType::Int32},
+    {TensorProto::INT64, ElementType::Int64},
+    {TensorProto::UINT8, ElementType::UInt8},
+    {TensorProto::UINT16, ElementType::UInt16},
+    {TensorProto::UINT32, ElementType::UInt32},
+    {TensorProto::UINT64, ElementType::UInt64},
+    {TensorProto::FLOAT8E4M3FN, ElementType::Float8E4M3FN},
+    {TensorProto::FLOAT8E4M3FNUZ, ElementType::Float8E4M3FNUZ},
+    {TensorProto::FLOAT8E5M2, ElementType::Float8E5M2},
+    {TensorProto::FLOAT8E5M2FNUZ, ElementType::Float8E5M2FNUZ},
+    {TensorProto::FLOAT8E8M0, ElementType::Float8E8M0FNU},
+    {TensorProto::FLOAT4E2M1, ElementType::Float4E2M1FN},
+    {TensorProto::INT4, ElementType::Int4},
+    {TensorProto::UINT4, ElementType::UInt4},
+    {TensorProto::INT2, ElementType::Int2},
+    {TensorProto::UINT2, ElementType::UInt2}};
+
+void refuseLookalikes(llvm::StringRef text) {
+  if (text.empty())
+    refuse("the file is empty");
+  if (text.starts_with("version https://git-lfs"))
+    refuse("this is a Git LFS pointer, not a model\n  note: fetch the model with 'git lfs pull'");
+  llvm::StringRef start = text.take_front(256).ltrim("\xEF\xBB\xBF \t\r\n");
+  if (start.starts_with_insensitive("<!doctype") || start.starts_with_insensitive("<html"))
+    refuse("this is an HTML page, not a model\n  note: the download probably failed");
+  if (text.starts_with("PK\x03\x04") || text.starts_with("\x80\x02"))
+    refuse("this is a zip archive or a PyTorch checkpoint, not an ONNX model\n"
+           "  note: export a PyTorch model with torch.onnx.export");
+  if (text.substr(4, 4) == "TFL3")
+    refuse("this is a TFLite model, and only ONNX is supported");
+  if (text.starts_with("modelc\r\n"))
+    refuse("this is a compiled bundle, not a model");
+  if (text.size() > INT32_MAX)
+    refuse("an ONNX file cannot be larger than 2 GiB\n  note: save its weights as external data");
+}
+
+/// The low `width` bytes of each value.
+template <typename Values>
+Bytes packValues(const Values &values, size_t width) {
+  std::string bytes;
+  for (auto value : values)
+    bytes.append(reinterpret_cast<const char *>(&value), width);
+  return Bytes::own(std::move(bytes));
+}
+
+Bytes readTypedField(const TensorProto &tensor, ElementType type) {
+  // Elements of less than a byte are packed, with one byte in each value.
+  size_t width = std::max(getBitWidth(type) / 8, 1);
+  switch (type) {
+  case ElementType::Float32:
+    return packValues(tensor.float_data(), width);
+  case ElementType::Float64:
+    return packValues(tensor.double_data(), width);
+  case ElementType::Int64:
+    return packValues(tensor.int64_data(), width);
+  case ElementType::UInt32:
+  case ElementType::UInt64:
+    return packValues(tensor.uint64_data(), width);
+  default:
+    return packValues(tensor.int32_data(), width);
+  }
+}
+
+} // namespace
+
+ElementType convertElementType(int64_t code) {
+  for (auto [known, type] : kElementCodes)
+    if (known == code)
+      return type;
+  if (code < 0 || code > TensorProto::DataType_MAX)
+    refuse("{0} is not an element type", code);
+  refuse("the element type {0} is not supported",
+         llvm::StringRef(TensorProto::DataType_Name(static_cast<int>(code))).lower());
+}
+
+int getElementCode(ElementType type) {
+  return std::ranges::find(kElementCodes, type, &std::pair<int, ElementType>::second)->first;
+}
+
+ModelFile::ModelFile(const Bytes &file, const std::string &path)
+    : proto(std::make_shared<onnx::ModelProto>()),
+      folder(std::filesystem::absolute(path).parent_path()) {
+  refuseLookalikes(file.data);
+  if (!proto->ParseFromArray(file.data.data(), static_cast<int>(file.data.size())))
+    refuse("this is not an ONNX model, or it is truncated or damaged");
+  if (!proto->has_graph())
+    refuse("the file has no graph: it is not an ONNX model, or it is truncated");
+  if (proto->opset_import().empty())
+    refuse("the model names no opset: it is probably truncated");
+}
+
+Bytes ModelFile::readExternal(const TensorProto &tensor, std::optional<size_t> length) {
+  std::string location;
+  size_t offset = 0;
+  for (const onnx::StringStringEntryProto &entry : tensor.external_data()) {
+    size_t number = 0;
+    bool isNumber = !llvm::StringRef(entry.value()).getAsInteger(10, number);
+    if (entry.key() == "location")
+      location = entry.value();
+    else if ((entry.key() == "offset" || entry.key() == "length") && !isNumber)
+      refuse("the {0} of its external data, '{1}', is not a number", entry.key(), entry.value());
+    else if (entry.key() == "offset")
+      offset = number;
+    else if (entry.key() == "length")
+      length = number;
+  }
+  // A model from a stranger must not copy the user's other files into its bundle. Links are
+  // followed, because download caches are made of them.
+  std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..")
+    refuse("its external data '{0}' is outside the model's folder", location);
+  Bytes &file = externalFiles[relative];
+  if (!file.owner)
+    file = mapFile(folder / relative);
+  if (offset > file.data.size() || length.value_or(0) > file.data.size() - offset)
+    refuse(
+        "its external data '{0}' is too short: it has {1} bytes, but {2} are needed at offset {3}",
+        location, file.data.size(), length.value_or(0), offset);
+  return {file.data.substr(offset, length.value_or(std::string_view::npos)), file.owner,
+          file.evict};
+}
+
+Tensor ModelFile::readTensor(Builder &builder, const TensorProto &tensor) {
+  ElementType type = convertElementType(tensor.data_type());
+  Shape shape(tensor.dims().begin(), tensor.dims().end());
+  Bytes bytes;
+  if (tensor.data_location() == TensorProto::EXTERNAL)
+    bytes = readExternal(tensor, ceilDiv(countElements(shape) * getBitWidth(type), 8).asConstant());
+  else if (tensor.has_raw_data() && tensor.raw_data().size() > kMaxCopiedBytes)
+    bytes = {tensor.raw_data(), proto};
+  else if (tensor.has_raw_data())
+    bytes = Bytes::own(tensor.raw_data());
+  else
+    bytes = readTypedField(tensor, type);
+  return builder.constant(type, shape, std::move(bytes));
+}
+
+} // namespace modelc::onnx_import

@@ -1,0 +1,33 @@
+// An ONNX file: its protobuf, and the tensors stored in or beside it.
+#pragma once
+
+#include "compiler/Builder/Builder.h"
+
+#include "onnx/onnx_pb.h"
+
+#include <filesystem>
+#include <map>
+
+namespace modelc::onnx_import {
+
+class ModelFile {
+public:
+  /// Refuses what is not an ONNX model, and says what it seems to be instead.
+  ModelFile(const Bytes &file, const std::string &path);
+
+  const onnx::ModelProto &getProto() const { return *proto; }
+  Tensor readTensor(Builder &builder, const onnx::TensorProto &tensor);
+
+private:
+  Bytes readExternal(const onnx::TensorProto &tensor, std::optional<size_t> length);
+
+  std::shared_ptr<onnx::ModelProto> proto;
+  std::filesystem::path folder;
+  std::map<std::filesystem::path, Bytes> externalFiles;
+};
+
+/// `code` is a TensorProto.DataType.
+ElementType convertElementType(int64_t code);
+int getElementCode(ElementType type);
+
+} // namespace modelc::onnx_import

@@ -1,0 +1,303 @@
+// ONNX Runtime's attention operators. Between `splitHeads` and `joinHeads`, a tensor is
+// [batch, heads, positions, features], and scores are [batch, heads, queries, keys].
+#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Quantization.h"
+#include "compiler/Import/Onnx/Operators.h"
+
+#include <cmath>
+#include <limits>
+
+namespace modelc::onnx_import {
+namespace {
+
+using enum ElementType;
+
+constexpr double kLowest = std::numeric_limits<float>::lowest();
+
+void requireRank(const Tensor &x, int64_t rank, const char *what) {
+  if (x.getRank() != rank)
+    refuse("{0} must have {1} axes, but has the shape {2}", what, rank, toString(x.getShape()));
+}
+
+void refuseIfSet(Node &n, std::string_view attribute) {
+  if (n.getInt(attribute, 0) != 0)
+    refuse("attribute '{0}' is supported only as 0", attribute);
+}
+
+int64_t countHeads(Node &n, std::string_view attribute = "num_heads") {
+  int64_t heads = n.getInt(attribute);
+  if (heads < 1 || heads > INT32_MAX)
+    refuse("'{0}' must be a positive 32-bit number, but is {1}", attribute, heads);
+  return heads;
+}
+
+Tensor splitHeads(const Tensor &x, const Size &heads) {
+  requireRank(x, 3, "a query, key or value");
+  return transpose(
+      reshape(x, {x.getExtent(0), x.getExtent(1), heads, floorDiv(x.getExtent(2), heads)}),
+      {0, 2, 1, 3});
+}
+
+Tensor joinHeads(const Tensor &x) {
+  return reshape(transpose(x, {0, 2, 1, 3}),
+                 {x.getExtent(0), x.getExtent(2), x.getExtent(1) * x.getExtent(3)});
+}
+
+/// Several heads of queries may share one head of `rhs`.
+Tensor multiplyHeads(const Tensor &lhs, const Tensor &rhs) {
+  Shape shape = lhs.getShape();
+  const Size &heads = rhs.getExtent(1);
+  Tensor grouped = reshape(lhs, {shape[0], heads, floorDiv(shape[1], heads) * shape[2], shape[3]});
+  shape[3] = rhs.getExtent(3);
+  return reshape(matmul(grouped, rhs), shape);
+}
+
+Tensor score(Node &n, const Tensor &query, const Tensor &key) {
+  requireRank(key, 4, "the key");
+  Tensor scores = multiplyHeads(query, transpose(key, {0, 1, 3, 2}));
+  if (double scale = n.getFloat("scale", 0); scale != 0)
+    return scores * scale;
+  if (!isFloat(scores.getType()))
+    refuse("the query is {0}, but a floating-point type is needed", getName(scores.getType()));
+  Tensor features = castTo(n.builder.known(Int64, {}, {query.getExtent(3)}), Float32);
+  return scores * relabel(1 / sqrt(features), scores.getType());
+}
+
+/// Which keys count. A vector has each sequence's end, and then perhaps each one's start.
+Tensor readMask(const Tensor &given, const Shape &scores) {
+  Tensor mask = castTo(given, Int32);
+  if (mask.getRank() == 2)
+    return unsqueeze(mask, {1, 2}) > 0;
+  if (mask.getRank() == 3)
+    return unsqueeze(mask, {1}) > 0;
+  const Size &batch = scores[0];
+  bool hasStarts = mask.getRank() == 1 && mask.getExtent(0) == batch * 2;
+  if (mask.getRank() != 1)
+    refuse("a mask of shape {0} is not supported", toString(mask.getShape()));
+  Tensor keys = countAlong(mask.getBuilder(), {scores[3]}, 0);
+  if (!hasStarts)
+    return keys < reshape(mask, {batch, 1, 1, 1});
+  auto part = [&](int64_t i) {
+    return reshape(slice(mask, 0, batch * i, batch), {batch, 1, 1, 1});
+  };
+  return (keys < part(0)) & (keys >= part(1));
+}
+
+/// `pastCount` of the keys come before the first query.
+Tensor attend(Node &n, const Tensor &query, const Tensor &key, const Tensor &value,
+              const Size &pastCount, const Tensor &mask, const Tensor &bias) {
+  requireRank(value, 4, "the value");
+  Tensor scores = score(n, query, key);
+  const Shape shape = scores.getShape();
+  double penalty = n.getFloat("mask_filter_value", -10000);
+  if (bias)
+    scores = scores + broadcastTo(bias, shape);
+  // A mask of one column hides all keys or none, which softmax does not see.
+  if (mask && (mask.getRank() != 2 || mask.getExtent(1) != 1))
+    scores =
+        scores +
+        broadcastTo(where(readMask(mask, shape), like(scores, 0), like(scores, penalty)), shape);
+  if (n.getInt("unidirectional", 0)) {
+    Shape square = {shape[2], shape[3]};
+    Indices at = indicesOf(square);
+    // A lone query sees every key.
+    Size lead = pastCount + shape[3] * max(2 - shape[2], 0);
+    scores = where(n.builder.fromIndices(Int32, square, at[0] + lead - at[1]) >= 0, scores,
+                   like(scores, kLowest));
+  }
+  return joinHeads(multiplyHeads(softmax(scores, {-1}), value));
+}
+
+/// `projected` has the queries, keys and values side by side. `past` stacks keys and values.
+Results attendToSelf(Node &n, const Tensor &projected, const Tensor &mask, const Tensor &past,
+                     const Tensor &bias) {
+  refuseIfSet(n, "do_rotary");
+  refuseIfSet(n, "past_present_share_buffer");
+  n.ignore({"rotary_embedding_dim"});
+  Axes given = n.getInts("qkv_hidden_sizes", Axes());
+  Shape sizes = given.empty() ? Shape(3, floorDiv(projected.getExtent(-1), 3))
+                              : Shape(given.begin(), given.end());
+  if (sizes.size() != 3 || !std::ranges::all_of(sizes, isNonNegative) ||
+      sizes[0] + sizes[1] + sizes[2] != projected.getExtent(-1))
+    refuse("the weights' {0} columns do not divide into queries, keys and values",
+           projected.getExtent(-1).str());
+  auto part = [&](size_t i, const Size &start) {
+    return splitHeads(slice(projected, -1, start, sizes[i]), countHeads(n));
+  };
+  Tensor query = part(0, 0), key = part(1, sizes[0]), value = part(2, sizes[0] + sizes[1]);
+  if (past) {
+    requireRank(past, 5, "the past");
+    key = concat({take(past, n.builder.full(Int32, {}, 0), 0), key}, 2);
+    value = concat({take(past, n.builder.full(Int32, {}, 1), 0), value}, 2);
+  }
+  return {attend(n, query, key, value, past ? past.getExtent(3) : 0, mask, bias),
+          n.wantsOutput(1) ? concat({unsqueeze(key, {0}), unsqueeze(value, {0})}, 0) : Tensor()};
+}
+
+Results buildAttention(Node &n) {
+  Tensor projected = matmul(n[0], n[1]);
+  return attendToSelf(n, n.hasInput(2) ? projected + n[2] : projected, n.getOptional(3),
+                      n.getOptional(4), n.getOptional(5));
+}
+
+Results buildQuantizedAttention(Node &n) {
+  Tensor projected =
+      multiplyQuantized({n[0], n[3], n.getOptional(6)}, {n[1], n[4], n.getOptional(7)});
+  return attendToSelf(n, projected + n[2], n.getOptional(5), n.getOptional(8), {});
+}
+
+Results buildMultiHeadAttention(Node &n) {
+  if (!n.hasInput(1) || !n.hasInput(2))
+    refuse("a packed query, key and value are not supported");
+  if (n.hasInput(8) || n.hasInput(9))
+    refuse("a cache that is updated in place is not supported");
+  auto part = [&](size_t input) {
+    Tensor x = n[input];
+    // Keys and values that come in heads have their bias already.
+    if (input > 0 && x.getRank() == 4)
+      return x;
+    if (n.hasInput(3)) {
+      Size start = n[0].getExtent(-1) * static_cast<int64_t>(input);
+      n.builder.require(n[3].getExtent(-1) - start - x.getExtent(-1), "the bias is too short");
+      x = x + slice(n[3], -1, start, x.getExtent(-1));
+    }
+    return splitHeads(x, countHeads(n));
+  };
+  Tensor query = part(0), key = part(1), value = part(2);
+  if (n.hasInput(6)) {
+    key = concat({n[6], key}, 2);
+    value = concat({n[7], value}, 2);
+  }
+  Size pastCount = n.hasInput(6) ? n[6].getExtent(2) : 0;
+  return {attend(n, query, key, value, pastCount, n.getOptional(4), n.getOptional(5)), key, value};
+}
+
+/// Turns pairs of the first features by the angles of each position. `positions` is [batch or 1,
+/// positions], and a table has a row for each position and a column for each pair.
+Tensor rotate(const Tensor &x, const Tensor &positions, const Tensor &cosines, const Tensor &sines,
+              bool interleaved) {
+  requireRank(positions, 2, "the position ids");
+  requireRank(cosines, 2, "the cosine cache");
+  if (sines.getShape() != cosines.getShape())
+    refuse("the sine and cosine caches have different shapes");
+  const Size &pairs = cosines.getExtent(1);
+  Size rest = x.getExtent(3) - pairs * 2;
+  x.getBuilder().require(rest, "the caches have more pairs of features than a head has");
+  Tensor cosine = unsqueeze(take(cosines, positions, 0), {1});
+  Tensor sine = unsqueeze(take(sines, positions, 0), {1});
+  int64_t step = interleaved ? 2 : 1;
+  Tensor first = slice(x, 3, 0, pairs, step),
+         second = slice(x, 3, interleaved ? 1 : pairs, pairs, step);
+  int64_t side = interleaved ? 4 : 3;
+  Tensor turned = concat({unsqueeze(first * cosine - second * sine, {side}),
+                          unsqueeze(first * sine + second * cosine, {side})},
+                         side);
+  Shape shape = x.getShape();
+  shape[3] = pairs * 2;
+  return concat({reshape(turned, shape), slice(x, 3, pairs * 2, rest)}, 3);
+}
+
+Tensor buildRotaryEmbedding(Node &n) {
+  refuseIfSet(n, "is_packed_batching");
+  if (n.getFloat("scale", 1) != 1)
+    refuse("attribute 'scale' is supported only as 1");
+  requireRank(n[2], 2, "the cosine cache");
+  Size width = n[2].getExtent(1) * 2;
+  int64_t heads = n.getInt("num_heads", 0), turned = n.getInt("rotary_embedding_dim", 0);
+  n.builder.require(min(width - turned, turned), "rotary_embedding_dim does not fit the caches");
+  bool inHeads = n[0].getRank() == 4;
+  Tensor x =
+      inHeads ? n[0]
+              : splitHeads(n[0], heads != 0 && turned != 0 ? countHeads(n)
+                                                           : floorDiv(n[0].getExtent(-1), width));
+  Tensor positions = n[1];
+  // A single number is the position of the first element.
+  if (positions.getRank() < 2)
+    positions =
+        reshape(castTo(positions, Int32), {1, 1}) + countAlong(n.builder, {x.getExtent(2)}, 0);
+  auto table = [&](size_t input) {
+    n.builder.require(n[input].getExtent(-1) - turned / 2, "a cache is too narrow");
+    return turned == 0 ? n[input] : slice(n[input], -1, 0, turned / 2);
+  };
+  x = rotate(x, positions, table(2), table(3), n.getInt("interleaved", 0) != 0);
+  return inHeads ? x : joinHeads(x);
+}
+
+/// A cache of `length` positions, with `fresh` after each sequence's own number of past positions.
+Tensor appendToCache(const Tensor &past, const Tensor &fresh, const Tensor &pastCounts,
+                     const Size &length) {
+  Shape shape = fresh.getShape();
+  shape[2] = length;
+  Tensor offsets = countAlong(fresh.getBuilder(), {length, 1}, 0) - pastCounts;
+  Tensor freshCount = castTo(fresh.getBuilder().known(Int64, {}, {fresh.getExtent(2)}), Int32);
+  Tensor isFresh = (offsets >= 0) & (offsets < freshCount);
+  Tensor moved = gather(fresh, shape, indicesOf(shape),
+                        {{2, where(isFresh, offsets, like(offsets, 0))}}, OutOfRange::Impossible);
+  Tensor zero = like(fresh, 0), kept = zero;
+  if (past) {
+    Shape expected = shape;
+    expected[2] = past.getExtent(2);
+    kept = where(offsets < 0, view(broadcastTo(past, expected), shape, indicesOf(shape), 0), zero);
+  }
+  return where(isFresh, moved, kept);
+}
+
+Results buildGroupQueryAttention(Node &n) {
+  refuseIfSet(n, "qk_output");
+  int64_t heads = countHeads(n), shared = countHeads(n, "kv_num_heads");
+  Tensor all = n.hasInput(1) ? Tensor() : splitHeads(n[0], heads + 2 * shared);
+  Tensor query = all ? slice(all, 1, 0, heads) : splitHeads(n[0], heads);
+  Tensor key = all ? slice(all, 1, heads, shared) : splitHeads(n[1], shared);
+  Tensor value = all ? slice(all, 1, heads + shared, shared) : splitHeads(n[2], shared);
+  if (countElements(n[6].getShape()) != 1)
+    refuse("the total sequence length must be a scalar");
+  Size batch = query.getExtent(0), count = query.getExtent(2), total = n.getShape(6)[0];
+  n.builder.require(total - count, "the total sequence length is less than the query's");
+
+  // A first prompt may be padded at its end, and has no past.
+  Tensor pastCounts = reshape(castTo(n[5], Int32), {batch, 1, 1, 1}) -
+                      castTo(n.builder.known(Int64, {}, {count - 1}), Int32);
+  pastCounts =
+      relu(pastCounts) * castTo(n.builder.known(Int64, {}, {min(total - count, 1)}), Int32);
+  Tensor positions = pastCounts + countAlong(n.builder, {count, 1}, 0);
+  bool interleaved = n.getInt("rotary_interleaved", 0) != 0;
+  if (n.getInt("do_rotary", 0)) {
+    Tensor ids = n.hasInput(9) ? n[9] : reshape(positions, {batch, count});
+    query = rotate(query, ids, n[7], n[8], interleaved);
+    key = rotate(key, ids, n[7], n[8], interleaved);
+  }
+  Size length = n.hasInput(3) ? max(total, n[3].getExtent(2)) : total;
+  key = appendToCache(n.getOptional(3), key, pastCounts, length);
+  value = appendToCache(n.getOptional(4), value, pastCounts, length);
+
+  Tensor scores = score(n, query, slice(key, 2, 0, total));
+  if (double cap = n.getFloat("softcap", 0); cap > 0)
+    scores = cap * tanh(scores * (1 / cap));
+  if (n.hasInput(10))
+    scores = scores + broadcastTo(n[10], scores.getShape());
+  Tensor age = positions - countAlong(n.builder, {total}, 0), visible = age >= 0;
+  if (int64_t window = n.getInt("local_window_size", -1); window >= 0)
+    visible = visible & (age < static_cast<double>(std::min<int64_t>(window, INT32_MAX)));
+  scores = where(visible, scores, like(scores, kLowest));
+  // A sink is one more score, which takes its share of the softmax and has no value.
+  if (n.getInt("smooth_softmax", 0) == 1 || n.hasInput(11)) {
+    Tensor sink = n.hasInput(11) ? reshape(n[11], {heads, 1, 1}) : like(scores, 0);
+    scores = concat({scores, broadcastTo(sink, {batch, heads, count, 1})}, 3);
+  }
+  Tensor weights = slice(softmax(scores, {-1}), 3, 0, total);
+  return {joinHeads(multiplyHeads(weights, slice(value, 2, 0, total))), key, value};
+}
+
+} // namespace
+
+Operators getMicrosoftAttentionOperators() {
+  return {
+      {"Attention", 1, buildAttention, kMicrosoft},
+      {"GroupQueryAttention", 1, buildGroupQueryAttention, kMicrosoft},
+      {"MultiHeadAttention", 1, buildMultiHeadAttention, kMicrosoft},
+      {"QAttention", 1, buildQuantizedAttention, kMicrosoft},
+      {"RotaryEmbedding", 1, buildRotaryEmbedding, kMicrosoft},
+  };
+}
+
+} // namespace modelc::onnx_import

@@ -1,0 +1,178 @@
+// Operators that sort, scan or select, and those whose result's size depends on the data.
+#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Ordering.h"
+#include "compiler/Import/Onnx/Operators.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace modelc::onnx_import {
+namespace {
+
+using enum ElementType;
+
+Tensor swapWithLast(const Tensor &x, int64_t axis) {
+  Axes order = allAxes(x.getRank());
+  std::swap(order[x.resolveAxis(axis)], order.back());
+  return transpose(x, order);
+}
+
+Tensor flatten(const Tensor &x) { return reshape(x, {countElements(x.getShape())}); }
+Tensor pickAt(const Tensor &x, const Tensor &positions, int64_t axis = 0) {
+  return take(x, positions, axis, OutOfRange::Impossible);
+}
+
+Results buildTopK(Node &n) {
+  n.ignore({"sorted"});
+  int64_t axis = n.getInt("axis", -1);
+  Tensor x = swapWithLast(n[0], axis);
+  const Size &length = x.getExtent(-1);
+  Size count = n.has("k") ? n.getInt("k") : readSize(n[1], "k", length.getMax());
+  n.builder.require(min(count, length - count),
+                    "k=" + count.str() + " does not fit an axis of " + length.str());
+  Tensor positions = findTop(x, max(count, 0), n.getInt("largest", 1) != 0);
+  Tensor values = gather(x, positions.getShape(), indicesOf(positions.getShape()),
+                         {{x.getRank() - 1, positions}}, OutOfRange::Impossible);
+  return {swapWithLast(values, axis), swapWithLast(castTo(positions, Int64), axis)};
+}
+
+auto cumulative(Reduction kind) {
+  return [kind](Node &n) {
+    if (countElements(n[1].getShape()) != 1)
+      refuse("the axis must be a scalar");
+    Tensor x = n[0];
+    int64_t axis = x.resolveAxis(n.getIntegers(1)[0]);
+    bool backward = n.getInt("reverse", 0) != 0;
+    auto orient = [&](const Tensor &t) { return backward ? reverse(t, axis) : t; };
+    Indices earlier = indicesOf(x.getShape());
+    earlier[axis] = earlier[axis] - n.getInt("exclusive", 0);
+    return orient(accumulate(
+        kind, view(orient(x), x.getShape(), earlier, kind == Reduction::Sum ? 0 : 1), axis));
+  };
+}
+
+/// [axes, count] from row-major offsets.
+Tensor toCoordinates(Node &n, Tensor offsets, const Shape &shape) {
+  Tensors rows(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    Tensor extent = n.builder.known(Int32, {}, {shape[axis]});
+    rows[axis] = unsqueeze(castTo(axis == 0 ? offsets : offsets % extent, Int64), {0});
+    offsets = offsets / extent;
+  }
+  return rows.empty() ? n.builder.full(Int64, {0, offsets.getExtent(0)}, 0) : concat(rows, 0);
+}
+
+Tensor buildCompress(Node &n) {
+  Tensor x = n.has("axis") ? n[0] : flatten(n[0]), mask = flatten(castTo(n[1], Bool));
+  int64_t axis = n.getInt("axis", 0);
+  return pickAt(x, findTrue(slice(mask, 0, 0, min(mask.getExtent(0), x.getExtent(axis)))), axis);
+}
+
+/// Compares every item with every other, so the cost is quadratic.
+Results buildUnique(Node &n) {
+  Tensor x = n.has("axis") ? n[0] : flatten(n[0]);
+  int64_t axis = x.resolveAxis(n.getInt("axis", 0));
+  Axes order = allAxes(x.getRank());
+  std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
+  Tensor items = transpose(x, order);
+  Size count = x.getExtent(axis), width = countElements(std::span(items.getShape()).subspan(1));
+  Tensor keys = reshape(toSortKeys(items), {count, width});
+  // The first place at which the second item is below the first, or above it.
+  auto findFirst = [&](const Tensor &differs) {
+    return reduceWindow(Reduction::Min,
+                        where(differs, countAlong(n.builder, differs.getShape(), -1),
+                              n.builder.full(Int32, {}, INT32_MAX)),
+                        1);
+  };
+  auto countWhere = [&](const Tensor &mask) {
+    return reduceWindow(Reduction::Sum, castTo(mask, Int32), 1);
+  };
+  Tensor own = unsqueeze(keys, {1}), other = unsqueeze(keys, {0});
+  Tensor same = equal(findFirst(~equal(other, own)), n.builder.full(Int32, {}, INT32_MAX));
+  Tensor first = findFirst(same), isFirst = equal(first, countAlong(n.builder, {count}, 0));
+  Tensor precedes = n.getInt("sorted", 1) ? findFirst(other < own) < findFirst(other > own)
+                                          : first < unsqueeze(first, {1});
+  Tensor place = countWhere(precedes & isFirst);
+  Size distinct =
+      readSize(reduce(Reduction::Sum, castTo(isFirst, Int32), {0}), "count", count.getMax());
+  Tensor chosen = scatter(first, where(isFirst, place, like(place, -1)), distinct);
+  return {pickAt(x, chosen, axis), castTo(chosen, Int64), castTo(place, Int64),
+          castTo(pickAt(countWhere(same), chosen), Int64)};
+}
+
+/// The low and high edges, each [batch, boxes, 2].
+std::pair<Tensor, Tensor> getEdges(Node &n) {
+  Tensor first = slice(n[0], 2, 0, 2), second = slice(n[0], 2, 2, 2);
+  if (n.getInt("center_point_box", 0))
+    return {first - second * 0.5, first + second * 0.5};
+  return {minimum(first, second), maximum(first, second)};
+}
+
+Tensor getArea(const Tensor &sides) {
+  return squeeze(slice(sides, -1, 0, 1) * slice(sides, -1, 1, 1), {-1});
+}
+
+/// Each trip keeps the best box of every class at once, and drops those that overlap it.
+Tensor buildNonMaxSuppression(Node &n) {
+  Tensor scores = n[1];
+  std::string mismatch = "boxes of shape " + toString(n[0].getShape()) +
+                         " do not fit scores of shape " + toString(scores.getShape());
+  if (n[0].getRank() != 3 || scores.getRank() != 3)
+    throw Refusal(mismatch);
+  const Shape shape = scores.getShape();
+  for (auto [extent, expected] : llvm::zip(n[0].getShape(), Shape{shape[0], shape[2], 4}))
+    n.builder.requireEqual(extent, expected, mismatch);
+  auto [low, high] = getEdges(n);
+  Tensor threshold = n.hasInput(3) ? reshape(n[3], {}) : like(scores, 0);
+  if (!n.hasInput(2) || countElements(shape) == 0)
+    return n.builder.full(Int64, {0, 3}, 0);
+
+  auto keepBest = [&](const Tensor &, const Tensors &carried) {
+    const Tensor &alive = carried[0];
+    Tensor keys = where(alive, toSortKeys(scores), n.builder.full(Int32, {}, INT32_MIN));
+    Tensor best = castTo(findExtreme(Reduction::Max, keys, 2), Int32);
+    auto ofBest = [&](const Tensor &edges) {
+      Shape corner = {shape[0], shape[1], 1, 2};
+      Indices at = indicesOf(corner);
+      return gather(edges, corner, {at[0], 0, at[3]}, {{1, unsqueeze(best, {2, 3})}},
+                    OutOfRange::Impossible);
+    };
+    Tensor bestLow = ofBest(low), bestHigh = ofBest(high);
+    Tensor shared = getArea(
+        relu(minimum(bestHigh, unsqueeze(high, {1})) - maximum(bestLow, unsqueeze(low, {1}))));
+    Tensor both = getArea(bestHigh - bestLow) + unsqueeze(getArea(high - low), {1}) - shared;
+    Tensor overlaps = (shared > 0) & (shared > threshold * both);
+    Tensor left = alive & ~overlaps & ~equal(countAlong(n.builder, shape, 2), unsqueeze(best, {2}));
+    Tensor found = squeeze(reduce(Reduction::Max, castTo(alive, Int32), {2}), {2}) > 0;
+    return Trip{{left},
+                {where(found, best, like(best, -1))},
+                reduce(Reduction::Max, castTo(left, Int32), {0, 1, 2})};
+  };
+  Tensor candidates = n.hasInput(4) ? scores > reshape(n[4], {}) : n.builder.full(Bool, shape, 1);
+  Loop loop{.limit = minimum(flatten(n[2]), n.builder.sizes({shape[2]})),
+            .initial = {candidates},
+            .capacity = shape[2].getMax()};
+  Tensor kept = transpose(repeat(n.builder, loop, keepBest).collected[0], {1, 2, 0});
+  Tensor offsets = findTrue(flatten(kept) >= 0);
+  Tensor owners = slice(toCoordinates(n, offsets, kept.getShape()), 0, 0, 2);
+  return transpose(
+      concat({owners, unsqueeze(castTo(pickAt(flatten(kept), offsets), Int64), {0})}, 0), {1, 0});
+}
+
+} // namespace
+
+Operators getSelectionOperators() {
+  return {
+      {"Compress", 9, buildCompress},
+      {"CumProd", 26, cumulative(Reduction::Product)},
+      {"CumSum", 11, cumulative(Reduction::Sum)},
+      {"NonMaxSuppression", 10, buildNonMaxSuppression},
+      {"NonZero", 9,
+       [](Node &n) {
+         return toCoordinates(n, findTrue(flatten(castTo(n[0], Bool))), n[0].getShape());
+       }},
+      {"TopK", 1, buildTopK},
+      {"Unique", 11, buildUnique},
+  };
+}
+
+} // namespace modelc::onnx_import

@@ -1,0 +1,134 @@
+#include "compiler/Weights/Column.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <bit>
+#include <cmath>
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+using Operands = ArrayRef<const Column *>;
+using Evaluator = std::function<void(Operands, Column &)>;
+
+float toFloat(int64_t value) { return std::bit_cast<float>(static_cast<int32_t>(value)); }
+int64_t fromFloat(float value) { return std::bit_cast<int32_t>(value); }
+
+/// `function` takes the first and the last operand, which are the same for a unary op.
+template <typename Function>
+Evaluator onValues(Function function) {
+  return [function](Operands operands, Column &result) {
+    const Column &lhs = *operands.front(), &rhs = *operands.back();
+    for (size_t i = 0; i < result.size(); ++i)
+      result[i] = function(lhs[i], rhs[i]);
+  };
+}
+
+template <typename Function>
+Evaluator onFloats(Function function) {
+  return onValues(
+      [function](int64_t a, int64_t b) { return fromFloat(function(toFloat(a), toFloat(b))); });
+}
+
+/// `function` sees the operands zero-extended, and its result is cut to the result's width.
+template <typename Function>
+Evaluator onBits(Operation *op, Function function) {
+  auto mask = llvm::maskTrailingOnes<uint64_t>(op->getOperand(0).getType().getIntOrFloatBitWidth());
+  unsigned width = op->getResult(0).getType().getIntOrFloatBitWidth();
+  return onValues([=](int64_t a, int64_t b) {
+    return llvm::SignExtend64(function(a & mask, b & mask), width);
+  });
+}
+
+Evaluator findFloatEvaluator(Operation *op) {
+  return TypeSwitch<Operation *, Evaluator>(op)
+      .Case([](arith::AddFOp) { return onFloats(std::plus<>()); })
+      .Case([](arith::SubFOp) { return onFloats(std::minus<>()); })
+      .Case([](arith::MulFOp) { return onFloats(std::multiplies<>()); })
+      .Case([](arith::DivFOp) { return onFloats(std::divides<>()); })
+      .Case([](arith::NegFOp) { return onFloats([](float a, float) { return -a; }); })
+      .Case([](math::AbsFOp) { return onFloats([](float a, float) { return std::abs(a); }); })
+      .Case([](math::SqrtOp) { return onFloats([](float a, float) { return std::sqrt(a); }); })
+      .Case([](math::FloorOp) { return onFloats([](float a, float) { return std::floor(a); }); })
+      .Case([](math::CeilOp) { return onFloats([](float a, float) { return std::ceil(a); }); })
+      .Case([](math::RoundEvenOp) { return onFloats([](float a, float) { return std::rint(a); }); })
+      .Case([&](arith::FPToSIOp) {
+        return onBits(op, [](auto a, auto) {
+          // The result is undefined beyond the range, but C++ must not meet that case.
+          return std::abs(toFloat(a)) < 0x1p63 ? static_cast<int64_t>(toFloat(a)) : INT64_MIN;
+        });
+      })
+      .Case([](arith::SIToFPOp) {
+        return onValues([](int64_t a, int64_t) { return fromFloat(static_cast<float>(a)); });
+      })
+      .Case([](arith::CmpFOp compare) {
+        return onValues([predicate = compare.getPredicate()](int64_t a, int64_t b) {
+          return -int64_t{
+              arith::applyCmpPredicate(predicate, APFloat(toFloat(a)), APFloat(toFloat(b)))};
+        });
+      })
+      .Default([](Operation *) { return nullptr; });
+}
+
+Evaluator findEvaluator(Operation *op) {
+  auto first = [](auto a, auto) { return a; };
+  return TypeSwitch<Operation *, Evaluator>(op)
+      .Case([](arith::ConstantOp constant) {
+        return [value = toColumnValue(constant.getValue())](Operands, Column &result) {
+          std::ranges::fill(result, value);
+        };
+      })
+      .Case([](arith::SelectOp) {
+        return [](Operands operands, Column &result) {
+          for (size_t i = 0; i < result.size(); ++i)
+            result[i] = (*operands[(*operands[0])[i] ? 1 : 2])[i];
+        };
+      })
+      .Case<arith::BitcastOp, arith::ExtSIOp>([&](auto) { return onValues(first); })
+      .Case<arith::ExtUIOp, arith::TruncIOp>([&](auto) { return onBits(op, first); })
+      .Case([&](arith::AddIOp) { return onBits(op, std::plus<>()); })
+      .Case([&](arith::SubIOp) { return onBits(op, std::minus<>()); })
+      .Case([&](arith::MulIOp) { return onBits(op, std::multiplies<>()); })
+      .Case([&](arith::AndIOp) { return onBits(op, std::bit_and<>()); })
+      .Case([&](arith::OrIOp) { return onBits(op, std::bit_or<>()); })
+      .Case([&](arith::XOrIOp) { return onBits(op, std::bit_xor<>()); })
+      .Case([&](arith::ShLIOp) { return onBits(op, [](auto a, auto b) { return a << (b & 63); }); })
+      .Case(
+          [&](arith::ShRUIOp) { return onBits(op, [](auto a, auto b) { return a >> (b & 63); }); })
+      .Case([](arith::ShRSIOp) { return onValues([](auto a, auto b) { return a >> (b & 63); }); })
+      .Case([](arith::MinSIOp) { return onValues([](auto a, auto b) { return a < b ? a : b; }); })
+      .Case([](arith::MaxSIOp) { return onValues([](auto a, auto b) { return a < b ? b : a; }); })
+      .Case(
+          [&](arith::MinUIOp) { return onBits(op, [](auto a, auto b) { return a < b ? a : b; }); })
+      .Case(
+          [&](arith::MaxUIOp) { return onBits(op, [](auto a, auto b) { return a < b ? b : a; }); })
+      .Case([](arith::CmpIOp compare) {
+        // Sign extension keeps the unsigned order too.
+        return onValues([predicate = compare.getPredicate()](int64_t a, int64_t b) {
+          return -int64_t{arith::applyCmpPredicate(predicate, APInt(64, a), APInt(64, b))};
+        });
+      })
+      .Default(findFloatEvaluator);
+}
+
+} // namespace
+
+int64_t toColumnValue(TypedAttr constant) {
+  if (auto number = dyn_cast<FloatAttr>(constant))
+    return fromFloat(number.getValue().convertToFloat());
+  return cast<IntegerAttr>(constant).getValue().getSExtValue();
+}
+
+bool canEvaluateScalarOp(Operation *op) { return findEvaluator(op) != nullptr; }
+
+Column evaluateScalarOp(Operation *op, ArrayRef<const Column *> operands, size_t count) {
+  Column result(count);
+  findEvaluator(op)(operands, result);
+  return result;
+}
+
+} // namespace modelc
