@@ -1,0 +1,26 @@
+find_package(Protobuf REQUIRED CONFIG)
+find_package(ONNX REQUIRED CONFIG)
+find_package(SPIRV-Tools-opt REQUIRED CONFIG)
+
+set(LLVM_TARGET_DEFINITIONS Passes.td)
+mlir_tablegen(Passes.h.inc -gen-pass-decls -name Modelc -I${MLIR_INCLUDE_DIR})
+add_public_tablegen_target(modelc-passes-tablegen)
+
+# Importers include no MLIR header, so they are built apart from the precompiled one.
+file(GLOB_RECURSE importers CONFIGURE_DEPENDS Import/*.cpp)
+add_library(modelc-importers OBJECT ${importers})
+target_link_libraries(modelc-importers PRIVATE modelc-dialects ONNX::onnx protobuf::libprotobuf)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  Builder/*.cpp Codegen/*.cpp Driver/*.cpp Planning/*.cpp Serialize/*.cpp Support/*.cpp
+  Target/*.cpp Transforms/*.cpp Weights/*.cpp)
+add_library(modelc-compiler STATIC ${sources})
+add_dependencies(modelc-compiler modelc-passes-tablegen)
+target_link_libraries(modelc-compiler
+  PUBLIC modelc-dialects PRIVATE modelc-importers modelc-schema SPIRV-Tools-opt)
+target_precompile_headers(modelc-compiler REUSE_FROM modelc-dialects)
+set_source_files_properties(Driver/Compile.cpp PROPERTIES
+  COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")
+# Every weight passes through these loops.
+set_source_files_properties(Weights/Column.cpp Weights/Evaluator.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

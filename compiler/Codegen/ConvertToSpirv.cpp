@@ -1,0 +1,364 @@
+// The kernel dialect's own ops are rewritten here directly, against the interface that the schema's
+// `Kernel` table describes. MLIR's pattern sets then convert arith, math, scf and vector.
+//
+// This is the one file that includes SPIR-V's op classes, which are slow to compile.
+#include "compiler/Codegen/Scalar.h"
+#include "compiler/Codegen/Spirv.h"
+#include "compiler/Passes.h"
+
+#include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
+#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
+#include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
+#include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/IR/Threading.h"
+#include "mlir/Target/SPIRV/Serialization.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace modelc {
+#define GEN_PASS_DEF_CONVERTTOSPIRV
+#include "compiler/Passes.h.inc"
+namespace {
+
+using spirv::StorageClass;
+
+spirv::VerCapExtAttr getRequirements(base::TargetAttr target) {
+  SmallVector<spirv::Capability> capabilities = {spirv::Capability::Shader};
+  SmallVector<spirv::Extension> extensions = {
+      spirv::Extension::SPV_KHR_storage_buffer_storage_class};
+  if (target.getSubgroupSize() != 0)
+    capabilities.append(
+        {spirv::Capability::GroupNonUniform, spirv::Capability::GroupNonUniformShuffle});
+  if (target.getDeviceAddresses()) {
+    capabilities.append(
+        {spirv::Capability::Int64, spirv::Capability::PhysicalStorageBufferAddresses});
+    extensions.push_back(spirv::Extension::SPV_KHR_physical_storage_buffer);
+  }
+  return spirv::VerCapExtAttr::get(spirv::Version::V_1_3, capabilities, extensions,
+                                   target.getContext());
+}
+
+class KernelRewriter {
+public:
+  KernelRewriter(kernel::FuncOp function, spirv::ModuleOp module)
+      : function(function), module(module), ops(module.getContext()), top(module.getContext()),
+        location(function.getLoc()), word(ops.getI32Type()),
+        byAddress(getTarget(function).getDeviceAddresses()) {}
+
+  void run() {
+    ops.setInsertionPointToEnd(module.getBody());
+    auto main = spirv::FuncOp::create(ops, location, "main", ops.getFunctionType({}, {}));
+    Block *body = main.addEntryBlock();
+    for (Value buffer : function.getBuffers())
+      if (!byAddress && kernel::isWritten(buffer))
+        writtenBindings.insert(getBinding(buffer));
+    body->getOperations().splice(body->end(), function.getBody()->getOperations());
+    ops.setInsertionPointToEnd(body);
+    spirv::ReturnOp::create(ops, location);
+    ops.setInsertionPointToStart(body);
+    top.setInsertionPoint(spirv::ConstantOp::getZero(word, location, ops));
+
+    readRecord();
+    SmallVector<Operation *> shared;
+    main.walk([&](Operation *op) {
+      if (isa<kernel::SharedOp>(op))
+        shared.push_back(op);
+      else if (isa<kernel::KernelDialect>(op->getDialect()))
+        rewrite(op);
+    });
+    for (Operation *op : shared)
+      op->erase();
+
+    ops.setInsertionPointToEnd(module.getBody());
+    spirv::EntryPointOp::create(ops, location, spirv::ExecutionModel::GLCompute, main, builtins);
+    spirv::ExecutionModeOp::create(ops, location, main, spirv::ExecutionMode::LocalSize,
+                                   ArrayRef{static_cast<int32_t>(function.getWorkgroup()), 1, 1});
+  }
+
+private:
+  Value constant(Type type, int64_t value) {
+    Value &known = constants[{type, value}];
+    if (!known)
+      known = spirv::ConstantOp::create(top, location, type, top.getIntegerAttr(type, value));
+    return known;
+  }
+
+  /// The address of a global variable, which is declared on first use.
+  Value getGlobal(const std::string &name, Type type, StorageClass storage,
+                  function_ref<void(spirv::GlobalVariableOp)> decorate = nullptr) {
+    Value &address = globals[name];
+    if (!address) {
+      auto builder = OpBuilder::atBlockBegin(module.getBody());
+      auto variable = spirv::GlobalVariableOp::create(
+          builder, location, spirv::PointerType::get(type, storage), name, FlatSymbolRefAttr());
+      if (decorate)
+        decorate(variable);
+      address = spirv::AddressOfOp::create(top, location, variable);
+    }
+    return address;
+  }
+
+  Value loadAt(OpBuilder &builder, Value base, ArrayRef<int64_t> path) {
+    auto indices = llvm::map_to_vector(path, [&](int64_t i) { return constant(word, i); });
+    if (!path.empty())
+      base = spirv::AccessChainOp::create(builder, location, base, indices);
+    return spirv::LoadOp::create(builder, location, base);
+  }
+
+  Value loadBuiltin(StringRef name, bool isVector) {
+    Value address = getGlobal(name.str(), isVector ? VectorType::get(3, word) : word,
+                              StorageClass::Input, [&](spirv::GlobalVariableOp variable) {
+                                variable->setAttr("built_in", ops.getStringAttr(name));
+                                builtins.push_back(SymbolRefAttr::get(variable));
+                              });
+    return isVector ? loadAt(ops, address, {0}) : loadAt(ops, address, {});
+  }
+
+  static Type asBlock(Type member, bool readOnly = false) {
+    if (!readOnly)
+      return spirv::StructType::get(member, {0});
+    spirv::StructType::MemberDecorationInfo decoration(0, 0, spirv::Decoration::NonWritable, 0);
+    return spirv::StructType::get(member, {0}, decoration);
+  }
+
+  void readRecord() {
+    int64_t rows = llvm::divideCeilSigned(function.getRecordWords(), 4);
+    Value record =
+        getGlobal("record", asBlock(spirv::ArrayType::get(VectorType::get(4, word), rows, 16)),
+                  StorageClass::Uniform, [](spirv::GlobalVariableOp variable) {
+                    variable.setDescriptorSet(0);
+                    variable.setBinding(0);
+                  });
+    int64_t next = 0;
+    auto readWord = [&] {
+      int64_t position = next++;
+      return loadAt(top, record, {0, position / 4, position % 4});
+    };
+    for (Value buffer : function.getBuffers()) {
+      Value base = readWord();
+      if (byAddress) {
+        Value pair = spirv::CompositeConstructOp::create(top, location, VectorType::get(2, word),
+                                                         ValueRange{base, readWord()});
+        base = spirv::BitcastOp::create(top, location, top.getI64Type(), pair);
+      }
+      bases[buffer] = base;
+    }
+    for (Value size : function.getSizes())
+      size.replaceAllUsesWith(readWord());
+  }
+
+  int64_t getBinding(Value buffer) {
+    return function.getBindingsAttr()[cast<BlockArgument>(buffer).getArgNumber()];
+  }
+
+  Value addConstant(Value value, int64_t offset) {
+    if (offset == 0)
+      return value;
+    return spirv::IAddOp::create(ops, location, value, constant(value.getType(), offset));
+  }
+
+  Value pointByAddress(Value buffer, Value index, int64_t offset, Type type, Value mask,
+                       Value zeros) {
+    // Only the constant differs between neighbouring accesses, so the rest is made once a block.
+    Value &start = starts[{ops.getInsertionBlock(), buffer, index, mask}];
+    if (!start) {
+      Type wide = ops.getI64Type();
+      Value bytes = spirv::IMulOp::create(
+          ops, location, spirv::SConvertOp::create(ops, location, wide, index), constant(wide, 4));
+      start = spirv::IAddOp::create(ops, location, bases[buffer], bytes);
+      if (mask)
+        start = spirv::SelectOp::create(ops, location, mask, start, bases[zeros]);
+    }
+    return spirv::ConvertUToPtrOp::create(
+        ops, location, spirv::PointerType::get(type, StorageClass::PhysicalStorageBuffer),
+        addConstant(start, offset * 4));
+  }
+
+  Value pointByBinding(Value buffer, Value index, int64_t offset, Type type) {
+    // A binding is declared once for each type that it is accessed as.
+    int64_t binding = getBinding(buffer), width = isa<VectorType>(type) ? 4 : 1;
+    std::string name =
+        llvm::formatv("binding{0}_{1}x{2}", binding, getElementTypeOrSelf(type), width);
+    Type block =
+        asBlock(spirv::RuntimeArrayType::get(type, 4 * width), !writtenBindings.contains(binding));
+    Value array =
+        getGlobal(name, block, StorageClass::StorageBuffer, [&](spirv::GlobalVariableOp variable) {
+          variable.setDescriptorSet(0);
+          variable.setBinding(binding + 1);
+        });
+    Value element = spirv::IAddOp::create(ops, location, bases[buffer], index);
+    if (width == 4)
+      element = spirv::ShiftRightArithmeticOp::create(ops, location, element, constant(word, 2));
+    return spirv::AccessChainOp::create(
+        ops, location, array, ValueRange{constant(word, 0), addConstant(element, offset / width)});
+  }
+
+  template <typename Access>
+  Value pointAt(Access access, Type type, Value mask = {}, Value zeros = {}) {
+    auto offset = static_cast<int64_t>(access.getOffset());
+    Value buffer = access.getBuffer(), index = access.getIndex();
+    if (auto shared = buffer.getDefiningOp<kernel::SharedOp>()) {
+      size_t number = sharedNumbers.try_emplace(buffer, sharedNumbers.size()).first->second;
+      Value array =
+          getGlobal("shared" + std::to_string(number),
+                    spirv::ArrayType::get(type, shared.getCount()), StorageClass::Workgroup);
+      return spirv::AccessChainOp::create(ops, location, array, addConstant(index, offset));
+    }
+    return byAddress ? pointByAddress(buffer, index, offset, type, mask, zeros)
+                     : pointByBinding(buffer, index, offset, type);
+  }
+
+  /// An access through a device address must state its alignment.
+  std::pair<spirv::MemoryAccessAttr, IntegerAttr> getAlignment(Value pointer) {
+    if (cast<spirv::PointerType>(pointer.getType()).getStorageClass() !=
+        StorageClass::PhysicalStorageBuffer)
+      return {};
+    return {spirv::MemoryAccessAttr::get(ops.getContext(), spirv::MemoryAccess::Aligned),
+            ops.getI32IntegerAttr(4)};
+  }
+
+  void rewrite(Operation *op) {
+    ops.setInsertionPoint(op);
+    Value result;
+    if (auto load = dyn_cast<kernel::LoadOp>(op)) {
+      Value pointer = pointAt(load, load.getType(), load.getMask(), load.getZeros());
+      auto [access, alignment] = getAlignment(pointer);
+      result = spirv::LoadOp::create(ops, location, pointer, access, alignment);
+    } else if (auto store = dyn_cast<kernel::StoreOp>(op)) {
+      Value pointer = pointAt(store, store.getValue().getType());
+      auto [access, alignment] = getAlignment(pointer);
+      spirv::StoreOp::create(ops, location, pointer, store.getValue(), access, alignment);
+    } else if (isa<kernel::WorkgroupIdOp>(op)) {
+      Value first = loadAt(ops, getGlobal("first", asBlock(word), StorageClass::PushConstant), {0});
+      result = spirv::IAddOp::create(ops, location, first, loadBuiltin("WorkgroupId", true));
+    } else if (isa<kernel::ThreadIdOp>(op)) {
+      result = loadBuiltin("LocalInvocationId", true);
+    } else if (isa<kernel::LaneIdOp>(op)) {
+      result = loadBuiltin("SubgroupLocalInvocationId", false);
+    } else if (auto exchange = dyn_cast<kernel::ExchangeOp>(op)) {
+      result = spirv::GroupNonUniformShuffleXorOp::create(
+          ops, location, spirv::Scope::Subgroup, exchange.getValue(),
+          constant(word, static_cast<int64_t>(exchange.getDistance())));
+    } else if (isa<kernel::BarrierOp>(op)) {
+      spirv::ControlBarrierOp::create(
+          ops, location, spirv::Scope::Workgroup, spirv::Scope::Workgroup,
+          spirv::MemorySemantics::AcquireRelease | spirv::MemorySemantics::WorkgroupMemory);
+    } else {
+      // The conversion that follows reports it.
+      return;
+    }
+    if (result)
+      op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+  }
+
+  kernel::FuncOp function;
+  spirv::ModuleOp module;
+  /// `top` writes at the start of the function.
+  OpBuilder ops, top;
+  Location location;
+  Type word;
+  bool byAddress;
+  DenseMap<std::pair<Type, int64_t>, Value> constants;
+  llvm::StringMap<Value> globals;
+  DenseMap<Value, Value> bases;
+  DenseMap<Value, size_t> sharedNumbers;
+  DenseMap<std::tuple<Block *, Value, Value, Value>, Value> starts;
+  DenseSet<int64_t> writtenBindings;
+  SmallVector<Attribute> builtins;
+};
+
+/// MLIR's conversion leaves the results of a loop that runs no trip undefined.
+void keepInitialValues(scf::ForOp loop) {
+  if (std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound()); end && *end > 0)
+    return;
+  OpBuilder builder(loop.getContext());
+  builder.setInsertionPointAfter(loop);
+  ScalarValue runs =
+      ScalarValue(builder, loop.getLowerBound()) < ScalarValue(builder, loop.getUpperBound());
+  for (auto [result, initial] : llvm::zip(loop.getResults(), loop.getInitArgs())) {
+    Value kept = select(runs, {builder, result}, {builder, initial});
+    result.replaceAllUsesExcept(kept, kept.getDefiningOp());
+  }
+}
+
+/// SPIR-V 1.3 selects between vectors only by a vector.
+void widenCondition(arith::SelectOp choice) {
+  auto type = dyn_cast<VectorType>(choice.getType());
+  if (!type || isa<VectorType>(choice.getCondition().getType()))
+    return;
+  OpBuilder builder(choice);
+  choice.getConditionMutable().assign(vector::BroadcastOp::create(
+      builder, choice.getLoc(), type.clone(builder.getI1Type()), choice.getCondition()));
+}
+
+LogicalResult convertArithmetic(spirv::ModuleOp module) {
+  module.walk(keepInitialValues);
+  module.walk(widenCondition);
+  MLIRContext *context = module.getContext();
+  auto environment = spirv::TargetEnvAttr::get(module.getVceTripleAttr(),
+                                               spirv::getDefaultResourceLimits(context));
+  SPIRVTypeConverter types(environment);
+  RewritePatternSet patterns(context);
+  ScfToSPIRVContext loops;
+  arith::populateArithToSPIRVPatterns(types, patterns);
+  populateMathToSPIRVPatterns(types, patterns);
+  populateSCFToSPIRVPatterns(types, loops, patterns);
+  populateVectorToSPIRVPatterns(types, patterns);
+  return applyFullConversion(module, *SPIRVConversionTarget::get(environment), std::move(patterns));
+}
+
+spirv::ModuleOp createModule(kernel::FuncOp function) {
+  OpBuilder builder(function);
+  base::TargetAttr target = getTarget(function);
+  auto module = spirv::ModuleOp::create(
+      builder, function.getLoc(),
+      target.getDeviceAddresses() ? spirv::AddressingModel::PhysicalStorageBuffer64
+                                  : spirv::AddressingModel::Logical,
+      spirv::MemoryModel::GLSL450, getRequirements(target), function.getSymName());
+  int64_t sharedBytes = 0;
+  for (kernel::SharedOp shared : function.getBody()->getOps<kernel::SharedOp>())
+    sharedBytes += static_cast<int64_t>(shared.getCount()) * 4;
+  module->setAttr(kWorkgroupAttribute, function.getWorkgroupAttr());
+  module->setAttr(kBindingsAttribute, function.getBindingsAttr());
+  module->setAttr(kSharedBytesAttribute, builder.getI64IntegerAttr(sharedBytes));
+  return module;
+}
+
+class ConvertToSpirv : public impl::ConvertToSpirvBase<ConvertToSpirv> {
+  void runOnOperation() override {
+    SmallVector<std::pair<kernel::FuncOp, spirv::ModuleOp>> kernels;
+    for (kernel::FuncOp function : getOperation().getOps<kernel::FuncOp>()) {
+      if (!function.getBindings()) {
+        function.emitOpError("has no bindings");
+        return signalPassFailure();
+      }
+      kernels.emplace_back(function, createModule(function));
+    }
+    LogicalResult converted = failableParallelForEach(&getContext(), kernels, [](auto &kernel) {
+      KernelRewriter(kernel.first, kernel.second).run();
+      return convertArithmetic(kernel.second);
+    });
+    if (failed(converted))
+      return signalPassFailure();
+    for (auto [function, module] : kernels)
+      function.erase();
+  }
+};
+
+} // namespace
+
+bool isSpirvModule(Operation *op) { return isa<spirv::ModuleOp>(op); }
+
+LogicalResult serializeSpirv(Operation *module, SmallVectorImpl<uint32_t> &words) {
+  return spirv::serialize(cast<spirv::ModuleOp>(module), words, {.emitSymbolName = false});
+}
+
+void registerSpirvDialect(DialectRegistry &registry) { registry.insert<spirv::SPIRVDialect>(); }
+
+} // namespace modelc

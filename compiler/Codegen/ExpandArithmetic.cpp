@@ -1,0 +1,129 @@
+// Vulkan leaves many operations undefined or loose: pow of a negative base, tanh of a large number,
+// min of a NaN, a signed remainder. Each is replaced here by operations that are not. The same goes
+// for the 64-bit operations that MLIR's emulation does not cover.
+#include "compiler/Codegen/MathFormulas.h"
+#include "compiler/Passes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace modelc {
+#define GEN_PASS_DEF_EXPANDARITHMETIC
+#include "compiler/Passes.h.inc"
+namespace {
+
+using formulas::X;
+
+bool isWide(X x) { return x.getType().isInteger(64); }
+ScalarValue negateIf(X condition, X x) { return select(condition, -x, x); }
+
+struct Division {
+  ScalarValue quotient, remainder;
+};
+
+Division divideUnsigned(X lhs, X rhs) {
+  if (!isWide(lhs))
+    return {lhs.apply<arith::DivUIOp>(rhs), lhs.apply<arith::RemUIOp>(rhs)};
+  // Bit by bit. The numerator shifts out at the top while the quotient shifts in.
+  OpBuilder &builder = lhs.getBuilder();
+  ScalarValue word = lhs.convert<arith::TruncIOp>(builder.getI32Type());
+  ScalarValue first = word.constant(0), last = word.constant(64), step = word.constant(1);
+  auto loop = scf::ForOp::create(
+      builder, Value(lhs).getLoc(), first, last, step, ValueRange{lhs, lhs.constant(0)},
+      [&](OpBuilder &, Location location, Value, ValueRange state) {
+        ScalarValue bits(builder, state[0]), before(builder, state[1]);
+        ScalarValue doubled = before + before, rest = doubled | (bits >> 63),
+                    overflows = before < 0;
+        ScalarValue fits = overflows | !rest.isBelowUnsigned(rhs), shifted = bits + bits;
+        scf::YieldOp::create(builder, location,
+                             ValueRange{shifted | fits.convert<arith::ExtUIOp>(lhs.getType()),
+                                        select(fits, rest - rhs, rest)});
+      });
+  return {{builder, loop.getResult(0)}, {builder, loop.getResult(1)}};
+}
+
+Division divideSigned(X lhs, X rhs) {
+  ScalarValue topNegative = lhs < 0, bottomNegative = rhs < 0, top = negateIf(topNegative, lhs);
+  auto [quotient, remainder] = divideUnsigned(top, negateIf(bottomNegative, rhs));
+  return {negateIf(topNegative ^ bottomNegative, quotient), negateIf(topNegative, remainder)};
+}
+
+ScalarValue wideToFloat(X x) {
+  OpBuilder &builder = x.getBuilder();
+  auto convertLow = [&](X value) {
+    return value.convert<arith::TruncIOp>(builder.getI32Type())
+        .convert<arith::UIToFPOp>(builder.getF32Type());
+  };
+  // Two exact halves of 24 bits, so that only their sum rounds. Below the 48 bits that they hold,
+  // rounding needs to know only whether any bit is set.
+  ScalarValue isShort = (x >> 48) == 0;
+  ScalarValue sticky = ((x & 0xFFFF) + 0xFFFF) >> 16;
+  ScalarValue kept = select(isShort, x, (x >> 16) | sticky);
+  ScalarValue high = convertLow(kept >> 24) * 0x1p24;
+  ScalarValue sum = high + convertLow(kept & 0xFFFFFF);
+  return select(isShort, sum, sum * 0x1p16);
+}
+
+ScalarValue floatToWide(X x) {
+  OpBuilder &builder = x.getBuilder();
+  auto widen = [&](X value) {
+    return value.convert<arith::FPToUIOp>(builder.getI32Type())
+        .convert<arith::ExtUIOp>(builder.getI64Type());
+  };
+  ScalarValue magnitude = x.apply<math::AbsFOp>();
+  ScalarValue high = (magnitude * 0x1p-32).apply<math::FloorOp>(), upper = widen(high) << 32;
+  ScalarValue whole = upper | widen(magnitude - high * 0x1p32);
+  return negateIf(x < 0, whole);
+}
+
+/// Null if the op may stay.
+Value expand(Operation *op, X a, X b) {
+  bool toWide = op->getResult(0).getType().isInteger(64), isBool = a.getType().isInteger(1);
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](arith::MaximumFOp) { return formulas::maximum(a, b); })
+      .Case([&](arith::MinimumFOp) { return formulas::minimum(a, b); })
+      .Case([&](arith::RemFOp) { return formulas::fmod(a, b); })
+      .Case([&](math::PowFOp) { return formulas::pow(a, b); })
+      .Case([&](math::LogOp) { return formulas::log(a); })
+      .Case([&](math::Log1pOp) { return formulas::log1p(a); })
+      .Case([&](math::ExpM1Op) { return formulas::expm1(a); })
+      .Case([&](math::TanhOp) { return formulas::tanh(a); })
+      .Case([&](math::ErfOp) { return formulas::erf(a); })
+      .Case([&](math::SinOp) { return formulas::sin(a); })
+      .Case([&](math::CosOp) { return formulas::cos(a); })
+      .Case([&](arith::DivSIOp) { return divideSigned(a, b).quotient; })
+      .Case([&](arith::RemSIOp) { return divideSigned(a, b).remainder; })
+      .Case([&](arith::DivUIOp) { return toWide ? divideUnsigned(a, b).quotient : Value(); })
+      .Case([&](arith::RemUIOp) { return toWide ? divideUnsigned(a, b).remainder : Value(); })
+      .Case([&](arith::MaxUIOp) { return isBool ? a | b : Value(); })
+      .Case([&](arith::MinUIOp) { return isBool ? a & b : Value(); })
+      .Case([&](arith::UIToFPOp) { return isWide(a) ? wideToFloat(a) : Value(); })
+      .Case([&](arith::SIToFPOp) -> Value {
+        if (!isWide(a))
+          return {};
+        ScalarValue negative = a < 0;
+        return negateIf(negative, wideToFloat(negateIf(negative, a)));
+      })
+      .Case<arith::FPToSIOp, arith::FPToUIOp>(
+          [&](auto) { return toWide ? floatToWide(a) : Value(); })
+      .Default([](Operation *) { return Value(); });
+}
+
+class ExpandArithmetic : public impl::ExpandArithmeticBase<ExpandArithmetic> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      if (op->getNumOperands() == 0 || op->getNumResults() != 1)
+        return;
+      OpBuilder builder(op);
+      if (Value expanded = expand(op, {builder, op->getOperands().front()},
+                                  {builder, op->getOperands().back()})) {
+        op->getResult(0).replaceAllUsesWith(expanded);
+        op->erase();
+      }
+    });
+  }
+};
+
+} // namespace
+} // namespace modelc

@@ -1,0 +1,182 @@
+// Replaces each graph.dispatch by a kernel.launch. Dispatches that print alike, as equal layers do,
+// share one kernel.
+#include "compiler/Codegen/Generators.h"
+#include "compiler/Passes.h"
+#include "compiler/Transforms/Fusion.h"
+#include "dialects/Graph/Generics.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace modelc {
+#define GEN_PASS_DEF_GENERATEKERNELS
+#include "compiler/Passes.h.inc"
+namespace {
+
+struct Generated {
+  kernel::FuncOp function;
+  Size workgroups;
+  Shape sizes;
+  bool usesZeros = false;
+  ArrayAttr failures;
+  std::vector<Interval> touched;
+  DenseI64ArrayAttr windows;
+};
+
+std::string getStructure(graph::DispatchOp dispatch) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  graph::DispatchOp copy = dispatch.clone();
+  llvm::interleaveComma(copy.getInputs().getTypes(), stream);
+  copy->setOperands({});
+  copy->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
+  copy->destroy();
+  // A failure names its node, so those cannot be shared.
+  for (graph::GatherOp gather : dispatch.getBody()->getOps<graph::GatherOp>())
+    if (gather.getChecked())
+      stream << gather.getLoc();
+  return text;
+}
+
+Size estimateCost(graph::DispatchOp dispatch) {
+  Size cost = countElements(getShape(dispatch.getType()));
+  for (linalg::GenericOp generic : dispatch.getBody()->getOps<linalg::GenericOp>())
+    cost = cost + countElements(graph::getLoopExtents(generic)) *
+                      static_cast<int64_t>(generic.getBody()->getOperations().size() - 1);
+  return cost;
+}
+
+std::string describeTiling(graph::TilingAttr tiling) {
+  std::string text =
+      llvm::formatv("{0} {1}x{2}", tiling.getGenerator(), tiling.getRows(), tiling.getWidth());
+  if (tiling.getGenerator() == graph::Generator::Contraction)
+    text += "x" + std::to_string(tiling.getUnroll());
+  return text +
+         llvm::formatv(", {0} of {1} threads", tiling.getLanes(), tiling.getWorkgroup()).str();
+}
+
+DictionaryAttr createReport(graph::DispatchOp dispatch) {
+  llvm::SetVector<StringRef> names;
+  if (linalg::GenericOp root = graph::findOp(dispatch, graph::isReduction))
+    names.insert(getNodeName(root.getLoc()));
+  for (Operation &op : dispatch.getBody()->without_terminator())
+    if (!isFreeToRepeat(&op))
+      names.insert(getNodeName(op.getLoc()));
+  names.insert(getNodeName(dispatch.getLoc()));
+  Builder builder(dispatch);
+  return builder.getDictionaryAttr(
+      {builder.getNamedAttr("nodes", builder.getStrArrayAttr(names.getArrayRef())),
+       builder.getNamedAttr("tiling",
+                            builder.getStringAttr(describeTiling(dispatch.getTilingAttr())))});
+}
+
+Generated generate(graph::DispatchOp dispatch, const Piece &piece, size_t number) {
+  OpBuilder builder(dispatch->getParentOfType<func::FuncOp>());
+  graph::TilingAttr tiling = dispatch.getTilingAttr();
+  auto function = kernel::FuncOp::create(
+      builder, dispatch.getLoc(), llvm::formatv("{0}_{1}", tiling.getGenerator(), number).str(),
+      tiling.getWorkgroup(), DenseI64ArrayAttr());
+  Block *body = builder.createBlock(&function.getCode());
+  SmallVector<Value> tensors = dispatch.getInputs();
+  tensors.push_back(dispatch);
+  for (Value tensor : tensors)
+    body->addArgument(kernel::BufferType::get(builder.getContext(), getElementType(tensor)),
+                      dispatch.getLoc());
+
+  KernelBuilder kernel(function, tiling, piece);
+  Size workgroups;
+  if (countElements(dispatch.getDomain()).getMax() > 0)
+    workgroups = tiling.getGenerator() == graph::Generator::Map ? generateMap(kernel, dispatch)
+                 : tiling.getGenerator() == graph::Generator::Row
+                     ? generateRow(kernel, dispatch)
+                     : generateContraction(kernel, dispatch);
+  return {function,
+          workgroups,
+          kernel.getSizes(),
+          kernel.usesZeros(),
+          builder.getArrayAttr(kernel.getFailures()),
+          kernel.getTouched(),
+          piece.windows.empty() ? nullptr
+                                : builder.getDenseI64ArrayAttr(getWindowBytes(dispatch, piece))};
+}
+
+Value createZeros(func::FuncOp model) {
+  auto builder = OpBuilder::atBlockBegin(&model.front());
+  Type type = getTensorType({kernel::kZeroPageElements}, builder.getF32Type());
+  auto zeros = graph::ConstantOp::create(builder, model.getLoc(), type);
+  builder.createBlock(&zeros.getRecipe());
+  graph::YieldOp::create(
+      builder, model.getLoc(),
+      graph::SplatOp::create(builder, model.getLoc(), type, builder.getF32FloatAttr(0)));
+  return zeros;
+}
+
+/// Kernels index with 32 bits.
+LogicalResult checkIndexable(graph::DispatchOp dispatch) {
+  if (!dispatch.getTiling())
+    return dispatch.emitOpError("has no tiling");
+  for (Operation &op : *dispatch.getBody()) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (generic && graph::countReductionSteps(generic).getMax() > INT32_MAX)
+      return emitError(op.getLoc()) << "it reduces more than 2^31 elements into one";
+  }
+  return success();
+}
+
+LogicalResult generatePieces(graph::DispatchOp dispatch, std::vector<Generated> &generated,
+                             size_t &count) {
+  if (failed(checkIndexable(dispatch)))
+    return failure();
+  FailureOr<std::vector<Piece>> pieces = divideIntoPieces(dispatch, [&](const Piece &piece) {
+    Generated trial = generate(dispatch, piece, count);
+    trial.function.erase();
+    return trial.touched;
+  });
+  if (failed(pieces))
+    return failure();
+  for (const Piece &piece : *pieces)
+    generated.push_back(generate(dispatch, piece, count++));
+  return success();
+}
+
+void replaceByLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros) {
+  OpBuilder builder(dispatch);
+  MLIRContext *context = dispatch.getContext();
+  Size cost = floorDiv(estimateCost(dispatch), std::ssize(pieces));
+  Value result;
+  for (const Generated &piece : pieces) {
+    SmallVector<Value> inputs = dispatch.getInputs();
+    if (piece.usesZeros)
+      inputs.push_back(zeros);
+    result = kernel::LaunchOp::create(
+        builder, dispatch.getLoc(), dispatch.getType(), FlatSymbolRefAttr::get(piece.function),
+        inputs, result, piece.windows, base::SizeAttr::get(context, piece.workgroups),
+        base::ShapeAttr::get(context, piece.sizes), base::SizeAttr::get(context, cost),
+        piece.failures, createReport(dispatch));
+  }
+  dispatch.replaceAllUsesWith(result);
+  dispatch.erase();
+}
+
+class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
+  void runOnOperation() override {
+    llvm::StringMap<std::vector<Generated>> kernels;
+    size_t count = 0;
+    for (func::FuncOp model : getOperation().getOps<func::FuncOp>()) {
+      Value zeros;
+      for (auto dispatch : graph::getOpsInOrder<graph::DispatchOp>(model)) {
+        std::vector<Generated> &pieces = kernels[getStructure(dispatch)];
+        if (pieces.empty() && failed(generatePieces(dispatch, pieces, count)))
+          return signalPassFailure();
+        if (pieces[0].usesZeros && !zeros)
+          zeros = createZeros(model);
+        replaceByLaunches(dispatch, pieces, zeros);
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace modelc

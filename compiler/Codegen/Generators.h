@@ -1,0 +1,17 @@
+// Each generator writes the kernel of a dispatch, and gives its number of workgroups.
+#pragma once
+
+#include "compiler/Codegen/KernelBuilder.h"
+
+namespace modelc {
+
+/// Any dispatch at all: each thread computes its elements on its own.
+Size generateMap(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
+/// Reductions over the same rows, with the work before, between and after them.
+Size generateRow(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
+/// A contraction, as a matrix product in register tiles, with its epilogue.
+Size generateContraction(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
+} // namespace modelc

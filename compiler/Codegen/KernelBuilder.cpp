@@ -1,0 +1,155 @@
+// The part of KernelBuilder that writes control flow and memory accesses.
+#include "compiler/Codegen/KernelBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+/// The widest vector that the index is known to be a multiple of.
+int64_t getAlignment(const Size &index) { return isMultipleOf(index, 4) ? 4 : 1; }
+
+} // namespace
+
+KernelBuilder::KernelBuilder(kernel::FuncOp function, graph::TilingAttr tiling, Piece piece)
+    : ops(OpBuilder::atBlockEnd(function.getBody())), location(function.getLoc()), tiling(tiling),
+      piece(std::move(piece)), function(function), result(function.getBuffers().back()),
+      scopes({{function.getBody()}}), touched(function.getBuffers().size(), {INT64_MAX, 0}) {
+  // Only the subgroup's lane id is a constant vector to a CPU driver.
+  Value thread = tiling.getSimd() ? Value(kernel::LaneIdOp::create(ops, location))
+                                  : Value(kernel::ThreadIdOp::create(ops, location));
+  Size index = bind(thread, tiling.getWorkgroup(), /*differsByLane=*/true);
+  lane = mod(index, tiling.getLanes());
+  tileInGroup = floorDiv(index, tiling.getLanes());
+}
+
+Size KernelBuilder::getWorkgroupId(const Size &count) {
+  return bind(kernel::WorkgroupIdOp::create(ops, location), count, /*differsByLane=*/false);
+}
+
+void KernelBuilder::inBlock(Block *block, function_ref<void()> body) {
+  OpBuilder::InsertionGuard restore(ops);
+  ops.setInsertionPointToStart(block);
+  scopes.push_back({block});
+  body();
+  scopes.pop_back();
+}
+
+Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, LoopBody body) {
+  // A loop of one trip gets no loop op.
+  auto repeat = [&](const Size &trips, const Size &start, int64_t steps) {
+    auto runSteps = [&](const Size &trip) {
+      for (int64_t step = 0; step < steps; ++step) {
+        Size index = start + trip * steps + step;
+        values = body(start.isConstant() ? index : rename(index, count), std::move(values));
+      }
+    };
+    if (trips == 1)
+      runSteps(0);
+    if (trips == 1 || trips.getMax() <= 0)
+      return;
+    Value zero = emit(0), end = emit(trips), one = emit(1);
+    auto op = scf::ForOp::create(ops, location, zero, end, one, values);
+    inBlock(op.getBody(), [&] {
+      values.assign(op.getRegionIterArgs().begin(), op.getRegionIterArgs().end());
+      runSteps(bind(op.getInductionVar(), trips, /*differsByLane=*/false));
+      if (!values.empty())
+        scf::YieldOp::create(ops, location, values);
+    });
+    values = op.getResults();
+  };
+  Size trips = floorDiv(count, unroll), rest = mod(count, unroll);
+  repeat(trips, 0, unroll);
+  if (rest.isConstant())
+    repeat(1, count - rest, rest.getConstantTerm());
+  else
+    repeat(rest, count - rest, 1);
+  return values;
+}
+
+void KernelBuilder::guard(const Condition &condition, function_ref<void()> body) {
+  if (llvm::any_of(condition, [](const Size &slack) { return slack.getMax() < 0; }))
+    return;
+  if (Value holds = emitCondition(condition))
+    inBlock(scf::IfOp::create(ops, location, holds).thenBlock(), body);
+  else
+    body();
+}
+
+Value KernelBuilder::getZeros() {
+  if (!zeros)
+    zeros = function.getBody()->insertArgument(
+        result.getArgNumber(), kernel::BufferType::get(ops.getContext(), ops.getF32Type()),
+        location);
+  return zeros;
+}
+
+Size KernelBuilder::touch(size_t tensor, const Size &offset) {
+  Interval bounds = offset.getBounds();
+  touched[tensor] = {std::min(touched[tensor].min, bounds.min),
+                     std::max(touched[tensor].max, bounds.max)};
+  return piece.windows.empty() ? offset : offset - piece.windows[tensor].min;
+}
+
+Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &count,
+                          const Condition &mask) {
+  Size offset = touch(input, inTensor);
+  Value buffer = function.getBody()->getArgument(input);
+  Type element = cast<kernel::BufferType>(buffer.getType()).getElement();
+  bool isWord = element.getIntOrFloatBitWidth() == 32 || element.isInteger(1);
+  bool byLanes = tiling.getSimd() && isWord && !differsByLane(offset - lane) &&
+                 llvm::all_of(mask, [&](const Size &slack) {
+                   return isNonNegative(slack) || !differsByLane(normalize(slack));
+                 });
+  Value holds = emitCondition(mask);
+  Size index = byLanes ? offset - lane : offset;
+  Value page = holds && isWord && getTarget(function).getDeviceAddresses() ? getZeros() : Value();
+  int64_t constant = index.getConstantTerm();
+  if (page)
+    constant = mod(constant, kernel::kMaxZeroOffset).getConstantTerm();
+  index = index - constant;
+
+  Value base;
+  if (hasIdleLanes && !byLanes && differsByLane(offset)) {
+    index = offset;
+    constant = 0;
+    Value unchecked = emit(offset),
+          last = emit(piece.windows.empty() ? count - 1
+                                            : piece.windows[input].max - piece.windows[input].min);
+    base = arith::MinUIOp::create(ops, location, unchecked, last);
+  } else {
+    base = emit(index);
+  }
+  return kernel::LoadOp::create(ops, location, getLoadedType(element), buffer, base, constant,
+                                holds, page, tiling.getSimd() ? 1 : getAlignment(index), byLanes);
+}
+
+void KernelBuilder::store(Value value, const Size &inTensor) {
+  Size offset = touch(touched.size() - 1, inTensor);
+  Size index = offset - offset.getConstantTerm();
+  kernel::StoreOp::create(ops, location, value, result, emit(index), offset.getConstantTerm(),
+                          tiling.getSimd() ? 1 : getAlignment(index));
+}
+
+void KernelBuilder::failIf(Value failed, Location node, const std::string &message) {
+  Block *body = function.getBody();
+  if (!status) {
+    status =
+        body->insertArgument(result.getArgNumber() + 1,
+                             kernel::BufferType::get(ops.getContext(), ops.getI32Type()), location);
+    firstFailure = body->addArgument(ops.getI32Type(), location);
+  }
+  Attribute failure = ops.getStrArrayAttr({describeNode(node), message});
+  if (!llvm::is_contained(failures, failure))
+    failures.push_back(failure);
+  Value number = emit(llvm::find(failures, failure) - failures.begin()), zero = emit(0);
+  inBlock(scf::IfOp::create(ops, location, failed).thenBlock(), [&] {
+    Value code = arith::AddIOp::create(ops, location, firstFailure, number);
+    kernel::StoreOp::create(ops, location, code, status, zero, 0, 1);
+  });
+}
+
+} // namespace modelc

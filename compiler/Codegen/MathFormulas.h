@@ -1,0 +1,30 @@
+// Functions on f32 that need only what every driver gets right: + - * /, comparisons, rounding, bit
+// operations and `exp`. Each is within a few units in the last place unless it says otherwise.
+#pragma once
+
+#include "compiler/Codegen/Scalar.h"
+
+namespace modelc::formulas {
+
+using X = const ScalarValue &;
+
+/// Tests the bits, because a driver may fold `x != x` to false.
+ScalarValue isNaN(X x);
+/// A NaN in either operand wins.
+ScalarValue maximum(X lhs, X rhs);
+ScalarValue minimum(X lhs, X rhs);
+
+ScalarValue log(X x);
+ScalarValue log1p(X x);
+ScalarValue expm1(X x);
+ScalarValue tanh(X x);
+/// Within 3e-7.
+ScalarValue erf(X x);
+/// The error grows with the logarithm of the result.
+ScalarValue pow(X base, X exponent);
+ScalarValue sin(X x);
+ScalarValue cos(X x);
+/// Exact, with the sign of `lhs`.
+ScalarValue fmod(X lhs, X rhs);
+
+} // namespace modelc::formulas

@@ -1,0 +1,17 @@
+// What the rest of the compiler needs of MLIR's SPIR-V dialect, without its headers.
+#pragma once
+
+#include "mlir/IR/Operation.h"
+
+namespace modelc {
+
+// What a `spirv.module` keeps of the `kernel.func` that it came from.
+constexpr llvm::StringLiteral kWorkgroupAttribute = "kernel.workgroup";
+constexpr llvm::StringLiteral kBindingsAttribute = "kernel.bindings";
+constexpr llvm::StringLiteral kSharedBytesAttribute = "kernel.shared_bytes";
+
+bool isSpirvModule(mlir::Operation *op);
+mlir::LogicalResult serializeSpirv(mlir::Operation *module, llvm::SmallVectorImpl<uint32_t> &words);
+void registerSpirvDialect(mlir::DialectRegistry &registry);
+
+} // namespace modelc

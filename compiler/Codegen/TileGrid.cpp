@@ -1,0 +1,111 @@
+#include "compiler/Codegen/TileGrid.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+Slot makeSlot(KernelBuilder &kernel, const Size &index, const Size &extent) {
+  return {kernel.clamp(index, extent), {extent - 1 - index}};
+}
+
+/// The row and column of a tile, when tiles run down bands of `band` rows. The last may be shorter.
+std::pair<Size, Size> locateInBands(KernelBuilder &kernel, const Size &tile, const Size &rows,
+                                    const Size &columns, int64_t band) {
+  Size top = floorDiv(tile, columns * band) * band, inBand = mod(tile, columns * band);
+  Size height = isMultipleOf(rows, band) ? Size(band) : max(min(rows - top, band), 1);
+  return {kernel.rename(top + mod(inBand, height), rows),
+          kernel.rename(floorDiv(inBand, height), columns)};
+}
+
+} // namespace
+
+Slot spreadOverLanes(KernelBuilder &kernel, const Size &step, const Size &extent) {
+  int64_t lanes = kernel.tiling.getLanes(), vector = kernel.tiling.getVector();
+  Size wanted = step * lanes + kernel.getLane();
+  if (!kernel.tiling.getSimd()) {
+    Slot slot = makeSlot(kernel, wanted, floorDiv(extent, vector));
+    return {slot.index * vector, slot.inside};
+  }
+  // Clamping each lane would hide that they are neighbours.
+  if (!isMultipleOf(extent, lanes))
+    kernel.allowIdleLanes();
+  return {kernel.clamp(step, ceilDiv(extent, lanes)) * lanes + kernel.getLane(),
+          {extent - 1 - wanted}};
+}
+
+TileGrid::TileGrid(KernelBuilder &kernel, graph::AxesAttr axes)
+    : kernel(kernel), shape(kernel.piece.shape), axes(axes) {
+  graph::TilingAttr tiling = kernel.tiling;
+  auto count = [&](DenseI64ArrayAttr list) {
+    return countElements(pick(shape, list.asArrayRef()));
+  };
+  Size height = count(axes.getRows()), width = count(axes.getColumns());
+  Size rowTiles = ceilDiv(height, tiling.getRows()),
+       columnTiles = ceilDiv(width, tiling.getWidth());
+  Size perMatrix = rowTiles * columnTiles, tiles = count(axes.getBatch()) * perMatrix;
+  int64_t perGroup = tiling.getWorkgroup() / tiling.getLanes();
+  workgroups = ceilDiv(tiles, perGroup);
+
+  Slot tile = makeSlot(
+      kernel, kernel.getWorkgroupId(workgroups) * perGroup + kernel.getTileInGroup(), tiles);
+  bool single = count(axes.getBatch()) == 1;
+  batch = {single ? 0 : kernel.rename(floorDiv(tile.index, perMatrix), count(axes.getBatch())),
+           tile.inside};
+  auto [rowTile, columnTile] =
+      locateInBands(kernel, single ? tile.index : mod(tile.index, perMatrix), rowTiles, columnTiles,
+                    tiling.getBand());
+  for (int64_t row = 0; row < tiling.getRows(); ++row)
+    rows.push_back(makeSlot(kernel, rowTile * tiling.getRows() + row, height));
+  for (int64_t column = 0; column < tiling.getColumns(); ++column) {
+    Slot first = tiling.getSplitRows()
+                     ? Slot()
+                     : spreadOverLanes(kernel, columnTile * tiling.getColumns() + column, width);
+    for (int64_t element = 0; element < tiling.getVector(); ++element)
+      columns.push_back({first.index + element, first.inside});
+  }
+}
+
+Indices TileGrid::getIndices(size_t row, size_t column) const {
+  Indices indices(shape.size());
+  auto spread = [&](ArrayRef<int64_t> list, const Slot &slot) {
+    place(indices, list, delinearize(slot.index, pick(shape, list)));
+  };
+  spread(axes.getBatch(), batch);
+  spread(axes.getRows(), rows[row]);
+  spread(axes.getColumns(), columns[column]);
+  for (auto [index, start] : llvm::zip(indices, kernel.piece.start))
+    index = index + start;
+  return indices;
+}
+
+Condition TileGrid::getInside(size_t row, size_t column) const {
+  Condition inside = batch.inside;
+  llvm::append_range(inside, rows[row].inside);
+  llvm::append_range(inside, columns[column].inside);
+  return inside;
+}
+
+void TileGrid::storeTile(TensorReader &reader, graph::DispatchOp dispatch) const {
+  // All loads come before the first store, which a driver would not move them across.
+  Values values;
+  for (size_t row = 0; row < rows.size(); ++row)
+    for (size_t column = 0; column < columns.size(); ++column) {
+      reader.setActive(getInside(row, column));
+      values.push_back(reader.read(dispatch.getYielded(), getIndices(row, column)));
+    }
+  size_t vector = kernel.tiling.getVector();
+  for (size_t row = 0; row < rows.size(); ++row)
+    for (size_t first = 0; first < columns.size(); first += vector)
+      kernel.guard(getInside(row, first), [&] {
+        for (size_t column = first; column < first + vector; ++column)
+          kernel.store(values[row * columns.size() + column],
+                       getStoredOffset(dispatch, getIndices(row, column)));
+      });
+}
+
+Size getStoredOffset(graph::DispatchOp dispatch, const Indices &indices) {
+  return linearize(pick(indices, dispatch.getStoredOrder()), getShape(dispatch.getType()));
+}
+
+} // namespace modelc

@@ -1,0 +1,162 @@
+#include "compiler/Driver/Compile.h"
+
+#include "compiler/Builder/GraphState.h"
+#include "compiler/Driver/Pipeline.h"
+#include "compiler/Import/Onnx/Importer.h"
+#include "compiler/Serialize/BundleWriter.h"
+#include "compiler/Serialize/SpirvBinary.h"
+#include "compiler/Support/Advice.h"
+#include "compiler/Support/OutputFile.h"
+#include "compiler/Target/Target.h"
+#include "dialects/Kernel/Kernel.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+/// Runs `work`, and refuses with what it reported if it fails.
+void runOrRefuse(MLIRContext *context, function_ref<LogicalResult()> work) {
+  std::string report;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error || !report.empty())
+      return;
+    std::string node = describeNode(diagnostic.getLocation());
+    report = (node.empty() ? "" : node + ": ") + diagnostic.str();
+    for (Diagnostic &note : diagnostic.getNotes())
+      report += "\n  note: " + note.str();
+  });
+  if (failed(work()))
+    throw Refusal(report);
+}
+
+void lower(ModuleOp module, const CompileOptions &options) {
+  PassManager passes(module.getContext());
+  passes.enableVerifier(options.verifyEach);
+  Stage last = llvm::StringSwitch<Stage>(options.emit)
+                   .Case("graph", Stage::Graph)
+                   .Case("kernel", Stage::Kernel)
+                   .Case("schedule", Stage::Schedule)
+                   .Default(Stage::Spirv);
+  buildPipeline(passes, {last, options.fuse, options.reuseBuffers});
+  runOrRefuse(module.getContext(), [&] {
+    return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
+                   succeeded(verify(module)));
+  });
+}
+
+/// The model, lowered for each target.
+struct Lowered {
+  WeightStore weights;
+  std::vector<OwningOpRef<ModuleOp>> modules;
+  std::vector<std::string> notes;
+};
+
+Lowered importAndLower(const CompileOptions &options, const Bytes &file,
+                       ArrayRef<base::TargetAttr> targets) {
+  Lowered lowered;
+  OwningOpRef<ModuleOp> imported = ModuleOp::create(UnknownLoc::get(targets[0].getContext()));
+  GraphState graph(*imported, lowered.weights);
+  Builder builder(graph);
+  importOnnx(builder, file, options.modelPath, options.inputs, options.keep);
+  graph.finish();
+  lowered.notes = graph.notes;
+  for (base::TargetAttr target : targets) {
+    ModuleOp module = *lowered.modules.emplace_back(imported->clone());
+    setTarget(module, target);
+    lower(module, options);
+  }
+  return lowered;
+}
+
+void print(ModuleOp module, const std::string &stage, llvm::raw_ostream &stream) {
+  if (stage == "spirv") {
+    SmallVector<Operation *> kernels = getSpirvModules(module);
+    for (auto [kernel, binary] : llvm::zip(kernels, buildSpirvBinaries(kernels)))
+      stream << "; " << SymbolTable::getSymbolName(kernel).getValue() << "\n"
+             << disassemble(binary) << "\n";
+    return;
+  }
+  // The kernels' code would bury the schedule.
+  if (stage == "schedule")
+    for (kernel::FuncOp function : module.getOps<kernel::FuncOp>())
+      function.getBody()->clear();
+  module.print(stream);
+}
+
+Provenance describe(const CompileOptions &options, const Bytes &file) {
+  std::string flags;
+  for (const std::string &target : options.targets)
+    flags += " --target " + target;
+  flags += options.inputs.toFlags();
+  for (const std::string &name : options.keep)
+    flags += " --keep " + name;
+  flags += options.fuse ? "" : " --no-fusion";
+  flags += options.reuseBuffers ? "" : " --no-buffer-reuse";
+  return {MODELC_VERSION, flags.substr(1),
+          llvm::toHex(llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(file.data)), true)};
+}
+
+/// Starts each problem with the model's name.
+[[noreturn]] void refuseModel(const std::string &path, StringRef problems) {
+  SmallVector<std::string> lines;
+  for (StringRef line : llvm::split(problems, '\n'))
+    lines.push_back((line.starts_with("  ") ? "" : path + ": ") + line.str());
+  throw Refusal(llvm::join(lines, "\n"));
+}
+
+/// If no default range is small enough, the first refusal stands.
+Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file,
+                               ArrayRef<base::TargetAttr> targets) {
+  std::string first;
+  while (true) {
+    try {
+      return importAndLower(options, file, targets);
+    } catch (const Refusal &refusal) {
+      StringRef message = refusal.what();
+      first = first.empty() ? message.str() : first;
+      if (!message.contains(kSmallerRangesNote) || !options.inputs.shrinkDefaults())
+        refuseModel(options.modelPath, first);
+    }
+  }
+}
+
+} // namespace
+
+void compile(const CompileOptions &options) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  context.loadDialect<func::FuncDialect, graph::GraphDialect>();
+  context.printOpOnDiagnostic(false);
+
+  Bytes file = mapFile(options.modelPath);
+  if (llvm::sys::fs::equivalent(options.modelPath, options.outputPath))
+    refuse("the output '{0}' is the model itself", options.outputPath);
+  auto targets = llvm::map_to_vector(options.targets, [&](const std::string &name) {
+    return resolveTarget(&context, name, options.nativeProfile);
+  });
+
+  Lowered lowered = lowerWithRangesThatFit(options, file, targets);
+  for (const std::string &note : lowered.notes)
+    options.note(note);
+  auto modules = llvm::map_to_vector(lowered.modules, [](auto &module) { return *module; });
+
+  auto write = [&](llvm::raw_pwrite_stream &stream) {
+    if (options.emit.empty())
+      return writeBundle(modules, lowered.weights, describe(options, file), stream);
+    for (ModuleOp module : modules)
+      print(module, options.emit, stream);
+  };
+  if (options.outputPath.empty())
+    write(llvm::outs());
+  else
+    replaceFile(options.outputPath, write);
+}
+
+} // namespace modelc

@@ -1,0 +1,33 @@
+// The whole compiler, from a model's file to a bundle's.
+#pragma once
+
+#include "compiler/Builder/InputShapes.h"
+
+#include <functional>
+
+namespace modelc {
+
+struct CompileOptions {
+  std::string modelPath;
+  /// With `emit`, empty means standard output.
+  std::string outputPath;
+  /// Best first.
+  std::vector<std::string> targets = {"portable"};
+  InputOverrides inputs;
+  /// The values that become the outputs. Empty for the model's own.
+  std::vector<std::string> keep;
+  /// "graph", "kernel", "schedule" or "spirv", to print that stage instead of writing a bundle.
+  std::string emit;
+  bool fuse = true;
+  bool reuseBuffers = true;
+  /// Verifies the IR after every pass, not only at the end.
+  bool verifyEach = false;
+  /// Gives the profile of this machine's device, or throws a Refusal.
+  std::function<std::string()> nativeProfile;
+  std::function<void(const std::string &)> note;
+};
+
+/// Throws a Refusal, whose text has one problem on each line that is not indented.
+void compile(const CompileOptions &options);
+
+} // namespace modelc

@@ -1,0 +1,55 @@
+#include "compiler/Driver/Pipeline.h"
+
+#include "compiler/Codegen/Spirv.h"
+#include "compiler/Passes.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace modelc {
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, base::BaseDialect, func::FuncDialect, graph::GraphDialect,
+                  kernel::KernelDialect, linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
+                  schedule::ScheduleDialect, vector::VectorDialect>();
+  registerSpirvDialect(registry);
+}
+
+void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
+  OpPassManager &graph = passes.nest<func::FuncOp>();
+  graph.addPass(createCSEPass());
+  graph.addPass(createSinkViews());
+  graph.addPass(createFoldScales());
+  graph.addPass(createSplitGathers());
+  graph.addPass(createFoldConstants());
+  graph.addPass(createFormDispatches({.fuse = options.fuse}));
+  graph.addPass(createLimitBindings());
+  graph.addPass(createChooseLayouts());
+  graph.addPass(createChooseTilings());
+  graph.addPass(createPackWeights());
+  if (options.last == Stage::Graph)
+    return;
+
+  passes.addPass(createGenerateKernels());
+  passes.nest<kernel::FuncOp>().addPass(createCSEPass());
+  if (options.last == Stage::Kernel)
+    return;
+
+  passes.addPass(createPlanSchedule({.reuse = options.reuseBuffers}));
+  passes.addPass(createBindOperands());
+  if (options.last == Stage::Schedule)
+    return;
+
+  OpPassManager &kernels = passes.nest<kernel::FuncOp>();
+  kernels.addPass(createLowerTiles());
+  kernels.addPass(createVectorizeAccesses());
+  kernels.addPass(createLowerStorage());
+  kernels.addPass(createExpandArithmetic());
+  kernels.addPass(createEmulateInt64());
+  kernels.addPass(createCSEPass());
+  passes.addPass(createConvertToSpirv());
+}
+
+} // namespace modelc

@@ -1,0 +1,32 @@
+// The order of the passes, which is decided here and nowhere else.
+#pragma once
+
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace modelc {
+
+/// Where the pipeline can stop, in order.
+enum class Stage : uint8_t {
+  /// Dispatches with their layouts and tilings.
+  Graph,
+  /// Kernels as the generators wrote them.
+  Kernel,
+  /// Buffers, bindings and barriers.
+  Schedule,
+  /// All that the bundle needs.
+  Spirv,
+};
+
+struct PipelineOptions {
+  Stage last = Stage::Spirv;
+  bool fuse = true;
+  bool reuseBuffers = true;
+};
+
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// From an imported module that has a target.
+void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+
+} // namespace modelc

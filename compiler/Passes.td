@@ -1,0 +1,100 @@
+#ifndef MODELC_PASSES_TD
+#define MODELC_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+// In the order that Driver/Pipeline.cpp runs them. Each pass's file opens with its algorithm.
+
+class GraphPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let dependentDialects = ["::modelc::graph::GraphDialect"];
+}
+class KernelPass<string name> : Pass<name, "::modelc::kernel::FuncOp"> {
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+//===- Transforms ---------------------------------------------------------===//
+
+def SinkViews : GraphPass<"graph-sink-views"> {
+  let summary = "Keep elementwise work next to its producer, ahead of reshapes and transposes";
+}
+
+def FoldScales : GraphPass<"graph-fold-scales"> {
+  let summary = "Move a batch norm, or any constant scale and shift, into weights and a bias";
+}
+
+def SplitGathers : GraphPass<"graph-split-gathers"> {
+  let summary = "Gather from a table above the binding limit one part at a time";
+}
+
+def FoldConstants : GraphPass<"graph-fold-constants"> {
+  let summary = "Turn arithmetic on weights alone into lazy recipes";
+}
+
+def FormDispatches : GraphPass<"graph-form-dispatches"> {
+  let summary = "Decide which tensors are stored, and group the ops that compute each";
+  let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">];
+}
+
+def LimitBindings : GraphPass<"graph-limit-bindings"> {
+  let summary = "Copy inputs into the arena for dispatches that would need too many bindings";
+}
+
+def ChooseLayouts : GraphPass<"graph-choose-layouts"> {
+  let summary = "Order the axes of each stored tensor so that neighbouring threads are adjacent";
+}
+
+def ChooseTilings : GraphPass<"graph-choose-tilings"> {
+  let summary = "Give each dispatch a generator and the best row of the target's tile table";
+}
+
+def PackWeights : GraphPass<"graph-pack-weights"> {
+  let summary = "Lay constant factors out in the order that their kernel reads them";
+}
+
+//===- Codegen ------------------------------------------------------------===//
+
+def GenerateKernels : Pass<"generate-kernels", "::mlir::ModuleOp"> {
+  let summary = "Write one kernel for each distinct dispatch";
+  let dependentDialects = ["::modelc::graph::GraphDialect", "::modelc::kernel::KernelDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def LowerTiles : KernelPass<"kernel-lower-tiles"> {
+  let summary = "Spell out tile products and reductions across threads";
+}
+
+def VectorizeAccesses : KernelPass<"kernel-vectorize-accesses"> {
+  let summary = "Join four aligned, neighbouring loads or stores into one";
+}
+
+def LowerStorage : KernelPass<"kernel-lower-storage"> {
+  let summary = "Leave only plain accesses to 32-bit words";
+}
+
+def ExpandArithmetic : KernelPass<"kernel-expand-arithmetic"> {
+  let summary = "Replace the operations that drivers lack or get wrong";
+}
+
+def EmulateInt64 : KernelPass<"kernel-emulate-int64"> {
+  let summary = "Compute 64-bit integers in pairs of words";
+}
+
+def ConvertToSpirv : Pass<"convert-kernel-to-spirv", "::mlir::ModuleOp"> {
+  let summary = "Make a SPIR-V module of each bound kernel";
+  let dependentDialects = ["::mlir::spirv::SPIRVDialect"];
+}
+
+//===- Planning -----------------------------------------------------------===//
+
+def PlanSchedule : Pass<"plan-schedule", "::mlir::ModuleOp"> {
+  let summary = "Divide the launches into waves, and give every tensor its bytes";
+  let dependentDialects = ["::modelc::schedule::ScheduleDialect"];
+  let options = [Option<"reuse", "reuse", "bool", "true", "Let dead tensors give up their bytes">];
+}
+
+def BindOperands : Pass<"schedule-bind-operands", "::mlir::ModuleOp"> {
+  let summary = "Cover each dispatch's operands with the few bindings that the target has";
+}
+
+#endif

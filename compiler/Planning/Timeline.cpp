@@ -1,0 +1,94 @@
+#include "compiler/Planning/Timeline.h"
+
+#include "dialects/Graph/Graph.h"
+#include "dialects/Kernel/Kernel.h"
+
+using namespace mlir;
+
+namespace modelc {
+
+Timeline::Timeline(Operation *function) { add(function->getRegion(0).front()); }
+
+Value Timeline::getStorage(Value tensor) const {
+  if (auto argument = dyn_cast<BlockArgument>(tensor)) {
+    auto loop = dyn_cast<graph::LoopOp>(argument.getOwner()->getParentOp());
+    return loop ? loop.getResult(argument.getArgNumber()) : tensor;
+  }
+  if (!tensor.getDefiningOp<kernel::LaunchOp>())
+    return tensor;
+  for (OpOperand &use : tensor.getUses()) {
+    Operation *user = use.getOwner();
+    if (auto next = dyn_cast<kernel::LaunchOp>(user); next && next.getAfter() == tensor)
+      return getStorage(next);
+    if (isa<graph::LoopOp, graph::ContinueOp>(user))
+      return (isa<graph::LoopOp>(user) ? user : user->getParentOp())
+          ->getResult(use.getOperandNumber());
+  }
+  return tensor;
+}
+
+void Timeline::endWave() {
+  ++wave;
+  readInWave.clear();
+  writtenInWave.clear();
+}
+
+void Timeline::use(Value tensor) {
+  Value storage = getStorage(tensor);
+  if (auto *found = lifetimes.find(storage); found != lifetimes.end()) {
+    found->second.last = wave;
+    usedInLoop.insert(storage);
+  }
+}
+
+void Timeline::add(Block &block) {
+  for (Operation &op : block) {
+    if (isa<kernel::LaunchOp>(op)) {
+      addLaunch(&op);
+    } else if (isa<graph::IfOp, graph::LoopOp>(op)) {
+      addControl(&op);
+    } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
+      use(read.getValue());
+      endWave();
+    }
+  }
+}
+
+void Timeline::addLaunch(Operation *launch) {
+  Value result = getStorage(launch->getResult(0));
+  auto isNew = [&](Value input) { return writtenInWave.contains(getStorage(input)); };
+  if (readInWave.contains(result) || llvm::any_of(launch->getOperands(), isNew))
+    endWave();
+  waves[launch] = wave;
+  for (Value input : launch->getOperands()) {
+    use(input);
+    // Only what a loop carries is ever written a second time.
+    if (isa<BlockArgument>(input))
+      readInWave.insert(getStorage(input));
+  }
+  lifetimes.insert({result, {wave, wave}});
+  use(result);
+  writtenInWave.insert(result);
+}
+
+void Timeline::addControl(Operation *op) {
+  endWave();
+  int64_t start = wave;
+  DenseSet<Value> usedBefore = std::exchange(usedInLoop, {});
+  for (Value result : op->getResults())
+    lifetimes.insert({result, {start, start}});
+  for (Region &region : op->getRegions()) {
+    add(region.front());
+    endWave();
+  }
+  for (Value result : op->getResults())
+    use(result);
+  // What a loop takes from outside is needed again by the next trip.
+  for (Value storage : usedInLoop)
+    if (isa<graph::LoopOp>(op) && lifetimes[storage].first < start)
+      lifetimes[storage].last = wave;
+  usedInLoop.insert_range(usedBefore);
+  endWave();
+}
+
+} // namespace modelc

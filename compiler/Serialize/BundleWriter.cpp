@@ -1,0 +1,125 @@
+// Weights stream from their recipes to the file, and are never all in memory. The FlatBuffer comes
+// before them yet holds their checksums, so it is written twice: first to reserve its place.
+#include "compiler/Serialize/BundleWriter.h"
+
+#include "compiler/Serialize/ProgramWriter.h"
+#include "compiler/Support/ElementType.h"
+#include "compiler/Weights/Evaluator.h"
+#include "dialects/Graph/Graph.h"
+#include "dialects/Schedule/Schedule.h"
+
+#include "FileFormat.h"
+#include "mlir/IR/AsmState.h"
+#include "llvm/ADT/StringMap.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+schema::ElementType findElementType(StringRef name) {
+  for (schema::ElementType type : schema::EnumValuesElementType())
+    if (name.equals_insensitive(schema::EnumNameElementType(type)))
+      return type;
+  llvm_unreachable("the schema has every element type");
+}
+
+void writePorts(ArrayAttr ports, ExpressionTable &expressions,
+                std::vector<std::unique_ptr<schema::TensorT>> &tensors) {
+  for (auto port : ports.getAsRange<DictionaryAttr>()) {
+    schema::TensorT &tensor = appendTable(tensors);
+    tensor.name = port.getAs<StringAttr>("name").str();
+    tensor.type = findElementType(port.getAs<StringAttr>("type"));
+    for (const Size &extent : port.getAs<base::ShapeAttr>("shape").getSizes())
+      tensor.shape.push_back(expressions.add(extent));
+  }
+}
+
+void writeInterface(schedule::EntryOp entry, ExpressionTable &expressions,
+                    schema::BundleT &bundle) {
+  writePorts(entry.getInputs(), expressions, bundle.inputs);
+  writePorts(entry.getOutputs(), expressions, bundle.outputs);
+  for (auto op : entry.getChecks().getAsRange<ArrayAttr>()) {
+    schema::SizeCheckT &check = appendTable(bundle.checks);
+    check.slack = expressions.add(cast<base::SizeAttr>(op[0]).getValue());
+    check.failure = writeFailure(op.getValue().drop_front());
+  }
+}
+
+/// Equal recipes, within a program or across programs, share a segment.
+class Segments {
+public:
+  explicit Segments(schema::BundleT &bundle) : bundle(bundle) {}
+
+  uint32_t find(Block &recipe) {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    AsmState state(recipe.getParentOp(), OpPrintingFlags().useLocalScope().assumeVerified());
+    for (Operation &op : recipe)
+      op.print(stream, state);
+    auto [entry, isNew] = numbers.try_emplace(text, recipes.size());
+    if (isNew) {
+      schema::DataSegmentT &segment = appendTable(bundle.segments);
+      segment.offset = format::alignSegment(end);
+      segment.size = getMaxBytes(graph::getYielded(recipe).getType());
+      end = segment.offset + segment.size;
+      recipes.push_back(&recipe);
+    }
+    return entry->second;
+  }
+
+  void write(const WeightStore &weights, llvm::raw_ostream &file) {
+    uint64_t start = file.tell();
+    for (auto [recipe, segment] : llvm::zip(recipes, bundle.segments)) {
+      file.write_zeros(start + segment->offset - file.tell());
+      format::Checksum checksum;
+      evaluateRecipe(*recipe, weights, [&](std::string_view bytes) {
+        checksum.update(bytes.data(), bytes.size());
+        file << bytes;
+      });
+      segment->checksum = checksum.finish();
+      for (graph::WeightOp weight : recipe->getOps<graph::WeightOp>())
+        weights.evict(static_cast<int64_t>(weight.getKey()));
+    }
+  }
+
+private:
+  schema::BundleT &bundle;
+  llvm::StringMap<uint32_t> numbers;
+  std::vector<Block *> recipes;
+  uint64_t end = 0;
+};
+
+flatbuffers::DetachedBuffer pack(const schema::BundleT &bundle) {
+  flatbuffers::FlatBufferBuilder builder;
+  // The size must not depend on the checksums' values.
+  builder.ForceDefaults(true);
+  builder.Finish(schema::Bundle::Pack(builder, &bundle));
+  return builder.Release();
+}
+
+} // namespace
+
+void writeBundle(ArrayRef<ModuleOp> modules, const WeightStore &weights,
+                 const Provenance &provenance, llvm::raw_pwrite_stream &file) {
+  schema::BundleT bundle;
+  bundle.provenance = std::make_unique<schema::ProvenanceT>();
+  bundle.provenance->compiler_version = provenance.compilerVersion;
+  bundle.provenance->flags = provenance.flags;
+  bundle.provenance->source_hash = provenance.sourceHash;
+  ExpressionTable expressions(bundle);
+  Segments segments(bundle);
+  writeInterface(*ModuleOp(modules[0]).getOps<schedule::EntryOp>().begin(), expressions, bundle);
+  for (ModuleOp module : modules)
+    bundle.programs.push_back(
+        writeProgram(module, expressions, [&](Block &recipe) { return segments.find(recipe); }));
+
+  file.write_zeros(format::dataOffset(pack(bundle).size()));
+  segments.write(weights, file);
+  flatbuffers::DetachedBuffer tables = pack(bundle);
+  format::Header header = format::makeHeader(tables.data(), tables.size(), file.tell());
+  file.pwrite(reinterpret_cast<const char *>(&header), sizeof(header), 0);
+  file.pwrite(reinterpret_cast<const char *>(tables.data()), tables.size(), sizeof(header));
+}
+
+} // namespace modelc

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/Weights/WeightStore.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace modelc {
+
+struct Provenance {
+  std::string compilerVersion, flags, sourceHash;
+};
+
+/// Writes one program for each module, which is the same model fully lowered for one target.
+void writeBundle(llvm::ArrayRef<mlir::ModuleOp> modules, const WeightStore &weights,
+                 const Provenance &provenance, llvm::raw_pwrite_stream &file);
+
+} // namespace modelc

@@ -1,0 +1,220 @@
+#include "compiler/Serialize/ProgramWriter.h"
+
+#include "compiler/Codegen/Spirv.h"
+#include "compiler/Serialize/SpirvBinary.h"
+#include "dialects/Schedule/Schedule.h"
+
+#include "mlir/IR/SymbolTable.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+schema::BufferKind convert(schedule::BufferKind kind) {
+  switch (kind) {
+  case schedule::BufferKind::Arena:
+    return schema::BufferKind::Arena;
+  case schedule::BufferKind::Constant:
+    return schema::BufferKind::Constant;
+  case schedule::BufferKind::Input:
+    return schema::BufferKind::Input;
+  case schedule::BufferKind::Output:
+    return schema::BufferKind::Output;
+  default:
+    return schema::BufferKind::Status;
+  }
+}
+
+uint32_t getNumber(Operation *op, StringRef attribute) {
+  return op->getAttrOfType<IntegerAttr>(attribute).getInt();
+}
+
+class Writer {
+public:
+  Writer(ModuleOp module, ExpressionTable &expressions, schema::ProgramT &program)
+      : target(getTarget(module)), expressions(expressions), program(program),
+        modules(getSpirvModules(module)) {
+    program.target = target.getFamily();
+    program.requirements = std::make_unique<schema::RequirementsT>();
+    std::vector<schema::Feature> &features = program.requirements->features;
+    if (target.getDeviceAddresses())
+      features = {schema::Feature::Int64, schema::Feature::BufferDeviceAddress};
+    if (target.getSubgroupSize() != 0)
+      features.insert(features.end(),
+                      {schema::Feature::SubgroupBasic, schema::Feature::SubgroupShuffle});
+    program.requirements->subgroup_size = target.getSubgroupSize();
+  }
+
+  void writeKernels() {
+    schema::RequirementsT &needs = *program.requirements;
+    for (auto [module, binary] : llvm::zip(modules, buildSpirvBinaries(modules))) {
+      kernelNumbers[SymbolTable::getSymbolName(module)] = program.kernels.size();
+      schema::KernelT &kernel = appendTable(program.kernels);
+      kernel.name = SymbolTable::getSymbolName(module).str();
+      kernel.spirv = std::move(binary);
+      kernel.workgroup_size = getNumber(module, kWorkgroupAttribute);
+      needs.workgroup_size = std::max(needs.workgroup_size, kernel.workgroup_size);
+      needs.shared_memory_bytes =
+          std::max(needs.shared_memory_bytes, getNumber(module, kSharedBytesAttribute));
+    }
+  }
+
+  void writeEntry(schedule::EntryOp entry, SegmentFinder findSegment) {
+    for (auto op : entry.getOps<schedule::BufferOp>()) {
+      bufferNumbers[op] = program.buffers.size();
+      schema::BufferT &buffer = appendTable(program.buffers);
+      buffer.kind = convert(op.getKind());
+      buffer.size = op.getSize();
+      if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output)
+        buffer.tensor = op.getNumber();
+    }
+    for (auto upload : entry.getOps<schedule::UploadOp>()) {
+      uint32_t segment = findSegment(*upload.getBody());
+      for (schedule::SliceOp slice : llvm::map_range(upload.getTargets(), schedule::getSlice)) {
+        schema::PlacementT &placement = appendTable(program.buffers[getBuffer(slice)]->placements);
+        placement.segment = segment;
+        placement.offset = slice.getOffset();
+      }
+    }
+    for (auto &buffer : program.buffers)
+      std::ranges::sort(buffer->placements, {}, [](const auto &placed) { return placed->offset; });
+    for (auto failure : entry.getFailures().getAsRange<ArrayAttr>())
+      program.failures.push_back(writeFailure(failure.getValue()));
+    schema::EntryT &written = appendTable(program.entries);
+    written.name = entry.getName();
+    written.steps = writeSteps(entry.getSteps());
+  }
+
+private:
+  uint32_t getBuffer(schedule::SliceOp slice) const {
+    return bufferNumbers.lookup(slice.getBuffer());
+  }
+
+  std::vector<std::unique_ptr<schema::StepT>> writeSteps(Region &region) {
+    std::vector<std::unique_ptr<schema::StepT>> steps;
+    for (Operation &op : region.front()) {
+      if (auto segment = dyn_cast<schedule::SegmentOp>(op))
+        appendTable(steps).action.Set(writeSegment(segment));
+      else if (auto read = dyn_cast<schedule::ReadOp>(op))
+        appendTable(steps).action.Set(writeRead(read));
+      else if (auto branch = dyn_cast<schedule::IfOp>(op))
+        appendTable(steps).action.Set(writeIf(branch));
+      else if (auto loop = dyn_cast<schedule::LoopOp>(op))
+        writeLoop(loop, appendTable(steps).action);
+    }
+    return steps;
+  }
+
+  schema::ReadT writeRead(schedule::ReadOp op) {
+    schema::ReadT read;
+    read.buffer = getBuffer(schedule::getSlice(op.getSlice()));
+    read.offset = schedule::getSlice(op.getSlice()).getOffset();
+    read.symbol = expressions.addSymbol(op.getSymbol().getValue());
+    return read;
+  }
+
+  schema::IfT writeIf(schedule::IfOp op) {
+    schema::IfT branch;
+    branch.condition = expressions.add(op.getCondition().getValue());
+    branch.then_steps = writeSteps(op.getThenSteps());
+    branch.else_steps = writeSteps(op.getElseSteps());
+    return branch;
+  }
+
+  void writeLoop(schedule::LoopOp op, schema::ActionUnion &action) {
+    auto fill = [&](auto loop, auto control) {
+      loop.*control = expressions.add(op.getTrips().getValue());
+      loop.body = writeSteps(op.getSteps());
+      action.Set(std::move(loop));
+    };
+    if (op.getConditional())
+      fill(schema::WhileT(), &schema::WhileT::condition);
+    else
+      fill(schema::RepeatT(), &schema::RepeatT::count);
+  }
+
+  schema::SegmentT writeSegment(schedule::SegmentOp op) {
+    schema::SegmentT segment;
+    for (Operation &command : *op.getBody()) {
+      auto dispatch = dyn_cast<schedule::DispatchOp>(command);
+      if (!dispatch || segment.waves.empty())
+        appendTable(segment.waves);
+      if (dispatch) {
+        segment.waves.back()->dispatches.push_back(program.dispatches.size());
+        writeDispatch(dispatch, appendTable(program.dispatches));
+      }
+    }
+    return segment;
+  }
+
+  void writeDispatch(schedule::DispatchOp op, schema::DispatchT &dispatch) {
+    dispatch.kernel = kernelNumbers.lookup(op.getKernelAttr().getAttr());
+    dispatch.workgroups = expressions.add(op.getWorkgroups().getValue());
+    dispatch.cost = expressions.add(op.getCost().getValue());
+    dispatch.tiling = op.getReport().getAs<StringAttr>("tiling").str();
+    for (StringRef name : op.getReport().getAs<ArrayAttr>("nodes").getAsValueRange<StringAttr>())
+      dispatch.nodes.push_back(name.str());
+
+    schema::RequirementsT &needs = *program.requirements;
+    for (schedule::SliceOp slice : llvm::map_range(op.getBindings(), schedule::getSlice)) {
+      schema::BindingT &binding = appendTable(dispatch.bindings);
+      binding.buffer = getBuffer(slice);
+      binding.offset = slice.getOffset();
+      binding.size = slice.getSize();
+      needs.binding_bytes = std::max(needs.binding_bytes, binding.size);
+    }
+    writeRecord(op, dispatch);
+    schema::KernelT &kernel = *program.kernels[dispatch.kernel];
+    kernel.binding_count = dispatch.bindings.size();
+    kernel.record_words =
+        dispatch.record.size() + (target.getDeviceAddresses() ? op.getSlices().size() : 0);
+    needs.storage_buffers = std::max(needs.storage_buffers, kernel.binding_count);
+  }
+
+  void writeRecord(schedule::DispatchOp op, schema::DispatchT &dispatch) {
+    auto bindings = modules[dispatch.kernel]->getAttrOfType<DenseI64ArrayAttr>(kBindingsAttribute);
+    for (auto [operand, slice] : llvm::enumerate(op.getSlices())) {
+      schema::RecordFieldT &field = appendTable(dispatch.record);
+      if (target.getDeviceAddresses()) {
+        field.kind = schema::FieldKind::Address;
+        field.buffer = getBuffer(slice);
+        field.offset = slice.getOffset();
+      } else {
+        uint64_t start = dispatch.bindings[bindings[operand]]->offset;
+        field.expression =
+            expressions.add(static_cast<int64_t>(op.getRange(operand).first - start) / 4);
+      }
+    }
+    for (const Size &size : op.getSizes().getSizes())
+      appendTable(dispatch.record).expression = expressions.add(size);
+  }
+
+  base::TargetAttr target;
+  ExpressionTable &expressions;
+  schema::ProgramT &program;
+  SmallVector<Operation *> modules;
+  DenseMap<Attribute, uint32_t> kernelNumbers;
+  DenseMap<Value, uint32_t> bufferNumbers;
+};
+
+} // namespace
+
+std::unique_ptr<schema::FailureT> writeFailure(ArrayRef<Attribute> failure) {
+  auto table = std::make_unique<schema::FailureT>();
+  table->node = cast<StringAttr>(failure[0]).str();
+  table->message = cast<StringAttr>(failure[1]).str();
+  return table;
+}
+
+std::unique_ptr<schema::ProgramT> writeProgram(ModuleOp module, ExpressionTable &expressions,
+                                               SegmentFinder findSegment) {
+  auto program = std::make_unique<schema::ProgramT>();
+  Writer writer(module, expressions, *program);
+  writer.writeKernels();
+  for (auto entry : module.getOps<schedule::EntryOp>())
+    writer.writeEntry(entry, findSegment);
+  return program;
+}
+
+} // namespace modelc

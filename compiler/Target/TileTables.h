@@ -1,0 +1,36 @@
+// What is fast on each family of devices, as data. No pass tests a family's name.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace modelc {
+
+/// A candidate tiling. `graph::TilingAttr` explains the fields.
+struct TileRow {
+  /// Ignored in a SIMD family, where it is the subgroup's width.
+  int64_t lanes;
+  int64_t rows, columns, vector;
+  /// The most reduction steps to unroll.
+  int64_t unroll;
+  /// Relative speed when no thread is idle.
+  double speed;
+};
+
+struct Family {
+  std::string_view name;
+  /// Whether the device runs a subgroup as one vector of a CPU.
+  bool simd;
+  int64_t workgroup;
+  /// With fewer threads than this, the device is not full.
+  int64_t busyThreads;
+  /// The bytes of an operand that stay in cache while the other streams by.
+  int64_t cacheBytes;
+  std::span<const TileRow> contraction, map, splitRow;
+};
+
+/// A family with no table of its own gets `portable`'s.
+const Family &getFamily(std::string_view name);
+
+} // namespace modelc

@@ -1,0 +1,23 @@
+// Decides which tensors are stored. Everything else is recomputed where it is read.
+#pragma once
+
+#include "mlir/IR/Operation.h"
+
+#include <vector>
+
+namespace modelc {
+
+struct FusionGroup {
+  mlir::Value result;
+  /// In program order. Views and casts may be in several groups.
+  std::vector<mlir::Operation *> ops;
+};
+
+/// An op that costs a reader no more than a load does, so each reader gets its own copy.
+bool isFreeToRepeat(mlir::Operation *op);
+
+/// The groups that compute `outputs`, in program order.
+std::vector<FusionGroup> planFusion(mlir::Operation *function, llvm::ArrayRef<mlir::Value> outputs,
+                                    bool fuse);
+
+} // namespace modelc

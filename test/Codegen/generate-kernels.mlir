@@ -1,0 +1,80 @@
+// RUN: modelc-opt %s --split-input-file --generate-kernels --mlir-print-local-scope | FileCheck %s
+
+// Equal dispatches share a kernel. It reads its size at run time, and guards its store.
+// CHECK-LABEL: kernel.func @map_0 workgroup 64
+// CHECK-NEXT: !kernel.buffer<f32>, %{{.*}}: !kernel.buffer<f32>, %{{.*}}: i32
+// CHECK: kernel.load
+// CHECK: scf.if
+// CHECK-NEXT: kernel.store
+// CHECK-NOT: kernel.func
+// CHECK-COUNT-2: kernel.launch @map_0(%{{.*}}) workgroups <floordiv(n[1, 999] + 63, 64)>
+!t = tensor<?xf32, #base.shape<[n[1, 999]]>>
+func.func @map(%x: !t) -> !t {
+  %a = graph.dispatch(%x) axes <batch = [], rows = [], columns = [0], reduced = []>
+      tiling <map, workgroup = 64> : (!t) -> !t {
+  ^bb0(%in: !t):
+    graph.yield %in : !t
+  }
+  %b = graph.dispatch(%a) axes <batch = [], rows = [], columns = [0], reduced = []>
+      tiling <map, workgroup = 64> : (!t) -> !t {
+  ^bb0(%in: !t):
+    graph.yield %in : !t
+  }
+  return %b : !t
+}
+
+// -----
+
+// Each step loads two rows and two columns for a tile of four sums.
+// CHECK-LABEL: kernel.func @contraction_0
+// CHECK: scf.for
+// CHECK-COUNT-4: kernel.load
+// CHECK-NEXT: :4 = kernel.contract
+// CHECK-COUNT-4: kernel.store
+#product = {
+  indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>,
+                   affine_map<(i, j, k) -> (i, j)>],
+  iterator_types = ["parallel", "parallel", "reduction"]}
+!t = tensor<16x16xf32>
+func.func @product(%x: !t) -> !t {
+  %y = graph.dispatch(%x, %x) axes <batch = [], rows = [0], columns = [1], reduced = [2]>
+      tiling <contraction, workgroup = 64, rows = 2, columns = 2> : (!t, !t) -> !t {
+  ^bb0(%lhs: !t, %rhs: !t):
+    %zero = graph.splat 0.0 : f32 -> !t
+    %p = linalg.generic #product ins(%lhs, %rhs : !t, !t) outs(%zero : !t) {
+    ^bb0(%a: f32, %b: f32, %o: f32):
+      %m = arith.mulf %a, %b : f32
+      %v = arith.addf %o, %m : f32
+      linalg.yield %v : f32
+    } -> !t
+    graph.yield %p : !t
+  }
+  return %y : !t
+}
+
+// -----
+
+// CHECK-LABEL: kernel.func @row_0
+// CHECK: %[[PART:.*]] = scf.for
+// CHECK: %[[SUM:.*]] = kernel.reduce %[[PART]] over 16
+// CHECK: scf.if
+// CHECK: kernel.store %[[SUM]]
+#id = affine_map<(i, j) -> (i, j)>
+#rows = {indexing_maps = [#id, affine_map<(i, j) -> (i, 0)>],
+         iterator_types = ["parallel", "reduction"]}
+!t = tensor<4x256xf32>
+!r = tensor<4x1xf32>
+func.func @rows(%x: !t) -> !r {
+  %y = graph.dispatch(%x) axes <batch = [], rows = [0], columns = [], reduced = [1]>
+      tiling <row, workgroup = 64, lanes = 16, split_rows = true> : (!t) -> !r {
+  ^bb0(%in: !t):
+    %zero = graph.splat 0.0 : f32 -> !r
+    %sum = linalg.generic #rows ins(%in : !t) outs(%zero : !r) {
+    ^bb0(%a: f32, %o: f32):
+      %v = arith.addf %o, %a : f32
+      linalg.yield %v : f32
+    } -> !r
+    graph.yield %sum : !r
+  }
+  return %y : !r
+}

@@ -1,0 +1,153 @@
+#include "CompileCommand.h"
+
+#include "compiler/Driver/Compile.h"
+#include "host/DeviceProfile.h"
+#include "host/Errors.h"
+#include "host/Npy.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <cstdlib>
+
+namespace modelc::host {
+namespace {
+
+bool parseExtent(llvm::StringRef text, int64_t &extent) {
+  return !text.getAsInteger(10, extent) && extent >= 0 && extent <= INT32_MAX;
+}
+
+InputValue readValue(const std::string &path) {
+  Tensor tensor = readNpy(path);
+  std::optional<ElementType> type = parseElementType(modelc_type_name(tensor.type));
+  if (!type)
+    throw Refusal(path + ": the compiler does not know its element type");
+  std::string bytes(reinterpret_cast<const char *>(tensor.data.data()), tensor.data.size());
+  return {*type, tensor.shape, Bytes::own(std::move(bytes))};
+}
+
+InputOverrides parseOverrides(const Arguments &arguments) {
+  InputOverrides overrides;
+  for (const std::string &flag : arguments.values("--dim")) {
+    // A name may hold '=', and a range cannot.
+    auto [name, text] = llvm::StringRef(flag).rsplit('=');
+    auto [low, high] = text.contains("..") ? text.split("..") : std::pair(text, text);
+    Interval range;
+    if (!parseExtent(low, range.min) || !parseExtent(high, range.max) || range.min > range.max)
+      throw UsageError("--dim takes NAME=N or NAME=MIN..MAX with MIN <= MAX, not '" + flag + "'");
+    if (!overrides.ranges.emplace(name, range).second)
+      throw UsageError("--dim is given twice for '" + name.str() + "'");
+  }
+  for (const std::string &flag : arguments.values("--shape")) {
+    auto [name, text] = llvm::StringRef(flag).rsplit('=');
+    std::vector<int64_t> shape;
+    // "name=" is a scalar.
+    if (!flag.ends_with('='))
+      for (llvm::StringRef extent : llvm::split(text, 'x'))
+        if (!parseExtent(extent, shape.emplace_back()))
+          throw UsageError("--shape takes NAME=1x3x224x224, not '" + flag + "'");
+    if (!overrides.shapes.emplace(name, shape).second)
+      throw UsageError("--shape is given twice for '" + name.str() + "'");
+  }
+  for (const std::string &flag : arguments.values("--const")) {
+    // Both a name and a path may hold '='. The longest path that exists is the one meant.
+    size_t split = flag.find('=');
+    while (split != flag.rfind('=') && !llvm::sys::fs::exists(flag.substr(split + 1)))
+      split = flag.find('=', split + 1);
+    if (split == std::string::npos || split + 1 == flag.size())
+      throw UsageError("--const takes NAME=FILE.npy, not '" + flag + "'");
+    std::string name = flag.substr(0, split);
+    if (overrides.constants.contains(name) || overrides.shapes.contains(name))
+      throw UsageError("--const is given twice, or together with --shape, for '" + name + "'");
+    overrides.constants.emplace(name, readValue(flag.substr(split + 1)));
+  }
+  return overrides;
+}
+
+std::string getNativeProfile() {
+  ProfileResult profile = queryDeviceProfile();
+  if (!profile.error.empty())
+    refuse("--target native: {0}", profile.error);
+  if (profile.isSoftware)
+    reportNote("the native target is a software device, not a GPU");
+  return profile.json;
+}
+
+CompileOptions parseOptions(const Arguments &arguments) {
+  CompileOptions options;
+  options.modelPath = arguments.operand;
+  options.outputPath = arguments.value("--output").value_or("");
+  if (arguments.has("--target"))
+    options.targets = arguments.values("--target");
+  options.inputs = parseOverrides(arguments);
+  options.keep = arguments.values("--keep");
+  options.emit = arguments.value("--emit").value_or("");
+  options.fuse = !arguments.has("--no-fusion");
+  options.reuseBuffers = !arguments.has("--no-buffer-reuse");
+  options.verifyEach = std::getenv("MODELC_VERIFY_EACH") != nullptr;
+  options.nativeProfile = getNativeProfile;
+  options.note = reportNote;
+
+  if (arguments.has("--emit") &&
+      !llvm::is_contained({"graph", "kernel", "spirv", "schedule"}, options.emit))
+    throw UsageError("--emit takes graph, kernel, spirv or schedule, not '" + options.emit + "'");
+  if (options.emit.empty() && options.outputPath.empty())
+    throw UsageError("-o is needed, to name the bundle");
+  if (std::string precision = arguments.value("--precision").value_or("fp32"); precision != "fp32")
+    throw UsageError("--precision takes only fp32, not '" + precision + "'");
+  return options;
+}
+
+int run(const Arguments &arguments) {
+  CompileOptions options = parseOptions(arguments);
+  try {
+    compile(options);
+  } catch (const modelc::Refusal &refusal) {
+    // Each problem is an error of its own, and its notes are indented below it.
+    std::string text;
+    for (llvm::StringRef line : llvm::split(refusal.what(), '\n'))
+      text += (text.empty() ? "" : line.starts_with("  ") ? "\n" : "\nerror: ") + line.str();
+    return reportError(text);
+  }
+  return kExitSuccess;
+}
+
+} // namespace
+
+Command compileCommand() {
+  return {
+      .name = "compile",
+      .operand = "MODEL",
+      .summary = "Compile an ONNX model to a bundle",
+      .options =
+          {{.name = "--output", .shortName = "-o", .value = "FILE", .help = "The bundle to write"},
+           {.name = "--target",
+            .value = "NAME",
+            .help = "portable (the default), cpu, native or a profile's file; best first",
+            .repeats = true},
+           {.name = "--dim",
+            .value = "NAME=MIN..MAX",
+            .help = "The range of a symbolic size, or one number",
+            .repeats = true},
+           {.name = "--shape",
+            .value = "INPUT=1x3x224x224",
+            .help = "Fix the shape of an input",
+            .repeats = true},
+           {.name = "--const",
+            .value = "INPUT=FILE.npy",
+            .help = "Fix the value of an input",
+            .repeats = true},
+           {.name = "--keep",
+            .value = "NAME",
+            .help = "Compute only the named outputs or inner values",
+            .repeats = true},
+           {.name = "--precision", .value = "fp32", .help = "The type of the arithmetic"},
+           {.name = "--emit",
+            .value = "STAGE",
+            .help = "Print graph, kernel, spirv or schedule instead of writing a bundle"},
+           {.name = "--no-fusion", .hidden = true},
+           {.name = "--no-buffer-reuse", .hidden = true}},
+      .run = run};
+}
+
+} // namespace modelc::host
