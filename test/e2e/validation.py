@@ -1,0 +1,51 @@
+"""Runs a bundle in a child process under the validation layers, which report on its output."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+
+import modelc
+
+_SETTINGS = {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
+    "VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
+    # With `info` the layer announces its checks, so silence cannot mean that it was absent.
+    "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn,info",
+}
+
+
+def run_validated(path, feeds, *, staging=False):
+    """The outputs for each feed, from one session. Fails if the layers find anything."""
+    exchange = path.with_suffix(".pickle")
+    exchange.write_bytes(pickle.dumps(feeds))
+    child = subprocess.run(
+        [sys.executable, __file__, path, exchange],
+        env={**os.environ, **_SETTINGS, "MODELC_FORCE_STAGING": str(int(staging))},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+        check=False,
+    )
+    assert child.returncode == 0, child.stdout
+    assert re.search(r"Current Enables:.*SYNCHRONIZATION", child.stdout), child.stdout
+    assert len(re.findall(r"^Validation ", child.stdout, re.M)) == 1, child.stdout
+    return pickle.loads(exchange.read_bytes())
+
+
+def _main(path, exchange):
+    with open(exchange, "rb") as file:
+        feeds = pickle.load(file)
+    session = modelc.Session(modelc.load(path))
+    outputs = [session.run(feed) for feed in feeds]
+    # The layers report leaked objects when the device goes.
+    del session
+    with open(exchange, "wb") as file:
+        pickle.dump(outputs, file)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,24 @@
+"""Compile models ahead of time and run them on Vulkan.
+
+>>> bundle = modelc.compile("model.onnx", target="native", dims={"seq": (1, 512)})
+>>> bundle.save("model.mcb")
+>>> session = modelc.Session(modelc.load("model.mcb"))
+>>> outputs = session.run({"ids": ids})
+"""
+
+import importlib
+from types import ModuleType
+
+from ._bundle import Bundle, TensorInfo, load
+from ._compile import compile
+from ._errors import CompileError, Error
+from ._session import Session
+
+__all__ = ["Bundle", "CompileError", "Error", "Session", "TensorInfo", "compile", "load"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Loaded on demand, because it needs onnx.
+    if name == "backend":
+        return importlib.import_module(".backend", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,98 @@
+"""Compiled models."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import _native
+from ._errors import Error
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output of a model."""
+
+    name: str
+    dtype: str
+    """NumPy's name for the element type, such as "float32"."""
+    shape: tuple[int | str | None, ...]
+    """For each axis a number, the name of a size, or None for one computed from sizes."""
+
+
+def _describe(info: _native.TensorInfo) -> TensorInfo:
+    def axis(index: int) -> int | str | None:
+        if info.symbols[index] is not None:
+            return _native.decode(info.symbols[index])
+        return int(info.shape[index]) if info.shape[index] >= 0 else None
+
+    dtype = _native.decode(_native.library().modelc_type_name(info.type))
+    return TensorInfo(_native.decode(info.name), dtype, tuple(map(axis, range(info.rank))))
+
+
+class Bundle:
+    """A compiled model, from `compile` or `load`. It needs no device."""
+
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    dims: dict[str, tuple[int, int]]
+    """The inclusive range of each size that is chosen at run time."""
+
+    def __init__(self, path: str | os.PathLike[str], *, _name: str | None = None) -> None:
+        c = _native.library()
+        options = _native.BundleOptions(
+            ctypes.sizeof(_native.BundleOptions), _name and _native.encode(_name)
+        )
+        self._handle = handle = _native.Handle(
+            c.modelc_bundle_open_file,
+            c.modelc_bundle_release,
+            _native.encode(os.fsdecode(path)),
+            options,
+        )
+        self._info = info = c.modelc_bundle_get_info(handle)[0]
+        self.inputs = tuple(
+            _describe(c.modelc_bundle_get_input(handle, i)[0]) for i in range(info.input_count)
+        )
+        self.outputs = tuple(
+            _describe(c.modelc_bundle_get_output(handle, i)[0]) for i in range(info.output_count)
+        )
+        symbols = (c.modelc_bundle_get_symbol(handle, i)[0] for i in range(info.symbol_count))
+        self.dims = {_native.decode(symbol.name): (symbol.min, symbol.max) for symbol in symbols}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the bundle. If that fails, an earlier file at `path` stays whole."""
+        contents = (ctypes.c_char * self._info.size).from_address(self._info.data)
+        try:
+            _replace_file(Path(os.path.realpath(path)), memoryview(contents))
+        except OSError as error:
+            raise Error(f"{os.fspath(path)}: cannot write the bundle: {error.strerror}") from None
+
+    def __repr__(self) -> str:
+        inputs = [tensor.name for tensor in self.inputs]
+        outputs = [tensor.name for tensor in self.outputs]
+        return f"<modelc.Bundle inputs={inputs} outputs={outputs}>"
+
+
+def _replace_file(path: Path, contents: memoryview) -> None:
+    if path.exists() and not path.is_file():
+        # A rename would put a file in place of a device or a pipe.
+        path.write_bytes(contents)
+        return
+    temporary = path.parent / f".modelc-{os.urandom(8).hex()}.tmp"
+    try:
+        with temporary.open("xb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def load(path: str | os.PathLike[str]) -> Bundle:
+    """Maps a bundle's file and verifies every byte of it."""
+    return Bundle(path)

@@ -1,0 +1,125 @@
+"""Compiles by running the `modelc` program, which keeps LLVM out of the caller's process."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from . import _native
+from ._bundle import Bundle
+from ._errors import CompileError, Error
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+_EXIT_REFUSED = 1
+_EXIT_USAGE = 2
+
+
+class ModelProto(Protocol):
+    """The part of onnx.ModelProto that is used, so that onnx need not be installed."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+def compile(
+    model: str | os.PathLike[str] | ModelProto,
+    *,
+    target: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    shapes: Mapping[str, Sequence[int | str]] | None = None,
+    consts: Mapping[str, ArrayLike] | None = None,
+    keep: str | Sequence[str] | None = None,
+    precision: str | None = None,
+    _flags: Sequence[str] = (),
+) -> Bundle:
+    """Compiles a model file or an onnx.ModelProto.
+
+    `target` is one target or several, best first. `dims` gives each symbolic size a number or an
+    inclusive (min, max) pair. `shapes` replaces the shapes of inputs, and `consts` fixes their
+    values. `keep` names the outputs, or inner values, to compute.
+    """
+    options = [f"--target={os.fspath(name)}" for name in _as_list(target)]
+    options += [f"--dim={name}={_format_dim(name, dim)}" for name, dim in (dims or {}).items()]
+    options += [f"--shape={name}={'x'.join(map(str, s))}" for name, s in (shapes or {}).items()]
+    options += [f"--keep={name}" for name in _as_list(keep)]
+    if precision is not None:
+        options.append(f"--precision={precision}")
+
+    with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
+        output = Path(folder, "model.mcb")
+        source = _model_file(model, Path(folder))
+        for index, (name, value) in enumerate((consts or {}).items()):
+            options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
+        _run_compiler(["compile", "-o", str(output), *options, *_flags, "--", source], folder)
+        # The mapping outlives the file.
+        return Bundle(output, _name="the bundle")
+
+
+def _as_list(
+    names: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None,
+) -> list[str | os.PathLike[str]]:
+    if names is None:
+        return []
+    return [names] if isinstance(names, (str, os.PathLike)) else list(names)
+
+
+def _save(name: str, value: ArrayLike, path: Path) -> Path:
+    try:
+        array = np.asarray(value)
+        if not hasattr(value, "dtype") and array.dtype.kind == "f":
+            array = array.astype(np.float32)
+        np.save(path, array, allow_pickle=False)
+    except (TypeError, ValueError) as error:
+        raise Error(f"consts[{name!r}] is not an array of numbers: {error}") from None
+    return path
+
+
+def _format_dim(name: str, dim: int | tuple[int, int]) -> str:
+    if not isinstance(dim, (tuple, list)):
+        return str(dim)
+    if len(dim) != 2:
+        raise Error(f"dims[{name!r}] must be a number or a (min, max) pair, not {dim!r}")
+    return f"{dim[0]}..{dim[1]}"
+
+
+def _model_file(model: str | os.PathLike[str] | ModelProto, folder: Path) -> str:
+    if isinstance(model, (str, os.PathLike)):
+        return os.fspath(model)
+    if not hasattr(model, "SerializeToString"):
+        raise Error(f"the model must be a path or an onnx.ModelProto, not {type(model).__name__}")
+    path = folder / "model.onnx"
+    try:
+        path.write_bytes(model.SerializeToString())
+    except Exception as error:  # Protobuf's exception types cannot be imported here.
+        raise CompileError(
+            f"cannot write the model for the compiler: {error}\n"
+            "  note: save a model of over 2 GB with external data, and pass its path"
+        ) from error
+    return str(path)
+
+
+def _run_compiler(arguments: list[str], folder: str) -> None:
+    program = _native.PACKAGE / "bin" / "modelc"
+    try:
+        result = subprocess.run(
+            [program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False
+        )
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot run the compiler, {program}: {error}") from None
+
+    # The temporary folder means nothing to the caller.
+    messages = result.stderr.decode("utf-8", "replace").replace(folder + os.sep, "")
+    if result.returncode == 0:
+        print(messages, end="", file=sys.stderr)
+    elif result.returncode in (_EXIT_REFUSED, _EXIT_USAGE):
+        raise CompileError(messages.strip().removeprefix("error: "))
+    else:
+        raise Error(f"the compiler crashed with status {result.returncode}\n{messages}".strip())

@@ -1,0 +1,140 @@
+"""The C API of modelc/modelc.h, as ctypes sees it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from pathlib import Path
+from typing import Any
+
+from ._errors import Error
+
+# Not resolved: in a build tree this file is a link, and the binaries lie beside the link.
+PACKAGE = Path(__file__).absolute().parent
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_uint32),
+        ("rank", c_uint32),
+        ("shape", POINTER(c_int64)),
+        ("data", c_void_p),
+    )
+
+
+class TensorInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_uint32),
+        ("rank", c_uint32),
+        ("shape", POINTER(c_int64)),
+        ("symbols", POINTER(c_char_p)),
+    )
+
+
+class SymbolInfo(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("min", c_int64), ("max", c_int64))
+
+
+class BundleInfo(ctypes.Structure):
+    _fields_ = (
+        ("input_count", c_size_t),
+        ("output_count", c_size_t),
+        ("symbol_count", c_size_t),
+        ("data", c_void_p),
+        ("size", c_size_t),
+    )
+
+
+class BundleOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("name", c_char_p))
+
+
+class DeviceOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("selector", c_char_p))
+
+
+class DeviceInfo(ctypes.Structure):
+    """Only the leading field: the library owns the struct."""
+
+    _fields_ = (("name", c_char_p),)
+
+
+class ModelInfo(ctypes.Structure):
+    _fields_ = (("program_index", c_size_t), ("target", c_char_p))
+
+
+_OUT = POINTER(c_void_p)
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    # The result, then the parameters.
+    "last_error": (c_char_p,),
+    "type_name": (c_char_p, c_uint32),
+    "bundle_open_file": (c_int, c_char_p, POINTER(BundleOptions), _OUT),
+    "bundle_release": (None, c_void_p),
+    "bundle_get_info": (POINTER(BundleInfo), c_void_p),
+    "bundle_get_input": (POINTER(TensorInfo), c_void_p, c_size_t),
+    "bundle_get_output": (POINTER(TensorInfo), c_void_p, c_size_t),
+    "bundle_get_symbol": (POINTER(SymbolInfo), c_void_p, c_size_t),
+    "device_create": (c_int, POINTER(DeviceOptions), _OUT),
+    "device_release": (None, c_void_p),
+    "device_get_info": (POINTER(DeviceInfo), c_void_p),
+    "model_create": (c_int, c_void_p, c_void_p, c_void_p, _OUT),
+    "model_release": (None, c_void_p),
+    "model_get_info": (POINTER(ModelInfo), c_void_p),
+    "session_create": (c_int, c_void_p, c_void_p, _OUT),
+    "session_release": (None, c_void_p),
+    "session_run": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(POINTER(Tensor))),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    path = PACKAGE / "lib" / ("libmodelc.dylib" if sys.platform == "darwin" else "libmodelc.so")
+    try:
+        loaded = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise Error(f"cannot load the modelc runtime: {error}") from None
+    for name, (result, *parameters) in _SIGNATURES.items():
+        function = getattr(loaded, f"modelc_{name}")
+        function.restype = result
+        function.argtypes = parameters
+    return loaded
+
+
+@functools.cache
+def type_codes() -> dict[str, int]:
+    """Each element type by its name, which is NumPy's too."""
+    codes: dict[str, int] = {}
+    while name := library().modelc_type_name(len(codes)):
+        codes[decode(name)] = len(codes)
+    return codes
+
+
+def decode(text: bytes) -> str:
+    return text.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    if "\0" in text:
+        raise Error(f"{text!r} holds a null character")
+    return text.encode("utf-8", "surrogateescape")
+
+
+def check(status: int) -> None:
+    if status != 0:
+        raise Error(library().modelc_last_error().decode("utf-8", "replace"))
+
+
+class Handle:
+    """Owns the object that `create` makes. It can be passed wherever C takes the pointer."""
+
+    def __init__(self, create: Any, release: Any, *arguments: object) -> None:
+        self._as_parameter_ = c_void_p()
+        self._release = release
+        check(create(*arguments, ctypes.byref(self._as_parameter_)))
+
+    def __del__(self) -> None:
+        self._release(self._as_parameter_)
