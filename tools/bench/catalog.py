@@ -1,0 +1,22 @@
+"""The names of the models and engines, as options and as table headings."""
+
+MODELS = {
+    "product": "1024^3 product",
+    "resnet18": "ResNet-18",
+    "resnet50": "ResNet-50",
+    "mobilenetv2": "MobileNetV2",
+    "minilm": "MiniLM",
+    "dinov2": "DINOv2",
+    "whisper": "Whisper encoder",
+    "distilgpt2": "DistilGPT-2",
+}
+DEFAULT_MODELS = list(MODELS)[:5]
+
+ENGINES = {
+    "modelc": "modelc",
+    "ncnn": "ncnn",
+    "ort-webgpu": "ORT WebGPU",
+    "iree": "IREE",
+    "ort-cpu": "ORT on the CPU",
+}
+VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree")

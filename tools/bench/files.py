@@ -1,0 +1,64 @@
+"""Exported and converted models, cached under a hash of the code that writes them."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from dev.paths import cache_dir
+from dev.process import locked, say
+
+from .programs import run_program
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    folder: Path
+
+    @property
+    def onnx(self) -> Path:
+        return self.folder / "model.onnx"
+
+    @property
+    def torchscript(self) -> Path:
+        return self.folder / "model.pt"
+
+    @property
+    def inputs(self) -> Path:
+        return self.folder / "inputs.npz"
+
+    @property
+    def expected(self) -> Path:
+        return self.folder / "expected.npy"
+
+
+def keyed_name(name: str, *sources: Path) -> str:
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
+    return f"{name}-{digest.hexdigest()[:12]}"
+
+
+def cached_folder(folder: Path, fill: Callable[[Path], None], *, refresh: bool = False) -> Path:
+    """Returns `folder`, which only ever appears with all that `fill` writes."""
+    with locked(folder.with_name(f"{folder.name}.lock"), str(folder)):
+        if refresh or not folder.exists():
+            draft = folder.with_name(f"{folder.name}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            fill(draft)
+            shutil.rmtree(folder, ignore_errors=True)
+            draft.rename(folder)
+    return folder
+
+
+def exported(model: str) -> ModelFiles:
+    def export(folder: Path) -> None:
+        say(f"{model}: exporting from PyTorch")
+        run_program([sys.executable, "-s", "-m", "bench.export", model, folder])
+
+    here = Path(__file__).parent
+    name = keyed_name(model, here / "networks.py", here / "export.py", here / "environment.yml")
+    return ModelFiles(cached_folder(cache_dir() / "bench-models" / name, export))

@@ -1,0 +1,62 @@
+"""The command line. ./dev reads it too, to refuse a mistake before it installs anything."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Callable
+
+from .catalog import DEFAULT_MODELS, ENGINES, MODELS
+
+
+@dataclass(frozen=True)
+class Options:
+    models: list[str]
+    engines: list[str]
+    rounds: int
+    target: str
+    reconvert: bool
+
+
+def _names_among(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = list(known) if text == "all" else text.split(",")
+        if unknown := [name for name in names if name not in known]:
+            raise argparse.ArgumentTypeError(
+                f"unknown name '{unknown[0]}': choose from {', '.join(known)}, or all"
+            )
+        return [name for name in known if name in names]
+
+    return parse
+
+
+def parse_options(arguments: Sequence[str]) -> Options:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench", description="Time modelc beside other engines on one Vulkan device."
+    )
+    parser.add_argument(
+        "--models",
+        type=_names_among(MODELS),
+        default=DEFAULT_MODELS,
+        metavar="A,B",
+        help=f"among {', '.join(MODELS)}; or all (default: the first five)",
+    )
+    parser.add_argument(
+        "--engines",
+        type=_names_among(ENGINES),
+        default=list(ENGINES),
+        metavar="A,B",
+        help=f"among {', '.join(ENGINES)} (default: all)",
+    )
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each engine (default: 3)")
+    parser.add_argument("--target", default="native", help="modelc's target (default: native)")
+    parser.add_argument(
+        "--reconvert",
+        action="store_true",
+        help="convert the peers' files again, which measures IREE's compile time afresh",
+    )
+    parsed = parser.parse_args(arguments)
+    if parsed.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return Options(**vars(parsed))

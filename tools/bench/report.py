@@ -1,0 +1,79 @@
+"""The results as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .catalog import ENGINES, MODELS
+from .results import CompileTime, EngineResult, ModelResult
+
+_NOTHING = "-"
+
+
+def run_table(results: Sequence[ModelResult]) -> str:
+    engines = list(results[0].engines)
+    header = ["Model", *(ENGINES[name] for name in engines)]
+    rows = [[MODELS[r.model], *(_run_cell(r.engines[name]) for name in engines)] for r in results]
+    if "modelc" in engines:
+        header.append("Fastest Vulkan peer / modelc")
+        for row, result in zip(rows, results):
+            row.append(_ratio_cell(result))
+    return _markdown(header, rows)
+
+
+def compile_table(results: Sequence[ModelResult]) -> str:
+    rows = []
+    for result in results:
+        modelc, iree = (
+            result.engines[name].compile_time if name in result.engines else None
+            for name in ("modelc", "iree")
+        )
+        rows.append(
+            [
+                MODELS[result.model],
+                _megabytes(result.file_bytes),
+                _compile_cell(modelc),
+                _megabytes(modelc.peak_bytes if modelc else None),
+                _compile_cell(iree),
+            ]
+        )
+    header = ["Model", "ONNX file (MB)", "modelc (s)", "modelc peak memory (MB)", "IREE (s)"]
+    return _markdown(header, rows)
+
+
+def _run_cell(result: EngineResult) -> str:
+    if result.failure is not None:
+        return f"failed: {result.failure}"
+    if not result.counts:
+        return f"wrong result ({result.error:.0e})"
+    ms = result.seconds * 1e3
+    digits = 0 if ms >= 100 else 1 if ms >= 1 else 3
+    return f"{ms:,.{digits}f} ({result.error:.0e})" if result.error else f"{ms:,.{digits}f} (0)"
+
+
+def _ratio_cell(result: ModelResult) -> str:
+    modelc, peer = result.engines["modelc"], result.fastest_peer()
+    if peer is None or not modelc.counts:
+        return _NOTHING
+    return f"{peer.seconds / modelc.seconds:.2f}x ({ENGINES[peer.engine]})"
+
+
+def _compile_cell(time: CompileTime | None) -> str:
+    if time is None:
+        return _NOTHING
+    return f"{time.seconds:.2f}{' (earlier run)' if time.from_earlier_run else ''}"
+
+
+def _megabytes(size: int | None) -> str:
+    return f"{size / 1e6:,.1f}" if size else _NOTHING
+
+
+def _markdown(header: list[str], rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+
+    def line(cells: list[str]) -> str:
+        padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
+        return f"| {' | '.join(padded)} |"
+
+    return "\n".join(map(line, [header, rule, *rows]))
