@@ -44,7 +44,7 @@ void readInto(const Size &symbol, const Tensor &value) {
   Tensor wide = toScalar(value, Int64);
   Tensor word = castTo(maximum(minimum(wide, like(wide, INT32_MAX)), like(wide, INT32_MIN)), Int32);
   graph::ReadOp::create(graph.ops, graph.location, materialize(word),
-                        base::SizeAttr::get(graph.ops.getContext(), symbol));
+                        base::SizeAttr::get(graph.ops.getContext(), symbol), UnitAttr());
 }
 
 /// Holds regions while they are built, since an op's results must be known when it is made.

@@ -180,7 +180,7 @@ private:
         createDispatch(commands, launch);
       } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
         schedule::ReadOp::create(steps, op.getLoc(), getSlice(read.getValue()),
-                                 read.getSymbolAttr());
+                                 read.getSymbolAttr(), read.getDeferredAttr());
       } else if (auto branch = dyn_cast<graph::IfOp>(op)) {
         convertRegions(branch,
                        schedule::IfOp::create(steps, op.getLoc(), branch.getConditionAttr()));

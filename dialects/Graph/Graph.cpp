@@ -275,6 +275,25 @@ LogicalResult ScatterOp::verify() {
   return verifySameElements(*this, getValues());
 }
 
+LogicalResult AttentionOp::verify() {
+  Shape logits = getShape(getLogits()), values = getShape(getValues()), result = logits;
+  if (logits.size() < 2 || values.size() != logits.size())
+    return emitOpError("needs logits and values of one rank, at least 2");
+  result.back() = values.back();
+  Shape expected = result;
+  expected[expected.size() - 2] = logits.back();
+  if (values != expected || getShape(getType()) != result)
+    return emitOpError("needs the shapes of a batch of matrix products");
+  return success();
+}
+
+LogicalResult SuppressOp::verify() {
+  Shape keys = getShape(getKeys());
+  if (getShape(getEdges()) != Shape{keys[0], keys[1], 4} || getShape(getType())[0] != keys[0])
+    return emitOpError("needs four edges for each key, and a row of the result for each list");
+  return success();
+}
+
 LogicalResult ReadOp::verify() {
   const Atom *atom = getSymbol().getValue().asAtom();
   if (!atom || atom->kind != Atom::Kind::Symbol)

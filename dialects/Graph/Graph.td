@@ -30,7 +30,9 @@ def Graph_Dialect : Dialect {
 def Graph_Generator : I32Enum<"Generator", "the code generator of a dispatch", [
     I32EnumCase<"Map", 0, "map">,
     I32EnumCase<"Row", 1, "row">,
-    I32EnumCase<"Contraction", 2, "contraction">]> {
+    I32EnumCase<"Contraction", 2, "contraction">,
+    I32EnumCase<"Attention", 3, "attention">,
+    I32EnumCase<"Suppression", 4, "suppression">]> {
   let cppNamespace = "::modelc::graph";
 }
 
@@ -238,17 +240,64 @@ def Graph_ScatterOp : Graph_Op<"scatter", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Graph_AttentionOp : Graph_Op<"attention", [Pure]> {
+  let summary = "The product of the softmax of `logits` and `values`";
+  let description = [{
+    The shapes are [batch..., queries, keys], [batch..., keys, width] and
+    [batch..., queries, width]. The logits are read once each, so the product
+    that makes them can share the kernel, and is then never stored. A row whose
+    softmax is undefined gives NaN or, with `guarded`, zero.
+
+    ```mlir
+    %y = graph.attention %logits, %values
+        : (tensor<5x9xf32>, tensor<9x64xf32>) -> tensor<5x64xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$logits, RankedTensorOf<[F32]>:$values,
+                       UnitAttr:$guarded);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $logits `,` $values (`guarded` $guarded^)? attr-dict `:` functional-type(operands, $result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_SuppressOp : Graph_Op<"suppress", [Pure]> {
+  let summary = "Takes the best box of each list and drops those that overlap it, again and again";
+  let description = [{
+    `keys` are [lists, boxes]; the highest goes first, and the lowest i32 marks a
+    box that takes no part. `edges` are [lists, boxes, 4]: the two low edges, then
+    the high ones. A box is dropped if its intersection over union is above
+    `threshold`. Each row of the result starts with the positions that were taken,
+    at most `limit`, filled up with -1. Its last `boxes` elements are scratch.
+
+    ```mlir
+    %taken = graph.suppress %keys, %edges, %threshold, %limit
+        : (tensor<2x90xi32>, tensor<2x90x4xf32>, tensor<f32>, tensor<i32>) -> tensor<2x100xi32>
+    ```
+  }];
+  let arguments = (ins 2DTensorOf<[I32]>:$keys, 3DTensorOf<[F32]>:$edges,
+                       0DTensorOf<[F32]>:$threshold, 0DTensorOf<[I32]>:$limit);
+  let results = (outs 2DTensorOf<[I32]>:$result);
+  let assemblyFormat = [{
+    $keys `,` $edges `,` $threshold `,` $limit attr-dict `:` functional-type(operands, $result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Graph_ReadOp : Graph_Op<"read"> {
   let summary = "Makes a size of a value that the device has computed";
   let description = [{
-    Later ops may use the symbol. A value outside its range fails the run.
+    Later ops may use the symbol. A value outside its range fails the run. A
+    `deferred` read comes last, and only tells the host what kernels have already
+    read for themselves.
 
     ```mlir
     graph.read %count as <found[0, 100]> : tensor<i32>
     ```
   }];
-  let arguments = (ins 0DTensorOf<[I32]>:$value, Base_SizeAttr:$symbol);
-  let assemblyFormat = "$value `as` $symbol attr-dict `:` type($value)";
+  let arguments = (ins 0DTensorOf<[I32]>:$value, Base_SizeAttr:$symbol, UnitAttr:$deferred);
+  let assemblyFormat = "$value `as` $symbol (`deferred` $deferred^)? attr-dict `:` type($value)";
   let hasVerifier = 1;
 }
 

@@ -102,8 +102,9 @@ def Schedule_SegmentOp : Schedule_Op<"segment", [SingleBlock, NoTerminator]> {
 
 def Schedule_ReadOp : Schedule_Op<"read"> {
   let summary = "Waits for the device, and sets a symbol to the first word of a slice";
-  let arguments = (ins Schedule_SliceType:$slice, Base_SizeAttr:$symbol);
-  let assemblyFormat = "$slice `as` $symbol attr-dict";
+  let description = [{ With `deferred` nothing waits: the symbol is set when the run is over. }];
+  let arguments = (ins Schedule_SliceType:$slice, Base_SizeAttr:$symbol, UnitAttr:$deferred);
+  let assemblyFormat = "$slice `as` $symbol (`deferred` $deferred^)? attr-dict";
 }
 
 def Schedule_IfOp : Schedule_Op<"if", [SingleBlock, NoTerminator]> {
