@@ -36,6 +36,10 @@ def FormDispatches : GraphPass<"graph-form-dispatches"> {
   let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">];
 }
 
+def UpdateStates : GraphPass<"graph-update-states"> {
+  let summary = "Prove that each state can be overwritten in place, or copy its old value first";
+}
+
 def LimitBindings : GraphPass<"graph-limit-bindings"> {
   let summary = "Copy inputs into the arena for dispatches that would need too many bindings";
 }

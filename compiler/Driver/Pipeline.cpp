@@ -25,6 +25,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createSplitGathers());
   graph.addPass(createFoldConstants());
   graph.addPass(createFormDispatches({.fuse = options.fuse}));
+  graph.addPass(createUpdateStates());
   graph.addPass(createLimitBindings());
   graph.addPass(createChooseLayouts());
   graph.addPass(createChooseTilings());

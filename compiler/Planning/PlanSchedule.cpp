@@ -24,9 +24,9 @@ public:
   LogicalResult run() {
     if (failed(checkSizes()))
       return failure();
-    entry = schedule::EntryOp::create(builder, model.getLoc(), model.getSymNameAttr(),
-                                      getPorts(model.getArgAttrsAttr()),
-                                      getPorts(model.getResAttrsAttr()), getChecks(), ArrayAttr());
+    entry = schedule::EntryOp::create(
+        builder, model.getLoc(), model.getSymNameAttr(), getPorts(model.getArgAttrsAttr()),
+        getPorts(model.getResAttrsAttr()), ArrayAttr(), getChecks(), ArrayAttr());
     builder.createBlock(&entry.getSteps());
     for (BlockArgument input : model.getArguments())
       slices[input] = createWhole(BufferKind::Input, input.getArgNumber(), getBytes(input));

@@ -272,6 +272,8 @@ LogicalResult GatherOp::verify() {
 LogicalResult ScatterOp::verify() {
   if (getShape(getValues()) != getShape(getOffsets()) || getType().getRank() != 1)
     return emitOpError("needs an offset for each value, and a vector as its result");
+  if (getInto() && getInto().getType() != getType())
+    return emitOpError("must keep the type of what it writes into");
   return verifySameElements(*this, getValues());
 }
 

@@ -21,6 +21,13 @@ namespace modelc::graph {
 /// `shape` that the user sees. The tensor itself may hold the same bytes under another type.
 constexpr llvm::StringLiteral kPortAttribute = "graph.port";
 
+/// In place of the port, on an argument that is a state: the same dictionary. Its elements lie at
+/// the upper bounds of `shape`. `next` is the shape that a run leaves, and with `appends` a run
+/// writes only beyond `shape`.
+constexpr llvm::StringLiteral kStateAttribute = "graph.state";
+/// In place of the port, on the result that is a state's next value: that argument's number.
+constexpr llvm::StringLiteral kNextStateAttribute = "graph.next_state";
+
 /// A transpose: result axis `i` is source axis `permutation[i]`.
 mlir::Value createTranspose(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source,
                             const Axes &permutation);

@@ -227,16 +227,23 @@ def Graph_ScatterOp : Graph_Op<"scatter", [Pure]> {
   let summary = "Each value goes to its offset in a vector";
   let description = [{
     A value whose offset is outside the vector is dropped. Where two collide,
-    either may win. Elements that get no value are undefined, except in a loop's
-    collected result, where they keep what earlier trips wrote.
+    either may win. Elements that get no value are those of `into`, which is a
+    state. Without it they are undefined, except in a loop's collected result
+    and in a state's next value, where they keep what was there.
 
     ```mlir
     %y = graph.scatter %values at %offsets : (tensor<4xf32>, tensor<4xi32>) -> tensor<9xf32>
     ```
   }];
-  let arguments = (ins AnyRankedTensor:$values, RankedTensorOf<[I32]>:$offsets);
+  let arguments = (ins AnyRankedTensor:$values, RankedTensorOf<[I32]>:$offsets,
+                       Optional<AnyRankedTensor>:$into);
   let results = (outs AnyRankedTensor:$result);
-  let assemblyFormat = "$values `at` $offsets attr-dict `:` functional-type(operands, $result)";
+  let assemblyFormat = [{
+    $values `at` $offsets (`into` $into^)? attr-dict `:` functional-type(operands, $result)
+  }];
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$values,
+                                 "::mlir::Value":$offsets),
+                            [{ build($_builder, $_state, type, values, offsets, ::mlir::Value()); }]>];
   let hasVerifier = 1;
 }
 

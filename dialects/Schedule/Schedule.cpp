@@ -41,6 +41,7 @@ public:
 
 private:
   LogicalResult run(DispatchOp dispatch) {
+    size_t earlierReads = waveReads.size();
     for (SliceOp slice : llvm::map_range(dispatch.getReads(), getSlice)) {
       if (overlapsAny(slice, waveWrites))
         return dispatch.emitOpError("reads bytes that are written in the same wave");
@@ -56,7 +57,10 @@ private:
       // Any one failure may win the status word.
       if (kind == BufferKind::Status)
         continue;
-      if (overlapsAny(slice, waveReads) || overlapsAny(slice, waveWrites))
+      // A state is updated in place, by a dispatch that may read it too.
+      size_t readers = kind == BufferKind::State ? earlierReads : waveReads.size();
+      if (overlapsAny(slice, ArrayRef(waveReads).take_front(readers)) ||
+          overlapsAny(slice, waveWrites))
         return dispatch.emitOpError("writes bytes that are in use in the same wave");
       waveWrites.push_back(slice);
       intact.remove_if([&](SliceOp other) { return other.overlaps(slice); });

@@ -32,7 +32,8 @@ def Schedule_BufferKind : I32EnumAttr<"BufferKind", "who fills a buffer", [
     I32EnumAttrCase<"Constant", 1, "constant">,
     I32EnumAttrCase<"Input", 2, "input">,
     I32EnumAttrCase<"Output", 3, "output">,
-    I32EnumAttrCase<"Status", 4, "status">]> {
+    I32EnumAttrCase<"Status", 4, "status">,
+    I32EnumAttrCase<"State", 5, "state">]> {
   let cppNamespace = "::modelc::schedule";
 }
 
@@ -54,11 +55,12 @@ def Schedule_EntryOp : Schedule_Op<"entry", [IsolatedFromAbove, SingleBlock, NoT
     }
     ```
 
-    `inputs` and `outputs` describe the ports. `checks` are triples of a slack, a
-    node and a message, and `failures` are pairs of a node and a message.
+    `inputs`, `outputs` and `states` describe the ports. `checks` are triples of a
+    slack, a node and a message, and `failures` are pairs of a node and a message.
   }];
   let arguments = (ins StrAttr:$name, DefaultValuedAttr<ArrayAttr, "{}">:$inputs,
                        DefaultValuedAttr<ArrayAttr, "{}">:$outputs,
+                       DefaultValuedAttr<ArrayAttr, "{}">:$states,
                        DefaultValuedAttr<ArrayAttr, "{}">:$checks,
                        DefaultValuedAttr<ArrayAttr, "{}">:$failures);
   let regions = (region SizedRegion<1>:$steps);
@@ -67,7 +69,7 @@ def Schedule_EntryOp : Schedule_Op<"entry", [IsolatedFromAbove, SingleBlock, NoT
 }
 
 def Schedule_BufferOp : Schedule_Op<"buffer", [HasParent<"EntryOp">]> {
-  let summary = "A buffer. `number` tells which input or output it is";
+  let summary = "A buffer. `number` tells which input, output or state it is";
   let arguments = (ins Schedule_BufferKind:$kind, I64Attr:$number, I64Attr:$size);
   let results = (outs Schedule_BufferType:$result);
   let assemblyFormat = "$kind $number `size` $size attr-dict";
