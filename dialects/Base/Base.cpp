@@ -93,6 +93,8 @@ Shape getShape(Type tensor) {
 Type getElementType(Value tensor) { return cast<ShapedType>(tensor.getType()).getElementType(); }
 
 Type getLoadedType(Type element) {
+  if (element.isF16())
+    return Float32Type::get(element.getContext());
   bool packed = element.isInteger(8) || element.isInteger(16);
   return packed ? IntegerType::get(element.getContext(), 32) : element;
 }

@@ -25,7 +25,8 @@ Shape getShape(mlir::Type tensor);
 inline Shape getShape(mlir::Value tensor) { return getShape(tensor.getType()); }
 mlir::Type getElementType(mlir::Value tensor);
 
-/// The type of an element once it is loaded: i8 and i16 become an i32 that is zero above them.
+/// The type of an element once it is loaded: i8 and i16 become an i32 that is zero above them, and
+/// f16 becomes f32.
 mlir::Type getLoadedType(mlir::Type element);
 
 /// Bytes in memory at the symbols' upper bounds. An `i1` takes a word.

@@ -87,7 +87,8 @@ bool isContraction(Operation *op) {
     return false;
   Block *body = cast<linalg::GenericOp>(op).getBody();
   return body->getArgument(2).getType().isInteger(32)
-             ? addsProduct<arith::AddIOp, arith::MulIOp>(body)
+             ? addsProduct<arith::AddIOp, arith::MulIOp>(body) ||
+                   addsProduct<arith::AddIOp, DotOp>(body)
              : addsProduct<arith::AddFOp, arith::MulFOp>(body);
 }
 

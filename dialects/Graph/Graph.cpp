@@ -316,6 +316,18 @@ LogicalResult LoopOp::verifyRegions() {
   return verifyContinues(*this, getTrip());
 }
 
+LogicalResult DequantizeOp::verify() {
+  if (getBits() != 2 && getBits() != 4 && getBits() != 8)
+    return emitOpError("needs codes of 2, 4 or 8 bits");
+  if (llvm::any_of(getOperands(), [&](Value v) { return getShape(v) != getShape(getType()); }))
+    return emitOpError("needs operands of the result's shape");
+  bool isReal = getScale() != nullptr;
+  if (getType().getElementType().isF32() != isReal ||
+      (!isReal && getElementType(getZero()).isF32()))
+    return emitOpError("works on f32 with a scale, and else on i32");
+  return success();
+}
+
 LogicalResult ConstantOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody()->back());
   if (!yield || yield.getValue().getType() != getType())

@@ -32,6 +32,9 @@ constexpr llvm::StringLiteral kNextStateAttribute = "graph.next_state";
 mlir::Value createTranspose(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source,
                             const Axes &permutation);
 
+/// On a dispatch, its launches or a constant, a unit attribute: the tensor may be stored as f16.
+constexpr llvm::StringLiteral kHalfStorageAttribute = "graph.half_storage";
+
 /// Gives a dispatch another input. Inside it, `restore` makes the old value from the new argument.
 void replaceInput(mlir::OpOperand &input, mlir::Value replacement,
                   llvm::function_ref<mlir::Value(mlir::OpBuilder &, mlir::Value)> restore);

@@ -17,7 +17,8 @@ def Graph_Dialect : Dialect {
     convolution is a window view that feeds a contraction.
 
     Arithmetic is on f32, i32, i64 and i1. Tensors of i8 and i16 hold the bits
-    of narrow inputs and weights, and are widened by `arith.extui`.
+    of narrow inputs and weights, and are widened by `arith.extui`. A weight of
+    f16 is widened by `arith.extf`.
   }];
   let dependentDialects = [
     "::modelc::base::BaseDialect", "::mlir::arith::ArithDialect",
@@ -357,6 +358,44 @@ def Graph_ContinueOp : Graph_Op<"continue", [Pure, Terminator, ParentOneOf<["IfO
   let summary = "The values of a branch, or of a trip through a loop";
   let arguments = (ins Variadic<AnyRankedTensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Graph_DequantizeOp : Graph_Op<"dequantize", [Pure]> {
+  let summary = "`(codes - zero) * scale`, for codes that fit in `bits`";
+  let description = [{
+    All tensors have one shape. Without a scale the result is i32. It is not a
+    generic so that passes can see which numbers are narrow: they keep such
+    weights packed, and multiply such factors as integers.
+
+    ```mlir
+    %w = graph.dequantize signed 8 %codes, %zero, %scale
+        : (tensor<4xi32>, tensor<4xi32>, tensor<4xf32>) -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[I32]>:$codes, RankedTensorOf<[I32, F32]>:$zero,
+                       Optional<RankedTensorOf<[F32]>>:$scale, I64Attr:$bits, UnitAttr:$is_signed);
+  let results = (outs RankedTensorOf<[I32, F32]>:$result);
+  let assemblyFormat = [{
+    (`signed` $is_signed^)? $bits $codes `,` $zero (`,` $scale^)? attr-dict
+    `:` functional-type(operands, $result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_PackBytesOp : Graph_Op<"pack_bytes", [Pure]> {
+  let summary = "In a generic's body: a word of the low bytes of four numbers, the first lowest";
+  let description = [{ `%word = graph.pack_bytes %a, %b, %c, %d` }];
+  let arguments = (ins I32:$first, I32:$second, I32:$third, I32:$fourth);
+  let results = (outs I32:$result);
+  let assemblyFormat = "operands attr-dict";
+}
+
+def Graph_DotOp : Graph_Op<"dot", [Pure, Commutative]> {
+  let summary = "In a generic's body: the dot product of the four signed bytes of two words";
+  let description = [{ `%sum = graph.dot %a, %b` }];
+  let arguments = (ins I32:$lhs, I32:$rhs);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$lhs `,` $rhs attr-dict";
 }
 
 def Graph_ConstantOp : Graph_Op<"constant", [Pure, IsolatedFromAbove, SingleBlock]> {

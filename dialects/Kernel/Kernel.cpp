@@ -77,8 +77,13 @@ void LoadOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects)
     effects.emplace_back(MemoryEffects::Read::get());
 }
 
+static bool isElementOf(Value value, BufferType buffer) {
+  Type type = getElementTypeOrSelf(value), element = buffer.getElement();
+  return type == getLoadedType(element) || (type == element && type.isF16());
+}
+
 LogicalResult LoadOp::verify() {
-  if (getElementTypeOrSelf(getType()) != getLoadedType(getBuffer().getType().getElement()))
+  if (!isElementOf(getResult(), getBuffer().getType()))
     return emitOpError("must give the buffer's elements");
   // Each lane's own load, once it is spelled out, may reach into the rest of the page.
   int64_t limit = getLanes() ? kMaxZeroOffset : kZeroPageElements;
@@ -90,7 +95,7 @@ LogicalResult LoadOp::verify() {
 }
 
 LogicalResult StoreOp::verify() {
-  if (getElementTypeOrSelf(getValue()) != getBuffer().getType().getElement())
+  if (!isElementOf(getValue(), getBuffer().getType()))
     return emitOpError("must write the buffer's elements");
   return success();
 }

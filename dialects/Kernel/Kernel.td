@@ -26,7 +26,9 @@ def Kernel_BufferType : TypeDef<Kernel_Dialect, "Buffer"> {
   let summary = "A flat array: `!kernel.buffer<f32>`";
   let description = [{
     i8 and i16 elements are packed and read-only, and load as an i32 that is
-    zero above them. An i1 takes a word.
+    zero above them. An i1 takes a word. f16 elements are loaded and stored as
+    f32 until storage is lowered. An i8 may be stored, from the low byte of an
+    i32, by a thread that stores its whole word.
   }];
   let parameters = (ins "::mlir::Type":$element);
   let assemblyFormat = "`<` $element `>`";
@@ -190,6 +192,21 @@ def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllTypesMatch<["value", "result"]
   let arguments = (ins AnyTypeOf<[F32, I32]>:$value, I64Attr:$distance);
   let results = (outs AnyTypeOf<[F32, I32]>:$result);
   let assemblyFormat = "$value `,` $distance attr-dict `:` type($value)";
+}
+
+def Kernel_PackHalvesOp : Kernel_Op<"pack_halves", [Pure]> {
+  let summary = "A word of two f16, which the device may round toward zero";
+  let description = [{ `%word = kernel.pack_halves %low, %high` }];
+  let arguments = (ins F32:$low, F32:$high);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$low `,` $high attr-dict";
+}
+
+def Kernel_UnpackHalvesOp : Kernel_Op<"unpack_halves", [Pure]> {
+  let summary = "The two f16 of a word: `%low, %high = kernel.unpack_halves %word`";
+  let arguments = (ins I32:$word);
+  let results = (outs F32:$low, F32:$high);
+  let assemblyFormat = "$word attr-dict";
 }
 
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
