@@ -50,6 +50,8 @@ def ChooseLayouts : GraphPass<"graph-choose-layouts"> {
 
 def ChooseTilings : GraphPass<"graph-choose-tilings"> {
   let summary = "Give each dispatch a generator and the best row of the target's tile table";
+  let options = [Option<"forced", "force", "std::string", "",
+                        "TABLE:ROW, which every dispatch that can take it gets">];
 }
 
 def PackWeights : GraphPass<"graph-pack-weights"> {

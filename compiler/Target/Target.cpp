@@ -5,6 +5,7 @@
 #include "compiler/Target/TileTables.h"
 #include "dialects/Kernel/Kernel.h"
 
+#include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
 
@@ -92,9 +93,11 @@ base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &na
     family = &getFamily("portable");
   // On a CPU, the bounds checks of descriptors cost more than the loads.
   bool addresses = family->simd && profile.has("int64") && profile.has("buffer_device_address");
-  return base::TargetAttr::get(context, family->name, family->simd ? profile.subgroupSize : 0,
-                               profile.workgroupSize, profile.sharedBytes, profile.storageBuffers,
-                               profile.bindingBytes, addresses);
+  std::vector<llvm::StringRef> features(profile.features.begin(), profile.features.end());
+  return base::TargetAttr::get(
+      context, family->name, family->simd ? profile.subgroupSize : 0, profile.workgroupSize,
+      profile.sharedBytes, profile.storageBuffers, profile.bindingBytes, addresses,
+      features.empty() ? nullptr : mlir::Builder(context).getStrArrayAttr(features), {});
 }
 
 } // namespace modelc

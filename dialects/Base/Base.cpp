@@ -70,6 +70,27 @@ Indices IndexMapAttr::apply(std::span<const Size> indices) const {
   return mapped;
 }
 
+LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError, StringRef, int64_t,
+                                 int64_t, int64_t, int64_t, int64_t, bool, ArrayAttr features,
+                                 DenseI64ArrayAttr matrix) {
+  if (features && !llvm::all_of(features, llvm::IsaPred<StringAttr>))
+    return emitError() << "features must be names";
+  if (matrix && (matrix.size() != 4 || *llvm::min_element(matrix.asArrayRef()) < 1))
+    return emitError() << "a matrix unit needs rows, columns, depth and lanes";
+  return success();
+}
+
+bool TargetAttr::has(StringRef feature) const {
+  return getFeatures() && llvm::is_contained(getFeatures().getAsValueRange<StringAttr>(), feature);
+}
+
+std::optional<TargetAttr::MatrixUnit> TargetAttr::getMatrixUnit() const {
+  DenseI64ArrayAttr matrix = getMatrix();
+  if (!matrix)
+    return std::nullopt;
+  return MatrixUnit{matrix[0], matrix[1], matrix[2], matrix[3]};
+}
+
 } // namespace base
 
 constexpr llvm::StringLiteral kTargetAttribute = "base.target";
@@ -111,7 +132,8 @@ base::TargetAttr getTarget(Operation *op) {
   for (Operation *parent = op; parent; parent = parent->getParentOp())
     if (auto target = parent->getAttrOfType<base::TargetAttr>(kTargetAttribute))
       return target;
-  return base::TargetAttr::get(op->getContext(), "portable", 0, 128, 16384, 4, 128 << 20, false);
+  return base::TargetAttr::get(op->getContext(), "portable", 0, 128, 16384, 4, 128 << 20, false, {},
+                               {});
 }
 
 void setTarget(ModuleOp module, base::TargetAttr target) {

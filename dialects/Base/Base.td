@@ -57,6 +57,13 @@ def Base_TargetAttr : Base_Attr<"Target", "target"> {
     guarantees. `subgroup_size` is zero where kernels may assume nothing about
     subgroups. With `device_addresses`, kernels reach memory through pointers
     and need no storage binding.
+
+    `features` are the optional ones that a kernel may use, by the names that a
+    profile gives them, such as "float16". A program requires only those that its
+    kernels do use.
+
+    `matrix` is the device's cooperative product of f16 operands into f32 sums, if
+    it has one: its rows, columns and depth, and the most lanes in a subgroup.
   }];
   let parameters = (ins
     StringRefParameter<"", "\"portable\"">:$family,
@@ -65,8 +72,18 @@ def Base_TargetAttr : Base_Attr<"Target", "target"> {
     DefaultValuedParameter<"int64_t", "16384">:$shared_bytes,
     DefaultValuedParameter<"int64_t", "4">:$storage_buffers,
     DefaultValuedParameter<"int64_t", "134217728">:$binding_bytes,
-    DefaultValuedParameter<"bool", "false">:$device_addresses);
+    DefaultValuedParameter<"bool", "false">:$device_addresses,
+    OptionalParameter<"::mlir::ArrayAttr">:$features,
+    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$matrix);
   let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    struct MatrixUnit {
+      int64_t rows, columns, depth, lanes;
+    };
+    bool has(::llvm::StringRef feature) const;
+    std::optional<MatrixUnit> getMatrixUnit() const;
+  }];
 }
 
 #endif

@@ -112,14 +112,29 @@ Value getYielded(Block &block) { return block.getTerminator()->getOperand(0); }
 
 LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, Generator,
                                  int64_t workgroup, int64_t lanes, int64_t rows, int64_t columns,
-                                 int64_t vector, int64_t unroll, int64_t band, bool, bool simd) {
-  if (std::min({workgroup, lanes, rows, columns, vector, unroll, band}) < 1)
+                                 int64_t vector, int64_t unroll, int64_t band, bool splitRows,
+                                 bool simd, int64_t slices, int64_t stage, int64_t buffers,
+                                 int64_t matrix) {
+  if (std::min({workgroup, lanes, rows, columns, vector, unroll, band, slices, buffers}) < 1 ||
+      std::min(stage, matrix) < 0)
     return emitError() << "every count must be positive";
   if (!llvm::isPowerOf2_64(lanes) || workgroup % lanes != 0)
     return emitError() << "lanes must be a power of two that divides the workgroup";
   if (simd && (workgroup != lanes || vector != 1))
     return emitError() << "a SIMD workgroup holds one tile, with vectors of one element";
+  if (!llvm::isPowerOf2_64(slices) || workgroup % (lanes * slices) != 0 ||
+      (splitRows && slices > 1))
+    return emitError() << "slices must be a power of two of whole groups of lanes";
+  if (stage != 0 && (stage % 4 != 0 || vector != 4 || buffers > 2 || slices > 1 || splitRows))
+    return emitError() << "a stage holds vectors of four in one or two buffers, and is not split";
+  if (stage == 0 && (buffers != 1 || matrix != 0))
+    return emitError() << "buffers and matrices need a stage";
   return success();
+}
+
+int64_t TilingAttr::getWidth() const {
+  bool sharesReduction = getSplitRows() && getGenerator() == Generator::Contraction;
+  return (sharesReduction ? 1 : getLanes()) * getColumns() * getVector();
 }
 
 LogicalResult SplatOp::verify() {

@@ -28,6 +28,12 @@ constexpr llvm::StringLiteral kStateAttribute = "graph.state";
 /// In place of the port, on the result that is a state's next value: that argument's number.
 constexpr llvm::StringLiteral kNextStateAttribute = "graph.next_state";
 
+/// On a contraction's generic, a unit attribute: its operands may be rounded to f16.
+constexpr llvm::StringLiteral kHalfOperandsAttribute = "graph.half_operands";
+
+/// On a dispatch whose number of rows is symbolic: the tiling for the runs where it is one.
+constexpr llvm::StringLiteral kOneRowTilingAttribute = "graph.one_row_tiling";
+
 /// A transpose: result axis `i` is source axis `permutation[i]`.
 mlir::Value createTranspose(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source,
                             const Axes &permutation);

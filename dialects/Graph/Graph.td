@@ -64,7 +64,14 @@ def Graph_TilingAttr : AttrDef<Graph_Dialect, "Tiling"> {
     loop takes `unroll` steps at a time. Tiles run down a band of `band` row
     tiles before they move one column tile on, which keeps operands in cache.
 
-    With `split_rows`, the lanes of the row generator share one row.
+    With `split_rows`, the lanes share one row of the row generator, or the
+    reduction of one tile of a contraction. With `slices`, that many groups of
+    lanes each take a part of a tile's reduction (split-K).
+
+    With `stage`, a workgroup's tiles lie one above the other, and it copies that
+    many steps of both operands at a time into one of `buffers` places in shared
+    memory. With `matrix`, that many subgroups then multiply them as f16, on the
+    target's matrix unit.
 
     With `simd`, the workgroup is one subgroup that the device runs as one
     vector, so neighbouring elements are best loaded at an address that is equal
@@ -80,15 +87,29 @@ def Graph_TilingAttr : AttrDef<Graph_Dialect, "Tiling"> {
     DefaultValuedParameter<"int64_t", "1">:$unroll,
     DefaultValuedParameter<"int64_t", "1">:$band,
     DefaultValuedParameter<"bool", "false">:$split_rows,
-    DefaultValuedParameter<"bool", "false">:$simd);
+    DefaultValuedParameter<"bool", "false">:$simd,
+    DefaultValuedParameter<"int64_t", "1">:$slices,
+    DefaultValuedParameter<"int64_t", "0">:$stage,
+    DefaultValuedParameter<"int64_t", "1">:$buffers,
+    DefaultValuedParameter<"int64_t", "0">:$matrix);
   let assemblyFormat = [{
     `<` $generator `,` struct($workgroup, $lanes, $rows, $columns, $vector, $unroll, $band,
-                              $split_rows, $simd) `>`
+                              $split_rows, $simd, $slices, $stage, $buffers, $matrix) `>`
   }];
+  let builders = [AttrBuilder<(ins "Generator":$generator, "int64_t":$workgroup, "int64_t":$lanes,
+      "int64_t":$rows, "int64_t":$columns, "int64_t":$vector, "int64_t":$unroll, "int64_t":$band,
+      "bool":$splitRows, "bool":$simd), [{
+    return $_get($_ctxt, generator, workgroup, lanes, rows, columns, vector, unroll, band,
+                 splitRows, simd, 1, 0, 1, 0);
+  }]>];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// The columns of one tile.
-    int64_t getWidth() const { return getLanes() * getColumns() * getVector(); }
+    int64_t getWidth() const;
+    /// The tiles of one workgroup.
+    int64_t getTilesInGroup() const { return getWorkgroup() / (getLanes() * getSlices()); }
+    /// The rows that share their columns' loads: a tile's, or with `stage` a workgroup's.
+    int64_t getHeight() const { return getRows() * (getStage() != 0 ? getTilesInGroup() : 1); }
   }];
 }
 

@@ -18,7 +18,7 @@ namespace modelc::kernel {
 static bool isBuffer(Value value) { return isa<BufferType>(value.getType()); }
 
 void KernelDialect::initialize() {
-  addTypes<BufferType>();
+  addTypes<BufferType, MatrixType>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/Kernel/KernelOps.cpp.inc"
@@ -40,16 +40,22 @@ int64_t FuncOp::getRecordWords() {
   return static_cast<int64_t>(getBuffers().size() * wordsPerBuffer + getSizes().size());
 }
 
+int64_t FuncOp::getSharedBytes() {
+  int64_t bytes = 0;
+  getBody()->walk([&](SharedOp shared) {
+    bytes += static_cast<int64_t>(shared.getCount()) *
+             shared.getType().getElement().getIntOrFloatBitWidth() / 8;
+  });
+  return bytes;
+}
+
 LogicalResult FuncOp::verify() {
   if (!llvm::all_of(getSizes(), [](Value size) { return size.getType().isInteger(32); }))
     return emitOpError("must take buffers, then i32 sizes");
   base::TargetAttr target = getTarget(*this);
   if (static_cast<int64_t>(getWorkgroup()) > target.getWorkgroupSize())
     return emitOpError("has a workgroup above the target's limit of ") << target.getWorkgroupSize();
-  int64_t sharedBytes = 0;
-  for (SharedOp shared : getBody()->getOps<SharedOp>())
-    sharedBytes += static_cast<int64_t>(shared.getCount()) * 4;
-  if (sharedBytes > target.getSharedBytes())
+  if (getSharedBytes() > target.getSharedBytes())
     return emitOpError("has more shared memory than the target's ") << target.getSharedBytes();
   if (!getBindings() || target.getDeviceAddresses())
     return success();
@@ -97,6 +103,30 @@ LogicalResult LoadOp::verify() {
 LogicalResult StoreOp::verify() {
   if (!isElementOf(getValue(), getBuffer().getType()))
     return emitOpError("must write the buffer's elements");
+  return success();
+}
+
+static LogicalResult verifyVectorAccess(Operation *op, Value buffer, size_t values) {
+  if (!buffer.getDefiningOp<SharedOp>() || values != 4)
+    return op->emitOpError("must move four values of shared memory");
+  return success();
+}
+
+LogicalResult StageOp::verify() {
+  return verifyVectorAccess(*this, getBuffer(), getValues().size());
+}
+
+LogicalResult FetchOp::verify() {
+  return verifyVectorAccess(*this, getBuffer(), getValues().size());
+}
+
+LogicalResult MatrixProductOp::verify() {
+  MatrixType lhs = getLhs().getType(), rhs = getRhs().getType(), sums = getSums().getType();
+  if (lhs.getUse() != 0 || rhs.getUse() != 1 || sums.getUse() != 2)
+    return emitOpError("needs operands whose uses are their places");
+  if (lhs.getColumns() != rhs.getRows() || lhs.getRows() != sums.getRows() ||
+      rhs.getColumns() != sums.getColumns())
+    return emitOpError("has shapes that do not multiply");
   return success();
 }
 

@@ -34,6 +34,15 @@ def Kernel_BufferType : TypeDef<Kernel_Dialect, "Buffer"> {
   let assemblyFormat = "`<` $element `>`";
 }
 
+def Kernel_MatrixType : TypeDef<Kernel_Dialect, "Matrix"> {
+  let mnemonic = "matrix";
+  let summary = "A matrix that a subgroup holds together: `!kernel.matrix<16, 16, f16, 0>`";
+  let description = [{ `use` is its place among the operands of `kernel.matrix_product`. }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, "::mlir::Type":$element,
+                        "int64_t":$use);
+  let assemblyFormat = "`<` $rows `,` $columns `,` $element `,` $use `>`";
+}
+
 class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
 
 def Kernel_FuncOp : Kernel_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, NoTerminator]> {
@@ -63,6 +72,7 @@ def Kernel_FuncOp : Kernel_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, N
     /// The record holds an offset in words, or a two-word address, for each
     /// buffer, then the sizes.
     int64_t getRecordWords();
+    int64_t getSharedBytes();
   }];
 }
 
@@ -103,6 +113,9 @@ def Kernel_WorkgroupIdOp : Kernel_IdOp<"workgroup_id",
     "The workgroup's place in the whole grid, even if only a part was submitted">;
 def Kernel_ThreadIdOp : Kernel_IdOp<"thread_id", "The thread's place in its workgroup">;
 def Kernel_LaneIdOp : Kernel_IdOp<"lane_id", "The thread's place in its subgroup">;
+def Kernel_SubgroupIdOp : Kernel_IdOp<"subgroup_id", "The subgroup's place in its workgroup">;
+def Kernel_SubgroupCountOp : Kernel_IdOp<"subgroup_count",
+    "How many subgroups the device has made of the workgroup">;
 
 def Kernel_SharedOp : Kernel_Op<"shared", [MemoryEffects<[MemAlloc]>]> {
   let summary = "Memory of the workgroup: `kernel.shared 64 : !kernel.buffer<f32>`";
@@ -146,6 +159,85 @@ def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = [{
     $value `,` $buffer `[` $index `+` $offset `]` attr-dict
     `:` type($value) `->` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_StageOp : Kernel_Op<"stage", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes four values as one vector of shared memory, rounded to its element type";
+  let description = [{
+    `index + offset` counts vectors. A buffer that is accessed in vectors takes
+    no `kernel.load` or `kernel.store`.
+
+    ```mlir
+    kernel.stage [%a, %b, %c, %d] to %shared[%i + 2] : !kernel.buffer<f16>
+    ```
+  }];
+  let arguments = (ins Variadic<F32>:$values, Kernel_BufferType:$buffer, I32:$index,
+                       I64Attr:$offset);
+  let assemblyFormat = [{
+    ` ` `[` $values `]` `to` $buffer `[` $index `+` $offset `]` attr-dict
+    `:` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_FetchOp : Kernel_Op<"fetch", [MemoryEffects<[MemRead]>]> {
+  let summary = "Reads one vector of shared memory";
+  let description = [{
+    `%v:4 = kernel.fetch %shared[%i + 2] : !kernel.buffer<f32> -> f32, f32, f32, f32`
+  }];
+  let arguments = (ins Kernel_BufferType:$buffer, I32:$index, I64Attr:$offset);
+  let results = (outs Variadic<F32>:$values);
+  let assemblyFormat = [{
+    $buffer `[` $index `+` $offset `]` attr-dict `:` qualified(type($buffer)) `->` type($values)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_MatrixZeroOp : Kernel_Op<"matrix_zero", [Pure]> {
+  let summary = "`%zero = kernel.matrix_zero : !kernel.matrix<16, 16, f32, 2>`";
+  let results = (outs Kernel_MatrixType:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Kernel_MatrixLoadOp : Kernel_Op<"matrix_load", [MemoryEffects<[MemRead]>]> {
+  let summary = "Reads a row-major matrix from shared memory";
+  let description = [{
+    `index + offset` and `stride` count vectors of four, as in `kernel.stage`.
+    Every lane of the subgroup must reach it, with the same index.
+
+    ```mlir
+    %m = kernel.matrix_load %shared[%i + 4] stride 10
+        : !kernel.buffer<f16> -> !kernel.matrix<16, 16, f16, 0>
+    ```
+  }];
+  let arguments = (ins Kernel_BufferType:$buffer, I32:$index, I64Attr:$offset, I64Attr:$stride);
+  let results = (outs Kernel_MatrixType:$result);
+  let assemblyFormat = [{
+    $buffer `[` $index `+` $offset `]` `stride` $stride attr-dict
+    `:` qualified(type($buffer)) `->` qualified(type($result))
+  }];
+}
+
+def Kernel_MatrixStoreOp : Kernel_Op<"matrix_store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "The inverse of `kernel.matrix_load`";
+  let arguments = (ins Kernel_MatrixType:$value, Kernel_BufferType:$buffer, I32:$index,
+                       I64Attr:$offset, I64Attr:$stride);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` $index `+` $offset `]` `stride` $stride attr-dict
+    `:` qualified(type($value)) `->` qualified(type($buffer))
+  }];
+}
+
+def Kernel_MatrixProductOp : Kernel_Op<"matrix_product",
+                                       [Pure, AllTypesMatch<["sums", "result"]>]> {
+  let summary = "`lhs` times `rhs`, plus `sums`";
+  let arguments = (ins Kernel_MatrixType:$lhs, Kernel_MatrixType:$rhs, Kernel_MatrixType:$sums);
+  let results = (outs Kernel_MatrixType:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `,` $sums attr-dict
+    `:` qualified(type($lhs)) `,` qualified(type($rhs)) `,` qualified(type($sums))
   }];
   let hasVerifier = 1;
 }
@@ -207,6 +299,25 @@ def Kernel_UnpackHalvesOp : Kernel_Op<"unpack_halves", [Pure]> {
   let arguments = (ins I32:$word);
   let results = (outs F32:$low, F32:$high);
   let assemblyFormat = "$word attr-dict";
+}
+
+class Kernel_SubgroupOp<string mnemonic, string text, list<Type> types>
+    : Kernel_Op<mnemonic, [AllTypesMatch<["value", "result"]>]> {
+  let summary = text;
+  let arguments = (ins AnyTypeOf<types>:$value);
+  let results = (outs AnyTypeOf<types>:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Kernel_SubgroupSumOp : Kernel_SubgroupOp<"subgroup_sum",
+    "The sum over the subgroup's active lanes", [F32, I32]>;
+def Kernel_SubgroupMaxOp : Kernel_SubgroupOp<"subgroup_max",
+    "The signed maximum over the subgroup's active lanes", [I32]>;
+
+def Kernel_ElectOp : Kernel_Op<"elect"> {
+  let summary = "True in one active lane of the subgroup";
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
