@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.24)
 project(modelc VERSION 0.1.0 LANGUAGES C CXX)
 
-option(MODELC_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR" ON)
+option(MODELC_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR" ${PROJECT_IS_TOP_LEVEL})
+option(MODELC_BUILD_TOOLS "Build the programs and the samples" ${PROJECT_IS_TOP_LEVEL})
 option(MODELC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +23,9 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "Clang|GNU")
 endif()
 
 add_subdirectory(runtime)
+if(NOT MODELC_BUILD_TOOLS)
+  return()
+endif()
 if(MODELC_BUILD_COMPILER)
   find_package(MLIR REQUIRED CONFIG)
   list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})

@@ -1,18 +1,19 @@
-add_subdirectory(schema)
-
-# Only the headers are needed: the loader is opened at run time. An SDK named by VULKAN_SDK comes
-# before anything else, which find_package(Vulkan) does not promise.
-if(DEFINED ENV{VULKAN_SDK})
-  find_path(MODELC_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h
-    PATHS ENV VULKAN_SDK PATH_SUFFIXES include Include NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+cmake_minimum_required(VERSION 3.24)
+# An app may add just this folder.
+if(NOT PROJECT_NAME STREQUAL "modelc")
+  file(STRINGS ../CMakeLists.txt project_line REGEX "^project")
+  string(REGEX MATCH "[0-9][0-9.]+" version "${project_line}")
+  project(modelc VERSION ${version} LANGUAGES C CXX)
 endif()
-find_path(MODELC_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
-find_package(Threads REQUIRED)
+option(MODELC_INSTALL "Install the runtime" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Dependencies.cmake)
+add_subdirectory(schema)
 
 # The runtime's private headers, for its own sources and its tests.
 add_library(modelc-runtime-internals INTERFACE)
 target_include_directories(modelc-runtime-internals INTERFACE include src)
-target_include_directories(modelc-runtime-internals SYSTEM INTERFACE ${MODELC_VULKAN_INCLUDE_DIR})
+target_include_directories(modelc-runtime-internals SYSTEM INTERFACE ${MODELC_VULKAN_HEADERS})
 target_link_libraries(modelc-runtime-internals INTERFACE modelc-schema)
 
 add_library(modelc-runtime-objects OBJECT
@@ -42,26 +43,31 @@ add_library(modelc-runtime-objects OBJECT
   src/Weights.cpp)
 target_link_libraries(modelc-runtime-objects PRIVATE modelc-runtime-internals)
 target_compile_definitions(modelc-runtime-objects PRIVATE MODELC_VERSION="${PROJECT_VERSION}")
-target_compile_options(modelc-runtime-objects PRIVATE
-  -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)
-set_target_properties(modelc-runtime-objects PROPERTIES
+if(NOT MSVC)
+  # The device does the work, so the host's code is optimised for size.
+  target_compile_options(modelc-runtime-objects PRIVATE
+    -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections $<$<NOT:$<CONFIG:Debug>>:-Os>)
+endif()
+set_target_properties(modelc-runtime-objects PROPERTIES CXX_SCAN_FOR_MODULES OFF
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+# By name, so that a user of the installed package has no other package to find.
+set(system_libraries ${CMAKE_DL_LIBS})
+if(UNIX AND NOT APPLE AND NOT ANDROID)
+  list(APPEND system_libraries pthread m)
+endif()
 
 add_library(modelc-runtime SHARED $<TARGET_OBJECTS:modelc-runtime-objects>)
 add_library(modelc-runtime-static STATIC $<TARGET_OBJECTS:modelc-runtime-objects>)
 foreach(library modelc-runtime modelc-runtime-static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME modelc)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${library} PRIVATE ${system_libraries})
 endforeach()
 add_library(modelc::runtime ALIAS modelc-runtime)
 add_library(modelc::runtime-static ALIAS modelc-runtime-static)
 
-# The shared library is loaded into processes that may hold an older libstdc++, so it brings its
-# own and shows none of it.
-if(NOT APPLE)
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/Exports.map)
-  target_link_options(modelc-runtime PRIVATE
-    -static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:--version-script=${exports})
-  set_target_properties(modelc-runtime PROPERTIES LINK_DEPENDS ${exports})
+include(cmake/Exports.cmake)
+if(MODELC_INSTALL)
+  include(cmake/Install.cmake)
 endif()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from .paths import ROOT, build_dir, cache_dir
 from .process import locked, step
@@ -52,3 +53,10 @@ def build(
             step("configuring", [*cmake, *definitions], env=env, quiet=quiet, lock=lock)
         ninja = [toolchain.program("ninja"), "-C", str(folder), *targets]
         step(" ".join(["building", *targets]), ninja, env=env, quiet=quiet, lock=lock)
+
+
+def install(toolchain: Toolchain, prefix: Path) -> None:
+    """Builds only the runtime, and copies it to `prefix`."""
+    build(toolchain, targets=["modelc-runtime", "modelc-runtime-static"])
+    command = [toolchain.program("cmake"), "--install", str(build_dir()), "--prefix", str(prefix)]
+    step(f"installing into {prefix}", [*command, "--component", "runtime"])

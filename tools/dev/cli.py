@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Callable
 
 from bench.options import parse_options
 
-from .build import build
+from .build import build, install
 from .conda import ensure_environment
 from .lint import lint
 from .paths import ROOT
@@ -25,6 +26,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   test [--all] [PYTEST_ARGUMENT...]     run the lit, GoogleTest and pytest suites
   lint [--all] [--fix] [--base REV]     check format, style and types
   bench [--help]                        time modelc beside other Vulkan engines
+  install PREFIX                        install the runtime's headers and libraries
   run COMMAND...                        run a command with modelc and the toolchain on its paths
 """
 
@@ -77,6 +79,13 @@ def _bench(arguments: Sequence[str]) -> None:
     become([peers / "bin" / "python", "-s", "-P", "-m", "bench", *arguments], env)
 
 
+def _install(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="./dev install")
+    parser.add_argument("prefix", type=Path, metavar="PREFIX", help="gains include/ and lib/")
+    prefix = parser.parse_args(arguments).prefix
+    install(Toolchain.ensure(), prefix.expanduser().absolute())
+
+
 def _run(arguments: Sequence[str]) -> None:
     if arguments[:1] == ["--"]:
         arguments = arguments[1:]
@@ -93,6 +102,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "test": _test,
     "lint": _lint,
     "bench": _bench,
+    "install": _install,
     "run": _run,
 }
 
