@@ -86,6 +86,10 @@ def EmulateInt64 : KernelPass<"kernel-emulate-int64"> {
   let summary = "Compute 64-bit integers in pairs of words";
 }
 
+def DelayStaging : KernelPass<"kernel-delay-staging"> {
+  let summary = "Put the first use of a prefetched value as late as it can be";
+}
+
 def ConvertToSpirv : Pass<"convert-kernel-to-spirv", "::mlir::ModuleOp"> {
   let summary = "Make a SPIR-V module of each bound kernel";
   let dependentDialects = ["::mlir::spirv::SPIRVDialect"];

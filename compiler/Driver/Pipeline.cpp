@@ -50,6 +50,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   kernels.addPass(createExpandArithmetic());
   kernels.addPass(createEmulateInt64());
   kernels.addPass(createCSEPass());
+  kernels.addPass(createDelayStaging());
   passes.addPass(createConvertToSpirv());
 }
 
