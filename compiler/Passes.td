@@ -82,6 +82,10 @@ def ExpandArithmetic : KernelPass<"kernel-expand-arithmetic"> {
   let summary = "Replace the operations that drivers lack or get wrong";
 }
 
+def LimitTrips : KernelPass<"kernel-limit-trips"> {
+  let summary = "Unroll loops until a thread takes fewer trips than old lavapipes allow";
+}
+
 def EmulateInt64 : KernelPass<"kernel-emulate-int64"> {
   let summary = "Compute 64-bit integers in pairs of words";
 }

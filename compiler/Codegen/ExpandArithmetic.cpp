@@ -2,6 +2,7 @@
 // min of a NaN, a signed remainder. Each is replaced here by operations that are not. The same goes
 // for the 64-bit operations that MLIR's emulation does not cover.
 #include "compiler/Codegen/MathFormulas.h"
+#include "compiler/Codegen/Trips.h"
 #include "compiler/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -40,6 +41,7 @@ Division divideUnsigned(X lhs, X rhs) {
                              ValueRange{shifted | fits.convert<arith::ExtUIOp>(lhs.getType()),
                                         select(fits, rest - rhs, rest)});
       });
+  setMaxTrips(loop, 64);
   return {{builder, loop.getResult(0)}, {builder, loop.getResult(1)}};
 }
 

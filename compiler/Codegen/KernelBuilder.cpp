@@ -1,6 +1,8 @@
 // The part of KernelBuilder that writes control flow and memory accesses.
 #include "compiler/Codegen/KernelBuilder.h"
 
+#include "compiler/Codegen/Trips.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -53,6 +55,7 @@ Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, Loo
       return;
     Value zero = emit(0), end = emit(trips), one = emit(1);
     auto op = scf::ForOp::create(ops, location, zero, end, one, values);
+    setMaxTrips(op, trips.getMax());
     inBlock(op.getBody(), [&] {
       values.assign(op.getRegionIterArgs().begin(), op.getRegionIterArgs().end());
       runSteps(bind(op.getInductionVar(), trips, /*differsByLane=*/false));

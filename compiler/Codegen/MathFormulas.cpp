@@ -1,5 +1,7 @@
 #include "compiler/Codegen/MathFormulas.h"
 
+#include "compiler/Codegen/Trips.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
@@ -194,6 +196,7 @@ ScalarValue fmod(X lhs, X rhs) {
         Value next = (ScalarValue(builder, rest[0]) << shift).apply<arith::RemUIOp>(divisor);
         scf::YieldOp::create(builder, location, next);
       });
+  setMaxTrips(loop, 255 / kStep + 1);
   ScalarValue scale = (bottomExponent << 23).bitcast();
   ScalarValue magnitude = toFloat({builder, loop.getResult(0)}) * 0x1p-23 * scale;
   ScalarValue result = flipSignBy(magnitude, lhs);

@@ -48,6 +48,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   kernels.addPass(createVectorizeAccesses());
   kernels.addPass(createLowerStorage());
   kernels.addPass(createExpandArithmetic());
+  kernels.addPass(createLimitTrips());
   kernels.addPass(createEmulateInt64());
   kernels.addPass(createCSEPass());
   kernels.addPass(createDelayStaging());
