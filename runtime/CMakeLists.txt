@@ -22,6 +22,7 @@ add_library(modelc-runtime-objects OBJECT
   src/Bundle.cpp
   src/Device.cpp
   src/Error.cpp
+  src/FeatureChain.cpp
   src/FileVerifier.cpp
   src/Frame.cpp
   src/HostTensors.cpp

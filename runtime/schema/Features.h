@@ -23,6 +23,20 @@ inline const char *featureName(schema::Feature feature) {
     return "subgroup_ballot";
   case schema::Feature::SubgroupShuffle:
     return "subgroup_shuffle";
+  case schema::Feature::Float64:
+    return "float64";
+  case schema::Feature::Float16:
+    return "float16";
+  case schema::Feature::Storage16:
+    return "storage16";
+  case schema::Feature::IntegerDotProduct:
+    return "integer_dot_product";
+  case schema::Feature::CooperativeMatrix:
+    return "cooperative_matrix";
+  case schema::Feature::FloatControls:
+    return "float_controls";
+  case schema::Feature::SubgroupSizeControl:
+    return "subgroup_size_control";
   }
   return "a feature that is newer than this runtime";
 }

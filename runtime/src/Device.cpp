@@ -1,5 +1,7 @@
 #include "Device.h"
 
+#include "FeatureChain.h"
+
 #include <mutex>
 
 namespace modelc::runtime {
@@ -37,18 +39,15 @@ Status Device::init(const char *selector) {
                                     .queueFamilyIndex = chosen->queueFamily,
                                     .queueCount = 1,
                                     .pQueuePriorities = &priority};
-  VkPhysicalDeviceFeatures features{};
-  features.shaderInt64 = (chosen->info.features & MODELC_FEATURE_INT64) ? VK_TRUE : VK_FALSE;
-  VkPhysicalDeviceBufferDeviceAddressFeatures addresses{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES,
-      .bufferDeviceAddress = VK_TRUE};
+  FeatureChain features;
+  features.enable(*chosen, chosen->info.features);
   VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                          .pNext = hasAddresses() ? &addresses : nullptr,
+                          .pNext = &features.head(),
                           .queueCreateInfoCount = 1,
                           .pQueueCreateInfos = &queueInfo,
-                          .enabledExtensionCount = chosen->extensionCount,
-                          .ppEnabledExtensionNames = chosen->extensions.data(),
-                          .pEnabledFeatures = &features};
+                          .enabledExtensionCount =
+                              static_cast<uint32_t>(features.extensions().size()),
+                          .ppEnabledExtensionNames = features.extensions().data()};
   const InstanceFunctions &functions = instance.functions();
   MODELC_TRY(check(functions.vkCreateDevice(chosen->handle, &info, nullptr, &device),
                    "open the Vulkan device"));

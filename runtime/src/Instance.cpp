@@ -112,7 +112,7 @@ Status Instance::findDevices() {
   MODELC_TRY(found.allocate(count));
   for (VkPhysicalDevice candidate : std::span(handles.data(), count)) {
     PhysicalDevice &device = found[usableCount];
-    MODELC_TRY(device.init(vk, candidate));
+    MODELC_TRY(device.init(vk, candidate, kApiVersion));
     if (device.isUsable)
       device.info.index = usableCount++;
   }

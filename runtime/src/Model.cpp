@@ -27,7 +27,7 @@ Status Model::init(Device &target, Bundle &source) {
   MODELC_TRY(target.checkNotLost());
 
   uint32_t index = 0;
-  MODELC_TRY(chooseProgram(source, target.physical().info, index));
+  MODELC_TRY(chooseProgram(source, target.physical(), index));
   chosen = source.schedule().programs()->Get(index);
   summary = {.program_index = index, .target = chosen->target()->c_str()};
   MODELC_TRY(checkMemory(source, *chosen, target.physical()));
@@ -36,7 +36,8 @@ Status Model::init(Device &target, Bundle &source) {
   MODELC_TRY(uploadWeights(target, source, *chosen, constants));
   MODELC_TRY(pipelines.allocate(chosen->kernels()->size()));
   for (uint32_t kernel = 0; kernel < pipelines.size(); ++kernel)
-    MODELC_TRY(pipelines[kernel].init(target, *chosen->kernels()->Get(kernel)));
+    MODELC_TRY(pipelines[kernel].init(target, *chosen->kernels()->Get(kernel),
+                                      chosen->requirements()->subgroup_size()));
   return MODELC_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "PhysicalDevice.h"
 
+#include "FeatureChain.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -47,19 +49,30 @@ uint64_t subgroupFeatures(const VkPhysicalDeviceSubgroupProperties &subgroups) {
          offer(VK_SUBGROUP_FEATURE_SHUFFLE_BIT, MODELC_FEATURE_SUBGROUP_SHUFFLE);
 }
 
-void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, bool hasFloatControls) {
+/// Drops the candidate features that the properties rule out.
+void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, uint64_t &candidates) {
+  VkPhysicalDeviceSubgroupSizeControlProperties sizes{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
   VkPhysicalDeviceFloatControlsProperties floats{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
   VkPhysicalDeviceMaintenance3Properties allocations{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
-      .pNext = hasFloatControls ? &floats : nullptr};
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  if (candidates & MODELC_FEATURE_FLOAT_CONTROLS)
+    floats.pNext = std::exchange(allocations.pNext, &floats);
+  if (candidates & MODELC_FEATURE_SUBGROUP_SIZE_CONTROL)
+    sizes.pNext = std::exchange(allocations.pNext, &sizes);
   VkPhysicalDeviceSubgroupProperties subgroups{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, .pNext = &allocations};
   VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                   .pNext = &subgroups};
   vk.vkGetPhysicalDeviceProperties2(device.handle, &all);
   vk.vkGetPhysicalDeviceMemoryProperties(device.handle, &device.memory);
-  device.canPreserveSpecialFloats = floats.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE;
+  device.preservedWidths = (floats.shaderSignedZeroInfNanPreserveFloat16 ? 16 : 0) |
+                           (floats.shaderSignedZeroInfNanPreserveFloat32 ? 32 : 0) |
+                           (floats.shaderSignedZeroInfNanPreserveFloat64 ? 64 : 0);
+  device.maxSubgroups = sizes.maxComputeWorkgroupSubgroups;
+  if (!(sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT))
+    candidates &= ~uint64_t{MODELC_FEATURE_SUBGROUP_SIZE_CONTROL};
   device.maxAllocationBytes = allocations.maxMemoryAllocationSize;
 
   const VkPhysicalDeviceLimits &limits = device.properties.limits;
@@ -78,19 +91,38 @@ void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, bool h
           std::min({limits.maxPerStageDescriptorStorageBuffers,
                     limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources - 1}),
       .binding_bytes = std::min<uint64_t>(limits.maxStorageBufferRange, device.maxAllocationBytes),
-      .features = subgroupFeatures(subgroups)};
+      .features = subgroupFeatures(subgroups),
+      .min_subgroup_size = sizes.minSubgroupSize,
+      .max_subgroup_size = sizes.maxSubgroupSize};
 }
 
-void queryFeatures(const InstanceFunctions &vk, PhysicalDevice &device, bool hasAddresses) {
-  VkPhysicalDeviceBufferDeviceAddressFeatures addresses{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES};
-  VkPhysicalDeviceFeatures2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
-                                .pNext = hasAddresses ? &addresses : nullptr};
-  vk.vkGetPhysicalDeviceFeatures2(device.handle, &all);
-  if (all.features.shaderInt64)
-    device.info.features |= MODELC_FEATURE_INT64;
-  if (addresses.bufferDeviceAddress)
-    device.info.features |= MODELC_FEATURE_BUFFER_DEVICE_ADDRESS;
+modelc_type typeOf(VkComponentTypeKHR component) {
+  constexpr std::array<uint8_t, 11> kTypes = {
+      MODELC_TYPE_FLOAT16, MODELC_TYPE_FLOAT32, MODELC_TYPE_FLOAT64, MODELC_TYPE_INT8,
+      MODELC_TYPE_INT16,   MODELC_TYPE_INT32,   MODELC_TYPE_INT64,   MODELC_TYPE_UINT8,
+      MODELC_TYPE_UINT16,  MODELC_TYPE_UINT32,  MODELC_TYPE_UINT64};
+  return kTypes[component];
+}
+
+Status listMatrixShapes(const InstanceFunctions &vk, PhysicalDevice &device) {
+  const char *action = "list a device's matrix shapes";
+  auto list = vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR;
+  uint32_t count = 0;
+  Array<VkCooperativeMatrixPropertiesKHR> offered;
+  MODELC_TRY(checkResult(list(device.handle, &count, nullptr), action));
+  MODELC_TRY(offered.allocate(count));
+  MODELC_TRY(device.matrixShapes.allocate(count));
+  for (VkCooperativeMatrixPropertiesKHR &shape : offered)
+    shape.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR;
+  MODELC_TRY(checkResult(list(device.handle, &count, offered.data()), action));
+  device.info.matrix_shapes = device.matrixShapes.data();
+  for (const VkCooperativeMatrixPropertiesKHR &shape : std::span(offered.data(), count))
+    if (shape.scope == VK_SCOPE_SUBGROUP_KHR && !shape.saturatingAccumulation &&
+        shape.AType == shape.BType && shape.CType == shape.ResultType &&
+        std::max(shape.AType, shape.CType) <= VK_COMPONENT_TYPE_UINT64_KHR)
+      device.matrixShapes[device.info.matrix_shape_count++] = {
+          shape.MSize, shape.NSize, shape.KSize, typeOf(shape.AType), typeOf(shape.CType)};
+  return MODELC_OK;
 }
 
 } // namespace
@@ -101,28 +133,42 @@ bool hasExtension(std::span<const VkExtensionProperties> extensions, const char 
   });
 }
 
-Status PhysicalDevice::init(const InstanceFunctions &vk, VkPhysicalDevice device) {
+Status PhysicalDevice::init(const InstanceFunctions &vk, VkPhysicalDevice device,
+                            uint32_t instanceVersion) {
   handle = device;
   vk.vkGetPhysicalDeviceProperties(handle, &properties);
-  if (properties.apiVersion >= VK_API_VERSION_1_1)
+  apiVersion = std::min(properties.apiVersion, instanceVersion);
+  if (apiVersion >= VK_API_VERSION_1_1)
     MODELC_TRY(findComputeQueue(vk, *this));
   if (!isUsable)
     return MODELC_OK;
 
   Array<VkExtensionProperties> offered;
   MODELC_TRY(listExtensions(vk, handle, offered));
-  auto enable = [&](const char *extension) {
-    if (!hasExtension(offered, extension))
-      return false;
-    extensions[extensionCount++] = extension;
-    return true;
-  };
-  // A device that offers this one, such as MoltenVK's, must have it enabled.
-  enable("VK_KHR_portability_subset");
-  bool isInCore = properties.apiVersion >= VK_API_VERSION_1_2;
-  queryProperties(vk, *this, isInCore || enable(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME));
-  queryFeatures(vk, *this, isInCore || enable(VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME));
+  isPortabilitySubset = hasExtension(offered, kPortabilitySubset);
+  uint64_t candidates = FeatureChain::findCandidates(apiVersion, offered);
+  if (!vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+    candidates &= ~uint64_t{MODELC_FEATURE_COOPERATIVE_MATRIX};
+  queryProperties(vk, *this, candidates);
+
+  FeatureChain chain;
+  chain.link(candidates);
+  vk.vkGetPhysicalDeviceFeatures2(handle, &chain.head());
+  info.features |= chain.findSupported(candidates);
+  if (has(MODELC_FEATURE_COOPERATIVE_MATRIX))
+    MODELC_TRY(listMatrixShapes(vk, *this));
+  restrictTo(info.features);
   return MODELC_OK;
+}
+
+void PhysicalDevice::restrictTo(uint64_t enabled) {
+  info.features &= enabled | kFreeFeatures;
+  if (!has(MODELC_FEATURE_COOPERATIVE_MATRIX))
+    info.matrix_shape_count = 0;
+  if (!has(MODELC_FEATURE_FLOAT_CONTROLS))
+    preservedWidths = 0;
+  if (!has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
+    info.min_subgroup_size = info.max_subgroup_size = info.subgroup_size;
 }
 
 } // namespace modelc::runtime

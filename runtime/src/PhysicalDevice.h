@@ -4,18 +4,19 @@
 #include "Memory.h"
 #include "Vulkan.h"
 
-#include <array>
-
 namespace modelc::runtime {
 
-/// The newest Vulkan version whose core functions the runtime uses.
+/// What an instance of the runtime's own asks for.
 inline constexpr uint32_t kApiVersion = VK_API_VERSION_1_2;
 
 bool hasExtension(std::span<const VkExtensionProperties> extensions, const char *name);
 
 /// What a device offers, known before it is opened. `info` points into it.
 struct PhysicalDevice : Pinned {
-  Status init(const InstanceFunctions &vk, VkPhysicalDevice device);
+  Status init(const InstanceFunctions &vk, VkPhysicalDevice device, uint32_t instanceVersion);
+  /// Forgets the features that are not in `enabled`, and what depends on them.
+  void restrictTo(uint64_t enabled);
+  [[nodiscard]] bool has(uint64_t feature) const { return (info.features & feature) != 0; }
 
   VkPhysicalDevice handle = VK_NULL_HANDLE;
   /// It has Vulkan 1.1 and a compute queue. Otherwise nothing below is filled in.
@@ -27,10 +28,15 @@ struct PhysicalDevice : Pinned {
   uint32_t queueFamily = 0;
   /// Zero when the queue has no timestamps.
   uint32_t timestampBits = 0;
-  bool canPreserveSpecialFloats = false;
-  /// The extensions to enable.
-  std::array<const char *, 3> extensions{};
-  uint32_t extensionCount = 0;
+  /// The widths, of 16, 32 and 64, whose special floats the device can preserve, or-ed together.
+  uint32_t preservedWidths = 0;
+  /// The version whose core features may be used.
+  uint32_t apiVersion = 0;
+  /// A device that offers VK_KHR_portability_subset, such as MoltenVK's, must have it enabled.
+  bool isPortabilitySubset = false;
+  /// The most subgroups in a workgroup whose subgroup size is chosen.
+  uint32_t maxSubgroups = 0;
+  Array<modelc_matrix_shape> matrixShapes;
 };
 
 } // namespace modelc::runtime

@@ -12,7 +12,7 @@ Pipeline::~Pipeline() {
   device->vk.vkDestroyDescriptorSetLayout(device->handle(), descriptorLayout, nullptr);
 }
 
-Status Pipeline::init(Device &owner, const schema::Kernel &kernel) {
+Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize) {
   device = &owner;
   MODELC_TRY(createLayouts(kernel.binding_count()));
   VkShaderModule module = VK_NULL_HANDLE;
@@ -24,6 +24,14 @@ Status Pipeline::init(Device &owner, const schema::Kernel &kernel) {
                 .module = module,
                 .pName = "main"},
       .layout = pipelineLayout};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo exactSize{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = subgroupSize};
+  if (subgroupSize != 0 && owner.physical().has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL)) {
+    info.stage.pNext = &exactSize;
+    if (kernel.workgroup_size() % subgroupSize == 0)
+      info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
   VkResult result = owner.vk.vkCreateComputePipelines(owner.handle(), VK_NULL_HANDLE, 1, &info,
                                                       nullptr, &pipeline);
   owner.vk.vkDestroyShaderModule(owner.handle(), module, nullptr);
@@ -62,8 +70,8 @@ Status Pipeline::createLayouts(uint32_t bindingCount) {
 Status Pipeline::createModule(const schema::Kernel &kernel, VkShaderModule &module) {
   Words words = wordsOf(kernel);
   Array<uint32_t> patched;
-  if (device->physical().canPreserveSpecialFloats) {
-    MODELC_TRY(preserveSpecialFloats(words, patched));
+  if (uint32_t widths = device->physical().preservedWidths) {
+    MODELC_TRY(preserveSpecialFloats(words, widths, patched));
     words = patched;
   }
   VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,

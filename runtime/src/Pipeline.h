@@ -10,7 +10,8 @@ namespace modelc::runtime {
 class Pipeline : Pinned {
 public:
   ~Pipeline();
-  Status init(Device &owner, const schema::Kernel &kernel);
+  /// A `subgroupSize` of zero leaves it to the driver.
+  Status init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize);
 
   [[nodiscard]] VkPipeline handle() const { return pipeline; }
   [[nodiscard]] VkPipelineLayout layout() const { return pipelineLayout; }

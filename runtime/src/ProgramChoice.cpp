@@ -1,16 +1,32 @@
 #include "ProgramChoice.h"
 
+#include "ElementTypes.h"
 #include "Features.h"
+
+#include <algorithm>
+#include <bit>
 
 namespace modelc::runtime {
 
 namespace {
 
-static_assert(1U << static_cast<unsigned>(schema::Feature::MAX) == MODELC_FEATURE_SUBGROUP_SHUFFLE,
-              "add the new feature to modelc.h and PhysicalDevice.cpp");
+static_assert(1U << static_cast<unsigned>(schema::Feature::MAX) ==
+                  MODELC_FEATURE_SUBGROUP_SIZE_CONTROL,
+              "add the new feature to modelc.h and FeatureChain.cpp");
+
+bool hasShape(const modelc_device_info &device, const schema::MatrixShape &shape) {
+  return std::ranges::any_of(
+      std::span(device.matrix_shapes, device.matrix_shape_count),
+      [&](const modelc_matrix_shape &offered) {
+        return offered.m == shape.m() && offered.n == shape.n() && offered.k == shape.k() &&
+               offered.operand_type == static_cast<modelc_type>(shape.operand_type()) &&
+               offered.result_type == static_cast<modelc_type>(shape.result_type());
+      });
+}
 
 /// With `explain`, adds a note to the current error for each unmet requirement.
-bool canRun(const schema::Program &program, const modelc_device_info &device, bool explain) {
+bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool explain) {
+  const modelc_device_info &device = physical.info;
   const schema::Requirements &needs = *program.requirements();
   const char *target = program.target()->c_str();
   bool isMet = true;
@@ -30,23 +46,43 @@ bool canRun(const schema::Program &program, const modelc_device_info &device, bo
       appendToError("\n  note: target '%s' needs %" PRIu64 " %s, but the device has %" PRIu64,
                     target, needed, what, offered);
   };
-  compare("lanes in a subgroup", needs.subgroup_size(), device.subgroup_size, /*isExact=*/true);
+  uint32_t lanes = needs.subgroup_size();
+  compare(
+      "lanes in a subgroup", lanes,
+      std::min(std::max(std::bit_floor(lanes), device.min_subgroup_size), device.max_subgroup_size),
+      /*isExact=*/true);
+  if (lanes != 0 && physical.has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
+    compare("subgroups in a workgroup", (uint64_t{needs.workgroup_size()} + lanes - 1) / lanes,
+            physical.maxSubgroups);
   compare("threads in a workgroup", needs.workgroup_size(), device.max_workgroup_size);
   compare("bytes of shared memory", needs.shared_memory_bytes(), device.shared_memory_bytes);
   compare("storage buffers in a kernel", needs.storage_buffers(), device.storage_buffers);
   compare("bytes in a binding", needs.binding_bytes(), device.binding_bytes);
+  if (!needs.matrices())
+    return isMet;
+  for (const schema::MatrixShape *shape : *needs.matrices()) {
+    if (hasShape(device, *shape))
+      continue;
+    isMet = false;
+    if (explain)
+      appendToError("\n  note: target '%s' needs %ux%ux%u matrices of %s with %s sums, which the "
+                    "device lacks",
+                    target, shape->m(), shape->n(), shape->k(),
+                    describeType(static_cast<modelc_type>(shape->operand_type())).name,
+                    describeType(static_cast<modelc_type>(shape->result_type())).name);
+  }
   return isMet;
 }
 
 } // namespace
 
-Status chooseProgram(const Bundle &bundle, const modelc_device_info &device, uint32_t &index) {
+Status chooseProgram(const Bundle &bundle, const PhysicalDevice &device, uint32_t &index) {
   const auto &programs = *bundle.schedule().programs();
   for (index = 0; index < programs.size(); ++index)
     if (canRun(*programs[index], device, /*explain=*/false))
       return MODELC_OK;
 
-  fail(MODELC_UNSUPPORTED, "%s cannot run on %s", bundle.name(), device.name);
+  fail(MODELC_UNSUPPORTED, "%s cannot run on %s", bundle.name(), device.info.name);
   for (const schema::Program *program : programs)
     canRun(*program, device, /*explain=*/true);
   appendToError(

@@ -141,6 +141,8 @@ private:
   Status verifyProgram(const schema::Program &current) {
     program = &current;
     MODELC_TRY(isScheduled.allocate(current.dispatches()->size()));
+    if (const auto *matrices = current.requirements()->matrices())
+      MODELC_TRY(verifyEach("matrix shape", *matrices, &ScheduleVerifier::verifyMatrixShape));
     MODELC_TRY(verifyEach("kernel", *current.kernels(), &ScheduleVerifier::verifyKernel));
     MODELC_TRY(verifyEach("buffer", *current.buffers(), &ScheduleVerifier::verifyBuffer));
     MODELC_TRY(verifyEach("dispatch", *current.dispatches(), &ScheduleVerifier::verifyDispatch));
@@ -159,6 +161,11 @@ private:
       if (buffer->kind() == kind && (kind == BufferKind::Status || buffer->tensor() == tensor))
         ++count;
     return count;
+  }
+
+  Status verifyMatrixShape(const schema::MatrixShape &shape) {
+    return require(std::max(shape.operand_type(), shape.result_type()) <= schema::ElementType::MAX,
+                   "has an unknown element type");
   }
 
   Status verifyKernel(const schema::Kernel &kernel) {

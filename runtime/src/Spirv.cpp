@@ -17,6 +17,8 @@ constexpr uint32_t kOpEntryPoint = 15;
 constexpr uint32_t kOpExecutionMode = 16;
 constexpr uint32_t kOpCapability = 17;
 constexpr uint32_t kModelGLCompute = 5;
+constexpr uint32_t kFloat16Capability = 9;
+constexpr uint32_t kFloat64Capability = 10;
 constexpr uint32_t kPreserveMode = 4461;
 constexpr uint32_t kPreserveCapability = 4466;
 
@@ -27,7 +29,9 @@ struct Outline {
   size_t entryPointsEnd = 0;
   /// The id of the function "main". No id is zero.
   uint32_t main = 0;
-  bool preservesFloats = false;
+  /// Widths of floats, or-ed together: those that it computes in, and those that it preserves.
+  uint32_t usedWidths = 32;
+  uint32_t preservedWidths = 0;
 };
 
 std::optional<Outline> outlineOf(Words module) {
@@ -43,13 +47,17 @@ std::optional<Outline> outlineOf(Words module) {
     next += length;
     if (opcode == kOpCapability) {
       outline.capabilitiesEnd = next;
+      if (operands.size() == 1 && operands[0] == kFloat16Capability)
+        outline.usedWidths |= 16;
+      if (operands.size() == 1 && operands[0] == kFloat64Capability)
+        outline.usedWidths |= 64;
     } else if (opcode == kOpEntryPoint) {
       outline.entryPointsEnd = next;
       if (operands.size() >= 4 && operands[0] == kModelGLCompute &&
           std::memcmp(&operands[2], "main", sizeof("main")) == 0)
         outline.main = operands[1];
-    } else if (opcode == kOpExecutionMode && operands.size() == 3) {
-      outline.preservesFloats |= operands[1] == kPreserveMode && operands[2] == 32;
+    } else if (opcode == kOpExecutionMode && operands.size() == 3 && operands[1] == kPreserveMode) {
+      outline.preservedWidths |= operands[2];
     }
   }
   if (outline.main == 0 || outline.entryPointsEnd < outline.capabilitiesEnd)
@@ -61,9 +69,10 @@ std::optional<Outline> outlineOf(Words module) {
 
 bool isComputeModule(Words module) { return outlineOf(module).has_value(); }
 
-Status preserveSpecialFloats(Words module, Array<uint32_t> &patched) {
+Status preserveSpecialFloats(Words module, uint32_t widths, Array<uint32_t> &patched) {
   std::optional<Outline> outline = outlineOf(module);
-  if (!outline || outline->preservesFloats) {
+  widths &= outline ? outline->usedWidths & ~outline->preservedWidths : 0;
+  if (widths == 0) {
     MODELC_TRY(patched.allocate(module.size()));
     std::ranges::copy(module, patched.begin());
     return MODELC_OK;
@@ -75,13 +84,19 @@ Status preserveSpecialFloats(Words module, Array<uint32_t> &patched) {
   std::array<uint32_t, 3 + kNameWords> declarations = {
       firstWord(kOpCapability, 2), kPreserveCapability, firstWord(kOpExtension, 1 + kNameWords)};
   std::memcpy(&declarations[3], kExtension.data(), kExtension.size());
-  std::array<uint32_t, 4> mode = {firstWord(kOpExecutionMode, 4), outline->main, kPreserveMode, 32};
+  std::array<uint32_t, 12> modeWords{};
+  size_t modeCount = 0;
+  for (uint32_t width : {16, 32, 64})
+    if (widths & width)
+      for (uint32_t word : {firstWord(kOpExecutionMode, 4), outline->main, kPreserveMode, width})
+        modeWords[modeCount++] = word;
+  Words modes(modeWords.data(), modeCount);
 
-  MODELC_TRY(patched.allocate(module.size() + declarations.size() + mode.size()));
+  MODELC_TRY(patched.allocate(module.size() + declarations.size() + modes.size()));
   uint32_t *next = patched.begin();
   for (Words part : {module.first(outline->capabilitiesEnd), Words(declarations),
-                     module.first(outline->entryPointsEnd).subspan(outline->capabilitiesEnd),
-                     Words(mode), module.subspan(outline->entryPointsEnd)})
+                     module.first(outline->entryPointsEnd).subspan(outline->capabilitiesEnd), modes,
+                     module.subspan(outline->entryPointsEnd)})
     next = std::ranges::copy(part, next).out;
   return MODELC_OK;
 }

@@ -22,8 +22,9 @@ inline Words wordsOf(const schema::Kernel &kernel) {
 bool isComputeModule(Words module);
 
 /// Copies a compute module, making it ask the driver to respect signed zeros, infinities and NaNs
-/// in 32-bit arithmetic. A bundle cannot ask by itself, because not every device offers that.
-Status preserveSpecialFloats(Words module, Array<uint32_t> &patched);
+/// in those of the or-ed `widths` that it uses. A bundle cannot ask by itself, because not every
+/// device offers that.
+Status preserveSpecialFloats(Words module, uint32_t widths, Array<uint32_t> &patched);
 
 } // namespace modelc::runtime
 

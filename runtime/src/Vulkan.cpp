@@ -39,6 +39,9 @@ Status InstanceFunctions::load(PFN_vkGetInstanceProcAddr find, VkInstance instan
     return function;
   };
   MODELC_INSTANCE_FUNCTIONS(MODELC_LOAD_FUNCTION)
+  vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR =
+      reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+          find(instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
   return status;
 }
 

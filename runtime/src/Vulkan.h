@@ -75,6 +75,8 @@ namespace modelc::runtime {
 
 struct InstanceFunctions {
   MODELC_INSTANCE_FUNCTIONS(MODELC_DECLARE_FUNCTION)
+  /// Null unless some device has cooperative matrices.
+  MODELC_DECLARE_FUNCTION(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 
   Status load(PFN_vkGetInstanceProcAddr find, VkInstance instance);
 };

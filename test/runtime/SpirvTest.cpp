@@ -7,7 +7,7 @@ namespace {
 
 std::vector<uint32_t> patch(const std::vector<uint32_t> &module) {
   runtime::Array<uint32_t> patched;
-  EXPECT_EQ(runtime::preserveSpecialFloats(module, patched), MODELC_OK);
+  EXPECT_EQ(runtime::preserveSpecialFloats(module, 16 | 32 | 64, patched), MODELC_OK);
   return {patched.begin(), patched.end()};
 }
 

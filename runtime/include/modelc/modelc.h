@@ -11,6 +11,9 @@
 //   if (modelc_session_run(session, &input, 1, &outputs) != MODELC_OK)
 //     puts(modelc_last_error());
 //
+// This is owned mode, where modelc opens a device and submits to it. modelc/vulkan.h adds guest
+// mode, where it records into the app's command buffers.
+//
 // Lifetimes: an object keeps alive what it was made from, so handles may be released in any
 // order. Releasing NULL does nothing. A failed call sets its `out_` pointer to NULL.
 //
@@ -28,7 +31,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define MODELC_API __attribute__((visibility("default")))
 #else
 #define MODELC_API
@@ -57,7 +60,9 @@ typedef enum modelc_status {
   // Any other failure of the driver.
   MODELC_DEVICE_ERROR = 8,
   // Permanent: whatever uses the device fails with this from now on.
-  MODELC_DEVICE_LOST = 9
+  MODELC_DEVICE_LOST = 9,
+  // The device has not finished yet. Nothing is wrong: ask again later.
+  MODELC_NOT_READY = 10
 } modelc_status;
 
 // Why this thread's latest failed call failed. Valid until its next failure.
@@ -131,6 +136,7 @@ typedef struct modelc_bundle_info {
   // The whole file.
   const void *data;
   size_t size;
+  size_t state_count;
 } modelc_bundle_info;
 
 typedef struct modelc_tensor_info {
@@ -158,14 +164,22 @@ MODELC_API modelc_status modelc_bundle_open_file(const char *path,
 MODELC_API modelc_status modelc_bundle_open_memory(const void *data, size_t size,
                                                    const modelc_bundle_options *options,
                                                    modelc_bundle **out_bundle);
+// Maps `size` bytes from `offset` of an open file, as AAsset_openFileDescriptor gives them. The
+// caller may close the descriptor as soon as this returns.
+MODELC_API modelc_status modelc_bundle_open_descriptor(int descriptor, uint64_t offset,
+                                                       uint64_t size,
+                                                       const modelc_bundle_options *options,
+                                                       modelc_bundle **out_bundle);
 MODELC_API void modelc_bundle_release(modelc_bundle *bundle);
 
 MODELC_API const modelc_bundle_info *modelc_bundle_get_info(const modelc_bundle *bundle);
-// These three return NULL for an index past the end.
+// These four return NULL for an index past the end.
 MODELC_API const modelc_tensor_info *modelc_bundle_get_input(const modelc_bundle *bundle,
                                                              size_t index);
 MODELC_API const modelc_tensor_info *modelc_bundle_get_output(const modelc_bundle *bundle,
                                                               size_t index);
+MODELC_API const modelc_tensor_info *modelc_bundle_get_state(const modelc_bundle *bundle,
+                                                             size_t index);
 MODELC_API const modelc_symbol_info *modelc_bundle_get_symbol(const modelc_bundle *bundle,
                                                               size_t index);
 
@@ -187,8 +201,25 @@ enum {
   MODELC_FEATURE_SUBGROUP_BASIC = 1 << 2,
   MODELC_FEATURE_SUBGROUP_ARITHMETIC = 1 << 3,
   MODELC_FEATURE_SUBGROUP_BALLOT = 1 << 4,
-  MODELC_FEATURE_SUBGROUP_SHUFFLE = 1 << 5
+  MODELC_FEATURE_SUBGROUP_SHUFFLE = 1 << 5,
+  MODELC_FEATURE_FLOAT64 = 1 << 6,
+  MODELC_FEATURE_FLOAT16 = 1 << 7,
+  MODELC_FEATURE_STORAGE16 = 1 << 8,
+  MODELC_FEATURE_INTEGER_DOT_PRODUCT = 1 << 9,
+  MODELC_FEATURE_COOPERATIVE_MATRIX = 1 << 10,
+  MODELC_FEATURE_FLOAT_CONTROLS = 1 << 11,
+  MODELC_FEATURE_SUBGROUP_SIZE_CONTROL = 1 << 12
 };
+
+// A cooperative product that a subgroup can do: [m, k] x [k, n] + [m, n]. It never grows.
+typedef struct modelc_matrix_shape {
+  uint32_t m;
+  uint32_t n;
+  uint32_t k;
+  // Of both factors, and of the addend and the result.
+  modelc_type operand_type;
+  modelc_type result_type;
+} modelc_matrix_shape;
 
 typedef struct modelc_device_info {
   const char *name;
@@ -208,12 +239,19 @@ typedef struct modelc_device_info {
   uint64_t binding_bytes;
   // The MODELC_FEATURE_* bits that the runtime enables there.
   uint64_t features;
+  // The subgroup sizes that a program may ask for: powers of two in this range.
+  uint32_t min_subgroup_size;
+  uint32_t max_subgroup_size;
+  size_t matrix_shape_count;
+  const modelc_matrix_shape *matrix_shapes;
 } modelc_device_info;
 
 typedef struct modelc_device_options {
   size_t struct_size;
   // An index in decimal digits, or part of a name in any case. The default prefers a real GPU.
   const char *selector;
+  // A vkGetInstanceProcAddr, cast to this type. The default is that of the system's loader.
+  void (*get_instance_proc_addr)(void);
 } modelc_device_options;
 
 // Calls `visit` for each device with Vulkan 1.1 and a compute queue. `info` lasts for that call.
@@ -230,17 +268,54 @@ MODELC_API const modelc_device_info *modelc_device_get_info(const modelc_device 
 
 typedef struct modelc_model modelc_model;
 
+typedef enum modelc_load_stage {
+  // Counted in kernels, in bytes, and from 0 to 1.
+  MODELC_LOAD_PIPELINES = 0,
+  MODELC_LOAD_WEIGHTS = 1,
+  MODELC_LOAD_SELF_CHECK = 2
+} modelc_load_stage;
+
 typedef struct modelc_model_options {
   size_t struct_size;
+  // A file that keeps this bundle's pipelines and its self-check's verdict between processes. One
+  // that is missing, damaged or from another driver is replaced. Failing to write it is no error.
+  const char *cache_path;
+  // Lends the app's threads for building pipelines. It must call `task(task_data, i)` once for each
+  // `i` below `count`, on any threads, and return when all those calls have.
+  void (*parallel_for)(size_t count, void (*task)(void *task_data, size_t index), void *task_data,
+                       void *user_data);
+  // Reports loading, one call at a time, also on lent threads. The stages start again if a program
+  // is given up for the next.
+  void (*progress)(modelc_load_stage stage, uint64_t done, uint64_t total, void *user_data);
+  void *user_data;
+  // Not zero to trust the driver, although the bundle has a self-check.
+  uint32_t skip_self_check;
+  // One more than the index of the only program to try. The default tries them all in order.
+  uint32_t program_number;
 } modelc_model_options;
+
+typedef enum modelc_self_check {
+  // The bundle has none, or it was skipped.
+  MODELC_SELF_CHECK_NONE = 0,
+  MODELC_SELF_CHECK_PASSED = 1,
+  // The cache says that it passed on this driver before.
+  MODELC_SELF_CHECK_REMEMBERED = 2
+} modelc_self_check;
 
 typedef struct modelc_model_info {
   // The bundle's program that runs, and the target that it was compiled for.
   size_t program_index;
   const char *target;
+  // Why the programs before it do not run, a line for each cause. Empty for the first program.
+  const char *reason;
+  modelc_self_check self_check;
+  // For each input and output, the bytes that kernels bind: its largest size, rounded up.
+  const uint64_t *input_bytes;
+  const uint64_t *output_bytes;
 } modelc_model_info;
 
-// Takes the bundle's first program that the device can run.
+// Takes the bundle's first program that the device can run, whose pipelines build, and that passes
+// the bundle's self-check.
 MODELC_API modelc_status modelc_model_create(modelc_device *device, modelc_bundle *bundle,
                                              const modelc_model_options *options,
                                              modelc_model **out_model);
@@ -265,6 +340,26 @@ MODELC_API void modelc_session_release(modelc_session *session);
 MODELC_API modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *inputs,
                                             size_t input_count, const modelc_tensor **out_outputs);
 
+typedef struct modelc_run_options {
+  size_t struct_size;
+  // Not zero to run the model this many times with no wait between. An input with one more axis in
+  // front, of this length, is a tape that gives each step its slice; any other serves all steps.
+  // Each output gains an axis in front, the ring, and step `i` writes its slot `i % ring_slots`.
+  uint32_t steps;
+  // The default is `steps`. 1 keeps only the last step's outputs.
+  uint32_t ring_slots;
+} modelc_run_options;
+
+// Copies the inputs, submits the run and returns. Until `modelc_session_wait` has ended that run,
+// the session takes no other call but its release, which waits.
+MODELC_API modelc_status modelc_session_start(modelc_session *session, const modelc_tensor *inputs,
+                                              size_t input_count,
+                                              const modelc_run_options *options);
+// Gives the outputs as `modelc_session_run` does, or MODELC_NOT_READY after `timeout_ns`. Zero
+// polls, and UINT64_MAX waits to the end. A model that branches on data advances only in here.
+MODELC_API modelc_status modelc_session_wait(modelc_session *session, uint64_t timeout_ns,
+                                             const modelc_tensor **out_outputs);
+
 typedef struct modelc_dispatch_info {
   // Its place in the program's list of dispatches.
   size_t index;
@@ -280,6 +375,29 @@ typedef struct modelc_dispatch_info {
 MODELC_API modelc_status modelc_session_profile(
     modelc_session *session, const modelc_tensor *inputs, size_t input_count,
     void (*visit)(const modelc_dispatch_info *info, void *user_data), void *user_data);
+
+//===--- State: tensors that stay on the device between a session's runs --------------------===//
+//
+// A state starts at zero. A growing one, such as a KV cache, has an axis whose length starts at
+// zero and advances with each successful run. States whose axis is one symbol share their length.
+// Any other symbolic axis has the size that the last run or write gave it.
+
+// `*out_state` gets the state's dense elements. They last until the session's next read.
+MODELC_API modelc_status modelc_session_read_state(modelc_session *session, const char *name,
+                                                   const modelc_tensor **out_state);
+// Replaces the state that has the tensor's name. A growing state takes the tensor's length.
+MODELC_API modelc_status modelc_session_write_state(modelc_session *session,
+                                                    const modelc_tensor *state);
+
+// These three do not touch the device, and serve guest mode too.
+
+// Makes every state as it was when the session was created.
+MODELC_API modelc_status modelc_session_reset_state(modelc_session *session);
+MODELC_API modelc_status modelc_session_get_state_length(const modelc_session *session,
+                                                         const char *name, int64_t *out_length);
+// Shortens a growing state to `length`, or all of them if `name` is NULL.
+MODELC_API modelc_status modelc_session_truncate_state(modelc_session *session, const char *name,
+                                                       int64_t length);
 
 #ifdef __cplusplus
 }
