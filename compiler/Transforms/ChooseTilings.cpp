@@ -183,6 +183,10 @@ private:
 };
 
 class ChooseTilings : public impl::ChooseTilingsBase<ChooseTilings> {
+public:
+  using ChooseTilingsBase::ChooseTilingsBase;
+
+private:
   void runOnOperation() override {
     for (graph::DispatchOp dispatch : graph::getOpsInOrder<graph::DispatchOp>(getOperation()))
       if (!dispatch.getTiling())
