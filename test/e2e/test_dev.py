@@ -81,13 +81,18 @@ def test_concurrent_callers_install_once(recipe, tmp_path):
     assert (tmp_path / "calls").read_text() == "call\n"
 
 
-def test_gpu_drivers_come_first_and_the_system_lavapipe_is_hidden(tmp_path):
+@pytest.mark.parametrize("has_gpu", [True, False])
+def test_a_gpus_drivers_come_first_and_the_system_lavapipe_is_hidden(
+    has_gpu, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(vulkan, "_has_gpu", lambda: has_gpu)
     gpu = write(tmp_path / "system/vulkan/icd.d/radeon_icd.json")
     old = write(tmp_path / "system/vulkan/icd.d/lvp_icd.x86_64.json")
     own = write(tmp_path / "prefix/share/vulkan/icd.d/lvp_icd.x86_64.json")
     env = {"HOME": str(tmp_path), "XDG_DATA_DIRS": str(tmp_path / "system")}
     files = vulkan.driver_files(tmp_path / "prefix", env).split(":")
-    assert files[-2:] == [str(gpu), str(own)]
+    assert files.index(str(own)) == (len(files) - 1 if has_gpu else 0)
+    assert str(gpu) in files
     assert str(old) not in files
 
 

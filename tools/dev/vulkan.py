@@ -16,7 +16,9 @@ _SYSTEM_LIBRARY_PATTERNS = ("usr/lib/*-linux-gnu", "usr/lib64", "usr/lib")
 def driver_files(prefix: Path, env: Mapping[str, str]) -> str | None:
     """The value for VK_DRIVER_FILES, or None where the caller has chosen the drivers.
 
-    The system's drivers come first. Its lavapipe is left out, as old ones give wrong results.
+    The system's lavapipe is left out, as old ones give wrong results. The first driver to load
+    decides which copy of libxcb and the like all get, and another may not load with that copy. So
+    the system's drivers come first only if there is a GPU for them.
     """
     if "VK_DRIVER_FILES" in env or "VK_ICD_FILENAMES" in env:
         return None
@@ -25,8 +27,13 @@ def driver_files(prefix: Path, env: Mapping[str, str]) -> str | None:
     for folder in _loader_search_path(env):
         manifests = sorted(Path(folder, "vulkan/icd.d").glob("*.json"))
         files += [str(file) for file in manifests if not file.name.startswith("lvp_icd")]
-    files += map(str, sorted(prefix.glob("share/vulkan/icd.d/lvp_icd*.json")))
-    return ":".join(dict.fromkeys(files))
+    own = [str(file) for file in sorted(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))]
+    return ":".join(dict.fromkeys(files + own if _has_gpu() else own + files))
+
+
+def _has_gpu() -> bool:
+    nodes = ("dri/renderD*", "nvidia[0-9]*", "dxg", "mali*", "kgsl*")
+    return any(any(Path("/dev").glob(pattern)) for pattern in nodes)
 
 
 def other_test_devices(prefix: Path, env: Mapping[str, str]) -> dict[str, dict[str, str]]:
