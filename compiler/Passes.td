@@ -15,12 +15,24 @@ class KernelPass<string name> : Pass<name, "::modelc::kernel::FuncOp"> {
 
 //===- Transforms ---------------------------------------------------------===//
 
+def MatchAttention : GraphPass<"graph-match-attention"> {
+  let summary = "Make one op of a softmax between two products, however it was spelled";
+}
+
 def SinkViews : GraphPass<"graph-sink-views"> {
   let summary = "Keep elementwise work next to its producer, ahead of reshapes and transposes";
 }
 
 def FoldScales : GraphPass<"graph-fold-scales"> {
   let summary = "Move a batch norm, or any constant scale and shift, into weights and a bias";
+}
+
+def MergeProducts : GraphPass<"graph-merge-products"> {
+  let summary = "Multiply a tensor by all of its weights at once";
+}
+
+def UseWinograd : GraphPass<"graph-use-winograd"> {
+  let summary = "Compute deep 3x3 convolutions with fewer multiplications";
 }
 
 def SplitGathers : GraphPass<"graph-split-gathers"> {
@@ -44,6 +56,10 @@ def LimitBindings : GraphPass<"graph-limit-bindings"> {
   let summary = "Copy inputs into the arena for dispatches that would need too many bindings";
 }
 
+def TileRoutines : GraphPass<"graph-tile-routines"> {
+  let summary = "Deal out the work of attention and of box suppression";
+}
+
 def ChooseLayouts : GraphPass<"graph-choose-layouts"> {
   let summary = "Order the axes of each stored tensor so that neighbouring threads are adjacent";
 }
@@ -64,6 +80,11 @@ def GenerateKernels : Pass<"generate-kernels", "::mlir::ModuleOp"> {
   let summary = "Write one kernel for each distinct dispatch";
   let dependentDialects = ["::modelc::graph::GraphDialect", "::modelc::kernel::KernelDialect",
                            "::mlir::scf::SCFDialect"];
+}
+
+def KeepSizesOnDevice : Pass<"keep-sizes-on-device", "::mlir::ModuleOp"> {
+  let summary = "Let kernels read a computed size themselves, so that the host need not wait";
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
 
 def LowerTiles : KernelPass<"kernel-lower-tiles"> {

@@ -1,6 +1,7 @@
 #include "compiler/Builder/Ordering.h"
 
 #include "compiler/Builder/Control.h"
+#include "compiler/Builder/GraphState.h"
 
 namespace modelc {
 namespace {
@@ -103,6 +104,25 @@ Tensor toSortKeys(const Tensor &x) {
 Tensor findTop(const Tensor &x, const Size &count, bool largest) {
   Tensor keys = toSortKeys(x);
   return findSmallest(largest ? ~keys : keys, count);
+}
+
+Tensor suppressOverlaps(const Tensor &keys, const Tensor &edges, const Tensor &threshold,
+                        const Tensor &limit) {
+  Builder &builder = keys.getBuilder();
+  const Size &boxes = keys.getExtent(1);
+  Tensor wide = castTo(reshape(limit, {}), Int64);
+  Tensor most = maximum(minimum(wide, builder.known(Int64, {}, {boxes})), like(wide, 0));
+  std::optional<std::vector<Scalar>> known = most.getKnown();
+  Size width = known ? std::get<Size>(known->front()) : boxes;
+  Shape shape = {keys.getExtent(0), width + boxes};
+  checkLimits(shape);
+  auto operands = llvm::map_to_vector(
+      Tensors{keys, castTo(edges, Float32), castTo(threshold, Float32), castTo(most, Int32)},
+      materialize);
+  GraphState &graph = builder.getGraph();
+  mlir::Value taken = graph::SuppressOp::create(
+      graph.ops, graph.location, getTensorType(shape, graph.ops.getI32Type()), operands);
+  return slice(wrap(builder, Int32, taken), 1, 0, width);
 }
 
 Tensor replaceRows(const Tensor &table, const Tensor &rows, const Tensor &updates) {

@@ -24,4 +24,9 @@ Tensor findTop(const Tensor &x, const Size &count, bool largest);
 /// `table` is [rows, columns]. Row `rows[i]`, which must exist, becomes row `i` of `updates`.
 Tensor replaceRows(const Tensor &table, const Tensor &rows, const Tensor &updates);
 
+/// Greedy non-maximum suppression, as `graph.suppress` describes it: for each list the int32
+/// positions of at most `limit` boxes, and then -1.
+Tensor suppressOverlaps(const Tensor &keys, const Tensor &edges, const Tensor &threshold,
+                        const Tensor &limit);
+
 } // namespace modelc

@@ -37,6 +37,8 @@ std::string getStructure(graph::DispatchOp dispatch) {
   for (graph::GatherOp gather : dispatch.getBody()->getOps<graph::GatherOp>())
     if (gather.getChecked())
       stream << gather.getLoc();
+  if (dispatch.getYielded().getDefiningOp<graph::SuppressOp>())
+    stream << dispatch.getLoc();
   return text;
 }
 
@@ -45,6 +47,9 @@ Size estimateCost(graph::DispatchOp dispatch) {
   for (linalg::GenericOp generic : dispatch.getBody()->getOps<linalg::GenericOp>())
     cost = cost + countElements(graph::getLoopExtents(generic)) *
                       static_cast<int64_t>(generic.getBody()->getOperations().size() - 1);
+  for (graph::AttentionOp attention : dispatch.getBody()->getOps<graph::AttentionOp>())
+    cost = cost + countElements(getShape(attention.getLogits())) *
+                      (getShape(attention.getValues()).back() * 2 + 4);
   return cost;
 }
 
@@ -72,6 +77,22 @@ DictionaryAttr createReport(graph::DispatchOp dispatch) {
                             builder.getStringAttr(describeTiling(dispatch.getTilingAttr())))});
 }
 
+Size runGenerator(KernelBuilder &kernel, graph::DispatchOp dispatch) {
+  switch (kernel.tiling.getGenerator()) {
+  case graph::Generator::Map:
+    return generateMap(kernel, dispatch);
+  case graph::Generator::Row:
+    return generateRow(kernel, dispatch);
+  case graph::Generator::Contraction:
+    return generateContraction(kernel, dispatch);
+  case graph::Generator::Attention:
+    return generateAttention(kernel, dispatch);
+  case graph::Generator::Suppression:
+    return generateSuppression(kernel, dispatch);
+  }
+  llvm_unreachable("unknown generator");
+}
+
 Generated generate(graph::DispatchOp dispatch, const Piece &piece, size_t number) {
   OpBuilder builder(dispatch->getParentOfType<func::FuncOp>());
   graph::TilingAttr tiling = dispatch.getTilingAttr();
@@ -88,10 +109,7 @@ Generated generate(graph::DispatchOp dispatch, const Piece &piece, size_t number
   KernelBuilder kernel(function, tiling, piece);
   Size workgroups;
   if (countElements(dispatch.getDomain()).getMax() > 0)
-    workgroups = tiling.getGenerator() == graph::Generator::Map ? generateMap(kernel, dispatch)
-                 : tiling.getGenerator() == graph::Generator::Row
-                     ? generateRow(kernel, dispatch)
-                     : generateContraction(kernel, dispatch);
+    workgroups = runGenerator(kernel, dispatch);
   return {function,
           workgroups,
           kernel.getSizes(),

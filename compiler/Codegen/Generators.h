@@ -14,4 +14,10 @@ Size generateRow(KernelBuilder &kernel, graph::DispatchOp dispatch);
 /// A contraction, as a matrix product in register tiles, with its epilogue.
 Size generateContraction(KernelBuilder &kernel, graph::DispatchOp dispatch);
 
+/// graph.attention, with the product and whatever else makes its logits, and its epilogue.
+Size generateAttention(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
+/// graph.suppress.
+Size generateSuppression(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
 } // namespace modelc

@@ -73,6 +73,19 @@ Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, Loo
   return values;
 }
 
+Values KernelBuilder::loopWhile(const Values &initial, function_ref<Value(const Values &)> goesOn,
+                                function_ref<Values(const Values &)> body) {
+  auto op = scf::WhileOp::create(ops, location, ValueRange(initial).getTypes(), initial, nullptr,
+                                 nullptr);
+  inBlock(op.getBeforeBody(), [&] {
+    Values values(op.getBeforeArguments());
+    scf::ConditionOp::create(ops, location, goesOn(values), values);
+  });
+  inBlock(op.getAfterBody(),
+          [&] { scf::YieldOp::create(ops, location, body(Values(op.getAfterArguments()))); });
+  return op.getResults();
+}
+
 void KernelBuilder::guard(const Condition &condition, function_ref<void()> body) {
   if (llvm::any_of(condition, [](const Size &slack) { return slack.getMax() < 0; }))
     return;
@@ -135,6 +148,12 @@ void KernelBuilder::store(Value value, const Size &inTensor) {
   Size index = offset - offset.getConstantTerm();
   kernel::StoreOp::create(ops, location, value, result, emit(index), offset.getConstantTerm(),
                           tiling.getSimd() ? 1 : getAlignment(index));
+}
+
+Value KernelBuilder::loadStored(const Size &inTensor) {
+  return kernel::LoadOp::create(ops, location, ops.getI32Type(), result,
+                                emit(touch(touched.size() - 1, inTensor)), 0, Value(), Value(), 1,
+                                false);
 }
 
 void KernelBuilder::failIf(Value failed, Location node, const std::string &message) {

@@ -49,11 +49,16 @@ public:
   using LoopBody = llvm::function_ref<Values(const Size &, Values)>;
   /// Runs `body` for each index below `count`, `unroll` at a time, and passes values along.
   Values loop(const Size &count, int64_t unroll, Values initial, LoopBody body);
+  /// Runs `body` for as long as `goesOn` gives true.
+  Values loopWhile(const Values &initial, llvm::function_ref<mlir::Value(const Values &)> goesOn,
+                   llvm::function_ref<Values(const Values &)> body);
   void guard(const Condition &condition, llvm::function_ref<void()> body);
 
   /// Zero where `mask` does not hold. `count` is the input's number of elements.
   mlir::Value load(unsigned input, const Size &inTensor, const Size &count, const Condition &mask);
   void store(mlir::Value value, const Size &inTensor);
+  /// A word that this very thread has stored.
+  mlir::Value loadStored(const Size &inTensor);
   /// Fails the run where `failed` is true.
   void failIf(mlir::Value failed, mlir::Location node, const std::string &message);
 

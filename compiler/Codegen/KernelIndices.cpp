@@ -1,7 +1,7 @@
 // The part of KernelBuilder that turns index formulas into instructions.
 #include "compiler/Codegen/KernelBuilder.h"
 
-#include "compiler/Codegen/Scalar.h"
+#include "compiler/Codegen/Atoms.h"
 
 using namespace mlir;
 
@@ -110,17 +110,7 @@ Value KernelBuilder::emitAtom(const Atom &atom, OpBuilder &at) {
   if (atom.isLeaf())
     return indices[atom.id].value;
   ScalarValue lhs(at, emit(atom.lhs)), rhs(at, emit(atom.rhs));
-  if (atom.kind == Atom::Kind::Min)
-    return lhs.apply<arith::MinSIOp>(rhs);
-  if (atom.kind == Atom::Kind::Max)
-    return lhs.apply<arith::MaxSIOp>(rhs);
-  if (isNonNegative(atom.lhs))
-    return atom.kind == Atom::Kind::Mod ? lhs.apply<arith::RemUIOp>(rhs)
-                                        : lhs.apply<arith::DivUIOp>(rhs);
-  // Signed division is undefined for negatives in Vulkan. Rounding x / d down is ~(~x / d) there.
-  ScalarValue sign = lhs.apply<arith::ShRSIOp>(lhs.constant(31));
-  ScalarValue quotient = (lhs ^ sign).apply<arith::DivUIOp>(rhs) ^ sign;
-  return atom.kind == Atom::Kind::Mod ? lhs - quotient * rhs : quotient;
+  return applyAtom(atom, lhs, rhs);
 }
 
 /// `8 * i + lane - 16 >= 0` is the same as `i - 2 >= 0`, in which all lanes agree.

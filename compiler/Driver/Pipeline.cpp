@@ -20,13 +20,18 @@ void registerDialects(DialectRegistry &registry) {
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   OpPassManager &graph = passes.nest<func::FuncOp>();
   graph.addPass(createCSEPass());
+  if (options.fuse)
+    graph.addPass(createMatchAttention());
   graph.addPass(createSinkViews());
   graph.addPass(createFoldScales());
+  graph.addPass(createMergeProducts());
+  graph.addPass(createUseWinograd());
   graph.addPass(createSplitGathers());
   graph.addPass(createFoldConstants());
   graph.addPass(createFormDispatches({.fuse = options.fuse}));
   graph.addPass(createUpdateStates());
   graph.addPass(createLimitBindings());
+  graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());
   graph.addPass(createChooseTilings());
   graph.addPass(createPackWeights());
@@ -34,6 +39,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
     return;
 
   passes.addPass(createGenerateKernels());
+  passes.addPass(createKeepSizesOnDevice());
   passes.nest<kernel::FuncOp>().addPass(createCSEPass());
   if (options.last == Stage::Kernel)
     return;

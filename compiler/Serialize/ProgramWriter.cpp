@@ -111,6 +111,7 @@ private:
     read.buffer = getBuffer(schedule::getSlice(op.getSlice()));
     read.offset = schedule::getSlice(op.getSlice()).getOffset();
     read.symbol = expressions.addSymbol(op.getSymbol().getValue());
+    read.deferred = op.getDeferred();
     return read;
   }
 

@@ -11,6 +11,7 @@ namespace modelc {
 constexpr int64_t kMaxRecipeDepth = 64;
 /// Tables computed from indices, such as a resize's coordinates, are worth storing up to here.
 constexpr int64_t kMaxTableElements = 1 << 16;
+constexpr int64_t kMaxFillerElements = 1 << 13;
 
 static int64_t countStatic(Value value) {
   return cast<ShapedType>(value.getType()).getNumElements();
@@ -26,6 +27,9 @@ void ConstantAnalysis::add(Operation *op) {
     if (!isConstant(operand) || dequantizes)
       return;
     Facts input = facts.lookup(operand);
+    // A short filler between weights, such as a missing bias, is worth storing with them.
+    if (isa<graph::ConcatOp>(op) && operand.getDefiningOp<graph::SplatOp>())
+      input.sourceElements = kMaxFillerElements;
     result.depth = std::max(result.depth, input.depth + 1);
     result.sourceElements = isa<graph::ConcatOp>(op)
                                 ? result.sourceElements + input.sourceElements

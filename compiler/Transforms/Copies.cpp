@@ -3,10 +3,16 @@
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 
 namespace modelc {
+
+bool isExternal(Value value) {
+  return (isa<BlockArgument>(value) && isa<func::FuncOp>(value.getParentBlock()->getParentOp())) ||
+         llvm::any_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>);
+}
 
 template <typename Op>
 static Value convert(OpBuilder &builder, Value value, Type element) {

@@ -4,6 +4,9 @@
 
 namespace modelc {
 
+/// Whether the tensor has a buffer of its own, outside the arena.
+bool isExternal(mlir::Value value);
+
 /// A dispatch that copies a stored tensor. Narrow elements become words, since no kernel stores
 /// less.
 graph::DispatchOp createCopyDispatch(mlir::OpBuilder &builder, mlir::Value value);

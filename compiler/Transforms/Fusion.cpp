@@ -2,9 +2,10 @@
 // and it would compute each element once; otherwise it is stored and starts a group. Since a group
 // stores only its last value, groups cannot form a cycle.
 //
-// A group holds at most one root (a contraction or a window reduction), reached by elementwise ops
-// alone, or any number of reductions over the same rows. Weak point: a value with readers in two
-// groups is always stored, even where computing it twice would be cheaper.
+// A group holds at most one root (a contraction, a window reduction or attention), reached by
+// elementwise ops alone, or any number of reductions over the same rows. Attention also takes the
+// product that makes its logits. Weak point: a value with readers in two groups is always stored,
+// even where computing it twice would be cheaper.
 #include "compiler/Transforms/Fusion.h"
 
 #include "dialects/Graph/Generics.h"
@@ -28,10 +29,12 @@ Rows getRows(Operation *reduction) {
   return {getShape(reduction->getOperand(0)), getShape(reduction->getResult(0))};
 }
 
-bool isRoot(Operation *op) { return graph::isReduction(op) && !graph::isRowReduction(op); }
+bool isRoot(Operation *op) {
+  return isa<graph::AttentionOp>(op) || (graph::isReduction(op) && !graph::isRowReduction(op));
+}
 
 struct Group : FusionGroup {
-  bool hasRoot = false;
+  bool hasRoot = false, hasScores = false;
   std::optional<Rows> rows;
 
   bool canTakeRoot() const { return !hasRoot && !rows; }
@@ -47,6 +50,8 @@ struct Read {
   bool repeated = false;
   /// The sum of `getNesting` over the views on the way.
   int nesting = 0;
+  /// Whether it is on the way to attention's logits.
+  bool asLogits = false;
 };
 
 int getNesting(Operation *op) {
@@ -119,13 +124,18 @@ private:
     if (!fuse || read.repeated || read.group->ops.size() >= kMaxGroupOps)
       return false;
     // Work must not move into a loop, and a scatter's elements cannot be asked for one by one.
-    if (op->getBlock() != read.group->result.getParentBlock() || isa<graph::ScatterOp>(op))
+    if (op->getBlock() != read.group->result.getParentBlock() ||
+        isa<graph::ScatterOp, graph::SuppressOp>(op))
       return false;
     // A table this large takes a binding of its own.
     base::TargetAttr target = getTarget(op);
     if (isa<graph::GatherOp>(op) && !target.getDeviceAddresses() &&
         getMaxBytes(op->getOperand(0).getType()) > target.getBindingBytes() * 2 / 5)
       return false;
+    if (read.asLogits && graph::isContraction(op))
+      return !read.group->hasScores && getElementType(op->getResult(0)).isF32();
+    if (read.asLogits && graph::isElementwise(op))
+      return true;
     // An epilogue is free in its root's kernel, so it goes nowhere that the root cannot follow.
     if (afterRoot.contains(op))
       return !read.through && read.group->canTakeRoot();
@@ -161,19 +171,22 @@ private:
       group.rows = rows;
     } else if (!graph::isElementwise(op)) {
       group.hasRoot = group.hasRoot || isRoot(op);
+      group.hasScores = group.hasScores || (read.asLogits && graph::isContraction(op));
       read.through = op;
     }
     for (OpOperand &operand : op->getOpOperands())
       addRead(operand.get(),
               {&group, read.through, read.repeated || (read.through == op && repeats(operand)),
-               read.nesting + getNesting(op)});
+               read.nesting + getNesting(op), read.asLogits || isa<graph::AttentionOp>(op)});
   }
 
   static bool repeats(OpOperand &operand) {
     Operation *op = operand.getOwner();
     // A concat computes every input at every position, and masks all but one.
-    if (isa<graph::ConcatOp>(op))
+    if (isa<graph::ConcatOp, graph::SuppressOp>(op))
       return true;
+    if (isa<graph::AttentionOp>(op))
+      return operand.getOperandNumber() == 1;
     if (isa<graph::ScatterOp>(op))
       return false;
     if (isa<graph::GatherOp>(op))

@@ -11,20 +11,17 @@ namespace modelc {
 #include "compiler/Passes.h.inc"
 namespace {
 
-bool isExternal(Value value) {
-  return (isa<BlockArgument>(value) && isa<func::FuncOp>(value.getParentBlock()->getParentOp())) ||
-         llvm::any_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>);
-}
-
-int64_t countBindings(graph::DispatchOp dispatch) {
+/// After a read, any kernel may come to need the size that was read, which is in the arena.
+int64_t countBindings(graph::DispatchOp dispatch, bool afterRead) {
   SmallVector<Value> values = dispatch.getInputs();
   values.push_back(dispatch);
   auto isWeight = [](Value value) { return value.getDefiningOp<graph::ConstantOp>() != nullptr; };
   auto isInArena = [&](Value value) { return !isExternal(value) && !isWeight(value); };
   bool canFail = llvm::any_of(dispatch.getBody()->getOps<graph::GatherOp>(),
-                              [](graph::GatherOp gather) { return gather.getChecked(); });
+                              [](graph::GatherOp gather) { return gather.getChecked(); }) ||
+                 dispatch.getYielded().getDefiningOp<graph::SuppressOp>();
   return llvm::count_if(values, isExternal) + llvm::any_of(values, isWeight) +
-         llvm::any_of(values, isInArena) + canFail;
+         (afterRead || llvm::any_of(values, isInArena)) + canFail;
 }
 
 class LimitBindings : public impl::LimitBindingsBase<LimitBindings> {
@@ -33,7 +30,12 @@ class LimitBindings : public impl::LimitBindingsBase<LimitBindings> {
     if (target.getDeviceAddresses())
       return;
     DenseMap<Value, Value> copies;
-    for (graph::DispatchOp dispatch : graph::getOpsInOrder<graph::DispatchOp>(getOperation())) {
+    bool afterRead = false;
+    for (Operation *op : graph::getOpsInOrder(getOperation())) {
+      afterRead = afterRead || isa<graph::ReadOp>(op);
+      auto dispatch = dyn_cast<graph::DispatchOp>(op);
+      if (!dispatch)
+        continue;
       SmallVector<OpOperand *> externals;
       for (OpOperand &input : dispatch->getOpOperands())
         if (isExternal(input.get()))
@@ -42,7 +44,7 @@ class LimitBindings : public impl::LimitBindingsBase<LimitBindings> {
         return getMaxBytes(lhs->get().getType()) < getMaxBytes(rhs->get().getType());
       });
       for (OpOperand *input : externals) {
-        if (countBindings(dispatch) <= target.getStorageBuffers())
+        if (countBindings(dispatch, afterRead) <= target.getStorageBuffers())
           break;
         Value &copy = copies[input->get()];
         if (OpBuilder builder(dispatch); !copy || copy.getParentBlock() != dispatch->getBlock())

@@ -72,7 +72,8 @@ class PackWeights : public impl::PackWeightsBase<PackWeights> {
   void runOnOperation() override {
     for (graph::DispatchOp dispatch : graph::getOpsInOrder<graph::DispatchOp>(getOperation())) {
       linalg::GenericOp generic = graph::findOp(dispatch, graph::isContraction);
-      if (!generic || !dispatch.getTiling())
+      if (!generic || !dispatch.getTiling() ||
+          dispatch.getTilingAttr().getGenerator() == graph::Generator::Attention)
         continue;
       for (OpOperand *operand : generic.getDpsInputOperands()) {
         graph::ConstantOp weight = getWeight(operand->get());

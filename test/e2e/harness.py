@@ -13,7 +13,9 @@ Keywords that these functions do not name go to `modelc.compile`. Outputs need n
 from __future__ import annotations
 
 import os
+import re
 import subprocess
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -161,6 +163,22 @@ def command(*arguments, env=None, cwd=None):
         timeout=600,
         check=False,
     )
+
+
+def _inspect(bundle):
+    with tempfile.TemporaryDirectory() as folder:
+        bundle.save(Path(folder, "model.mcb"))
+        return command("inspect", Path(folder, "model.mcb")).stdout
+
+
+def count_dispatches(bundle, generator=r"[a-z]+"):
+    """How many dispatches `modelc inspect` lists, or how many of one generator."""
+    return len(re.findall(rf"(?m)^ *\d+ +(?:{generator})_\d", _inspect(bundle)))
+
+
+def count_waits(bundle):
+    """How many places in the schedule make the host wait for a value."""
+    return int(re.search(r"read-backs: (\d+)", _inspect(bundle))[1])
 
 
 def pretrained(name):

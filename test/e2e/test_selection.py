@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 import modelc
-from harness import build, check, floats, parse, run, single
+from harness import build, check, count_waits, floats, parse, run, single
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,8 @@ def test_nonzero_feeds_later_work(target):
         picked = Softmax(values)
     }""")
     feeds = [floats(9, 5), -np.ones((2, 5), np.float32), np.ones((9, 5), np.float32)]
-    check(model, *({"x": x} for x in feeds), dims={"n": (1, 9)}, target=target)
+    bundle = check(model, *({"x": x} for x in feeds), dims={"n": (1, 9)}, target=target)
+    assert count_waits(bundle) == 0
 
 
 def test_compress():
@@ -100,3 +101,34 @@ def test_determinants_with_a_singular_matrix(order):
     x = floats(2, 2, order, order)
     x[0, 0, :, 1] = 0
     check(*single("Det", x))
+
+
+def test_non_max_suppression_of_many_boxes_with_ties_and_a_limit_from_data(target):
+    model = parse(
+        """(float[1, n, 4] boxes, float[1, 2, n] scores, int64[1] most) => (y) {
+            y = NonMaxSuppression<center_point_box = 1>(boxes, scores, most, overlap)
+        }""",
+        overlap=np.float32([0.2]),
+    )
+    feeds = (
+        {
+            "boxes": np.abs(floats(1, n, 4)) * np.float32([9, 9, 1, 1]),
+            "scores": np.round(floats(1, 2, n) * 4),
+            "most": np.int64([most]),
+        }
+        for n, most in [(700, 1000), (1, 1), (65, 7), (65, 0)]
+    )
+    assert count_waits(check(model, *feeds, dims={"n": (1, 700)}, target=target)) == 0
+
+
+def test_a_computed_size_that_the_model_cannot_take_fails_the_run(target):
+    model = parse("""(float[6] x, float[n] other) => (y) {
+        keep = Cast<to = 9>(x)
+        some = Compress(x, keep)
+        y = MatMul(some, other)
+    }""")
+    x = np.float32([1, 0, 2, 0, 0, 3])
+    bundle = check(model, {"x": x, "other": floats(3)}, dims={"n": (1, 99999)}, target=target)
+    assert count_waits(bundle) == 0
+    with pytest.raises(modelc.Error, match="cannot multiply"):
+        modelc.Session(bundle).run({"x": x, "other": floats(99999)})

@@ -71,6 +71,22 @@ void printDispatches(const schema::Bundle &bundle, const schema::Program &progra
   table.print(std::cout);
 }
 
+/// The places where the host must wait for the device before it can go on.
+size_t countReadBacks(const flatbuffers::Vector<flatbuffers::Offset<schema::Step>> &steps) {
+  size_t count = 0;
+  for (const schema::Step *step : steps) {
+    if (const schema::Read *read = step->action_as_Read())
+      count += read->deferred() ? 0 : 1;
+    else if (const schema::If *branch = step->action_as_If())
+      count += countReadBacks(*branch->then_steps()) + countReadBacks(*branch->else_steps());
+    else if (const schema::While *loop = step->action_as_While())
+      count += countReadBacks(*loop->body());
+    else if (const schema::Repeat *repeat = step->action_as_Repeat())
+      count += countReadBacks(*repeat->body());
+  }
+  return count;
+}
+
 void printProgram(const schema::Bundle &bundle, uint32_t index) {
   const schema::Program &program = *bundle.programs()->Get(index);
   std::cout << "\nprogram " << index << ":"
@@ -78,6 +94,7 @@ void printProgram(const schema::Bundle &bundle, uint32_t index) {
             << "\n  requirements: " << describe(*program.requirements())
             << "\n  dispatches: " << program.dispatches()->size()
             << "\n  kernels: " << program.kernels()->size()
+            << "\n  read-backs: " << countReadBacks(*program.entries()->Get(0)->steps())
             << "\n  activation memory: " << totalSize(program, schema::BufferKind::Arena)
             << "\n  weights: " << totalSize(program, schema::BufferKind::Constant) << "\n";
   if (!bundle.states()->empty())

@@ -107,11 +107,6 @@ std::pair<Tensor, Tensor> getEdges(Node &n) {
   return {minimum(first, second), maximum(first, second)};
 }
 
-Tensor getArea(const Tensor &sides) {
-  return squeeze(slice(sides, -1, 0, 1) * slice(sides, -1, 1, 1), {-1});
-}
-
-/// Each trip keeps the best box of every class at once, and drops those that overlap it.
 Tensor buildNonMaxSuppression(Node &n) {
   Tensor scores = n[1];
   std::string mismatch = "boxes of shape " + toString(n[0].getShape()) +
@@ -126,32 +121,15 @@ Tensor buildNonMaxSuppression(Node &n) {
   if (!n.hasInput(2) || countElements(shape) == 0)
     return n.builder.full(Int64, {0, 3}, 0);
 
-  auto keepBest = [&](const Tensor &, const Tensors &carried) {
-    const Tensor &alive = carried[0];
-    Tensor keys = where(alive, toSortKeys(scores), n.builder.full(Int32, {}, INT32_MIN));
-    Tensor best = castTo(findExtreme(Reduction::Max, keys, 2), Int32);
-    auto ofBest = [&](const Tensor &edges) {
-      Shape corner = {shape[0], shape[1], 1, 2};
-      Indices at = indicesOf(corner);
-      return gather(edges, corner, {at[0], 0, at[3]}, {{1, unsqueeze(best, {2, 3})}},
-                    OutOfRange::Impossible);
-    };
-    Tensor bestLow = ofBest(low), bestHigh = ofBest(high);
-    Tensor shared = getArea(
-        relu(minimum(bestHigh, unsqueeze(high, {1})) - maximum(bestLow, unsqueeze(low, {1}))));
-    Tensor both = getArea(bestHigh - bestLow) + unsqueeze(getArea(high - low), {1}) - shared;
-    Tensor overlaps = (shared > 0) & (shared > threshold * both);
-    Tensor left = alive & ~overlaps & ~equal(countAlong(n.builder, shape, 2), unsqueeze(best, {2}));
-    Tensor found = squeeze(reduce(Reduction::Max, castTo(alive, Int32), {2}), {2}) > 0;
-    return Trip{{left},
-                {where(found, best, like(best, -1))},
-                reduce(Reduction::Max, castTo(left, Int32), {0, 1, 2})};
-  };
-  Tensor candidates = n.hasInput(4) ? scores > reshape(n[4], {}) : n.builder.full(Bool, shape, 1);
-  Loop loop{.limit = minimum(flatten(n[2]), n.builder.sizes({shape[2]})),
-            .initial = {candidates},
-            .capacity = shape[2].getMax()};
-  Tensor kept = transpose(repeat(n.builder, loop, keepBest).collected[0], {1, 2, 0});
+  Tensor keys = toSortKeys(scores);
+  if (n.hasInput(4))
+    keys = where(scores > reshape(n[4], {}), keys, like(keys, INT32_MIN));
+  Size lists = shape[0] * shape[1];
+  Tensor edges =
+      broadcastTo(unsqueeze(concat({low, high}, 2), {1}), {shape[0], shape[1], shape[2], 4});
+  Tensor taken = suppressOverlaps(reshape(keys, {lists, shape[2]}),
+                                  reshape(edges, {lists, shape[2], 4}), threshold, n[2]);
+  Tensor kept = reshape(taken, {shape[0], shape[1], taken.getExtent(1)});
   Tensor offsets = findTrue(flatten(kept) >= 0);
   Tensor owners = slice(toCoordinates(n, offsets, kept.getShape()), 0, 0, 2);
   return transpose(
