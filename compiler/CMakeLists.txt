@@ -18,7 +18,7 @@ add_library(modelc-compiler STATIC ${sources})
 add_dependencies(modelc-compiler modelc-passes-tablegen)
 target_link_libraries(modelc-compiler
   PUBLIC modelc-dialects PRIVATE modelc-importers modelc-schema SPIRV-Tools-opt)
-target_precompile_headers(modelc-compiler REUSE_FROM modelc-dialects)
+target_precompile_headers(modelc-compiler PRIVATE <compiler/Precompiled.h>)
 set_source_files_properties(Driver/Compile.cpp PROPERTIES
   COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")
 # Every weight passes through these loops.
