@@ -20,27 +20,38 @@ add_library(modelc-runtime-objects OBJECT
   src/Api.cpp
   src/Buffer.cpp
   src/Bundle.cpp
+  src/CommandList.cpp
+  src/Costs.cpp
   src/Device.cpp
   src/Error.cpp
   src/FeatureChain.cpp
   src/FileVerifier.cpp
   src/Frame.cpp
-  src/HostTensors.cpp
+  src/GuestApi.cpp
+  src/GuestFrame.cpp
   src/InputMatcher.cpp
   src/Instance.cpp
+  src/Loader.cpp
   src/Model.cpp
   src/PhysicalDevice.cpp
   src/Pipeline.cpp
+  src/PipelineCache.cpp
   src/Platform.cpp
+  src/Ports.cpp
   src/Profiler.cpp
   src/ProgramChoice.cpp
+  src/Run.cpp
   src/Runner.cpp
   src/ScheduleVerifier.cpp
+  src/SelfCheck.cpp
   src/Session.cpp
   src/Sizes.cpp
   src/Spirv.cpp
+  src/States.cpp
   src/Submitter.cpp
+  src/Timestamps.cpp
   src/Vulkan.cpp
+  src/Walker.cpp
   src/Weights.cpp)
 target_link_libraries(modelc-runtime-objects PRIVATE modelc-runtime-internals)
 target_compile_definitions(modelc-runtime-objects PRIVATE MODELC_VERSION="${PROJECT_VERSION}")

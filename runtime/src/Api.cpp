@@ -1,69 +1,11 @@
-// The C API: argument checks, and the casts between handles and the classes behind them.
+// The functions of modelc/modelc.h.
 
-#include "modelc/modelc.h"
-
-#include "Bundle.h"
-#include "Device.h"
 #include "ElementTypes.h"
-#include "Model.h"
-#include "Runner.h"
-
-#include <algorithm>
-#include <cstring>
+#include "Handles.h"
 
 using namespace modelc::runtime;
 
 namespace {
-
-Bundle *unwrap(modelc_bundle *handle) { return reinterpret_cast<Bundle *>(handle); }
-Device *unwrap(modelc_device *handle) { return reinterpret_cast<Device *>(handle); }
-Model *unwrap(modelc_model *handle) { return reinterpret_cast<Model *>(handle); }
-Runner *unwrap(modelc_session *handle) { return reinterpret_cast<Runner *>(handle); }
-const Bundle *unwrap(const modelc_bundle *handle) {
-  return reinterpret_cast<const Bundle *>(handle);
-}
-const Device *unwrap(const modelc_device *handle) {
-  return reinterpret_cast<const Device *>(handle);
-}
-const Model *unwrap(const modelc_model *handle) { return reinterpret_cast<const Model *>(handle); }
-
-Status failOnNull(const char *parameter) {
-  return fail(MODELC_INVALID_ARGUMENT, "%s is null", parameter);
-}
-
-/// Reads options from a caller built against any version of the header. Fields that the caller
-/// lacks are zero. Fields that this library lacks must be zero, or a request would be ignored.
-template <typename Options>
-Status readOptions(const Options *given, Options &options) {
-  options = {};
-  if (!given)
-    return MODELC_OK;
-  if (given->struct_size < sizeof(given->struct_size))
-    return fail(MODELC_INVALID_ARGUMENT, "options.struct_size is not set");
-  size_t known = std::min(given->struct_size, sizeof(Options));
-  std::memcpy(&options, given, known);
-  Bytes unknown =
-      Bytes(reinterpret_cast<const std::byte *>(given), given->struct_size).subspan(known);
-  if (std::ranges::any_of(unknown, [](std::byte byte) { return byte != std::byte{0}; }))
-    return fail(MODELC_UNSUPPORTED,
-                "an option is set that modelc " MODELC_VERSION " does not have");
-  return MODELC_OK;
-}
-
-/// Makes a T, runs `init(object, options)`, and hands the object out only if that succeeds.
-template <typename T, typename Options, typename Handle, typename Init>
-Status createHandle(const Options *given, Handle **handle, const Init &init) {
-  if (!handle)
-    return failOnNull("the out_ parameter");
-  *handle = nullptr;
-  Options options;
-  MODELC_TRY(readOptions(given, options));
-  Ref<T> object;
-  MODELC_TRY(object.create());
-  MODELC_TRY(init(*object, options));
-  *handle = reinterpret_cast<Handle *>(object.detach());
-  return MODELC_OK;
-}
 
 template <typename T>
 const T *elementOrNull(std::span<const T> elements, size_t index) {
@@ -102,6 +44,15 @@ modelc_status modelc_bundle_open_memory(const void *data, size_t size,
   });
 }
 
+modelc_status modelc_bundle_open_descriptor(int descriptor, uint64_t offset, uint64_t size,
+                                            const modelc_bundle_options *options,
+                                            modelc_bundle **out_bundle) {
+  return createHandle<Bundle>(options, out_bundle, [&](Bundle &bundle, const auto &chosen) {
+    return bundle.initFromDescriptor(descriptor, offset, size,
+                                     chosen.name ? chosen.name : "the bundle");
+  });
+}
+
 void modelc_bundle_release(modelc_bundle *bundle) { Ref<Bundle>::release(unwrap(bundle)); }
 
 const modelc_bundle_info *modelc_bundle_get_info(const modelc_bundle *bundle) {
@@ -114,6 +65,10 @@ const modelc_tensor_info *modelc_bundle_get_input(const modelc_bundle *bundle, s
 
 const modelc_tensor_info *modelc_bundle_get_output(const modelc_bundle *bundle, size_t index) {
   return bundle ? elementOrNull(unwrap(bundle)->outputs(), index) : nullptr;
+}
+
+const modelc_tensor_info *modelc_bundle_get_state(const modelc_bundle *bundle, size_t index) {
+  return bundle ? elementOrNull(unwrap(bundle)->states(), index) : nullptr;
 }
 
 const modelc_symbol_info *modelc_bundle_get_symbol(const modelc_bundle *bundle, size_t index) {
@@ -133,9 +88,8 @@ modelc_status modelc_enumerate_devices(void (*visit)(const modelc_device_info *,
 
 modelc_status modelc_device_create(const modelc_device_options *options,
                                    modelc_device **out_device) {
-  return createHandle<Device>(options, out_device, [](Device &device, const auto &chosen) {
-    return device.init(chosen.selector);
-  });
+  return createHandle<Device>(
+      options, out_device, [](Device &device, const auto &chosen) { return device.init(chosen); });
 }
 
 void modelc_device_release(modelc_device *device) { Ref<Device>::release(unwrap(device)); }
@@ -146,14 +100,14 @@ const modelc_device_info *modelc_device_get_info(const modelc_device *device) {
 
 modelc_status modelc_model_create(modelc_device *device, modelc_bundle *bundle,
                                   const modelc_model_options *options, modelc_model **out_model) {
-  return createHandle<Model>(options, out_model, [&](Model &model, const auto &) {
+  return createHandle<Loader>(options, out_model, [&](Loader &loader, const auto &chosen) {
     if (!device || !bundle)
       return failOnNull(device ? "bundle" : "device");
-    return model.init(*unwrap(device), *unwrap(bundle));
+    return loader.init(*unwrap(device), *unwrap(bundle), chosen);
   });
 }
 
-void modelc_model_release(modelc_model *model) { Ref<Model>::release(unwrap(model)); }
+void modelc_model_release(modelc_model *model) { Ref<Loader>::release(unwrap(model)); }
 
 const modelc_model_info *modelc_model_get_info(const modelc_model *model) {
   return model ? &unwrap(model)->info() : nullptr;
@@ -173,9 +127,25 @@ modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *i
   if (!out_outputs)
     return failOnNull("out_outputs");
   *out_outputs = nullptr;
+  MODELC_TRY(modelc_session_start(session, inputs, input_count, nullptr));
+  return unwrap(session)->wait(UINT64_MAX, *out_outputs);
+}
+
+modelc_status modelc_session_start(modelc_session *session, const modelc_tensor *inputs,
+                                   size_t input_count, const modelc_run_options *options) {
   if (!session || (!inputs && input_count != 0))
     return failOnNull(session ? "inputs" : "session");
-  return unwrap(session)->run({inputs, input_count}, *out_outputs);
+  modelc_run_options chosen;
+  MODELC_TRY(readOptions(options, chosen));
+  return unwrap(session)->start({inputs, input_count}, chosen);
+}
+
+modelc_status modelc_session_wait(modelc_session *session, uint64_t timeout_ns,
+                                  const modelc_tensor **out_outputs) {
+  if (!out_outputs)
+    return failOnNull("out_outputs");
+  *out_outputs = nullptr;
+  return session ? unwrap(session)->wait(timeout_ns, *out_outputs) : failOnNull("session");
 }
 
 modelc_status modelc_session_profile(modelc_session *session, const modelc_tensor *inputs,
@@ -187,6 +157,46 @@ modelc_status modelc_session_profile(modelc_session *session, const modelc_tenso
   if (!session || (!inputs && input_count != 0))
     return failOnNull(session ? "inputs" : "session");
   return unwrap(session)->profile({inputs, input_count}, visit, user_data);
+}
+
+modelc_status modelc_session_read_state(modelc_session *session, const char *name,
+                                        const modelc_tensor **out_state) {
+  if (!out_state)
+    return failOnNull("out_state");
+  *out_state = nullptr;
+  return session ? unwrap(session)->readState(name, *out_state) : failOnNull("session");
+}
+
+modelc_status modelc_session_write_state(modelc_session *session, const modelc_tensor *state) {
+  if (!session || !state)
+    return failOnNull(session ? "state" : "session");
+  return unwrap(session)->writeState(*state);
+}
+
+modelc_status modelc_session_reset_state(modelc_session *session) {
+  if (!session)
+    return failOnNull("session");
+  MODELC_TRY(unwrap(session)->checkIdle());
+  unwrap(session)->session().states.reset();
+  unwrap(session)->session().startTurn();
+  return MODELC_OK;
+}
+
+modelc_status modelc_session_get_state_length(const modelc_session *session, const char *name,
+                                              int64_t *out_length) {
+  if (!session || !out_length)
+    return failOnNull(session ? "out_length" : "session");
+  return unwrap(session)->session().states.getLength(name, *out_length);
+}
+
+modelc_status modelc_session_truncate_state(modelc_session *session, const char *name,
+                                            int64_t length) {
+  if (!session)
+    return failOnNull("session");
+  MODELC_TRY(unwrap(session)->checkIdle());
+  MODELC_TRY(unwrap(session)->session().states.truncate(name, length));
+  unwrap(session)->session().startTurn();
+  return MODELC_OK;
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -27,27 +27,30 @@ struct BufferView {
 /// A Vulkan buffer with memory of its own. The compiler has already packed tensors into a few.
 class Buffer : Pinned {
 public:
-  ~Buffer();
+  ~Buffer() { release(); }
+  /// Replaces what the buffer held. After a failure it holds nothing.
   Status init(Device &owner, uint64_t size, Access access);
+  void release();
 
   [[nodiscard]] VkBuffer handle() const { return buffer; }
   [[nodiscard]] uint64_t size() const { return bytes; }
   [[nodiscard]] BufferView view() const { return {buffer, 0, address}; }
   /// Null for Access::DeviceOnly.
-  [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(mapping); }
+  [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(memory.mapping); }
 
   /// Makes the device's finished writes visible through `mapped`.
   [[nodiscard]] Status invalidate() const;
 
 private:
+  Status create(Access access);
   Status allocateMemory(Access access);
+  Status allocateOfType(const modelc_vulkan_memory_request &request);
 
   Device *device = nullptr;
   VkBuffer buffer = VK_NULL_HANDLE;
-  VkDeviceMemory memory = VK_NULL_HANDLE;
+  modelc_vulkan_memory memory{};
   uint64_t bytes = 0;
   VkDeviceAddress address = 0;
-  void *mapping = nullptr;
   bool isCoherent = false;
 };
 

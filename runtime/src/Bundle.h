@@ -7,10 +7,17 @@
 
 namespace modelc::runtime {
 
+using Steps = flatbuffers::Vector<flatbuffers::Offset<schema::Step>>;
+
+/// Continues the current error message with the names of the inputs, outputs or states.
+void noteNames(const char *kind, std::span<const modelc_tensor_info> infos);
+
 /// A verified bundle. It knows nothing of devices.
 class Bundle : public RefCounted {
 public:
   Status initFromFile(const char *path, const char *displayName);
+  Status initFromDescriptor(int descriptor, uint64_t offset, uint64_t size,
+                            const char *displayName);
   Status initFromMemory(Bytes file, const char *displayName);
 
   /// What messages call it.
@@ -25,7 +32,23 @@ public:
   [[nodiscard]] std::span<const modelc_tensor_info> outputs() const {
     return {tensors.data() + summary.input_count, summary.output_count};
   }
+  [[nodiscard]] std::span<const modelc_tensor_info> states() const {
+    return {tensors.end() - summary.state_count, summary.state_count};
+  }
   [[nodiscard]] std::span<const modelc_symbol_info> symbols() const { return symbolInfos; }
+  /// Differs between any two bundles.
+  [[nodiscard]] uint64_t fingerprint() const { return headerChecksum; }
+
+  // Checks of a caller's tensors. `kind` is "input", "output" or "state".
+
+  Status find(const char *kind, std::span<const modelc_tensor_info> infos, const char *wanted,
+              uint32_t &index) const;
+  /// The type, the rank and the constant axes.
+  Status checkFixedParts(const char *kind, const modelc_tensor &tensor,
+                         const modelc_tensor_info &expected) const;
+  Status checkRange(const char *kind, const char *tensor, uint32_t symbol, int64_t size) const;
+  Status failOnShape(const char *kind, const modelc_tensor &tensor,
+                     const modelc_tensor_info &expected) const;
 
 private:
   Status describeSymbols();
@@ -37,10 +60,11 @@ private:
   Array<std::byte> flatbuffer;
   const schema::Bundle *root = nullptr;
   Bytes dataSection;
+  uint64_t headerChecksum = 0;
 
   modelc_bundle_info summary{};
   Array<modelc_symbol_info> symbolInfos;
-  /// The inputs, then the outputs. They point into the two arrays below.
+  /// Inputs, outputs, then states. They point into the two arrays below.
   Array<modelc_tensor_info> tensors;
   Array<int64_t> axisSizes;
   Array<const char *> axisSymbols;

@@ -24,15 +24,55 @@ bool hasUnifiedMemory(const PhysicalDevice &device) {
 
 } // namespace
 
+Status describeHost(const modelc_vulkan_host &host, InstanceFunctions &functions,
+                    PhysicalDevice &device) {
+  if (!host.get_instance_proc_addr || !host.instance || !host.physical_device)
+    return fail(MODELC_INVALID_ARGUMENT,
+                "the host needs get_instance_proc_addr, instance and physical_device");
+  uint32_t version = host.api_version != 0 ? host.api_version : VK_API_VERSION_1_1;
+  if (version >= VK_API_VERSION_1_1) {
+    MODELC_TRY(functions.load(host.get_instance_proc_addr, host.instance));
+    MODELC_TRY(device.init(functions, host.physical_device, version, host.queue_family));
+  }
+  if (!device.isUsable)
+    return fail(
+        MODELC_NO_DEVICE,
+        "modelc needs Vulkan 1.1 of the instance and the device, and compute queues in family %u",
+        host.queue_family);
+  return MODELC_OK;
+}
+
 Device::~Device() {
-  if (vk.vkDestroyDevice)
+  if (vk.vkDestroyDevice && !isGuest())
     vk.vkDestroyDevice(device, nullptr);
 }
 
-Status Device::init(const char *selector) {
-  MODELC_TRY(instance.init());
-  MODELC_TRY(instance.select(selector, chosen));
+Status Device::initAsGuest(const modelc_vulkan_host &app) {
+  if (!app.device)
+    return fail(MODELC_INVALID_ARGUMENT, "the host's device is null");
+  if (!app.allocate_memory != !app.free_memory)
+    return fail(MODELC_INVALID_ARGUMENT, "allocate_memory and free_memory must be given together");
+  given = app;
+  device = app.device;
+  InstanceFunctions functions;
+  MODELC_TRY(describeHost(app, functions, hostDevice));
+  hostDevice.restrictTo(app.features);
+  chosen = &hostDevice;
+  return loadFunctions(functions.vkGetDeviceProcAddr);
+}
+
+Status Device::loadFunctions(PFN_vkGetDeviceProcAddr find) {
   staging = isSwitchedOn("MODELC_FORCE_STAGING") || !hasUnifiedMemory(*chosen);
+  MODELC_TRY(vk.load(find, device));
+  if (hasAddresses() && !vk.vkGetBufferDeviceAddress)
+    return fail(MODELC_DEVICE_ERROR, "the Vulkan driver lacks vkGetBufferDeviceAddress");
+  return MODELC_OK;
+}
+
+Status Device::init(const modelc_device_options &options) {
+  MODELC_TRY(
+      instance.init(reinterpret_cast<PFN_vkGetInstanceProcAddr>(options.get_instance_proc_addr)));
+  MODELC_TRY(instance.select(options.selector, chosen));
 
   float priority = 1;
   VkDeviceQueueCreateInfo queueInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -51,9 +91,7 @@ Status Device::init(const char *selector) {
   const InstanceFunctions &functions = instance.functions();
   MODELC_TRY(check(functions.vkCreateDevice(chosen->handle, &info, nullptr, &device),
                    "open the Vulkan device"));
-  MODELC_TRY(vk.load(functions.vkGetDeviceProcAddr, device));
-  if (hasAddresses() && !vk.vkGetBufferDeviceAddress)
-    return fail(MODELC_DEVICE_ERROR, "the Vulkan driver lacks vkGetBufferDeviceAddress");
+  MODELC_TRY(loadFunctions(functions.vkGetDeviceProcAddr));
   vk.vkGetDeviceQueue(device, chosen->queueFamily, 0, &queue);
   return MODELC_OK;
 }
@@ -71,23 +109,28 @@ Status Device::checkNotLost() const {
   return MODELC_OK;
 }
 
-Status Device::submitAndWait(std::span<const VkCommandBuffer> commands, VkFence fence) {
+VkDeviceAddress Device::addressOf(VkBuffer buffer) const {
+  VkBufferDeviceAddressInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                 .buffer = buffer};
+  return vk.vkGetBufferDeviceAddress(device, &info);
+}
+
+Status Device::submit(VkCommandBuffer commands, VkFence fence) {
   MODELC_TRY(checkNotLost());
-  MODELC_TRY(check(vk.vkResetFences(device, 1, &fence), "reset a fence"));
+  if (fence)
+    MODELC_TRY(check(vk.vkResetFences(device, 1, &fence), "reset a fence"));
   VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                    .commandBufferCount = static_cast<uint32_t>(commands.size()),
-                    .pCommandBuffers = commands.data()};
-  {
-    std::scoped_lock lock(queueMutex);
-    MODELC_TRY(check(vk.vkQueueSubmit(queue, 1, &info, fence), "submit work"));
-  }
-  // After any failed wait the work may still be running, so nothing that it uses can be reused.
-  if (check(vk.vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX), "wait for the device") !=
-      MODELC_OK) {
+                    .commandBufferCount = 1,
+                    .pCommandBuffers = &commands};
+  std::scoped_lock lock(queueMutex);
+  return check(vk.vkQueueSubmit(queue, 1, &info, fence), "submit work");
+}
+
+void Device::waitIdle() {
+  std::scoped_lock lock(queueMutex);
+  // After a failed wait the work may still be running, so nothing that it uses can be reused.
+  if (vk.vkQueueWaitIdle(queue) != VK_SUCCESS)
     isLost = true;
-    return MODELC_DEVICE_LOST;
-  }
-  return MODELC_OK;
 }
 
 } // namespace modelc::runtime

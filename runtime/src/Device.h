@@ -7,11 +7,20 @@
 
 namespace modelc::runtime {
 
-/// An open Vulkan device and its one queue.
+/// Describes the physical device that an app has chosen, with every feature that it offers.
+Status describeHost(const modelc_vulkan_host &host, InstanceFunctions &functions,
+                    PhysicalDevice &device);
+
+/// A Vulkan device: the runtime's own with its one queue, or the app's.
 class Device : public RefCounted {
 public:
   ~Device();
-  Status init(const char *selector);
+  Status init(const modelc_device_options &options);
+  Status initAsGuest(const modelc_vulkan_host &app);
+
+  [[nodiscard]] bool isGuest() const { return given.device != VK_NULL_HANDLE; }
+  /// All zero in owned mode.
+  [[nodiscard]] const modelc_vulkan_host &host() const { return given; }
 
   [[nodiscard]] VkDevice handle() const { return device; }
   [[nodiscard]] const PhysicalDevice &physical() const { return *chosen; }
@@ -36,13 +45,21 @@ public:
     return MODELC_OK;
   }
 
-  /// Any thread may call this, with a fence of its own.
-  Status submitAndWait(std::span<const VkCommandBuffer> commands, VkFence fence);
+  [[nodiscard]] VkDeviceAddress addressOf(VkBuffer buffer) const;
+
+  /// Any thread may call these two, in owned mode. The fence may be null.
+  Status submit(VkCommandBuffer commands, VkFence fence);
+  /// Leaves the last error alone.
+  void waitIdle();
 
   DeviceFunctions vk;
 
 private:
+  Status loadFunctions(PFN_vkGetDeviceProcAddr find);
+
   Instance instance;
+  modelc_vulkan_host given{};
+  PhysicalDevice hostDevice;
   const PhysicalDevice *chosen = nullptr;
   VkDevice device = VK_NULL_HANDLE;
   VkQueue queue = VK_NULL_HANDLE;

@@ -3,7 +3,7 @@
 #ifndef MODELC_RUNTIME_ELEMENTTYPES_H
 #define MODELC_RUNTIME_ELEMENTTYPES_H
 
-#include "modelc/modelc.h"
+#include "Error.h"
 
 #include <array>
 #include <optional>
@@ -60,6 +60,14 @@ inline std::optional<uint64_t> byteSize(const modelc_tensor &tensor, uint64_t li
   if (!isEmpty && (overflows || bytes > limit))
     return std::nullopt;
   return bytes;
+}
+
+/// Continues the current error message with a shape, such as "[2, 3]".
+inline void appendShape(const modelc_tensor &tensor) {
+  appendToError("[");
+  for (uint32_t axis = 0; axis < tensor.rank; ++axis)
+    appendToError("%s%" PRId64, axis == 0 ? "" : ", ", tensor.shape[axis]);
+  appendToError("]");
 }
 
 } // namespace modelc::runtime

@@ -36,11 +36,12 @@ Frame::~Frame() {
     model->device().vk.vkDestroyDescriptorPool(model->device().handle(), descriptorPool, nullptr);
 }
 
-Status Frame::init(const Session &session, std::span<const BufferView> inputs,
-                   std::span<const BufferView> outputs) {
+Status Frame::init(const Session &session) {
   model = &session.model();
-  MODELC_TRY(readWord.init(model->device(), sizeof(int32_t), Access::HostWrites));
-  MODELC_TRY(resolveBuffers(session, inputs, outputs));
+  size_t symbolCount = model->bundle().symbols().size();
+  if (symbolCount != 0)
+    MODELC_TRY(readWords.init(model->device(), symbolCount * sizeof(int32_t), Access::HostWrites));
+  MODELC_TRY(resolveBuffers(session));
   MODELC_TRY(slots.allocate(model->program().dispatches()->size()));
   if (slots.size() == 0)
     return MODELC_OK;
@@ -48,8 +49,7 @@ Status Frame::init(const Session &session, std::span<const BufferView> inputs,
   return allocateDescriptors();
 }
 
-Status Frame::resolveBuffers(const Session &session, std::span<const BufferView> inputs,
-                             std::span<const BufferView> outputs) {
+Status Frame::resolveBuffers(const Session &session) {
   MODELC_TRY(views.allocate(model->program().buffers()->size()));
   for (uint32_t index = 0; index < views.size(); ++index) {
     const schema::Buffer &buffer = *model->program().buffers()->Get(index);
@@ -58,14 +58,13 @@ Status Frame::resolveBuffers(const Session &session, std::span<const BufferView>
       views[index] = model->constant(index);
       break;
     case schema::BufferKind::Arena:
+      views[index] = session.arena(index);
+      break;
     case schema::BufferKind::State:
-      views[index] = session.view(index);
+      views[index] = session.states.view(buffer.tensor());
       break;
     case schema::BufferKind::Input:
-      views[index] = inputs[buffer.tensor()];
-      break;
     case schema::BufferKind::Output:
-      views[index] = outputs[buffer.tensor()];
       break;
     case schema::BufferKind::Status:
       MODELC_TRY(status.init(model->device(), buffer.size(), Access::HostWrites));
@@ -86,7 +85,7 @@ Status Frame::allocateRecords() {
   }
   MODELC_TRY(records.init(model->device(), size, Access::HostWrites));
   std::memset(records.mapped(), 0, size);
-  return MODELC_OK;
+  return recordWords.allocate(size / sizeof(uint32_t));
 }
 
 Status Frame::allocateDescriptors() {
@@ -115,32 +114,59 @@ Status Frame::allocateDescriptors() {
     MODELC_TRY(device.check(
         device.vk.vkAllocateDescriptorSets(device.handle(), &info, &slots[index].descriptors),
         "allocate a descriptor set"));
-    writeDescriptors(*dispatches[index], slots[index]);
+    writeDescriptor(slots[index], 0,
+                    {records.handle(), slots[index].recordOffset,
+                     recordBytes(model->program(), *dispatches[index])});
   }
+  writeBindings(/*ofPorts=*/false);
   return MODELC_OK;
 }
 
-void Frame::writeDescriptors(const schema::Dispatch &dispatch, const Slot &slot) const {
-  uint32_t nextBinding = 0;
-  auto write = [&](VkDescriptorType type, const VkDescriptorBufferInfo &range) {
-    VkWriteDescriptorSet info{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                              .dstSet = slot.descriptors,
-                              .dstBinding = nextBinding++,
-                              .descriptorCount = 1,
-                              .descriptorType = type,
-                              .pBufferInfo = &range};
-    model->device().vk.vkUpdateDescriptorSets(model->device().handle(), 1, &info, 0, nullptr);
-  };
-  write(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
-        {records.handle(), slot.recordOffset, recordBytes(model->program(), dispatch)});
-  for (const schema::Binding *binding : *dispatch.bindings()) {
-    const BufferView &view = views[binding->buffer()];
-    write(VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-          {view.buffer, view.offset + binding->offset(), binding->size()});
+void Frame::writeDescriptor(const Slot &slot, uint32_t binding,
+                            const VkDescriptorBufferInfo &range) const {
+  VkWriteDescriptorSet info{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                            .dstSet = slot.descriptors,
+                            .dstBinding = binding,
+                            .descriptorCount = 1,
+                            .descriptorType = binding == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+                                                           : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                            .pBufferInfo = &range};
+  model->device().vk.vkUpdateDescriptorSets(model->device().handle(), 1, &info, 0, nullptr);
+}
+
+void Frame::writeBindings(bool ofPorts) const {
+  const schema::Program &program = model->program();
+  for (uint32_t index = 0; index < slots.size(); ++index) {
+    uint32_t number = 0;
+    for (const schema::Binding *binding : *program.dispatches()->Get(index)->bindings()) {
+      ++number;
+      schema::BufferKind kind = program.buffers()->Get(binding->buffer())->kind();
+      const BufferView &view = views[binding->buffer()];
+      if (ofPorts == (kind == schema::BufferKind::Input || kind == schema::BufferKind::Output))
+        writeDescriptor(slots[index], number,
+                        {view.buffer, view.offset + binding->offset(), binding->size()});
+    }
   }
 }
 
-Status Frame::applySizes(const schema::Segment &segment, const Sizes &sizes, bool &isStale) {
+void Frame::bind(const Ports &ports) {
+  if (std::exchange(portsGeneration, ports.generation()) == ports.generation())
+    return;
+  for (uint32_t index = 0; index < views.size(); ++index) {
+    const schema::Buffer &buffer = *model->program().buffers()->Get(index);
+    if (buffer.kind() == schema::BufferKind::Input)
+      views[index] = ports.input(buffer.tensor());
+    else if (buffer.kind() == schema::BufferKind::Output)
+      views[index] = ports.output(buffer.tensor());
+  }
+  writeBindings(/*ofPorts=*/true);
+  if (model->usesAddresses())
+    for (Slot &slot : slots)
+      slot.sizesVersion = 0;
+}
+
+Status Frame::applySizes(CommandList &commands, const schema::Segment &segment,
+                         const Sizes &sizes) {
   for (const schema::Wave *wave : *segment.waves()) {
     for (uint32_t index : *wave->dispatches()) {
       const schema::Dispatch &dispatch = *model->program().dispatches()->Get(index);
@@ -149,70 +175,60 @@ Status Frame::applySizes(const schema::Segment &segment, const Sizes &sizes, boo
         return fail(MODELC_CHECK_FAILED,
                     "%s: node '%s' cannot run at these sizes: it would need %" PRId64 " workgroups",
                     model->bundle().name(), rootNodeOf(dispatch), count);
-      isStale |= std::exchange(slots[index].workgroups, count) != count;
-      writeRecord(dispatch, slots[index], sizes);
+      if (slots[index].sizesVersion != sizes.version())
+        writeRecord(commands, dispatch, slots[index], sizes);
+      slots[index].flight = flight;
     }
   }
   return MODELC_OK;
 }
 
-void Frame::writeRecord(const schema::Dispatch &dispatch, const Slot &slot,
-                        const Sizes &sizes) const {
-  std::byte *next = records.mapped() + slot.recordOffset;
-  auto append = [&](auto value) {
-    std::memcpy(next, &value, sizeof(value));
-    next += sizeof(value);
+void Frame::writeRecord(CommandList &commands, const schema::Dispatch &dispatch, Slot &slot,
+                        const Sizes &sizes) {
+  bool isInUse = slot.flight == flight;
+  // A patch may never run, so the host writes that record again next time.
+  slot.sizesVersion = isInUse ? 0 : sizes.version();
+  uint64_t offset = slot.recordOffset;
+  auto append = [&](uint32_t word) {
+    uint32_t old = std::exchange(recordWords[offset / sizeof(word)], word);
+    if (!isInUse)
+      std::memcpy(records.mapped() + offset, &word, sizeof(word));
+    else if (old != word)
+      commands.fill(records.handle(), word, offset, sizeof(word));
+    offset += sizeof(word);
   };
   for (const schema::RecordField *field : *dispatch.record()) {
-    if (field->kind() == schema::FieldKind::Address)
-      append(uint64_t{views[field->buffer()].address + field->offset()});
-    else
+    if (field->kind() == schema::FieldKind::Address) {
+      uint64_t address = views[field->buffer()].address + field->offset();
+      append(static_cast<uint32_t>(address));
+      append(static_cast<uint32_t>(address >> 32));
+    } else {
       append(static_cast<uint32_t>(sizes[field->expression()]));
-  }
-}
-
-void Frame::record(const Commands &commands, WaveRange range) const {
-  commands.barrier();
-  bool hasWork = false;
-  for (uint32_t wave = range.begin; wave < range.end; ++wave) {
-    bool needsBarrier = hasWork;
-    for (uint32_t dispatch : *range.segment->waves()->Get(wave)->dispatches()) {
-      if (workgroups(dispatch) == 0)
-        continue;
-      if (std::exchange(needsBarrier, false))
-        commands.waveBarrier();
-      recordDispatch(commands, dispatch, 0, workgroups(dispatch));
-      hasWork = true;
     }
   }
 }
 
-void Frame::recordDispatch(const Commands &commands, uint32_t dispatch, uint32_t begin,
+void Frame::recordDispatch(CommandList &commands, uint32_t dispatch, uint32_t begin,
                            uint32_t end) const {
-  const DeviceFunctions &vk = commands.vk;
-  const Pipeline &pipeline =
-      model->pipeline(model->program().dispatches()->Get(dispatch)->kernel());
-  vk.vkCmdBindPipeline(commands.handle, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle());
-  vk.vkCmdBindDescriptorSets(commands.handle, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout(), 0,
-                             1, &slots[dispatch].descriptors, 0, nullptr);
-  uint32_t gridLimit = model->device().limits().maxComputeWorkGroupCount[0];
-  for (uint32_t first = begin; first < end;) {
-    uint32_t count = std::min(end - first, gridLimit);
-    vk.vkCmdPushConstants(commands.handle, pipeline.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                          sizeof(first), &first);
-    vk.vkCmdDispatch(commands.handle, count, 1, 1);
-    first += count;
-  }
+  commands.dispatch(model->pipeline(model->program().dispatches()->Get(dispatch)->kernel()),
+                    slots[dispatch].descriptors, begin, end);
 }
 
-void Frame::recordRead(const Commands &commands, const schema::Read &read) const {
+void Frame::recordRead(CommandList &commands, const schema::Read &read) const {
   const BufferView &view = views[read.buffer()];
   commands.barrier();
-  commands.copy(view.buffer, readWord.handle(), {view.offset + read.offset(), 0, sizeof(int32_t)});
-  commands.hostBarrier();
+  commands.copy(view.buffer, readWords.handle(),
+                {view.offset + read.offset(), read.symbol() * sizeof(int32_t), sizeof(int32_t)});
 }
 
-int32_t Frame::readResult() const { return load<int32_t>(readWord.mapped()); }
+int32_t Frame::wordOf(uint32_t symbol) const {
+  return load<int32_t>(readWords.mapped() + symbol * sizeof(int32_t));
+}
+
+void Frame::recordCopyWord(CommandList &commands, uint32_t symbol, VkBuffer to,
+                           VkDeviceSize offset) const {
+  commands.copy(readWords.handle(), to, {symbol * sizeof(int32_t), offset, sizeof(int32_t)});
+}
 
 void Frame::clearStatus() {
   if (status.mapped())

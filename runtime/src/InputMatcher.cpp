@@ -2,111 +2,110 @@
 
 #include "ElementTypes.h"
 
-#include <algorithm>
-#include <cstring>
-
 namespace modelc::runtime {
+
+Status checkImage(const Bundle &bundle, const modelc_vulkan_image &image,
+                  const modelc_tensor_info &expected, bool isOutput) {
+  auto refuse = [&](const char *cause) {
+    return fail(MODELC_INVALID_ARGUMENT, "%s '%s' of %s cannot be this image: %s",
+                isOutput ? "output" : "input", expected.name, bundle.name(), cause);
+  };
+  if ((expected.type != MODELC_TYPE_UINT8 && expected.type != MODELC_TYPE_FLOAT16) ||
+      expected.rank < 3 || expected.rank > 4)
+    return refuse("an image is a tensor [height, width, 4] of uint8 or float16");
+  if (expected.type == MODELC_TYPE_FLOAT16 && image.format != VK_FORMAT_R16G16B16A16_SFLOAT)
+    return refuse("float16 needs the format R16G16B16A16_SFLOAT");
+  if (expected.type == MODELC_TYPE_UINT8 && image.format != VK_FORMAT_R8G8B8A8_UNORM &&
+      image.format != VK_FORMAT_R8G8B8A8_SRGB && image.format != VK_FORMAT_R8G8B8A8_UINT)
+    return refuse("uint8 needs the format R8G8B8A8_UNORM, _SRGB or _UINT");
+  if (image.layout != VK_IMAGE_LAYOUT_GENERAL &&
+      image.layout !=
+          (isOutput ? VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL))
+    return refuse("its layout does not allow the copy");
+  if (image.extent.width == 0 || image.extent.height == 0)
+    return refuse("its extent is empty");
+  return MODELC_OK;
+}
 
 Status InputMatcher::init(const Bundle &owner) {
   bundle = &owner;
-  return tensors.allocate(owner.inputs().size());
+  return inputs.allocate(owner.inputs().size());
 }
 
-Status InputMatcher::match(std::span<const modelc_tensor> given, Sizes &sizes) {
+Status InputMatcher::match(std::span<const modelc_vulkan_tensor> given, uint32_t steps,
+                           Sizes &sizes) {
   MODELC_TRY(matchNames(given));
-  sizes.unsetSymbols();
-  for (size_t input = 0; input < tensors.size(); ++input) {
-    MODELC_TRY(checkFixedParts(input));
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    MODELC_TRY(describe(input, steps));
     MODELC_TRY(bindSymbols(input, sizes));
   }
   sizes.evaluate();
-  for (size_t input = 0; input < tensors.size(); ++input)
+  for (size_t input = 0; input < inputs.size(); ++input)
     MODELC_TRY(checkSymbolicAxes(input, sizes));
-  return sizes.check();
+  return MODELC_OK;
 }
 
-Status InputMatcher::matchNames(std::span<const modelc_tensor> given) {
-  std::span<const modelc_tensor_info> inputs = bundle->inputs();
-  std::ranges::fill(tensors, nullptr);
-  for (const modelc_tensor &tensor : given) {
-    if (!tensor.name)
-      return fail(MODELC_INVALID_ARGUMENT, "an input has no name");
-    auto found = std::ranges::find_if(inputs, [&](const modelc_tensor_info &input) {
-      return std::strcmp(input.name, tensor.name) == 0;
-    });
-    if (found == inputs.end()) {
-      fail(MODELC_INVALID_ARGUMENT, "%s has no input named '%s'", bundle->name(), tensor.name);
-      noteInputNames();
-      return MODELC_INVALID_ARGUMENT;
-    }
-    if (std::exchange(tensors[found - inputs.begin()], &tensor))
+Status InputMatcher::matchNames(std::span<const modelc_vulkan_tensor> given) {
+  for (Input &input : inputs)
+    input.given = nullptr;
+  for (const modelc_vulkan_tensor &tensor : given) {
+    uint32_t index = 0;
+    MODELC_TRY(bundle->find("input", bundle->inputs(), tensor.name, index));
+    if (std::exchange(inputs[index].given, &tensor))
       return fail(MODELC_INVALID_ARGUMENT, "input '%s' is given twice", tensor.name);
   }
   for (size_t input = 0; input < inputs.size(); ++input) {
-    if (tensors[input])
+    if (inputs[input].given)
       continue;
-    fail(MODELC_INVALID_ARGUMENT, "input '%s' of %s is missing", inputs[input].name,
+    fail(MODELC_INVALID_ARGUMENT, "input '%s' of %s is missing", bundle->inputs()[input].name,
          bundle->name());
-    noteInputNames();
+    noteNames("input", bundle->inputs());
     return MODELC_INVALID_ARGUMENT;
   }
   return MODELC_OK;
 }
 
-void InputMatcher::noteInputNames() const {
-  if (bundle->inputs().empty())
-    appendToError("\n  note: it takes no inputs");
-  const char *separator = "\n  note: its inputs are ";
-  for (const modelc_tensor_info &input : bundle->inputs())
-    appendToError("%s'%s'", std::exchange(separator, ", "), input.name);
-}
-
-Status InputMatcher::checkFixedParts(size_t input) const {
-  const modelc_tensor &tensor = *tensors[input];
-  const modelc_tensor_info &expected = bundle->inputs()[input];
-  if (tensor.type != expected.type) {
-    const char *type = describeType(tensor.type).name;
-    return fail(MODELC_INVALID_ARGUMENT, "input '%s' has type %s, but %s takes %s", tensor.name,
-                type ? type : "unknown", bundle->name(), describeType(expected.type).name);
+Status InputMatcher::describe(size_t index, uint32_t steps) {
+  Input &input = inputs[index];
+  const modelc_tensor_info &expected = bundle->inputs()[index];
+  modelc_tensor &tensor = input.tensor = plainTensorOf(*input.given);
+  if (const modelc_vulkan_image &image = input.given->image; image.handle) {
+    MODELC_TRY(checkImage(*bundle, image, expected, /*isOutput=*/false));
+    input.imageShape = {1, image.extent.height, image.extent.width, 4};
+    tensor = {tensor.name, expected.type, expected.rank, &input.imageShape[4 - expected.rank]};
   }
-  if (tensor.rank != 0 && !tensor.shape)
-    return fail(MODELC_INVALID_ARGUMENT, "input '%s' has a null shape", tensor.name);
-  if (tensor.rank != expected.rank)
-    return failOnShape(input);
-  for (uint32_t axis = 0; axis < tensor.rank; ++axis)
-    if (tensor.shape[axis] < 0 ||
-        (expected.shape[axis] >= 0 && tensor.shape[axis] != expected.shape[axis]))
-      return failOnShape(input);
-  return MODELC_OK;
+  input.isTape = steps != 0 && tensor.rank == expected.rank + 1 && tensor.shape;
+  if (input.isTape) {
+    if (tensor.shape[0] != steps)
+      return fail(MODELC_INVALID_ARGUMENT,
+                  "input '%s' is a tape of %" PRId64 " steps, but the run has %u", tensor.name,
+                  tensor.shape[0], steps);
+    ++tensor.shape;
+    --tensor.rank;
+  }
+  return bundle->checkFixedParts("input", tensor, expected);
 }
 
 Status InputMatcher::bindSymbols(size_t input, Sizes &sizes) const {
-  const modelc_tensor &tensor = *tensors[input];
+  const modelc_tensor &tensor = inputs[input].tensor;
   const auto &shape = *bundle->schedule().inputs()->Get(input)->shape();
   for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
     const schema::Expression &node = *bundle->schedule().expressions()->Get(shape[axis]);
     if (node.op() != schema::Operator::Symbol || sizes.isSet(node.value()))
       continue;
-    const modelc_symbol_info &symbol = bundle->symbols()[node.value()];
-    int64_t size = tensor.shape[axis];
-    if (size < symbol.min || size > symbol.max)
-      return fail(MODELC_INVALID_ARGUMENT,
-                  "input '%s' has %s=%" PRId64 ", but %s was compiled for %s=%" PRId64 "..%" PRId64
-                  "\n  note: compile with --dim %s=%" PRId64 "..%" PRId64,
-                  tensor.name, symbol.name, size, bundle->name(), symbol.name, symbol.min,
-                  symbol.max, symbol.name, std::min(size, symbol.min), std::max(size, symbol.max));
-    sizes.set(node.value(), size);
+    MODELC_TRY(bundle->checkRange("input", tensor.name, node.value(), tensor.shape[axis]));
+    sizes.set(node.value(), tensor.shape[axis]);
   }
   return MODELC_OK;
 }
 
 Status InputMatcher::checkSymbolicAxes(size_t input, const Sizes &sizes) const {
-  const modelc_tensor &tensor = *tensors[input];
+  const modelc_tensor &tensor = inputs[input].tensor;
   const auto &shape = *bundle->schedule().inputs()->Get(input)->shape();
   for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
     if (tensor.shape[axis] == sizes[shape[axis]])
       continue;
-    failOnShape(input);
+    bundle->failOnShape("input", tensor, bundle->inputs()[input]);
     const char *separator = "\n  note: the sizes given before it make that [";
     for (uint32_t size : shape)
       appendToError("%s%" PRId64, std::exchange(separator, ", "), sizes[size]);
@@ -114,24 +113,6 @@ Status InputMatcher::checkSymbolicAxes(size_t input, const Sizes &sizes) const {
     return MODELC_INVALID_ARGUMENT;
   }
   return MODELC_OK;
-}
-
-Status InputMatcher::failOnShape(size_t input) const {
-  const modelc_tensor &tensor = *tensors[input];
-  const modelc_tensor_info &expected = bundle->inputs()[input];
-  fail(MODELC_INVALID_ARGUMENT, "input '%s' has shape [", tensor.name);
-  for (uint32_t axis = 0; axis < tensor.rank; ++axis)
-    appendToError("%s%" PRId64, axis == 0 ? "" : ", ", tensor.shape[axis]);
-  appendToError("], but %s takes [", bundle->name());
-  for (uint32_t axis = 0; axis < expected.rank; ++axis) {
-    appendToError("%s", axis == 0 ? "" : ", ");
-    if (expected.shape[axis] >= 0)
-      appendToError("%" PRId64, expected.shape[axis]);
-    else
-      appendToError("%s", expected.symbols[axis] ? expected.symbols[axis] : "?");
-  }
-  appendToError("]");
-  return MODELC_INVALID_ARGUMENT;
 }
 
 } // namespace modelc::runtime

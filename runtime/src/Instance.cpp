@@ -63,15 +63,16 @@ Instance::~Instance() {
     vk.vkDestroyInstance(handle, nullptr);
 }
 
-Status Instance::init() {
-  MODELC_TRY(library.init());
-  MODELC_TRY(create());
+Status Instance::init(PFN_vkGetInstanceProcAddr find) {
+  if (!find) {
+    MODELC_TRY(library.init());
+    find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(library.findSymbol("vkGetInstanceProcAddr"));
+  }
+  MODELC_TRY(create(find));
   return findDevices();
 }
 
-Status Instance::create() {
-  auto find =
-      reinterpret_cast<PFN_vkGetInstanceProcAddr>(library.findSymbol("vkGetInstanceProcAddr"));
+Status Instance::create(PFN_vkGetInstanceProcAddr find) {
   if (!find || !find(nullptr, "vkEnumerateInstanceVersion"))
     return failWithoutDevice("the Vulkan loader is older than version 1.1");
   auto listExtensions = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(

@@ -11,8 +11,8 @@ namespace modelc::runtime {
 class Instance : Pinned {
 public:
   ~Instance();
-  /// Fails unless there is a usable device.
-  Status init();
+  /// Fails unless there is a usable device. A null `find` takes the system's loader.
+  Status init(PFN_vkGetInstanceProcAddr find = nullptr);
 
   [[nodiscard]] const InstanceFunctions &functions() const { return vk; }
   /// The usable devices, in the loader's order.
@@ -24,7 +24,7 @@ public:
   Status select(const char *selector, const PhysicalDevice *&device) const;
 
 private:
-  Status create();
+  Status create(PFN_vkGetInstanceProcAddr find);
   Status findDevices();
 
   VulkanLibrary library;

@@ -7,6 +7,7 @@
 
 #include "Error.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <memory>
@@ -49,11 +50,24 @@ public:
 
   /// Replaces the contents with value-initialised elements.
   Status allocate(size_t newCount) {
-    freeObjects(std::exchange(count, 0), elements);
+    clear();
     MODELC_TRY(allocateObjects(newCount, elements));
     count = newCount;
     return MODELC_OK;
   }
+
+  /// Makes room for at least `newCount` elements, and keeps their values. Only this moves them.
+  Status grow(size_t newCount) {
+    if (newCount <= count)
+      return MODELC_OK;
+    T *larger = nullptr;
+    MODELC_TRY(allocateObjects(newCount, larger));
+    std::copy_n(elements, count, larger);
+    freeObjects(std::exchange(count, newCount), std::exchange(elements, larger));
+    return MODELC_OK;
+  }
+
+  void clear() { freeObjects(std::exchange(count, 0), std::exchange(elements, nullptr)); }
 
   [[nodiscard]] size_t size() const { return count; }
   T *data() { return elements; }

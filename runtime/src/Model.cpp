@@ -1,9 +1,9 @@
 #include "Model.h"
 
-#include "ProgramChoice.h"
-#include "Weights.h"
-
 #include <algorithm>
+#include <array>
+#include <cstdio>
+#include <mutex>
 
 namespace modelc::runtime {
 
@@ -21,23 +21,59 @@ static Status checkMemory(const Bundle &bundle, const schema::Program &program,
               bundle.name(), needed, device.info.name, offered);
 }
 
-Status Model::init(Device &target, Bundle &source) {
-  deviceRef.retain(target);
-  bundleRef.retain(source);
-  MODELC_TRY(target.checkNotLost());
-
-  uint32_t index = 0;
-  MODELC_TRY(chooseProgram(source, target.physical(), index));
-  chosen = source.schedule().programs()->Get(index);
-  summary = {.program_index = index, .target = chosen->target()->c_str()};
-  MODELC_TRY(checkMemory(source, *chosen, target.physical()));
-
+Status Model::init(Device &owner, const Bundle &contents, uint32_t program, VkPipelineCache cache,
+                   const modelc_model_options &options) {
+  target = &owner;
+  source = &contents;
+  chosen = contents.schedule().programs()->Get(program);
+  MODELC_TRY(checkMemory(contents, *chosen, owner.physical()));
+  for (schema::Feature feature : *chosen->requirements()->features())
+    isAddressed |= feature == schema::Feature::BufferDeviceAddress;
+  MODELC_TRY(tensorBytes.allocate(contents.inputs().size() + contents.outputs().size()));
+  for (const schema::Buffer *buffer : *chosen->buffers()) {
+    if (buffer->kind() == schema::BufferKind::Input)
+      tensorBytes[buffer->tensor()] = buffer->size();
+    else if (buffer->kind() == schema::BufferKind::Output)
+      tensorBytes[contents.inputs().size() + buffer->tensor()] = buffer->size();
+  }
   MODELC_TRY(constants.allocate(chosen->buffers()->size()));
-  MODELC_TRY(uploadWeights(target, source, *chosen, constants));
   MODELC_TRY(pipelines.allocate(chosen->kernels()->size()));
-  for (uint32_t kernel = 0; kernel < pipelines.size(); ++kernel)
-    MODELC_TRY(pipelines[kernel].init(target, *chosen->kernels()->Get(kernel),
-                                      chosen->requirements()->subgroup_size()));
+  return buildPipelines(cache, options);
+}
+
+Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &options) {
+  Mutex mutex;
+  uint64_t builtCount = 0;
+  std::atomic<Status> failure = MODELC_OK;
+  // A message belongs to its thread, so the first one is carried over to this thread.
+  std::array<char, 512> message{};
+  auto build = [&](size_t kernel) {
+    if (failure != MODELC_OK)
+      return;
+    Status status = pipelines[kernel].init(*target, *chosen->kernels()->Get(kernel),
+                                           chosen->requirements()->subgroup_size(), cache);
+    std::scoped_lock lock(mutex);
+    if (status == MODELC_OK) {
+      reportProgress(options, MODELC_LOAD_PIPELINES, ++builtCount, pipelines.size());
+    } else if (failure == MODELC_OK) {
+      failure = status;
+      std::snprintf(message.data(), message.size(), "%.511s", lastError());
+    }
+  };
+
+  reportProgress(options, MODELC_LOAD_PIPELINES, 0, pipelines.size());
+  if (options.parallel_for)
+    options.parallel_for(
+        pipelines.size(),
+        [](void *task, size_t kernel) { (*static_cast<decltype(build) *>(task))(kernel); }, &build,
+        options.user_data);
+  else
+    for (size_t kernel = 0; kernel < pipelines.size(); ++kernel)
+      build(kernel);
+  if (failure != MODELC_OK)
+    return fail(failure, "%s", message.data());
+  if (builtCount != pipelines.size())
+    return fail(MODELC_INVALID_ARGUMENT, "parallel_for did not run each task once");
   return MODELC_OK;
 }
 

@@ -12,13 +12,15 @@ namespace {
 static_assert(static_cast<int>(MODELC_DEVICE_KIND_SOFTWARE) == VK_PHYSICAL_DEVICE_TYPE_CPU,
               "device kinds are numbered as in Vulkan");
 
-Status findComputeQueue(const InstanceFunctions &vk, PhysicalDevice &device) {
+Status findComputeQueue(const InstanceFunctions &vk, PhysicalDevice &device, uint32_t wanted) {
   uint32_t count = 0;
   vk.vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count, nullptr);
   Array<VkQueueFamilyProperties> families;
   MODELC_TRY(families.allocate(count));
   vk.vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count, families.data());
   for (uint32_t family = 0; family < count && !device.isUsable; ++family) {
+    if (wanted != VK_QUEUE_FAMILY_IGNORED && wanted != family)
+      continue;
     device.isUsable = (families[family].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
     device.queueFamily = family;
     device.timestampBits = families[family].timestampValidBits;
@@ -134,12 +136,12 @@ bool hasExtension(std::span<const VkExtensionProperties> extensions, const char 
 }
 
 Status PhysicalDevice::init(const InstanceFunctions &vk, VkPhysicalDevice device,
-                            uint32_t instanceVersion) {
+                            uint32_t instanceVersion, uint32_t family) {
   handle = device;
   vk.vkGetPhysicalDeviceProperties(handle, &properties);
   apiVersion = std::min(properties.apiVersion, instanceVersion);
   if (apiVersion >= VK_API_VERSION_1_1)
-    MODELC_TRY(findComputeQueue(vk, *this));
+    MODELC_TRY(findComputeQueue(vk, *this, family));
   if (!isUsable)
     return MODELC_OK;
 
@@ -162,6 +164,8 @@ Status PhysicalDevice::init(const InstanceFunctions &vk, VkPhysicalDevice device
 }
 
 void PhysicalDevice::restrictTo(uint64_t enabled) {
+  if (apiVersion >= VK_API_VERSION_1_2)
+    enabled |= MODELC_FEATURE_FLOAT_CONTROLS;
   info.features &= enabled | kFreeFeatures;
   if (!has(MODELC_FEATURE_COOPERATIVE_MATRIX))
     info.matrix_shape_count = 0;

@@ -13,7 +13,9 @@ bool hasExtension(std::span<const VkExtensionProperties> extensions, const char 
 
 /// What a device offers, known before it is opened. `info` points into it.
 struct PhysicalDevice : Pinned {
-  Status init(const InstanceFunctions &vk, VkPhysicalDevice device, uint32_t instanceVersion);
+  /// By default it takes the first family of compute queues.
+  Status init(const InstanceFunctions &vk, VkPhysicalDevice device, uint32_t instanceVersion,
+              uint32_t family = VK_QUEUE_FAMILY_IGNORED);
   /// Forgets the features that are not in `enabled`, and what depends on them.
   void restrictTo(uint64_t enabled);
   [[nodiscard]] bool has(uint64_t feature) const { return (info.features & feature) != 0; }

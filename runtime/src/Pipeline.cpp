@@ -12,7 +12,8 @@ Pipeline::~Pipeline() {
   device->vk.vkDestroyDescriptorSetLayout(device->handle(), descriptorLayout, nullptr);
 }
 
-Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize) {
+Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize,
+                      VkPipelineCache cache) {
   device = &owner;
   MODELC_TRY(createLayouts(kernel.binding_count()));
   VkShaderModule module = VK_NULL_HANDLE;
@@ -32,8 +33,8 @@ Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subg
     if (kernel.workgroup_size() % subgroupSize == 0)
       info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
-  VkResult result = owner.vk.vkCreateComputePipelines(owner.handle(), VK_NULL_HANDLE, 1, &info,
-                                                      nullptr, &pipeline);
+  VkResult result =
+      owner.vk.vkCreateComputePipelines(owner.handle(), cache, 1, &info, nullptr, &pipeline);
   owner.vk.vkDestroyShaderModule(owner.handle(), module, nullptr);
   Status status = owner.check(result, "build a pipeline");
   if (status != MODELC_OK)

@@ -11,7 +11,8 @@ class Pipeline : Pinned {
 public:
   ~Pipeline();
   /// A `subgroupSize` of zero leaves it to the driver.
-  Status init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize);
+  Status init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize,
+              VkPipelineCache cache);
 
   [[nodiscard]] VkPipeline handle() const { return pipeline; }
   [[nodiscard]] VkPipelineLayout layout() const { return pipelineLayout; }

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <ctime>
 #include <dlfcn.h>
@@ -17,35 +18,81 @@ MappedFile::~MappedFile() {
     munmap(address, size);
 }
 
-Status MappedFile::init(const char *path) {
-  auto refuse = [&](const char *cause) {
-    return fail(MODELC_IO_ERROR, "%s: cannot read the bundle: %s", path, cause);
-  };
-  auto mapDescriptor = [&](int descriptor) {
-    struct stat file{};
-    if (fstat(descriptor, &file) != 0)
-      return refuse(std::strerror(errno));
-    if (!S_ISREG(file.st_mode))
-      return refuse(S_ISDIR(file.st_mode) ? "it is a directory" : "it is not a regular file");
-    if (std::cmp_greater(file.st_size, SIZE_MAX))
-      return refuse("it does not fit in the address space");
-    if (file.st_size == 0)
-      return MODELC_OK;
-    void *mapped = mmap(nullptr, file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (mapped == MAP_FAILED)
-      return refuse(std::strerror(errno));
-    address = mapped;
-    size = file.st_size;
-    return MODELC_OK;
-  };
+namespace {
 
+Status failToRead(const char *name, const char *cause) {
+  return fail(MODELC_IO_ERROR, "%s: cannot read the bundle: %s", name, cause);
+}
+
+Status findFileSize(int descriptor, const char *name, uint64_t &size) {
+  struct stat file{};
+  if (fstat(descriptor, &file) != 0)
+    return failToRead(name, std::strerror(errno));
+  if (!S_ISREG(file.st_mode))
+    return failToRead(name,
+                      S_ISDIR(file.st_mode) ? "it is a directory" : "it is not a regular file");
+  size = file.st_size;
+  return MODELC_OK;
+}
+
+} // namespace
+
+Status MappedFile::init(const char *path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0)
-    return refuse(std::strerror(errno));
-  Status status = mapDescriptor(descriptor);
+    return failToRead(path, std::strerror(errno));
+  uint64_t length = 0;
+  Status status = findFileSize(descriptor, path, length);
+  if (status == MODELC_OK)
+    status = init(descriptor, 0, length, path);
   close(descriptor);
   return status;
+}
+
+Status MappedFile::init(int descriptor, uint64_t offset, uint64_t length, const char *name) {
+  uint64_t fileSize = 0;
+  MODELC_TRY(findFileSize(descriptor, name, fileSize));
+  if (offset > fileSize || length > fileSize - offset)
+    return failToRead(name, "the range reaches past the end of the file");
+  uint64_t lead = offset % sysconf(_SC_PAGESIZE);
+  if (!std::in_range<size_t>(lead + length))
+    return failToRead(name, "it does not fit in the address space");
+  if (length == 0)
+    return MODELC_OK;
+  void *mapped = mmap(nullptr, lead + length, PROT_READ, MAP_PRIVATE, descriptor,
+                      static_cast<off_t>(offset - lead));
+  if (mapped == MAP_FAILED)
+    return failToRead(name, std::strerror(errno));
+  address = mapped;
+  size = lead + length;
+  skipped = lead;
+  return MODELC_OK;
+}
+
+bool replaceFile(const char *path, Bytes contents) {
+  Array<char> draft;
+  if (draft.allocate(std::strlen(path) + sizeof(".XXXXXX")) != MODELC_OK)
+    return false;
+  std::snprintf(draft.data(), draft.size(), "%s.XXXXXX", path);
+  int descriptor = mkstemp(draft.data());
+  if (descriptor < 0)
+    return false;
+  while (!contents.empty()) {
+    ssize_t written = write(descriptor, contents.data(), contents.size());
+    if (written > 0)
+      contents = contents.subspan(written);
+    else if (written == 0 || errno != EINTR)
+      break;
+  }
+  // Only a regular file is replaced: the path may be /dev/null, to keep no cache.
+  struct stat old{};
+  bool isWritten = close(descriptor) == 0 && contents.empty() &&
+                   (stat(path, &old) != 0 || S_ISREG(old.st_mode)) &&
+                   std::rename(draft.data(), path) == 0;
+  if (!isWritten)
+    unlink(draft.data());
+  return isWritten;
 }
 
 VulkanLibrary::~VulkanLibrary() {

@@ -17,12 +17,22 @@ class MappedFile : Pinned {
 public:
   ~MappedFile();
   Status init(const char *path);
-  [[nodiscard]] Bytes bytes() const { return {static_cast<const std::byte *>(address), size}; }
+  /// Maps a part of an open file. `name` is what messages call it.
+  Status init(int descriptor, uint64_t offset, uint64_t length, const char *name);
+  [[nodiscard]] Bytes bytes() const {
+    return {static_cast<const std::byte *>(address) + skipped, size - skipped};
+  }
 
 private:
   void *address = nullptr;
   size_t size = 0;
+  /// A mapping starts on a page, and so maybe before the bytes that were asked for.
+  size_t skipped = 0;
 };
+
+/// Writes a file beside `path` and renames it to that, so that no reader sees a part of it. Gives
+/// false, and leaves nothing behind, if that fails.
+bool replaceFile(const char *path, Bytes contents);
 
 /// The system's Vulkan loader, opened at run time so that a program starts without one.
 class VulkanLibrary : Pinned {

@@ -1,39 +1,29 @@
 #ifndef MODELC_RUNTIME_PROFILER_H
 #define MODELC_RUNTIME_PROFILER_H
 
-#include "Frame.h"
+#include "Run.h"
 #include "Submitter.h"
 
 namespace modelc::runtime {
 
-/// Runs segments one dispatch at a time, and reports how long each took.
+/// Takes a run that has begun to its end, one dispatch at a time, and reports how long each took.
 class Profiler : Pinned {
 public:
   using Visitor = void (*)(const modelc_dispatch_info *, void *);
 
-  Profiler(const Model &model, Visitor visit, void *userData)
-      : model(model), visit(visit), userData(userData) {}
-  ~Profiler();
-  Status init();
-
-  /// The frame must have this segment's sizes, and nothing in flight.
-  Status run(const schema::Segment &segment, const Frame &frame, const Sizes &sizes);
+  Profiler(Session &session, Submitter &submitter) : session(session), submitter(submitter) {}
+  Status profile(Run &run, Visitor visit, void *userData);
 
 private:
-  Status measureOverhead();
-  /// Times what `body(Commands)` records, including the overhead.
-  template <typename Body>
-  Status time(const Body &body, double &seconds);
-  Status readTimestamps(double &seconds) const;
+  void open();
+  /// Submits what was added since `open`. The time includes the overhead.
+  Status time(double &seconds);
 
-  const Model &model;
-  Visitor visit;
-  void *userData;
-  Submitter submitter;
-  /// Null when the host's clock is used.
-  VkQueryPool timestamps = VK_NULL_HANDLE;
-  /// What timing nothing gives. On lavapipe it is more than a small dispatch takes.
-  double overhead = 0;
+  Session &session;
+  Submitter &submitter;
+  CommandList commands;
+  /// Unused when the device has none, and the host's clock serves.
+  Timestamps timestamps;
 };
 
 } // namespace modelc::runtime

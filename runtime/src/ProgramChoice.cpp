@@ -76,17 +76,33 @@ bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool
 
 } // namespace
 
-Status chooseProgram(const Bundle &bundle, const PhysicalDevice &device, uint32_t &index) {
-  const auto &programs = *bundle.schedule().programs();
-  for (index = 0; index < programs.size(); ++index)
-    if (canRun(*programs[index], device, /*explain=*/false))
-      return MODELC_OK;
+Status checkRequirements(const schema::Program &program, const PhysicalDevice &device) {
+  if (canRun(program, device, /*explain=*/false))
+    return MODELC_OK;
+  fail(MODELC_UNSUPPORTED, "%s", "");
+  canRun(program, device, /*explain=*/true);
+  return MODELC_UNSUPPORTED;
+}
 
+Status findNeededFeatures(const Bundle &bundle, const PhysicalDevice &device, uint64_t &features) {
+  features = 0;
+  for (const schema::Program *program : *bundle.schedule().programs()) {
+    if (!canRun(*program, device, /*explain=*/false))
+      continue;
+    features |= MODELC_FEATURE_FLOAT_CONTROLS;
+    if (program->requirements()->subgroup_size() != 0)
+      features |= MODELC_FEATURE_SUBGROUP_SIZE_CONTROL;
+    for (schema::Feature feature : *program->requirements()->features())
+      features |= uint64_t{1} << static_cast<unsigned>(feature);
+  }
+  if (features != 0) {
+    features &= device.info.features;
+    return MODELC_OK;
+  }
   fail(MODELC_UNSUPPORTED, "%s cannot run on %s", bundle.name(), device.info.name);
-  for (const schema::Program *program : programs)
+  for (const schema::Program *program : *bundle.schedule().programs())
     canRun(*program, device, /*explain=*/true);
-  appendToError(
-      "\n  note: compile with --target portable, or with --target native on this machine");
+  appendToError("%s", kPortableAdvice);
   return MODELC_UNSUPPORTED;
 }
 

@@ -6,9 +6,15 @@
 
 namespace modelc::runtime {
 
-/// Finds the bundle's first program whose requirements the device meets. If there is none, the
-/// message says what each one misses.
-Status chooseProgram(const Bundle &bundle, const PhysicalDevice &device, uint32_t &index);
+inline constexpr const char *kPortableAdvice =
+    "\n  note: compile with --target portable, or with --target native on this machine";
+
+/// A failure's message is only notes, one for each requirement that the device misses.
+Status checkRequirements(const schema::Program &program, const PhysicalDevice &device);
+
+/// The MODELC_FEATURE_* bits that serve the programs which the device can run. Fails if there is no
+/// such program.
+Status findNeededFeatures(const Bundle &bundle, const PhysicalDevice &device, uint64_t &features);
 
 } // namespace modelc::runtime
 

@@ -1,210 +1,154 @@
 #include "Runner.h"
 
 #include <algorithm>
-#include <functional>
+#include <cstring>
 
 namespace modelc::runtime {
 
 namespace {
 
-/// A NaN in every floating-point type.
-constexpr uint32_t kPoison = 0xFFFFFFFF;
-/// A counted loop over one segment is recorded many times over, so the host need not wait between
-/// trips. This bounds the size of that recording.
-constexpr int64_t kMaxRecordedTrips = 1024;
-
-template <typename Steps, typename Visit>
-void forEachLeaf(const Steps &steps, const Visit &visit) {
-  for (const schema::Step *step : steps) {
-    if (const schema::If *branch = step->action_as_If()) {
-      forEachLeaf(*branch->then_steps(), visit);
-      forEachLeaf(*branch->else_steps(), visit);
-    } else if (const schema::While *loop = step->action_as_While()) {
-      forEachLeaf(*loop->body(), visit);
-    } else if (const schema::Repeat *repeat = step->action_as_Repeat()) {
-      forEachLeaf(*repeat->body(), visit);
-    } else {
-      visit(step);
-    }
-  }
-}
+/// The second and third run that may be this long are measured, so that later ones are cut well.
+/// The first is not, because drivers finish compiling in it.
+constexpr double kMeasuredSeconds = kSubmissionSeconds / 5;
 
 } // namespace
 
-Status Runner::init(Model &model) {
-  poisons = isSwitchedOn("MODELC_POISON_ARENAS");
-  MODELC_TRY(session.init(model));
-  MODELC_TRY(tensors.init(model));
-  MODELC_TRY(frame.init(session, tensors.inputViews(), tensors.outputViews()));
-  MODELC_TRY(submitter.init(model.device()));
-  MODELC_TRY(sizes.init(model.bundle()));
-  MODELC_TRY(matcher.init(model.bundle()));
-  MODELC_TRY(indexSteps());
-  return submitter.runOnce([&](const Commands &commands) {
-    session.recordFill(commands, schema::BufferKind::State, 0);
-  });
+Status Runner::init(Loader &source) {
+  loader.retain(source);
+  MODELC_TRY(source.checkReady());
+  MODELC_TRY(stream.init(source.model()));
+  Device &device = source.model().device();
+  if (device.isGuest())
+    return MODELC_OK;
+  MODELC_TRY(run.init(stream));
+  MODELC_TRY(run.reserve());
+  // One too many is enough to show what is wrong with any longer list.
+  MODELC_TRY(placedInputs.allocate(source.model().bundle().inputs().size() + 1));
+  return submitter.init(device);
 }
 
-const Runner::Steps &Runner::entrySteps() const {
-  return *session.model().program().entries()->Get(0)->steps();
+Status Runner::checkIdle() const {
+  if (isRunning)
+    return fail(MODELC_INVALID_ARGUMENT,
+                "the session is running\n  note: modelc_session_wait ends the run");
+  return MODELC_OK;
 }
 
-Status Runner::indexSteps() {
-  size_t count = 0;
-  forEachLeaf(entrySteps(), [&](const schema::Step *) { ++count; });
-  MODELC_TRY(stepRecordings.allocate(count));
-  StepRecording *next = stepRecordings.begin();
-  forEachLeaf(entrySteps(), [&](const schema::Step *step) { (next++)->step = step; });
-  std::ranges::sort(stepRecordings, {}, &StepRecording::step);
-  // A batch holds each recording at most once, the upload and the download among them.
-  return queued.allocate(count + 2);
+Status Runner::checkCanSubmit() const {
+  if (stream.model().device().isGuest())
+    return fail(MODELC_INVALID_ARGUMENT, "modelc never submits to the app's device\n  note: "
+                                         "modelc/vulkan.h has the functions that record");
+  return checkIdle();
 }
 
-Runner::StepRecording &Runner::recordingOf(const schema::Step &step) {
-  return *std::ranges::lower_bound(stepRecordings, &step, {}, &StepRecording::step);
-}
-
-template <typename Body>
-Status Runner::enqueue(Recording &recording, const Body &body) {
-  if (recording.isStale) {
-    MODELC_TRY(submitter.record(recording.commands, body));
-    recording.isStale = false;
+Status Runner::begin(std::span<const modelc_tensor> inputs, const modelc_run_options &options) {
+  MODELC_TRY(checkCanSubmit());
+  size_t count = std::min(inputs.size(), placedInputs.size());
+  for (size_t index = 0; index < count; ++index) {
+    const modelc_tensor &input = inputs[index];
+    placedInputs[index] = {input.name, input.type, input.rank, input.shape, input.data};
   }
-  recording.batch = batch;
-  queued[queuedCount++] = recording.commands;
+  return run.begin({.inputs = placedInputs.data(),
+                    .input_count = count,
+                    .steps = options.steps,
+                    .ring_slots = options.ring_slots});
+}
+
+Status Runner::start(std::span<const modelc_tensor> inputs, const modelc_run_options &options) {
+  MODELC_TRY(begin(inputs, options));
+  if (stream.budgetedRuns < 3 && run.estimateSeconds() >= kMeasuredSeconds &&
+      stream.budgetedRuns++ != 0)
+    MODELC_TRY(run.measure());
+  Status status = submitPieces();
+  isRunning = status == MODELC_OK;
+  if (!isRunning)
+    submitter.drain();
+  return status;
+}
+
+Status Runner::submitPieces() {
+  do {
+    commands.clear();
+    MODELC_TRY(run.record(commands, kSubmissionSeconds, progress));
+    MODELC_TRY(submitter.submit(commands, run.generation(), progress != MODELC_VULKAN_MORE));
+    stream.states.noteDelivered();
+  } while (!submitter.needsWait());
   return MODELC_OK;
 }
 
-void Runner::startBatch() {
-  queuedCount = 0;
-  ++batch;
+Status Runner::advance(uint64_t nanoseconds) {
+  for (;;) {
+    bool isTimed = nanoseconds != 0 && nanoseconds != UINT64_MAX;
+    double start = isTimed ? monotonicSeconds() : 0;
+    MODELC_TRY(submitter.wait(nanoseconds));
+    if (progress == MODELC_VULKAN_DONE)
+      return MODELC_OK;
+    MODELC_TRY(submitPieces());
+    if (isTimed)
+      nanoseconds -=
+          std::min(nanoseconds, static_cast<uint64_t>((monotonicSeconds() - start) * 1e9));
+  }
 }
 
-Status Runner::submitBatch() {
-  if (queuedCount != 0)
-    MODELC_TRY(submitter.submitAndWait({queued.data(), queuedCount}));
-  startBatch();
+Status Runner::wait(uint64_t nanoseconds, const modelc_tensor *&outputs) {
+  if (!isRunning)
+    return fail(MODELC_INVALID_ARGUMENT, "the session has no run to wait for");
+  Status status = advance(nanoseconds);
+  while (status == MODELC_NOT_READY && nanoseconds == UINT64_MAX)
+    status = advance(nanoseconds);
+  return status == MODELC_NOT_READY ? status : end(status, outputs);
+}
+
+Status Runner::end(Status status, const modelc_tensor *&outputs) {
+  isRunning = false;
+  submitter.drain();
+  MODELC_TRY(status);
+  MODELC_TRY(run.finish(outputs));
+  run.commit();
   return MODELC_OK;
-}
-
-Status Runner::run(std::span<const modelc_tensor> inputs, const modelc_tensor *&outputs) {
-  MODELC_TRY(begin(inputs));
-  MODELC_TRY(runSteps(entrySteps()));
-  MODELC_TRY(tensors.shapeOutputs(sizes, download.isStale));
-  MODELC_TRY(
-      enqueue(download, [&](const Commands &commands) { tensors.recordDownload(commands); }));
-  MODELC_TRY(submitBatch());
-  MODELC_TRY(frame.checkStatus());
-  return tensors.readOutputs(outputs);
 }
 
 Status Runner::profile(std::span<const modelc_tensor> inputs, Profiler::Visitor visit,
                        void *userData) {
-  Profiler timer(session.model(), visit, userData);
-  MODELC_TRY(timer.init());
+  MODELC_TRY(begin(inputs, {}));
   const modelc_tensor *outputs = nullptr;
-  profiler = &timer;
-  Status status = run(inputs, outputs);
-  profiler = nullptr;
-  return status;
+  return end(Profiler(stream, submitter).profile(run, visit, userData), outputs);
 }
 
-Status Runner::begin(std::span<const modelc_tensor> inputs) {
-  const Device &device = session.model().device();
-  MODELC_TRY(device.checkNotLost());
-  MODELC_TRY(matcher.match(inputs, sizes));
-  MODELC_TRY(tensors.writeInputs(matcher.matched(), upload.isStale));
-  frame.clearStatus();
-  // This also drops whatever a failed run left queued.
-  startBatch();
-  if (!device.usesStaging() && !poisons)
-    return MODELC_OK;
-  return enqueue(upload, [&](const Commands &commands) {
-    if (poisons) {
-      commands.barrier();
-      session.recordFill(commands, schema::BufferKind::Arena, kPoison);
-      tensors.recordFillOutputs(commands, kPoison);
-    }
-    tensors.recordUpload(commands);
-  });
-}
-
-Status Runner::runSteps(const Steps &steps) {
-  for (const schema::Step *step : steps) {
-    if (const schema::Segment *segment = step->action_as_Segment())
-      MODELC_TRY(runSegment(*segment, recordingOf(*step), 1));
-    else if (const schema::Read *read = step->action_as_Read())
-      MODELC_TRY(runRead(*read, recordingOf(*step)));
-    else if (const schema::If *branch = step->action_as_If())
-      MODELC_TRY(runSteps(sizes[branch->condition()] != 0 ? *branch->then_steps()
-                                                          : *branch->else_steps()));
-    else if (const schema::Repeat *repeat = step->action_as_Repeat())
-      MODELC_TRY(runRepeat(*repeat));
-    else
-      MODELC_TRY(runWhile(*step->action_as_While()));
-  }
+Status Runner::copyState(const States::Contents &contents, const Buffer &dense, bool intoState) {
+  stream.states.recordCopy(commands, contents, dense.handle(), 0, intoState);
+  MODELC_TRY(submitter.runOnce(commands));
+  stream.states.noteDelivered();
   return MODELC_OK;
 }
 
-Status Runner::runSegment(const schema::Segment &segment, StepRecording &recording,
-                          int64_t repeats) {
-  // A loop can come back to a segment that is still queued.
-  if (profiler || recording.batch == batch)
-    MODELC_TRY(submitBatch());
-  if (recording.sizesVersion != sizes.version()) {
-    MODELC_TRY(frame.applySizes(segment, sizes, recording.isStale));
-    recording.sizesVersion = sizes.version();
-  }
-  if (profiler)
-    return profiler->run(segment, frame, sizes);
-  recording.isStale |= std::exchange(recording.repeats, repeats) != repeats;
-  return enqueue(recording, [&](const Commands &commands) {
-    for (int64_t trip = 0; trip < repeats; ++trip)
-      frame.record(commands, {&segment, 0, segment.waves()->size()});
-  });
-}
-
-Status Runner::runRead(const schema::Read &read, Recording &recording) {
-  MODELC_TRY(
-      enqueue(recording, [&](const Commands &commands) { frame.recordRead(commands, read); }));
-  MODELC_TRY(submitBatch());
-  MODELC_TRY(frame.checkStatus());
-  ++readCount;
-
-  const Bundle &bundle = session.model().bundle();
-  const modelc_symbol_info &symbol = bundle.symbols()[read.symbol()];
-  int32_t value = frame.readResult();
-  if (value < symbol.min || value > symbol.max)
-    return fail(MODELC_CHECK_FAILED,
-                "the model computed %s=%d, but %s was compiled for %s=%" PRId64 "..%" PRId64,
-                symbol.name, value, bundle.name(), symbol.name, symbol.min, symbol.max);
-  sizes.set(read.symbol(), value);
-  sizes.evaluate();
-  return sizes.check();
-}
-
-Status Runner::runRepeat(const schema::Repeat &loop) {
-  const Steps &body = *loop.body();
-  const schema::Segment *only =
-      body.size() == 1 && !profiler ? body[0]->action_as_Segment() : nullptr;
-  for (int64_t left = body.empty() ? 0 : sizes[loop.count()]; left > 0;) {
-    int64_t trips = only ? std::min(left, kMaxRecordedTrips) : 1;
-    MODELC_TRY(only ? runSegment(*only, recordingOf(*body[0]), trips) : runSteps(body));
-    left -= trips;
-  }
+Status Runner::readState(const char *name, const modelc_tensor *&state) {
+  MODELC_TRY(checkCanSubmit());
+  States::Contents contents{};
+  MODELC_TRY(stream.states.describe(name, contents));
+  if (stateBuffer.size() <= contents.bytes)
+    MODELC_TRY(stateBuffer.init(stream.model().device(), contents.bytes + 1, Access::HostReads));
+  MODELC_TRY(copyState(contents, stateBuffer, /*intoState=*/false));
+  MODELC_TRY(stateBuffer.invalidate());
+  stateTensor = contents.tensor;
+  stateTensor.data = stateBuffer.mapped();
+  state = &stateTensor;
   return MODELC_OK;
 }
 
-Status Runner::runWhile(const schema::While &loop) {
-  while (sizes[loop.condition()] != 0) {
-    uint64_t readsBefore = readCount;
-    MODELC_TRY(runSteps(*loop.body()));
-    if (readCount == readsBefore)
-      return fail(
-          MODELC_CHECK_FAILED,
-          "%s: a loop would never end: its body reads nothing that could change its condition",
-          session.model().bundle().name());
+Status Runner::writeState(const modelc_tensor &state) {
+  MODELC_TRY(checkCanSubmit());
+  States::Contents contents{};
+  MODELC_TRY(stream.states.match(state, contents));
+  if (contents.bytes != 0) {
+    if (!state.data)
+      return fail(MODELC_INVALID_ARGUMENT, "state '%s' has null data", state.name);
+    Buffer dense;
+    MODELC_TRY(dense.init(stream.model().device(), contents.bytes, Access::HostWrites));
+    std::memcpy(dense.mapped(), state.data, contents.bytes);
+    MODELC_TRY(copyState(contents, dense, /*intoState=*/true));
   }
+  stream.states.resize(contents);
   return MODELC_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "ScheduleVerifier.h"
 
+#include "ElementTypes.h"
 #include "Memory.h"
 #include "Spirv.h"
 
@@ -30,7 +31,17 @@ public:
     MODELC_TRY(verifyEach("output", *bundle.outputs(), &ScheduleVerifier::verifyTensor));
     MODELC_TRY(verifyEach("state", *bundle.states(), &ScheduleVerifier::verifyTensor));
     MODELC_TRY(verifyEach("size check", *bundle.checks(), &ScheduleVerifier::verifySizeCheck));
+    MODELC_TRY(isGrowing.allocate(bundle.symbols()->size()));
+    if (bundle.growths())
+      MODELC_TRY(verifyEach("growth", *bundle.growths(), &ScheduleVerifier::verifyGrowingSymbol));
     MODELC_TRY(findWhatInputsDetermine());
+    if (bundle.growths())
+      MODELC_TRY(verifyEach("growth", *bundle.growths(), &ScheduleVerifier::verifyNextLength));
+    MODELC_TRY(verifyEach("state", *bundle.states(), &ScheduleVerifier::verifyState));
+    if (const schema::SelfCheck *check = bundle.self_check()) {
+      MODELC_TRY(verifyTestTensors("self-check input", *check->inputs(), *bundle.inputs()));
+      MODELC_TRY(verifyTestTensors("self-check output", *check->outputs(), *bundle.outputs()));
+    }
     MODELC_TRY(verifyEach("input", *bundle.inputs(), &ScheduleVerifier::verifyInput));
     if (bundle.programs()->empty())
       return fail(MODELC_INVALID_BUNDLE, "%s: the bundle is invalid: it holds no program", name);
@@ -109,8 +120,58 @@ private:
     return requireExpression(check.slack());
   }
 
+  Status verifyGrowingSymbol(const schema::Growth &growth) {
+    MODELC_TRY(requireIndex("symbol", growth.symbol(), bundle.symbols()->size()));
+    MODELC_TRY(require(bundle.symbols()->Get(growth.symbol())->min() == 0,
+                       "has a symbol that cannot be zero"));
+    return require(!std::exchange(isGrowing[growth.symbol()], true),
+                   "has the symbol of an earlier growth");
+  }
+
+  Status verifyNextLength(const schema::Growth &growth) {
+    MODELC_TRY(requireExpression(growth.next()));
+    return require(isKnownFromInputs[growth.next()], "depends on more than the inputs' sizes");
+  }
+
+  Status verifyState(const schema::Tensor &state) {
+    MODELC_TRY(require(stateBytes(bundle, state).has_value(),
+                       "has an axis that is neither a constant nor a symbol, or is too large"));
+    uint32_t growingAxes = 0;
+    for (uint32_t size : *state.shape())
+      if (const auto *node = bundle.expressions()->Get(size);
+          node->op() == schema::Operator::Symbol && isGrowing[node->value()])
+        ++growingAxes;
+    return require(growingAxes <= 1, "grows along several axes");
+  }
+
+  Status
+  verifyTestTensors(const char *kind,
+                    const flatbuffers::Vector<flatbuffers::Offset<schema::TestTensor>> &tests,
+                    const Tensors &tensors) {
+    place = {kind, std::min(tests.size(), tensors.size())};
+    MODELC_TRY(require(tests.size() == tensors.size(), "is missing, or is one too many"));
+    for (place.index = 0; place.index < tests.size(); ++place.index) {
+      const schema::TestTensor &test = *tests[place.index];
+      MODELC_TRY(requireIndex("segment", test.segment(), bundle.segments()->size()));
+      // The structural check lets a vector's elements start at any multiple of four.
+      MODELC_TRY(
+          require(test.shape()->size() == 0 ||
+                      reinterpret_cast<uintptr_t>(test.shape()->Data()) % sizeof(int64_t) == 0,
+                  "has a misaligned shape"));
+      modelc_tensor tensor{.type = static_cast<modelc_type>(tensors[place.index]->type()),
+                           .rank = test.shape()->size(),
+                           .shape = test.shape()->data()};
+      MODELC_TRY(
+          require(byteSize(tensor, UINT64_MAX) == bundle.segments()->Get(test.segment())->size(),
+                  "differs in size from its segment"));
+    }
+    return MODELC_OK;
+  }
+
+  /// A growing symbol counts as an input's: it too is known before the run.
   Status findWhatInputsDetermine() {
     MODELC_TRY(isInputSymbol.allocate(bundle.symbols()->size()));
+    std::ranges::copy(isGrowing, isInputSymbol.begin());
     MODELC_TRY(isKnownFromInputs.allocate(bundle.expressions()->size()));
     for (const schema::Tensor *input : *bundle.inputs())
       for (uint32_t size : *input->shape())
@@ -145,14 +206,34 @@ private:
       MODELC_TRY(verifyEach("matrix shape", *matrices, &ScheduleVerifier::verifyMatrixShape));
     MODELC_TRY(verifyEach("kernel", *current.kernels(), &ScheduleVerifier::verifyKernel));
     MODELC_TRY(verifyEach("buffer", *current.buffers(), &ScheduleVerifier::verifyBuffer));
-    MODELC_TRY(verifyEach("dispatch", *current.dispatches(), &ScheduleVerifier::verifyDispatch));
+    MODELC_TRY(isDeferred.allocate(bundle.symbols()->size()));
+    MODELC_TRY(isAwaited.allocate(isDeferred.size()));
     MODELC_TRY(verifyEach("entry", *current.entries(), &ScheduleVerifier::verifyEntry));
+    MODELC_TRY(findWhatComesTooLate());
+    MODELC_TRY(verifyEach("dispatch", *current.dispatches(), &ScheduleVerifier::verifyDispatch));
     MODELC_TRY(require(!current.entries()->empty(), "has no entry"));
     MODELC_TRY(require(countBuffers(BufferKind::Status, 0) <= 1, "has several status words"));
     for (uint32_t tensor = 0; tensor < bundle.outputs()->size(); ++tensor)
       MODELC_TRY(
           require(countBuffers(BufferKind::Output, tensor) == 1, "lacks a buffer for an output"));
     return MODELC_OK;
+  }
+
+  Status findWhatComesTooLate() {
+    MODELC_TRY(comesTooLate.allocate(bundle.expressions()->size()));
+    for (uint32_t index = 0; index < comesTooLate.size(); ++index) {
+      const schema::Expression &node = *bundle.expressions()->Get(index);
+      if (node.op() == schema::Operator::Symbol)
+        comesTooLate[index] = isDeferred[node.value()] && !isAwaited[node.value()];
+      else if (node.op() != schema::Operator::Constant)
+        comesTooLate[index] = comesTooLate[node.lhs()] || comesTooLate[node.rhs()];
+    }
+    return MODELC_OK;
+  }
+
+  [[nodiscard]] Status requireExpressionInTime(uint32_t index) const {
+    MODELC_TRY(requireExpression(index));
+    return require(!comesTooLate[index], "uses a symbol that is read only after the run");
   }
 
   [[nodiscard]] size_t countBuffers(BufferKind kind, uint32_t tensor) const {
@@ -194,7 +275,9 @@ private:
     case BufferKind::Output:
       return verifyTensorBuffer(buffer, "output", *bundle.outputs());
     case BufferKind::State:
-      return verifyTensorBuffer(buffer, "state", *bundle.states());
+      MODELC_TRY(verifyTensorBuffer(buffer, "state", *bundle.states()));
+      return require(stateBytes(bundle, *bundle.states()->Get(buffer.tensor())) <= buffer.size(),
+                     "is too small for its state");
     }
     return require(false, "has an unknown kind");
   }
@@ -220,7 +303,7 @@ private:
 
   Status verifyDispatch(const schema::Dispatch &dispatch) {
     MODELC_TRY(requireIndex("kernel", dispatch.kernel(), program->kernels()->size()));
-    MODELC_TRY(requireExpression(dispatch.workgroups()));
+    MODELC_TRY(requireExpressionInTime(dispatch.workgroups()));
     MODELC_TRY(requireExpression(dispatch.cost()));
     const schema::Kernel &kernel = *program->kernels()->Get(dispatch.kernel());
     MODELC_TRY(require(dispatch.bindings()->size() == kernel.binding_count(),
@@ -249,7 +332,7 @@ private:
   Status verifyField(const schema::RecordField &field) {
     MODELC_TRY(require(field.kind() <= schema::FieldKind::MAX, "has an unknown kind of field"));
     if (field.kind() == schema::FieldKind::Value)
-      return requireExpression(field.expression());
+      return requireExpressionInTime(field.expression());
     bool hasAddresses = false;
     for (schema::Feature feature : *program->requirements()->features())
       hasAddresses |= feature == schema::Feature::BufferDeviceAddress;
@@ -302,6 +385,7 @@ private:
     MODELC_TRY(requireBufferRange(read.buffer(), read.offset(), sizeof(int32_t)));
     MODELC_TRY(require(read.offset() % sizeof(int32_t) == 0, "reads a misaligned word"));
     MODELC_TRY(requireIndex("symbol", read.symbol(), bundle.symbols()->size()));
+    (read.deferred() ? isDeferred : isAwaited)[read.symbol()] = true;
     return require(!isInputSymbol[read.symbol()], "reads into a symbol that an input sets");
   }
 
@@ -311,10 +395,28 @@ private:
   Place place{};
   Array<bool> isInputSymbol;
   Array<bool> isKnownFromInputs;
+  Array<bool> isGrowing;
+  // These four are of the current program.
   Array<bool> isScheduled;
+  Array<bool> isDeferred;
+  Array<bool> isAwaited;
+  Array<bool> comesTooLate;
 };
 
 } // namespace
+
+std::optional<uint64_t> stateBytes(const schema::Bundle &bundle, const schema::Tensor &state) {
+  auto bytes = static_cast<int64_t>(describeType(static_cast<modelc_type>(state.type())).size);
+  for (uint32_t size : *state.shape()) {
+    const schema::Expression &node = *bundle.expressions()->Get(size);
+    const schema::Symbol *symbol =
+        node.op() == schema::Operator::Symbol ? bundle.symbols()->Get(node.value()) : nullptr;
+    if ((symbol ? symbol->min() < 0 : node.op() != schema::Operator::Constant) ||
+        __builtin_mul_overflow(bytes, symbol ? symbol->max() : node.value(), &bytes))
+      return std::nullopt;
+  }
+  return bytes;
+}
 
 Status verifySchedule(const char *name, const schema::Bundle &bundle) {
   return ScheduleVerifier(name, bundle).verify();

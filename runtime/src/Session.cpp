@@ -2,22 +2,24 @@
 
 namespace modelc::runtime {
 
-Status Session::init(Model &owner) {
-  modelRef.retain(owner);
+Status Session::init(const Model &owner) {
+  loaded = &owner;
+  isPoisoning = isSwitchedOn("MODELC_POISON_ARENAS");
   MODELC_TRY(owner.device().checkNotLost());
-  MODELC_TRY(buffers.allocate(owner.program().buffers()->size()));
-  for (uint32_t index = 0; index < buffers.size(); ++index) {
+  MODELC_TRY(arenas.allocate(owner.program().buffers()->size()));
+  for (uint32_t index = 0; index < arenas.size(); ++index) {
     const schema::Buffer &buffer = *owner.program().buffers()->Get(index);
-    if (buffer.kind() == schema::BufferKind::Arena || buffer.kind() == schema::BufferKind::State)
-      MODELC_TRY(buffers[index].init(owner.device(), buffer.size(), Access::DeviceOnly));
+    if (buffer.kind() == schema::BufferKind::Arena)
+      MODELC_TRY(arenas[index].init(owner.device(), buffer.size(), Access::DeviceOnly));
   }
-  return MODELC_OK;
+  MODELC_TRY(states.init(owner));
+  return costs.init(owner);
 }
 
-void Session::recordFill(const Commands &commands, schema::BufferKind kind, uint32_t word) const {
-  for (uint32_t index = 0; index < buffers.size(); ++index)
-    if (model().program().buffers()->Get(index)->kind() == kind)
-      commands.fill(buffers[index].handle(), word);
+void Session::recordFillArenas(CommandList &commands, uint32_t word) const {
+  for (const Buffer &arena : arenas)
+    if (arena.handle())
+      commands.fill(arena.handle(), word);
 }
 
 } // namespace modelc::runtime

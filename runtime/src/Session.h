@@ -1,26 +1,38 @@
 #ifndef MODELC_RUNTIME_SESSION_H
 #define MODELC_RUNTIME_SESSION_H
 
-#include "Commands.h"
-#include "Model.h"
+#include "Costs.h"
+#include "States.h"
 
 namespace modelc::runtime {
 
-/// The device memory of one stream of runs: its arenas and its state.
+/// What the runs of one stream share: arenas, states, and what is known of their costs.
 class Session {
 public:
-  Status init(Model &owner);
+  /// The model must outlive the session.
+  Status init(const Model &owner);
 
-  [[nodiscard]] const Model &model() const { return *modelRef; }
-  /// `buffer` is the index of one of the program's arena or state buffers.
-  [[nodiscard]] BufferView view(uint32_t buffer) const { return buffers[buffer].view(); }
+  [[nodiscard]] const Model &model() const { return *loaded; }
+  /// `buffer` is the index of one of the program's arena buffers.
+  [[nodiscard]] BufferView arena(uint32_t buffer) const { return arenas[buffer].view(); }
+  /// Whether scratch memory is filled with NaN before each run, as tests ask.
+  [[nodiscard]] bool poisons() const { return isPoisoning; }
+  void recordFillArenas(CommandList &commands, uint32_t word) const;
 
-  /// Records setting each word of every arena, or of every state, to `word`.
-  void recordFill(const Commands &commands, schema::BufferKind kind, uint32_t word) const;
+  /// Runs share the arenas, so only the latest one may be recorded. This drops the one before.
+  uint64_t startTurn() { return ++turn; }
+  [[nodiscard]] uint64_t currentTurn() const { return turn; }
+
+  States states;
+  Costs costs;
+  /// How many runs have been recorded against a budget.
+  uint64_t budgetedRuns = 0;
 
 private:
-  Ref<Model> modelRef;
-  Array<Buffer> buffers;
+  const Model *loaded = nullptr;
+  Array<Buffer> arenas;
+  uint64_t turn = 0;
+  bool isPoisoning = false;
 };
 
 } // namespace modelc::runtime

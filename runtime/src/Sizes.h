@@ -12,25 +12,34 @@ public:
 
   /// Starts a run. A symbol counts as its minimum until it is set.
   void unsetSymbols();
-  [[nodiscard]] bool isSet(uint32_t symbol) const { return isSymbolSet[symbol]; }
+  [[nodiscard]] bool isSet(uint32_t symbol) const { return origins[symbol] != Origin::Unset; }
+  [[nodiscard]] int64_t symbol(uint32_t index) const { return symbols[index]; }
   /// Expressions show the new value after the next `evaluate`.
   void set(uint32_t symbol, int64_t value);
+  /// For a value from a Read step. Fails if it is out of range.
+  Status setRead(uint32_t symbol, int32_t value);
+  /// Starts another step of the run.
+  void unsetReads();
   void evaluate();
 
   /// Tests each size check whose symbols are all set.
   [[nodiscard]] Status check() const;
 
   int64_t operator[](uint32_t expression) const { return values[expression]; }
+  /// Whether all of an expression's symbols are set.
+  [[nodiscard]] bool isKnown(uint32_t expression) const { return known[expression]; }
 
   /// Changes whenever a value does, and is never zero.
   [[nodiscard]] uint64_t version() const { return changes; }
 
 private:
+  enum class Origin : uint8_t { Unset, Given, Read };
+
   const Bundle *bundle = nullptr;
   Array<int64_t> symbols;
-  Array<bool> isSymbolSet;
+  Array<Origin> origins;
   Array<int64_t> values;
-  Array<bool> isKnown;
+  Array<bool> known;
   uint64_t changes = 1;
 };
 

@@ -1,44 +1,50 @@
 #ifndef MODELC_RUNTIME_SUBMITTER_H
 #define MODELC_RUNTIME_SUBMITTER_H
 
-#include "Commands.h"
+#include "CommandList.h"
+
+#include <array>
 
 namespace modelc::runtime {
 
-/// Command buffers and a fence, for one thread at a time. Only the classes that hold one ever
-/// submit or wait; the others just record.
+/// Submits command lists to the runtime's own queue, for one thread at a time. It keeps the latest
+/// recordings, and replays one when an equal list comes again. Nothing else submits or waits.
 class Submitter : Pinned {
 public:
   ~Submitter();
   Status init(Device &owner);
 
-  /// Replaces the contents of `buffer` with what `body(Commands)` records. A null buffer is
-  /// allocated first, and lives as long as the submitter.
-  template <typename Body>
-  Status record(VkCommandBuffer &buffer, const Body &body) {
-    MODELC_TRY(begin(buffer));
-    body(Commands(device->vk, buffer));
-    return device->check(device->vk.vkEndCommandBuffer(buffer), "record commands");
-  }
+  /// Recordings are replayed only within one `generation`, which the caller changes when a handle
+  /// or a descriptor changes its meaning. Zero never replays. With `isLast`, or when no recording
+  /// is free afterwards, the caller has to `wait` next.
+  Status submit(const CommandList &commands, uint64_t generation, bool isLast);
+  [[nodiscard]] bool needsWait() const { return isFenced; }
+  /// Gives MODELC_NOT_READY after the timeout.
+  Status wait(uint64_t nanoseconds);
+  /// Waits for whatever is in flight, after a failure.
+  void drain();
 
-  Status submitAndWait(std::span<const VkCommandBuffer> buffers) {
-    return device->submitAndWait(buffers, fence);
-  }
-
-  /// Records, submits and waits, for work that is not replayed.
-  template <typename Body>
-  Status runOnce(const Body &body) {
-    MODELC_TRY(record(scratch, body));
-    return submitAndWait({&scratch, 1});
-  }
+  /// Submits work that will not come again, and waits.
+  Status runOnce(const CommandList &commands);
 
 private:
-  Status begin(VkCommandBuffer &buffer);
+  struct Recording {
+    VkCommandBuffer buffer;
+    CommandList commands;
+    uint64_t generation;
+    /// The number of its last submission.
+    uint64_t lastUse;
+  };
+
+  Status record(Recording &recording, const CommandList &commands);
 
   Device *device = nullptr;
   VkCommandPool pool = VK_NULL_HANDLE;
   VkFence fence = VK_NULL_HANDLE;
-  VkCommandBuffer scratch = VK_NULL_HANDLE;
+  std::array<Recording, 32> recordings{};
+  uint64_t submitted = 0;
+  uint64_t finished = 0;
+  bool isFenced = false;
 };
 
 } // namespace modelc::runtime

@@ -7,7 +7,7 @@
 #include "Error.h"
 
 #define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_core.h>
+#include "modelc/vulkan.h"
 
 // clang-format off
 #define MODELC_INSTANCE_FUNCTIONS(X)      \
@@ -32,6 +32,8 @@
   X(vkCmdBindDescriptorSets)        \
   X(vkCmdBindPipeline)              \
   X(vkCmdCopyBuffer)                \
+  X(vkCmdCopyBufferToImage)         \
+  X(vkCmdCopyImageToBuffer)         \
   X(vkCmdDispatch)                  \
   X(vkCmdFillBuffer)                \
   X(vkCmdPipelineBarrier)           \
@@ -44,6 +46,7 @@
   X(vkCreateDescriptorPool)         \
   X(vkCreateDescriptorSetLayout)    \
   X(vkCreateFence)                  \
+  X(vkCreatePipelineCache)          \
   X(vkCreatePipelineLayout)         \
   X(vkCreateQueryPool)              \
   X(vkCreateShaderModule)           \
@@ -53,6 +56,7 @@
   X(vkDestroyDescriptorSetLayout)   \
   X(vkDestroyFence)                 \
   X(vkDestroyPipeline)              \
+  X(vkDestroyPipelineCache)         \
   X(vkDestroyPipelineLayout)        \
   X(vkDestroyQueryPool)             \
   X(vkDestroyShaderModule)          \
@@ -60,10 +64,12 @@
   X(vkFreeMemory)                   \
   X(vkGetBufferMemoryRequirements)  \
   X(vkGetDeviceQueue)               \
+  X(vkGetPipelineCacheData)         \
   X(vkGetQueryPoolResults)          \
   X(vkInvalidateMappedMemoryRanges) \
   X(vkMapMemory)                    \
   X(vkQueueSubmit)                  \
+  X(vkQueueWaitIdle)                \
   X(vkResetFences)                  \
   X(vkUpdateDescriptorSets)         \
   X(vkWaitForFences)

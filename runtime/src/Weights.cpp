@@ -1,7 +1,5 @@
 #include "Weights.h"
 
-#include "Submitter.h"
-
 #include <algorithm>
 #include <cstring>
 
@@ -36,41 +34,51 @@ void assemble(const Bundle &bundle, const schema::Buffer &constant, uint64_t sta
   zeroUpTo(window.size());
 }
 
-Status uploadMapped(Device &device, const Bundle &bundle, const schema::Buffer &constant,
-                    Buffer &buffer) {
-  MODELC_TRY(buffer.init(device, constant.size(), Access::HostWrites));
-  assemble(bundle, constant, 0, {buffer.mapped(), static_cast<size_t>(buffer.size())});
-  return MODELC_OK;
-}
-
-Status uploadStaged(Device &device, const Bundle &bundle, const schema::Buffer &constant,
-                    Buffer &buffer) {
-  MODELC_TRY(buffer.init(device, constant.size(), Access::DeviceOnly));
-  Buffer staging;
-  MODELC_TRY(staging.init(device, std::min(buffer.size(), kStagingBytes), Access::HostWrites));
-  Submitter submitter;
-  MODELC_TRY(submitter.init(device));
-  for (uint64_t start = 0; start < buffer.size(); start += staging.size()) {
-    size_t size = std::min(staging.size(), buffer.size() - start);
-    assemble(bundle, constant, start, {staging.mapped(), size});
-    // Every recording of the schedule opens with a barrier, which covers this copy.
-    MODELC_TRY(submitter.runOnce([&](const Commands &commands) {
-      commands.copy(staging.handle(), buffer.handle(), {0, start, size});
-    }));
-  }
-  return MODELC_OK;
-}
-
 } // namespace
 
-Status uploadWeights(Device &device, const Bundle &bundle, const schema::Program &program,
-                     std::span<Buffer> buffers) {
-  auto upload = device.usesStaging() ? uploadStaged : uploadMapped;
-  for (uint32_t index = 0; index < buffers.size(); ++index)
-    if (const schema::Buffer &buffer = *program.buffers()->Get(index);
-        buffer.kind() == schema::BufferKind::Constant)
-      MODELC_TRY(upload(device, bundle, buffer, buffers[index]));
+Status WeightUpload::init(Model &owner, const modelc_model_options &options) {
+  model = &owner;
+  buffer = 0;
+  offset = doneBytes = totalBytes = 0;
+  Device &device = owner.device();
+  const auto &buffers = *owner.program().buffers();
+  for (uint32_t index = 0; index < buffers.size(); ++index) {
+    if (buffers[index]->kind() != schema::BufferKind::Constant)
+      continue;
+    MODELC_TRY(owner.constantBuffer(index).init(device, buffers[index]->size(),
+                                                device.usesStaging() ? Access::DeviceOnly
+                                                                     : Access::HostWrites));
+    totalBytes += buffers[index]->size();
+  }
+  reportProgress(options, MODELC_LOAD_WEIGHTS, 0, totalBytes);
+  if (device.usesStaging() && totalBytes != 0)
+    return staging.init(device, std::min(totalBytes, kStagingBytes), Access::HostWrites);
   return MODELC_OK;
+}
+
+bool WeightUpload::advance(CommandList &commands, const modelc_model_options &options) {
+  const auto &buffers = *model->program().buffers();
+  uint64_t staged = 0;
+  for (; buffer < buffers.size(); ++buffer, offset = 0) {
+    Buffer &constant = model->constantBuffer(buffer);
+    while (offset < constant.size()) {
+      auto size = static_cast<size_t>(std::min(constant.size() - offset, kStagingBytes - staged));
+      if (size == 0)
+        return true;
+      assemble(model->bundle(), *buffers[buffer], offset,
+               {constant.mapped() ? constant.mapped() + offset : staging.mapped() + staged, size});
+      if (!constant.mapped()) {
+        commands.copy(staging.handle(), constant.handle(), {staged, offset, size});
+        staged += size;
+      }
+      offset += size;
+      doneBytes += size;
+      reportProgress(options, MODELC_LOAD_WEIGHTS, doneBytes, totalBytes);
+    }
+  }
+  if (staged == 0)
+    staging.release();
+  return staged != 0;
 }
 
 } // namespace modelc::runtime

@@ -1,18 +1,32 @@
 #ifndef MODELC_RUNTIME_WEIGHTS_H
 #define MODELC_RUNTIME_WEIGHTS_H
 
-#include "Buffer.h"
-#include "Bundle.h"
+#include "CommandList.h"
+#include "Model.h"
 
 namespace modelc::runtime {
 
 /// The most host-visible memory that an upload of weights holds at once.
 inline constexpr uint64_t kStagingBytes = uint64_t{8} << 20;
 
-/// Creates and fills `buffers[i]` for each constant buffer `i` of the program. Bytes that no
-/// segment covers are zero.
-Status uploadWeights(Device &device, const Bundle &bundle, const schema::Program &program,
-                     std::span<Buffer> buffers);
+/// Creates and fills a model's constant buffers. Bytes that no segment covers are zero.
+class WeightUpload {
+public:
+  Status init(Model &owner, const modelc_model_options &options);
+
+  /// Writes mapped buffers at once. With staging it records one window of copies and gives true;
+  /// those must finish before the next call.
+  bool advance(CommandList &commands, const modelc_model_options &options);
+
+private:
+  Model *model = nullptr;
+  Buffer staging;
+  /// The next byte to write.
+  uint32_t buffer = 0;
+  uint64_t offset = 0;
+  uint64_t doneBytes = 0;
+  uint64_t totalBytes = 0;
+};
 
 } // namespace modelc::runtime
 

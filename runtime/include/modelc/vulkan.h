@@ -195,7 +195,8 @@ MODELC_API void modelc_vulkan_frame_release(modelc_vulkan_frame *frame);
 MODELC_API const modelc_vulkan_frame_info *
 modelc_vulkan_frame_get_info(const modelc_vulkan_frame *frame);
 
-// Starts a run. It drops any run of the session that is not all recorded yet.
+// Starts a run. It drops any run of the session that is not all recorded yet, and so does writing,
+// resetting or truncating a state.
 MODELC_API modelc_status modelc_vulkan_frame_begin(modelc_vulkan_frame *frame,
                                                    const modelc_vulkan_run *run);
 // Records the next part of the run: about `budget_seconds` of device time, or with zero as much as
