@@ -1,67 +1,89 @@
 // At each step of the reduction a thread reads one value for each row of its tile and one for each
 // column, and adds their outer product. A convolution's window is only a view, so its operand is
 // never spelled out in memory (implicit GEMM).
+//
+// Where tiles are too few to fill the device, several threads share each sum. They take turns along
+// it, so that they read neighbouring memory, and the first of them adds up the parts and stores.
 #include "compiler/Codegen/Generators.h"
-#include "compiler/Codegen/TileGrid.h"
+#include "compiler/Codegen/Product.h"
+#include "compiler/Codegen/Scalar.h"
 
 using namespace mlir;
 
 namespace modelc {
+namespace {
+
+/// The sums over the steps that fall to `part`.
+Values multiplyPart(KernelBuilder &kernel, Product &product, const Size &part, int64_t parts) {
+  // Each turn is one vec4 load of the row operand, or on a CPU one element of a vector load.
+  int64_t unroll = kernel.tiling.getUnroll();
+  int64_t turn = !kernel.tiling.getSimd() && unroll % 4 == 0 ? 4 : 1;
+  Size depth = product.getDepth(), rounds = floorDiv(depth, parts * turn);
+  Values sums = kernel.loop(rounds, unroll / turn, product.createZeros(),
+                            [&](const Size &round, Values sums) {
+                              for (int64_t step = 0; step < turn; ++step)
+                                sums = product.addStep((round * parts + part) * turn + step, sums);
+                              return sums;
+                            });
+  return kernel.loop(ceilDiv(mod(depth, parts * turn), parts), 1, sums,
+                     [&](const Size &round, const Values &sums) {
+                       Size step = (rounds * turn + round) * parts + part;
+                       return product.addStep(step, sums, {depth - 1 - step});
+                     });
+}
+
+void generateSliced(KernelBuilder &kernel, Product &product) {
+  graph::TilingAttr tiling = kernel.tiling;
+  Values sums = multiplyPart(kernel, product, kernel.getSlice(), tiling.getSlices());
+  Type type = sums[0].getType();
+  Value shared = kernel.createShared(std::ssize(sums) * tiling.getWorkgroup(), type);
+  Value thread = kernel.emit(kernel.getThread());
+  for (auto [element, sum] : llvm::enumerate(sums))
+    kernel::StoreOp::create(kernel.ops, kernel.location, sum, shared, thread,
+                            element * tiling.getWorkgroup(), 1);
+  kernel.barrier();
+  kernel.guard({-kernel.getSlice()}, [&] {
+    int64_t unroll = std::max<int64_t>(32 / std::ssize(sums), 1);
+    auto addSlice = [&](const Size &slice, const Values &before) {
+      auto [index, offset] = kernel.emitWithOffset(kernel.getThread() + slice * tiling.getLanes());
+      Values parts;
+      for (size_t element = 0; element < sums.size(); ++element)
+        parts.push_back(kernel::LoadOp::create(kernel.ops, kernel.location, type, shared, index,
+                                               offset + element * tiling.getWorkgroup(), Value(),
+                                               Value(), 1, false));
+      return product.add(before, parts);
+    };
+    product.store(kernel.loop(tiling.getSlices(), unroll, product.readStarts(), addSlice));
+  });
+}
+
+void generateAcrossLanes(KernelBuilder &kernel, Product &product) {
+  Values sums = multiplyPart(kernel, product, kernel.getLane(), kernel.tiling.getLanes());
+  for (Value &sum : sums)
+    sum = kernel.reduceLanes(sum, [](OpBuilder &inner, ValueRange pair) -> Value {
+      return ScalarValue(inner, pair[0]) + ScalarValue(inner, pair[1]);
+    });
+  kernel.guard({-kernel.getLane()},
+               [&] { product.store(product.add(product.readStarts(), sums)); });
+}
+
+} // namespace
 
 Size generateContraction(KernelBuilder &kernel, graph::DispatchOp dispatch) {
-  linalg::GenericOp product = graph::findOp(dispatch, graph::isContraction);
-  graph::AxesAttr axes = dispatch.getAxesAttr();
-  OpOperand *start = product.getDpsInitOperand(0);
-  OpOperand *rowOperand = product.getDpsInputOperand(0);
-  OpOperand *columnOperand = product.getDpsInputOperand(1);
-  AffineExpr columnLoop =
-      product.getMatchingIndexingMap(start).getResult(axes.getColumns().asArrayRef().back());
-  if (!product.getMatchingIndexingMap(columnOperand).getResultPosition(columnLoop))
-    std::swap(rowOperand, columnOperand);
-  ArrayRef<int64_t> reduced = axes.getReduced();
-  Shape depth = pick(graph::getLoopExtents(product), reduced);
-
-  TensorReader reader(kernel);
-  TileGrid grid(kernel, axes);
-  Values tile;
-  std::vector<Indices> elements;
-  for (size_t row = 0; row < grid.countRows(); ++row)
-    for (size_t column = 0; column < grid.countColumns(); ++column) {
-      elements.push_back(grid.getIndices(row, column));
-      tile.push_back(reader.read(start->get(), elements.back()));
-    }
-
-  auto addStep = [&](const Size &step, const Values &sums) -> Values {
-    Indices stepIndices = delinearize(step, depth);
-    auto read = [&](OpOperand *operand, size_t element) {
-      Indices loops = graph::getLoopIndices(product, start, elements[element]);
-      place(loops, reduced, stepIndices);
-      return reader.read(operand->get(), graph::getOperandIndices(product, operand, loops));
-    };
-    Values rows, columns;
-    for (size_t column = 0; column < grid.countColumns(); ++column)
-      columns.push_back(read(columnOperand, column));
-    for (size_t row = 0; row < grid.countRows(); ++row)
-      rows.push_back(read(rowOperand, row * grid.countColumns()));
-    if (sums[0].getType().isInteger()) {
-      // No hardware unit takes 32-bit integers, so there is nothing to choose later.
-      Values next;
-      for (Value row : rows)
-        for (Value column : columns)
-          next.push_back(
-              graph::inlineBody(kernel.ops, product, {row, column, sums[next.size()]})[0]);
-      return next;
-    }
-    return kernel::ContractOp::create(kernel.ops, kernel.location, ValueRange(sums).getTypes(),
-                                      rows, columns, sums)
-        .getResults();
-  };
-  tile = kernel.loop(countElements(depth), kernel.tiling.getUnroll(), tile, addStep);
-
-  for (auto [indices, sum] : llvm::zip(elements, tile))
-    reader.define(product.getResult(0), indices, sum);
-  grid.storeTile(reader, dispatch);
-  return grid.getWorkgroups();
+  Product product(kernel, dispatch);
+  if (kernel.tiling.getStage() != 0) {
+    Values sums = multiplyStaged(kernel, product);
+    product.store(product.add(product.readStarts(), sums));
+  } else if (kernel.tiling.getSlices() > 1) {
+    generateSliced(kernel, product);
+  } else if (kernel.tiling.getSplitRows()) {
+    generateAcrossLanes(kernel, product);
+  } else {
+    product.store(kernel.loop(
+        product.getDepth(), kernel.tiling.getUnroll(), product.readStarts(),
+        [&](const Size &step, const Values &sums) { return product.addStep(step, sums); }));
+  }
+  return product.getGrid().getWorkgroups();
 }
 
 } // namespace modelc

@@ -25,22 +25,94 @@ namespace modelc {
 #include "compiler/Passes.h.inc"
 namespace {
 
+using spirv::Capability;
+using spirv::Extension;
 using spirv::StorageClass;
 
-spirv::VerCapExtAttr getRequirements(base::TargetAttr target) {
-  SmallVector<spirv::Capability> capabilities = {spirv::Capability::Shader};
-  SmallVector<spirv::Extension> extensions = {
-      spirv::Extension::SPV_KHR_storage_buffer_storage_class};
-  if (target.getSubgroupSize() != 0)
-    capabilities.append(
-        {spirv::Capability::GroupNonUniform, spirv::Capability::GroupNonUniformShuffle});
-  if (target.getDeviceAddresses()) {
-    capabilities.append(
-        {spirv::Capability::Int64, spirv::Capability::PhysicalStorageBufferAddresses});
-    extensions.push_back(spirv::Extension::SPV_KHR_physical_storage_buffer);
+/// What a feature of the device lets a kernel declare.
+struct Permission {
+  StringLiteral feature;
+  Capability capability;
+  std::optional<Extension> extension = std::nullopt;
+};
+
+constexpr Permission kPermissions[] = {
+    {"int64", Capability::Int64},
+    {"buffer_device_address", Capability::PhysicalStorageBufferAddresses,
+     Extension::SPV_KHR_physical_storage_buffer},
+    {"subgroup_basic", Capability::GroupNonUniform},
+    {"subgroup_arithmetic", Capability::GroupNonUniformArithmetic},
+    {"subgroup_shuffle", Capability::GroupNonUniformShuffle},
+    {"float64", Capability::Float64},
+    {"float16", Capability::Float16},
+    {"storage16", Capability::StorageBuffer16BitAccess, Extension::SPV_KHR_16bit_storage},
+    {"integer_dot_product", Capability::DotProduct, Extension::SPV_KHR_integer_dot_product},
+    {"integer_dot_product", Capability::DotProductInput4x8BitPacked},
+    {"cooperative_matrix", Capability::CooperativeMatrixKHR, Extension::SPV_KHR_cooperative_matrix},
+    {"cooperative_matrix", Capability::VulkanMemoryModel, Extension::SPV_KHR_vulkan_memory_model}};
+
+bool allows(base::TargetAttr target, const Permission &permission) {
+  StringRef feature = permission.feature;
+  // Only addresses are 64-bit integers: see EmulateInt64.cpp.
+  if (feature == "int64" || feature == "buffer_device_address")
+    return target.getDeviceAddresses();
+  if (target.getSubgroupSize() != 0 &&
+      (feature == "subgroup_basic" || feature == "subgroup_shuffle"))
+    return true;
+  return target.has(feature);
+}
+
+spirv::VerCapExtAttr declare(MLIRContext *context, spirv::Version version,
+                             ArrayRef<Permission> permissions) {
+  SmallVector<Capability> capabilities = {Capability::Shader};
+  SmallVector<Extension> extensions = {Extension::SPV_KHR_storage_buffer_storage_class};
+  for (const Permission &permission : permissions) {
+    capabilities.push_back(permission.capability);
+    if (permission.extension)
+      extensions.push_back(*permission.extension);
   }
-  return spirv::VerCapExtAttr::get(spirv::Version::V_1_3, capabilities, extensions,
-                                   target.getContext());
+  return spirv::VerCapExtAttr::get(version, capabilities, extensions, context);
+}
+
+/// Declares those of the allowed capabilities that the module's ops and types call for.
+void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissions) {
+  DenseSet<Capability> used;
+  DenseSet<Type> types;
+  auto add = [&](ArrayRef<ArrayRef<Capability>> needs) {
+    for (ArrayRef<Capability> choices : needs)
+      used.insert_range(choices);
+  };
+  module.walk([&](Operation *op) {
+    if (auto query = dyn_cast<spirv::QueryCapabilityInterface>(op))
+      add(query.getCapabilities());
+    if (auto name = op->getAttrOfType<StringAttr>("built_in");
+        name && name.strref().contains("Subgroup"))
+      used.insert(Capability::GroupNonUniform);
+    types.insert_range(op->getResultTypes());
+  });
+  for (Type type : types) {
+    SmallVector<ArrayRef<Capability>> needs;
+    cast<spirv::SPIRVType>(type).getCapabilities(needs);
+    add(needs);
+  }
+  llvm::erase_if(permissions, [&](const Permission &p) { return !used.contains(p.capability); });
+  module.setVceTripleAttr(declare(module.getContext(), spirv::Version::V_1_3, permissions));
+  llvm::SetVector<StringRef> features;
+  features.insert_range(llvm::map_range(permissions, std::mem_fn(&Permission::feature)));
+  module->setAttr(kFeaturesAttribute, Builder(module).getStrArrayAttr(features.getArrayRef()));
+}
+
+/// Cooperative matrices exist only under Vulkan's own memory model.
+bool usesMatrices(kernel::FuncOp function) {
+  return function.walk([](kernel::MatrixProductOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+void convertMatrixType(Value value) {
+  if (auto type = dyn_cast<kernel::MatrixType>(value.getType()))
+    value.setType(spirv::CooperativeMatrixType::get(
+        type.getElement(), type.getRows(), type.getColumns(), spirv::Scope::Subgroup,
+        static_cast<spirv::CooperativeMatrixUseKHR>(type.getUse())));
 }
 
 class KernelRewriter {
@@ -48,7 +120,8 @@ public:
   KernelRewriter(kernel::FuncOp function, spirv::ModuleOp module)
       : function(function), module(module), ops(module.getContext()), top(module.getContext()),
         location(function.getLoc()), word(ops.getI32Type()),
-        byAddress(getTarget(function).getDeviceAddresses()) {}
+        byAddress(getTarget(function).getDeviceAddresses()),
+        isVulkanModel(module.getMemoryModel() == spirv::MemoryModel::Vulkan) {}
 
   void run() {
     ops.setInsertionPointToEnd(module.getBody());
@@ -64,6 +137,11 @@ public:
     top.setInsertionPoint(spirv::ConstantOp::getZero(word, location, ops));
 
     readRecord();
+    main.walk([](Operation *op) {
+      llvm::for_each(op->getResults(), convertMatrixType);
+      if (auto loop = dyn_cast<scf::ForOp>(op))
+        llvm::for_each(loop.getRegionIterArgs(), convertMatrixType);
+    });
     SmallVector<Operation *> shared;
     main.walk([&](Operation *op) {
       if (isa<kernel::SharedOp>(op))
@@ -198,28 +276,95 @@ private:
         ops, location, array, ValueRange{constant(word, 0), addConstant(element, offset / width)});
   }
 
+  /// The array is declared with elements of `width` numbers.
+  template <typename Access>
+  Value pointAtShared(Access access, int64_t width) {
+    auto shared = access.getBuffer().template getDefiningOp<kernel::SharedOp>();
+    Type type = shared.getType().getElement();
+    type = width == 1 ? type : VectorType::get(width, type);
+    size_t number = sharedNumbers.try_emplace(shared, sharedNumbers.size()).first->second;
+    Value array =
+        getGlobal("shared" + std::to_string(number),
+                  spirv::ArrayType::get(type, shared.getCount() / width), StorageClass::Workgroup);
+    return spirv::AccessChainOp::create(
+        ops, location, array,
+        addConstant(access.getIndex(), static_cast<int64_t>(access.getOffset())));
+  }
+
   template <typename Access>
   Value pointAt(Access access, Type type, Value mask = {}, Value zeros = {}) {
     auto offset = static_cast<int64_t>(access.getOffset());
     Value buffer = access.getBuffer(), index = access.getIndex();
-    if (auto shared = buffer.getDefiningOp<kernel::SharedOp>()) {
-      size_t number = sharedNumbers.try_emplace(buffer, sharedNumbers.size()).first->second;
-      Value array =
-          getGlobal("shared" + std::to_string(number),
-                    spirv::ArrayType::get(type, shared.getCount()), StorageClass::Workgroup);
-      return spirv::AccessChainOp::create(ops, location, array, addConstant(index, offset));
-    }
+    if (buffer.getDefiningOp<kernel::SharedOp>())
+      return pointAtShared(access, 1);
     return byAddress ? pointByAddress(buffer, index, offset, type, mask, zeros)
                      : pointByBinding(buffer, index, offset, type);
   }
 
-  /// An access through a device address must state its alignment.
+  /// An access through a device address must state its alignment. Under Vulkan's memory model, one
+  /// that a barrier orders must say so.
   std::pair<spirv::MemoryAccessAttr, IntegerAttr> getAlignment(Value pointer) {
-    if (cast<spirv::PointerType>(pointer.getType()).getStorageClass() !=
-        StorageClass::PhysicalStorageBuffer)
+    StorageClass storage = cast<spirv::PointerType>(pointer.getType()).getStorageClass();
+    if (isVulkanModel && storage == StorageClass::Workgroup)
+      return {
+          spirv::MemoryAccessAttr::get(ops.getContext(), spirv::MemoryAccess::NonPrivatePointer),
+          nullptr};
+    if (storage != StorageClass::PhysicalStorageBuffer)
       return {};
     return {spirv::MemoryAccessAttr::get(ops.getContext(), spirv::MemoryAccess::Aligned),
             ops.getI32IntegerAttr(4)};
+  }
+
+  void stage(kernel::StageOp op) {
+    Value pointer = pointAtShared(op, 4);
+    Type type = cast<spirv::PointerType>(pointer.getType()).getPointeeType();
+    Value vector = spirv::CompositeConstructOp::create(
+        ops, location, VectorType::get(4, ops.getF32Type()), op.getValues());
+    if (vector.getType() != type)
+      vector = spirv::FConvertOp::create(ops, location, type, vector);
+    spirv::StoreOp::create(ops, location, pointer, vector, getAlignment(pointer).first,
+                           IntegerAttr());
+  }
+
+  void fetch(kernel::FetchOp op) {
+    Value pointer = pointAtShared(op, 4);
+    Value vector =
+        spirv::LoadOp::create(ops, location, pointer, getAlignment(pointer).first, IntegerAttr());
+    for (auto [position, value] : llvm::enumerate(op.getResults()))
+      value.replaceAllUsesWith(spirv::CompositeExtractOp::create(
+          ops, location, vector, ArrayRef{static_cast<int32_t>(position)}));
+  }
+
+  /// The ops already have SPIR-V's matrix types, so their typed accessors do not serve.
+  Value rewriteMatrixOp(Operation *op) {
+    constexpr auto kRowMajor = spirv::CooperativeMatrixLayoutKHR::RowMajor;
+    if (auto store = dyn_cast<kernel::MatrixStoreOp>(op)) {
+      Value pointer = pointAtShared(store, 4);
+      spirv::KHRCooperativeMatrixStoreOp::create(
+          ops, location, pointer, op->getOperand(0), kRowMajor,
+          constant(word, static_cast<int64_t>(store.getStride())), getAlignment(pointer).first,
+          IntegerAttr());
+      return {};
+    }
+    Type type = op->getResult(0).getType();
+    if (auto load = dyn_cast<kernel::MatrixLoadOp>(op)) {
+      Value pointer = pointAtShared(load, 4);
+      return spirv::KHRCooperativeMatrixLoadOp::create(
+          ops, location, type, pointer, kRowMajor,
+          constant(word, static_cast<int64_t>(load.getStride())), getAlignment(pointer).first,
+          IntegerAttr());
+    }
+    if (isa<kernel::MatrixProductOp>(op))
+      return spirv::KHRCooperativeMatrixMulAddOp::create(ops, location, op->getOperand(0),
+                                                         op->getOperand(1), op->getOperand(2));
+    Value zero = spirv::ConstantOp::getZero(ops.getF32Type(), location, ops);
+    return spirv::CompositeConstructOp::create(ops, location, type, zero);
+  }
+
+  template <typename Op>
+  Value reduceSubgroup(Value value) {
+    return Op::create(ops, location, value.getType(), spirv::Scope::Subgroup,
+                      spirv::GroupOperation::Reduce, value, Value());
   }
 
   void rewrite(Operation *op) {
@@ -244,10 +389,30 @@ private:
       result = spirv::GroupNonUniformShuffleXorOp::create(
           ops, location, spirv::Scope::Subgroup, exchange.getValue(),
           constant(word, static_cast<int64_t>(exchange.getDistance())));
+    } else if (isa<kernel::SubgroupIdOp>(op)) {
+      result = loadBuiltin("SubgroupId", false);
+    } else if (isa<kernel::SubgroupCountOp>(op)) {
+      result = loadBuiltin("NumSubgroups", false);
+    } else if (auto sum = dyn_cast<kernel::SubgroupSumOp>(op)) {
+      result = sum.getType().isF32() ? reduceSubgroup<spirv::GroupNonUniformFAddOp>(sum.getValue())
+                                     : reduceSubgroup<spirv::GroupNonUniformIAddOp>(sum.getValue());
+    } else if (auto maximum = dyn_cast<kernel::SubgroupMaxOp>(op)) {
+      result = reduceSubgroup<spirv::GroupNonUniformSMaxOp>(maximum.getValue());
+    } else if (isa<kernel::ElectOp>(op)) {
+      result = spirv::GroupNonUniformElectOp::create(ops, location, ops.getI1Type(),
+                                                     spirv::Scope::Subgroup);
+    } else if (auto staged = dyn_cast<kernel::StageOp>(op)) {
+      stage(staged);
+    } else if (auto fetched = dyn_cast<kernel::FetchOp>(op)) {
+      fetch(fetched);
+    } else if (isa<kernel::MatrixZeroOp, kernel::MatrixLoadOp, kernel::MatrixStoreOp,
+                   kernel::MatrixProductOp>(op)) {
+      result = rewriteMatrixOp(op);
     } else if (isa<kernel::BarrierOp>(op)) {
+      using enum spirv::MemorySemantics;
       spirv::ControlBarrierOp::create(
           ops, location, spirv::Scope::Workgroup, spirv::Scope::Workgroup,
-          spirv::MemorySemantics::AcquireRelease | spirv::MemorySemantics::WorkgroupMemory);
+          AcquireRelease | WorkgroupMemory | (isVulkanModel ? MakeAvailable | MakeVisible : None));
     } else {
       // The conversion that follows reports it.
       return;
@@ -263,7 +428,7 @@ private:
   OpBuilder ops, top;
   Location location;
   Type word;
-  bool byAddress;
+  bool byAddress, isVulkanModel;
   DenseMap<std::pair<Type, int64_t>, Value> constants;
   llvm::StringMap<Value> globals;
   DenseMap<Value, Value> bases;
@@ -276,6 +441,9 @@ private:
 /// MLIR's conversion leaves the results of a loop that runs no trip undefined.
 void keepInitialValues(scf::ForOp loop) {
   if (std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound()); end && *end > 0)
+    return;
+  // No select takes matrices, and a loop that carries them always runs.
+  if (llvm::any_of(loop.getResultTypes(), llvm::IsaPred<spirv::CooperativeMatrixType>))
     return;
   OpBuilder builder(loop.getContext());
   builder.setInsertionPointAfter(loop);
@@ -297,11 +465,12 @@ void widenCondition(arith::SelectOp choice) {
       builder, choice.getLoc(), type.clone(builder.getI1Type()), choice.getCondition()));
 }
 
-LogicalResult convertArithmetic(spirv::ModuleOp module) {
+LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> allowed) {
   module.walk(keepInitialValues);
   module.walk(widenCondition);
   MLIRContext *context = module.getContext();
-  auto environment = spirv::TargetEnvAttr::get(module.getVceTripleAttr(),
+  // MLIR ties some extensions to the version that adopted them. SPIRV-Tools validates for 1.3.
+  auto environment = spirv::TargetEnvAttr::get(declare(context, spirv::Version::V_1_6, allowed),
                                                spirv::getDefaultResourceLimits(context));
   SPIRVTypeConverter types(environment);
   RewritePatternSet patterns(context);
@@ -320,13 +489,11 @@ spirv::ModuleOp createModule(kernel::FuncOp function) {
       builder, function.getLoc(),
       target.getDeviceAddresses() ? spirv::AddressingModel::PhysicalStorageBuffer64
                                   : spirv::AddressingModel::Logical,
-      spirv::MemoryModel::GLSL450, getRequirements(target), function.getSymName());
-  int64_t sharedBytes = 0;
-  for (kernel::SharedOp shared : function.getBody()->getOps<kernel::SharedOp>())
-    sharedBytes += static_cast<int64_t>(shared.getCount()) * 4;
+      usesMatrices(function) ? spirv::MemoryModel::Vulkan : spirv::MemoryModel::GLSL450,
+      std::nullopt, function.getSymName());
   module->setAttr(kWorkgroupAttribute, function.getWorkgroupAttr());
   module->setAttr(kBindingsAttribute, function.getBindingsAttr());
-  module->setAttr(kSharedBytesAttribute, builder.getI64IntegerAttr(sharedBytes));
+  module->setAttr(kSharedBytesAttribute, builder.getI64IntegerAttr(function.getSharedBytes()));
   return module;
 }
 
@@ -341,8 +508,15 @@ class ConvertToSpirv : public impl::ConvertToSpirvBase<ConvertToSpirv> {
       kernels.emplace_back(function, createModule(function));
     }
     LogicalResult converted = failableParallelForEach(&getContext(), kernels, [](auto &kernel) {
-      KernelRewriter(kernel.first, kernel.second).run();
-      return convertArithmetic(kernel.second);
+      auto [function, module] = kernel;
+      SmallVector<Permission> allowed;
+      llvm::copy_if(kPermissions, std::back_inserter(allowed),
+                    [&](const Permission &p) { return allows(getTarget(kernel.first), p); });
+      KernelRewriter(function, module).run();
+      if (failed(convertArithmetic(module, allowed)))
+        return failure();
+      declareWhatIsUsed(module, allowed);
+      return success();
     });
     if (failed(converted))
       return signalPassFailure();

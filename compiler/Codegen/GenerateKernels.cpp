@@ -2,6 +2,7 @@
 // share one kernel.
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Passes.h"
+#include "compiler/Target/TilingLimits.h"
 #include "compiler/Transforms/Fusion.h"
 #include "dialects/Graph/Generics.h"
 
@@ -23,6 +24,8 @@ struct Generated {
   ArrayAttr failures;
   std::vector<Interval> touched;
   DenseI64ArrayAttr windows;
+  graph::TilingAttr tiling;
+  Size cost;
 };
 
 std::string getStructure(graph::DispatchOp dispatch) {
@@ -53,16 +56,7 @@ Size estimateCost(graph::DispatchOp dispatch) {
   return cost;
 }
 
-std::string describeTiling(graph::TilingAttr tiling) {
-  std::string text =
-      llvm::formatv("{0} {1}x{2}", tiling.getGenerator(), tiling.getRows(), tiling.getWidth());
-  if (tiling.getGenerator() == graph::Generator::Contraction)
-    text += "x" + std::to_string(tiling.getUnroll());
-  return text +
-         llvm::formatv(", {0} of {1} threads", tiling.getLanes(), tiling.getWorkgroup()).str();
-}
-
-DictionaryAttr createReport(graph::DispatchOp dispatch) {
+DictionaryAttr createReport(graph::DispatchOp dispatch, graph::TilingAttr tiling) {
   llvm::SetVector<StringRef> names;
   if (linalg::GenericOp root = graph::findOp(dispatch, graph::isReduction))
     names.insert(getNodeName(root.getLoc()));
@@ -73,8 +67,7 @@ DictionaryAttr createReport(graph::DispatchOp dispatch) {
   Builder builder(dispatch);
   return builder.getDictionaryAttr(
       {builder.getNamedAttr("nodes", builder.getStrArrayAttr(names.getArrayRef())),
-       builder.getNamedAttr("tiling",
-                            builder.getStringAttr(describeTiling(dispatch.getTilingAttr())))});
+       builder.getNamedAttr("tiling", builder.getStringAttr(describeTiling(tiling)))});
 }
 
 Size runGenerator(KernelBuilder &kernel, graph::DispatchOp dispatch) {
@@ -93,9 +86,9 @@ Size runGenerator(KernelBuilder &kernel, graph::DispatchOp dispatch) {
   llvm_unreachable("unknown generator");
 }
 
-Generated generate(graph::DispatchOp dispatch, const Piece &piece, size_t number) {
+Generated generate(graph::DispatchOp dispatch, graph::TilingAttr tiling, const Piece &piece,
+                   size_t number) {
   OpBuilder builder(dispatch->getParentOfType<func::FuncOp>());
-  graph::TilingAttr tiling = dispatch.getTilingAttr();
   auto function = kernel::FuncOp::create(
       builder, dispatch.getLoc(), llvm::formatv("{0}_{1}", tiling.getGenerator(), number).str(),
       tiling.getWorkgroup(), DenseI64ArrayAttr());
@@ -117,7 +110,8 @@ Generated generate(graph::DispatchOp dispatch, const Piece &piece, size_t number
           builder.getArrayAttr(kernel.getFailures()),
           kernel.getTouched(),
           piece.windows.empty() ? nullptr
-                                : builder.getDenseI64ArrayAttr(getWindowBytes(dispatch, piece))};
+                                : builder.getDenseI64ArrayAttr(getWindowBytes(dispatch, piece)),
+          tiling};
 }
 
 Value createZeros(func::FuncOp model) {
@@ -143,26 +137,47 @@ LogicalResult checkIndexable(graph::DispatchOp dispatch) {
   return success();
 }
 
+/// `runs` is one at the sizes that this variant of the dispatch is for, and else zero.
+LogicalResult generateVariant(graph::DispatchOp dispatch, graph::TilingAttr tiling,
+                              const Shape &domain, const Size &runs,
+                              std::vector<Generated> &generated, size_t &count) {
+  FailureOr<std::vector<Piece>> pieces =
+      divideIntoPieces(dispatch, domain, [&](const Piece &piece) {
+        Generated trial = generate(dispatch, tiling, piece, count);
+        trial.function.erase();
+        return trial.touched;
+      });
+  if (failed(pieces))
+    return failure();
+  for (const Piece &piece : *pieces) {
+    Generated &added = generated.emplace_back(generate(dispatch, tiling, piece, count++));
+    added.workgroups = added.workgroups * runs;
+    added.cost = floorDiv(estimateCost(dispatch), std::ssize(*pieces)) * runs;
+  }
+  return success();
+}
+
 LogicalResult generatePieces(graph::DispatchOp dispatch, std::vector<Generated> &generated,
                              size_t &count) {
   if (failed(checkIndexable(dispatch)))
     return failure();
-  FailureOr<std::vector<Piece>> pieces = divideIntoPieces(dispatch, [&](const Piece &piece) {
-    Generated trial = generate(dispatch, piece, count);
-    trial.function.erase();
-    return trial.touched;
-  });
-  if (failed(pieces))
-    return failure();
-  for (const Piece &piece : *pieces)
-    generated.push_back(generate(dispatch, piece, count++));
-  return success();
+  Shape domain = dispatch.getDomain();
+  Size runs = 1;
+  if (auto single = dispatch->getAttrOfType<graph::TilingAttr>(graph::kOneRowTilingAttribute)) {
+    ArrayRef<int64_t> axes = dispatch.getAxesAttr().getRows();
+    Size rows = countElements(pick(domain, axes));
+    runs = min(max(rows - 1, 0), 1);
+    Shape oneRow = domain;
+    place(oneRow, axes, Shape(axes.size(), 1));
+    if (failed(generateVariant(dispatch, single, oneRow, min(rows, 1) - runs, generated, count)))
+      return failure();
+  }
+  return generateVariant(dispatch, dispatch.getTilingAttr(), domain, runs, generated, count);
 }
 
 void replaceByLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros) {
   OpBuilder builder(dispatch);
   MLIRContext *context = dispatch.getContext();
-  Size cost = floorDiv(estimateCost(dispatch), std::ssize(pieces));
   Value result;
   for (const Generated &piece : pieces) {
     SmallVector<Value> inputs = dispatch.getInputs();
@@ -171,8 +186,8 @@ void replaceByLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, V
     result = kernel::LaunchOp::create(
         builder, dispatch.getLoc(), dispatch.getType(), FlatSymbolRefAttr::get(piece.function),
         inputs, result, piece.windows, base::SizeAttr::get(context, piece.workgroups),
-        base::ShapeAttr::get(context, piece.sizes), base::SizeAttr::get(context, cost),
-        piece.failures, createReport(dispatch));
+        base::ShapeAttr::get(context, piece.sizes), base::SizeAttr::get(context, piece.cost),
+        piece.failures, createReport(dispatch, piece.tiling));
   }
   dispatch.replaceAllUsesWith(result);
   dispatch.erase();
@@ -188,7 +203,7 @@ class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
         std::vector<Generated> &pieces = kernels[getStructure(dispatch)];
         if (pieces.empty() && failed(generatePieces(dispatch, pieces, count)))
           return signalPassFailure();
-        if (pieces[0].usesZeros && !zeros)
+        if (!zeros && llvm::any_of(pieces, std::mem_fn(&Generated::usesZeros)))
           zeros = createZeros(model);
         replaceByLaunches(dispatch, pieces, zeros);
       }

@@ -11,7 +11,7 @@ Size generateMap(KernelBuilder &kernel, graph::DispatchOp dispatch);
 /// Reductions over the same rows, with the work before, between and after them.
 Size generateRow(KernelBuilder &kernel, graph::DispatchOp dispatch);
 
-/// A contraction, as a matrix product in register tiles, with its epilogue.
+/// A contraction, as a matrix product in register tiles or staged blocks, with its epilogue.
 Size generateContraction(KernelBuilder &kernel, graph::DispatchOp dispatch);
 
 /// graph.attention, with the product and whatever else makes its logits, and its epilogue.

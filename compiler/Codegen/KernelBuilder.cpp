@@ -21,11 +21,12 @@ KernelBuilder::KernelBuilder(kernel::FuncOp function, graph::TilingAttr tiling, 
       piece(std::move(piece)), function(function), result(function.getBuffers().back()),
       scopes({{function.getBody()}}), touched(function.getBuffers().size(), {INT64_MAX, 0}) {
   // Only the subgroup's lane id is a constant vector to a CPU driver.
-  Value thread = tiling.getSimd() ? Value(kernel::LaneIdOp::create(ops, location))
-                                  : Value(kernel::ThreadIdOp::create(ops, location));
-  Size index = bind(thread, tiling.getWorkgroup(), /*differsByLane=*/true);
-  lane = mod(index, tiling.getLanes());
-  tileInGroup = floorDiv(index, tiling.getLanes());
+  Value id = tiling.getSimd() ? Value(kernel::LaneIdOp::create(ops, location))
+                              : Value(kernel::ThreadIdOp::create(ops, location));
+  thread = bind(id, tiling.getWorkgroup(), /*differsByLane=*/true);
+  lane = mod(thread, tiling.getLanes());
+  slice = mod(floorDiv(thread, tiling.getLanes()), tiling.getSlices());
+  tileInGroup = floorDiv(thread, tiling.getLanes() * tiling.getSlices());
 }
 
 Size KernelBuilder::getWorkgroupId(const Size &count) {
@@ -154,6 +155,26 @@ Value KernelBuilder::loadStored(const Size &inTensor) {
   return kernel::LoadOp::create(ops, location, ops.getI32Type(), result,
                                 emit(touch(touched.size() - 1, inTensor)), 0, Value(), Value(), 1,
                                 false);
+}
+
+Value KernelBuilder::createShared(int64_t count, Type element) {
+  auto top = OpBuilder::atBlockBegin(function.getBody());
+  return kernel::SharedOp::create(top, location, kernel::BufferType::get(ops.getContext(), element),
+                                  count);
+}
+
+std::pair<Value, int64_t> KernelBuilder::emitWithOffset(const Size &index) {
+  return {emit(index - index.getConstantTerm()), index.getConstantTerm()};
+}
+
+Value KernelBuilder::reduceLanes(Value value,
+                                 function_ref<Value(OpBuilder &, ValueRange)> combine) {
+  auto total = kernel::ReduceOp::create(ops, location, value, tiling.getLanes());
+  OpBuilder inner(ops.getContext());
+  Block *combiner = inner.createBlock(&total.getCombiner(), {}, {value.getType(), value.getType()},
+                                      {location, location});
+  kernel::YieldOp::create(inner, location, combine(inner, combiner->getArguments()));
+  return total;
 }
 
 void KernelBuilder::failIf(Value failed, Location node, const std::string &message) {

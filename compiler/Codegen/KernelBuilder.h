@@ -33,6 +33,10 @@ public:
   const Size &getTileInGroup() const { return tileInGroup; }
   /// The thread's place among those that share its tile.
   const Size &getLane() const { return lane; }
+  /// Which part of its tile's reduction this thread takes.
+  const Size &getSlice() const { return slice; }
+  /// The thread's place in its workgroup.
+  const Size &getThread() const { return thread; }
 
   /// Makes an index of a value that lies in [0, extent).
   Size bind(mlir::Value value, const Size &extent, bool differsByLane);
@@ -61,6 +65,16 @@ public:
   mlir::Value loadStored(const Size &inTensor);
   /// Fails the run where `failed` is true.
   void failIf(mlir::Value failed, mlir::Location node, const std::string &message);
+
+  /// Memory of the workgroup, for `count` elements.
+  mlir::Value createShared(int64_t count, mlir::Type element);
+  void barrier() { kernel::BarrierOp::create(ops, location); }
+  /// An index as the ops take it: a value, and a constant to add.
+  std::pair<mlir::Value, int64_t> emitWithOffset(const Size &index);
+  /// Combines a value over the lanes of each tile, for all of them.
+  mlir::Value
+  reduceLanes(mlir::Value value,
+              llvm::function_ref<mlir::Value(mlir::OpBuilder &, mlir::ValueRange)> combine);
 
   /// Says that lanes other than the first may have indices beyond their tensor. Their loads are
   /// then kept inside memory, and their values mean nothing.
@@ -109,7 +123,7 @@ private:
   mlir::Value zeros, status, firstFailure;
   std::vector<Scope> scopes;
   std::vector<Index> indices;
-  Size lane, tileInGroup;
+  Size thread, lane, slice, tileInGroup;
   Shape sizes;
   std::vector<Interval> touched;
   llvm::SmallVector<mlir::Attribute> failures;

@@ -102,9 +102,12 @@ private:
   }
 
   bool keepsVectors(const Piece &piece) {
+    graph::TilingAttr tiling = dispatch.getTilingAttr();
+    if (tiling.getGenerator() == graph::Generator::Contraction || tiling.getSplitRows())
+      return true;
     Size columns =
         countElements(pick(piece.shape, dispatch.getAxesAttr().getColumns().asArrayRef()));
-    return isMultipleOf(columns, dispatch.getTilingAttr().getVector());
+    return isMultipleOf(columns, tiling.getVector());
   }
 
   LogicalResult refuse() {
@@ -126,9 +129,8 @@ private:
 
 } // namespace
 
-FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch,
+FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch, const Shape &domain,
                                                TouchedOffsets findTouched) {
-  Shape domain = dispatch.getDomain();
   Piece whole{Shape(domain.size()), domain};
   Divider divider(dispatch, findTouched);
   SmallVector<Value> tensors = getTensors(dispatch);

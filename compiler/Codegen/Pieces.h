@@ -17,8 +17,8 @@ struct Piece {
 using TouchedOffsets = llvm::function_ref<std::vector<Interval>(const Piece &)>;
 
 /// One whole piece where the tensors fit. Emits an error where no pieces would.
-mlir::FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch,
-                                                     TouchedOffsets findTouched);
+mlir::FailureOr<std::vector<Piece>>
+divideIntoPieces(graph::DispatchOp dispatch, const Shape &domain, TouchedOffsets findTouched);
 
 /// Pairs of a byte offset and a size, for `kernel.launch`.
 std::vector<int64_t> getWindowBytes(graph::DispatchOp dispatch, const Piece &piece);

@@ -26,12 +26,12 @@ public:
       if (graph::isRowReduction(generic))
         reader.define(generic.getResult(0), row, reduce(generic));
     if (getShape(dispatch.getYielded()) == shape) {
-      forEachElement({}, [&](const Indices &indices, const Condition &inside, const Values &none) {
-        store(indices, inside);
+      forEachVector({}, [&](ArrayRef<Indices> vector, const Condition &inside, const Values &none) {
+        store(vector, inside);
         return none;
       });
     } else {
-      store(row, {isSplit() ? -kernel.getLane() : 0});
+      store(ArrayRef(&row, 1), {isSplit() ? -kernel.getLane() : 0});
     }
     return grid.getWorkgroups();
   }
@@ -45,21 +45,23 @@ private:
     return both;
   }
 
-  Values forEachElement(
+  Values forEachVector(
       Values initial,
-      function_ref<Values(const Indices &, const Condition &inside, const Values &)> body) {
+      function_ref<Values(ArrayRef<Indices>, const Condition &inside, const Values &)> body) {
     Size length = countElements(rowShape);
-    Size steps = ceilDiv(length, isSplit() ? kernel.tiling.getLanes() : 1);
-    int64_t unroll = kernel.tiling.getUnroll();
+    Size steps = ceilDiv(length, isSplit() ? kernel.tiling.getWidth() : 1);
+    int64_t unroll = kernel.tiling.getUnroll(), width = kernel.tiling.getVector();
     if (!steps.isConstant() || steps.getMax() > unroll)
-      unroll = std::min(unroll, kLongRowUnroll);
+      unroll = std::min(unroll, kLongRowUnroll / width);
     return kernel.loop(
         steps, unroll, std::move(initial), [&](const Size &step, const Values &values) {
           Slot slot = isSplit() ? spreadOverLanes(kernel, step, length) : Slot{step, {}};
-          Indices indices = row;
-          place(indices, axes.getReduced().asArrayRef(), delinearize(slot.index, rowShape));
+          std::vector<Indices> vector(width, row);
+          for (int64_t element = 0; element < width; ++element)
+            place(vector[element], axes.getReduced().asArrayRef(),
+                  delinearize(slot.index + element, rowShape));
           reader.setActive(withRow(slot.inside));
-          return body(indices, slot.inside, values);
+          return body(vector, slot.inside, values);
         });
   }
 
@@ -73,33 +75,32 @@ private:
     if (isFirst)
       start = arith::SelectOp::create(kernel.ops, kernel.location, isFirst, start, identity);
 
-    Value partial = forEachElement(
-        {start}, [&](const Indices &indices, const Condition &inside, const Values &before) {
-          Values after = reader.step(generic, indices, before);
+    Value partial = forEachVector(
+        {start}, [&](ArrayRef<Indices> vector, const Condition &inside, const Values &before) {
+          Values after = before;
+          for (const Indices &indices : vector)
+            after = reader.step(generic, indices, after);
           if (Value counts = kernel.emitCondition(inside))
             after[0] =
                 arith::SelectOp::create(kernel.ops, kernel.location, counts, after[0], before[0]);
           return after;
         })[0];
-    return isSplit() ? combineLanes(generic, partial) : partial;
+    if (!isSplit())
+      return partial;
+    return kernel.reduceLanes(partial, [&](OpBuilder &inner, ValueRange pair) {
+      return graph::inlineBody(inner, generic, pair)[0];
+    });
   }
 
-  Value combineLanes(linalg::GenericOp generic, Value partial) {
-    auto total =
-        kernel::ReduceOp::create(kernel.ops, kernel.location, partial, kernel.tiling.getLanes());
-    OpBuilder inner(kernel.ops.getContext());
-    Block *combiner =
-        inner.createBlock(&total.getCombiner(), {}, {partial.getType(), partial.getType()},
-                          {kernel.location, kernel.location});
-    kernel::YieldOp::create(inner, kernel.location,
-                            graph::inlineBody(inner, generic, combiner->getArguments())[0]);
-    return total;
-  }
-
-  void store(const Indices &indices, const Condition &inside) {
+  void store(ArrayRef<Indices> vector, const Condition &inside) {
     reader.setActive(withRow(inside));
-    Value value = reader.read(dispatch.getYielded(), indices);
-    kernel.guard(withRow(inside), [&] { kernel.store(value, getStoredOffset(dispatch, indices)); });
+    auto values = llvm::map_to_vector(vector, [&](const Indices &indices) {
+      return reader.read(dispatch.getYielded(), indices);
+    });
+    kernel.guard(withRow(inside), [&] {
+      for (auto [value, indices] : llvm::zip(values, vector))
+        kernel.store(value, getStoredOffset(dispatch, indices));
+    });
   }
 
   KernelBuilder &kernel;

@@ -9,6 +9,8 @@ namespace modelc {
 constexpr llvm::StringLiteral kWorkgroupAttribute = "kernel.workgroup";
 constexpr llvm::StringLiteral kBindingsAttribute = "kernel.bindings";
 constexpr llvm::StringLiteral kSharedBytesAttribute = "kernel.shared_bytes";
+/// The names of the device's features that its capabilities call for.
+constexpr llvm::StringLiteral kFeaturesAttribute = "kernel.features";
 
 bool isSpirvModule(mlir::Operation *op);
 mlir::LogicalResult serializeSpirv(mlir::Operation *module, llvm::SmallVectorImpl<uint32_t> &words);

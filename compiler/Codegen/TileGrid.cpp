@@ -40,43 +40,80 @@ TileGrid::TileGrid(KernelBuilder &kernel, graph::AxesAttr axes)
   auto count = [&](DenseI64ArrayAttr list) {
     return countElements(pick(shape, list.asArrayRef()));
   };
-  Size height = count(axes.getRows()), width = count(axes.getColumns());
-  Size rowTiles = ceilDiv(height, tiling.getRows()),
+  height = count(axes.getRows());
+  width = count(axes.getColumns());
+  Size rowTiles = ceilDiv(height, tiling.getHeight()),
        columnTiles = ceilDiv(width, tiling.getWidth());
   Size perMatrix = rowTiles * columnTiles, tiles = count(axes.getBatch()) * perMatrix;
-  int64_t perGroup = tiling.getWorkgroup() / tiling.getLanes();
+  bool isStaged = tiling.getStage() != 0;
+  int64_t perGroup = isStaged ? 1 : tiling.getTilesInGroup();
   workgroups = ceilDiv(tiles, perGroup);
 
-  Slot tile = makeSlot(
-      kernel, kernel.getWorkgroupId(workgroups) * perGroup + kernel.getTileInGroup(), tiles);
+  Slot tile = makeSlot(kernel,
+                       kernel.getWorkgroupId(workgroups) * perGroup +
+                           (isStaged ? 0 : kernel.getTileInGroup()),
+                       tiles);
   bool single = count(axes.getBatch()) == 1;
   batch = {single ? 0 : kernel.rename(floorDiv(tile.index, perMatrix), count(axes.getBatch())),
            tile.inside};
-  auto [rowTile, columnTile] =
+  std::tie(rowTile, columnTile) =
       locateInBands(kernel, single ? tile.index : mod(tile.index, perMatrix), rowTiles, columnTiles,
                     tiling.getBand());
-  for (int64_t row = 0; row < tiling.getRows(); ++row)
-    rows.push_back(makeSlot(kernel, rowTile * tiling.getRows() + row, height));
+  // In a block, neighbouring threads take neighbouring rows, which lie in different banks.
+  for (int64_t row = 0; row < tiling.getRows(); ++row) {
+    Size inTile = isStaged ? row * tiling.getTilesInGroup() + kernel.getTileInGroup() : Size(row);
+    rows.push_back(makeSlot(kernel, rowTile * tiling.getHeight() + inTile, height));
+  }
   for (int64_t column = 0; column < tiling.getColumns(); ++column) {
-    Slot first = tiling.getSplitRows()
-                     ? Slot()
-                     : spreadOverLanes(kernel, columnTile * tiling.getColumns() + column, width);
-    for (int64_t element = 0; element < tiling.getVector(); ++element)
-      columns.push_back({first.index + element, first.inside});
+    Size step = columnTile * tiling.getColumns() + column;
+    if (tiling.getSplitRows())
+      columns.push_back(width == 1 && column == 0 ? Slot() : makeSlot(kernel, step, width));
+    else if (tiling.getSimd())
+      columns.push_back(spreadOverLanes(kernel, step, width));
+    else
+      llvm::append_range(columns, splitVector(step * tiling.getLanes() + kernel.getLane()));
   }
 }
 
-Indices TileGrid::getIndices(size_t row, size_t column) const {
+std::vector<Slot> TileGrid::splitVector(const Size &position) const {
+  int64_t vector = kernel.tiling.getVector();
+  Slot whole = makeSlot(kernel, position, ceilDiv(width, vector));
+  std::vector<Slot> elements;
+  for (int64_t element = 0; element < vector; ++element) {
+    Size index = whole.index * vector + element;
+    if (element == 0 || isMultipleOf(width, vector))
+      elements.push_back({index, whole.inside});
+    else
+      elements.push_back(
+          {kernel.clamp(index, width), {width - 1 - position * vector - element}, index});
+  }
+  return elements;
+}
+
+Size TileGrid::getBlockRow(const Size &row) const {
+  return kernel.clamp(rowTile * kernel.tiling.getHeight() + row, height);
+}
+
+std::vector<Slot> TileGrid::getBlockVector(const Size &position) const {
+  return splitVector(columnTile * (kernel.tiling.getWidth() / kernel.tiling.getVector()) +
+                     position);
+}
+
+Indices TileGrid::locate(const Size &row, const Size &column) const {
   Indices indices(shape.size());
-  auto spread = [&](ArrayRef<int64_t> list, const Slot &slot) {
-    place(indices, list, delinearize(slot.index, pick(shape, list)));
+  auto spread = [&](ArrayRef<int64_t> list, const Size &index) {
+    place(indices, list, delinearize(index, pick(shape, list)));
   };
-  spread(axes.getBatch(), batch);
-  spread(axes.getRows(), rows[row]);
-  spread(axes.getColumns(), columns[column]);
+  spread(axes.getBatch(), batch.index);
+  spread(axes.getRows(), row);
+  spread(axes.getColumns(), column);
   for (auto [index, start] : llvm::zip(indices, kernel.piece.start))
     index = index + start;
   return indices;
+}
+
+Indices TileGrid::getIndices(size_t row, size_t column) const {
+  return locate(rows[row].index, columns[column].index);
 }
 
 Condition TileGrid::getInside(size_t row, size_t column) const {
@@ -94,7 +131,7 @@ void TileGrid::storeTile(TensorReader &reader, graph::DispatchOp dispatch) const
       reader.setActive(getInside(row, column));
       values.push_back(reader.read(dispatch.getYielded(), getIndices(row, column)));
     }
-  size_t vector = kernel.tiling.getVector();
+  size_t vector = isMultipleOf(width, kernel.tiling.getVector()) ? kernel.tiling.getVector() : 1;
   for (size_t row = 0; row < rows.size(); ++row)
     for (size_t first = 0; first < columns.size(); first += vector)
       kernel.guard(getInside(row, first), [&] {

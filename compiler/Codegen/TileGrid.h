@@ -14,6 +14,8 @@ namespace modelc {
 struct Slot {
   Size index;
   Condition inside;
+  /// For an element of a vector that may hang over the edge: where it would be without that edge.
+  std::optional<Size> unclamped;
 };
 
 /// The `step`th vector that this lane takes from `extent` elements.
@@ -30,15 +32,26 @@ public:
 
   Indices getIndices(size_t row, size_t column) const;
   Condition getInside(size_t row, size_t column) const;
+  const Slot &getColumn(size_t column) const { return columns[column]; }
+  const Size &getRow(size_t row) const { return rows[row].index; }
+
+  /// The indices of any row and column of this tile's matrix.
+  Indices locate(const Size &row, const Size &column) const;
+  /// With a stage: a row, and a vector of columns, of the workgroup's block.
+  Size getBlockRow(const Size &row) const;
+  std::vector<Slot> getBlockVector(const Size &position) const;
+  const Size &getWidth() const { return width; }
 
   /// Computes the dispatch's value at each element of the tile, then stores them all.
   void storeTile(TensorReader &reader, graph::DispatchOp dispatch) const;
 
 private:
+  std::vector<Slot> splitVector(const Size &position) const;
+
   KernelBuilder &kernel;
   Shape shape;
   graph::AxesAttr axes;
-  Size workgroups;
+  Size height, width, workgroups, rowTile, columnTile;
   Slot batch;
   std::vector<Slot> rows, columns;
 };

@@ -43,7 +43,7 @@ void lower(ModuleOp module, const CompileOptions &options) {
                    .Case("kernel", Stage::Kernel)
                    .Case("schedule", Stage::Schedule)
                    .Default(Stage::Spirv);
-  buildPipeline(passes, {last, options.fuse, options.reuseBuffers});
+  buildPipeline(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling});
   runOrRefuse(module.getContext(), [&] {
     return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
                    succeeded(verify(module)));
@@ -98,6 +98,7 @@ Provenance describe(const CompileOptions &options, const Bytes &file) {
     flags += " --keep " + name;
   flags += options.fuse ? "" : " --no-fusion";
   flags += options.reuseBuffers ? "" : " --no-buffer-reuse";
+  flags += options.forcedTiling.empty() ? "" : " --force-tiling " + options.forcedTiling;
   return {MODELC_VERSION, flags.substr(1),
           llvm::toHex(llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(file.data)), true)};
 }

@@ -20,6 +20,8 @@ struct CompileOptions {
   std::string emit;
   bool fuse = true;
   bool reuseBuffers = true;
+  /// A row of the family's tile tables, such as "map:2", for every dispatch that can take it.
+  std::string forcedTiling;
   /// Verifies the IR after every pass, not only at the end.
   bool verifyEach = false;
   /// Gives the profile of this machine's device, or throws a Refusal.

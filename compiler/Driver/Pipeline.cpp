@@ -33,7 +33,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createLimitBindings());
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());
-  graph.addPass(createChooseTilings());
+  graph.addPass(createChooseTilings({.forced = options.forcedTiling}));
   graph.addPass(createPackWeights());
   if (options.last == Stage::Graph)
     return;

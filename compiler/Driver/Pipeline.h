@@ -22,6 +22,7 @@ struct PipelineOptions {
   Stage last = Stage::Spirv;
   bool fuse = true;
   bool reuseBuffers = true;
+  std::string forcedTiling;
 };
 
 void registerDialects(mlir::DialectRegistry &registry);

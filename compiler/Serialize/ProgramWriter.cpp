@@ -3,8 +3,10 @@
 #include "compiler/Codegen/Spirv.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "dialects/Schedule/Schedule.h"
+#include "runtime/schema/Features.h"
 
 #include "mlir/IR/SymbolTable.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -37,13 +39,7 @@ public:
         modules(getSpirvModules(module)) {
     program.target = target.getFamily();
     program.requirements = std::make_unique<schema::RequirementsT>();
-    std::vector<schema::Feature> &features = program.requirements->features;
-    if (target.getDeviceAddresses())
-      features = {schema::Feature::Int64, schema::Feature::BufferDeviceAddress};
-    if (target.getSubgroupSize() != 0)
-      features.insert(features.end(),
-                      {schema::Feature::SubgroupBasic, schema::Feature::SubgroupShuffle});
-    program.requirements->subgroup_size = target.getSubgroupSize();
+    writeFeatures(*program.requirements);
   }
 
   void writeKernels() {
@@ -87,6 +83,30 @@ public:
   }
 
 private:
+  void writeFeatures(schema::RequirementsT &needs) const {
+    llvm::StringSet<> used;
+    for (Operation *module : modules)
+      used.insert_range(
+          module->getAttrOfType<ArrayAttr>(kFeaturesAttribute).getAsValueRange<StringAttr>());
+    // The records hold addresses even where no kernel follows one.
+    if (target.getDeviceAddresses())
+      used.insert("buffer_device_address");
+    for (schema::Feature feature : schema::EnumValuesFeature())
+      if (used.contains(format::featureName(feature)))
+        needs.features.push_back(feature);
+    needs.subgroup_size = target.getSubgroupSize();
+    if (!used.contains("cooperative_matrix"))
+      return;
+    base::TargetAttr::MatrixUnit unit = *target.getMatrixUnit();
+    needs.subgroup_size = unit.lanes;
+    schema::MatrixShapeT &shape = appendTable(needs.matrices);
+    shape.m = unit.rows;
+    shape.n = unit.columns;
+    shape.k = unit.depth;
+    shape.operand_type = schema::ElementType::Float16;
+    shape.result_type = schema::ElementType::Float32;
+  }
+
   uint32_t getBuffer(schedule::SliceOp slice) const {
     return bufferNumbers.lookup(slice.getBuffer());
   }

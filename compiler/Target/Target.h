@@ -7,7 +7,7 @@ namespace modelc {
 /// Gives the profile of this machine's device, as `modelc devices --profile` prints it.
 using NativeProfile = std::function<std::string()>;
 
-/// `name` is `portable`, `cpu`, `native`, a profile's path, or FAMILY@ and one of the last two.
+/// `name` is a family, `native`, a profile's path, or FAMILY@ and one of the last two.
 base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &name,
                                const NativeProfile &nativeProfile);
 

@@ -16,6 +16,12 @@ struct TileRow {
   int64_t unroll;
   /// Relative speed when no thread is idle.
   double speed;
+  /// Zero for the family's.
+  int64_t workgroup = 0;
+  int64_t slices = 1, stage = 0, buffers = 1;
+  bool matrix = false;
+  /// Whether a contraction's lanes share its reduction.
+  bool splitRows = false;
 };
 
 struct Family {
@@ -30,7 +36,9 @@ struct Family {
   std::span<const TileRow> contraction, map, splitRow;
 };
 
-/// A family with no table of its own gets `portable`'s.
+std::span<const Family> getFamilies();
+
+/// An unknown family gets `portable`'s tables.
 const Family &getFamily(std::string_view name);
 
 } // namespace modelc

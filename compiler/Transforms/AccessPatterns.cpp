@@ -9,6 +9,7 @@ namespace {
 
 /// With fewer columns than this, a tile would be mostly idle.
 constexpr int64_t kMinColumns = 2;
+constexpr int64_t kMinRun = 8;
 
 void collectAccesses(Value value, const Indices &indices, DenseSet<Value> &seen,
                      std::vector<Access> &accesses) {
@@ -89,6 +90,15 @@ void sortByStride(Axes &axes, const std::optional<Access> &access, const Shape &
   std::vector<double> strides = getStrides(*access, shape);
   if (std::ranges::none_of(rest, [&](int64_t axis) { return strides[axis] == 0; }))
     std::ranges::stable_sort(rest, std::greater<>(), [&](int64_t axis) { return strides[axis]; });
+}
+
+std::optional<bool> isContiguousAlong(linalg::GenericOp generic, OpOperand *operand, int64_t loop) {
+  Shape extents = graph::getLoopExtents(generic);
+  std::optional<Access> access = findMainAccess(
+      operand->get(), graph::getOperandIndices(generic, operand, indicesOf(extents)));
+  if (!access)
+    return std::nullopt;
+  return extents[loop].getMax() >= kMinRun && getStrides(*access, extents)[loop] == 1;
 }
 
 Axes getReadingOrder(graph::DispatchOp dispatch) {

@@ -22,6 +22,10 @@ std::vector<double> getStrides(const Access &access, const Shape &shape);
 /// one of the other axes.
 void sortByStride(Axes &axes, const std::optional<Access> &access, const Shape &shape);
 
+/// Whether the operand has long unbroken runs along this loop. Nothing for a weight.
+std::optional<bool> isContiguousAlong(mlir::linalg::GenericOp generic, mlir::OpOperand *operand,
+                                      int64_t loop);
+
 /// The axes of the yielded tensor, in the order that reads the main input most directly.
 Axes getReadingOrder(graph::DispatchOp dispatch);
 

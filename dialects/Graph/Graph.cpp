@@ -55,7 +55,12 @@ LogicalResult verifyTiling(DispatchOp dispatch, TilingAttr tiling) {
   Shape shape = dispatch.getDomain();
   if (!isPermutation(all, shape.size()))
     return dispatch.emitOpError("must list each axis once");
-  if (!isMultipleOf(countElements(pick(shape, axes.getColumns().asArrayRef())), tiling.getVector()))
+  DenseI64ArrayAttr along = tiling.getSplitRows() ? axes.getReduced() : axes.getColumns();
+  if (tiling.getGenerator() == Generator::Row && tiling.getSplitRows())
+    shape = getLoopExtents(findOp(dispatch, isRowReduction));
+  // A contraction guards each element of a vector that hangs over the edge.
+  if (tiling.getVector() > 1 && tiling.getGenerator() != Generator::Contraction &&
+      !isMultipleOf(countElements(pick(shape, along.asArrayRef())), tiling.getVector()))
     return dispatch.emitOpError("has vectors that do not divide its columns");
   return success();
 }

@@ -25,3 +25,41 @@ module attributes {base.target = #base.target<device_addresses = true>} {
     kernel.store %i, %out[%i + 0] : i32 -> !kernel.buffer<i32>
   }
 }
+
+// -----
+
+// A kernel declares what it uses, not all that the target has.
+// CHECK: spirv.module @summed Logical GLSL450
+// CHECK-SAME: [Shader, GroupNonUniform, GroupNonUniformArithmetic]
+// CHECK-SAME: kernel.features = ["subgroup_basic", "subgroup_arithmetic"]
+// CHECK: spirv.module @multiplied Logical Vulkan
+// CHECK-SAME: [Shader, Float16, CooperativeMatrixKHR, VulkanMemoryModel]
+// CHECK: spirv.FConvert
+// CHECK: spirv.Store "Workgroup" {{.*}}NonPrivatePointer
+// CHECK: spirv.ControlBarrier {{.*}}MakeAvailable|MakeVisible
+// CHECK: spirv.KHR.CooperativeMatrixMulAdd
+!halves = !kernel.buffer<f16>
+!lhs = !kernel.matrix<8, 8, f16, 0>
+!rhs = !kernel.matrix<8, 8, f16, 1>
+!sums = !kernel.matrix<8, 8, f32, 2>
+module attributes {base.target = #base.target<features = [
+    "subgroup_basic", "subgroup_arithmetic", "float16", "float64", "cooperative_matrix"]>} {
+  kernel.func @summed workgroup 64 bindings [0] {
+  ^bb0(%out: !kernel.buffer<i32>):
+    %i = kernel.subgroup_id
+    %sum = kernel.subgroup_sum %i : i32
+    kernel.store %sum, %out[%i + 0] : i32 -> !kernel.buffer<i32>
+  }
+  kernel.func @multiplied workgroup 16 bindings [] {
+  ^bb0(%first: i32):
+    %shared = kernel.shared 64 : !halves
+    %i = kernel.thread_id
+    %x = arith.constant 1.0 : f32
+    kernel.stage [%x, %x, %x, %x] to %shared[%i + 0] : !halves
+    kernel.barrier
+    %a = kernel.matrix_load %shared[%first + 0] stride 2 : !halves -> !lhs
+    %b = kernel.matrix_load %shared[%first + 0] stride 2 : !halves -> !rhs
+    %zero = kernel.matrix_zero : !sums
+    %c = kernel.matrix_product %a, %b, %zero : !lhs, !rhs, !sums
+  }
+}

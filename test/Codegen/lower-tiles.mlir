@@ -42,3 +42,22 @@ kernel.func @by_shuffles workgroup 4 attributes {base.target = #base.target<subg
     kernel.yield %sum : i32
   }
 }
+
+// The device decides how many subgroups there are.
+// CHECK-LABEL: @by_subgroups
+// CHECK: %[[PART:.*]] = kernel.subgroup_sum %arg0
+// CHECK: kernel.elect
+// CHECK: kernel.store %[[PART]]
+// CHECK: kernel.barrier
+// CHECK: %[[COUNT:.*]] = kernel.subgroup_count
+// CHECK: scf.for {{.*}} to %[[COUNT]]
+// CHECK: kernel.barrier
+kernel.func @by_subgroups workgroup 64 attributes {
+    base.target = #base.target<features = ["subgroup_basic", "subgroup_arithmetic"]>} {
+^bb0(%v: f32):
+  %total = kernel.reduce %v over 64 : f32 {
+  ^bb0(%a: f32, %b: f32):
+    %sum = arith.addf %a, %b : f32
+    kernel.yield %sum : f32
+  }
+}

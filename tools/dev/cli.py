@@ -27,6 +27,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   lint [--all] [--fix] [--base REV]     check format, style and types
   bench [--help]                        time modelc beside other Vulkan engines
   install PREFIX                        install the runtime's headers and libraries
+  shaders [--help]                      build the amd family's kernels with RADV, with no GPU
   run COMMAND...                        run a command with modelc and the toolchain on its paths
 """
 
@@ -73,10 +74,21 @@ def _bench(arguments: Sequence[str]) -> None:
     toolchain = Toolchain.ensure()
     if "modelc" in options.engines:
         build(toolchain)
+    _become_bench(toolchain, "bench", arguments)
+
+
+def _shaders(arguments: Sequence[str]) -> None:
+    toolchain = Toolchain.ensure()
+    build(toolchain, quiet=True)
+    _become_bench(toolchain, "bench.shaders", arguments)
+
+
+def _become_bench(toolchain: Toolchain, module: str, arguments: Sequence[str]) -> None:
+    """Runs in the peers' environment, which can export the benchmark's models."""
     peers = ensure_environment(ROOT / "tools" / "bench" / "environment.yml")
     env = toolchain.run_environment()
     prepend(env, "PYTHONPATH", ROOT / "tools")
-    become([peers / "bin" / "python", "-s", "-P", "-m", "bench", *arguments], env)
+    become([peers / "bin" / "python", "-s", "-P", "-m", module, *arguments], env)
 
 
 def _install(arguments: Sequence[str]) -> None:
@@ -103,6 +115,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "lint": _lint,
     "bench": _bench,
     "install": _install,
+    "shaders": _shaders,
     "run": _run,
 }
 

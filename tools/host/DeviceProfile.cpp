@@ -6,6 +6,7 @@
 #include "Report.h"
 
 #include <iomanip>
+#include <span>
 
 namespace modelc::host {
 
@@ -22,6 +23,15 @@ std::string quoteJson(std::string_view text) {
       quoted += letter;
   }
   return quoted + "\"";
+}
+
+/// The shapes that the compiler can use, as a field that follows another, or nothing.
+std::string formatMatrices(const modelc_device_info &device) {
+  std::vector<std::string> shapes;
+  for (const auto &shape : std::span(device.matrix_shapes, device.matrix_shape_count))
+    if (shape.operand_type == MODELC_TYPE_FLOAT16 && shape.result_type == MODELC_TYPE_FLOAT32)
+      shapes.push_back(concat('[', shape.m, ',', shape.n, ',', shape.k, ']'));
+  return shapes.empty() ? "" : concat(R"(,"matrices":[)", join(shapes, ","), "]");
 }
 
 } // namespace
@@ -65,7 +75,7 @@ std::string formatProfile(const modelc_device_info &device) {
                 R"(,"max_workgroup_size":)", device.max_workgroup_size,
                 R"(,"shared_memory_bytes":)", device.shared_memory_bytes, R"(,"storage_buffers":)",
                 device.storage_buffers, R"(,"binding_bytes":)", device.binding_bytes,
-                R"(,"features":[)", join(features, ","), "]}");
+                R"(,"features":[)", join(features, ","), "]", formatMatrices(device), "}");
 }
 
 ProfileResult queryDeviceProfile(const std::string &selector) {

@@ -84,6 +84,7 @@ CompileOptions parseOptions(const Arguments &arguments) {
   options.emit = arguments.value("--emit").value_or("");
   options.fuse = !arguments.has("--no-fusion");
   options.reuseBuffers = !arguments.has("--no-buffer-reuse");
+  options.forcedTiling = arguments.value("--force-tiling").value_or("");
   options.verifyEach = std::getenv("MODELC_VERIFY_EACH") != nullptr;
   options.nativeProfile = getNativeProfile;
   options.note = reportNote;
@@ -123,7 +124,8 @@ Command compileCommand() {
           {{.name = "--output", .shortName = "-o", .value = "FILE", .help = "The bundle to write"},
            {.name = "--target",
             .value = "NAME",
-            .help = "portable (the default), cpu, native or a profile's file; best first",
+            .help =
+                "portable (the default), native, a family such as nvidia, or a profile; best first",
             .repeats = true},
            {.name = "--dim",
             .value = "NAME=MIN..MAX",
@@ -145,6 +147,7 @@ Command compileCommand() {
            {.name = "--emit",
             .value = "STAGE",
             .help = "Print graph, kernel, spirv or schedule instead of writing a bundle"},
+           {.name = "--force-tiling", .value = "TABLE:ROW", .hidden = true},
            {.name = "--no-fusion", .hidden = true},
            {.name = "--no-buffer-reuse", .hidden = true}},
       .run = run};
