@@ -1,6 +1,7 @@
 // Tensors, constants and checks, and how a known tensor becomes IR.
 #include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/Ops.h"
+#include "compiler/Support/ShapeRefusal.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -219,7 +220,7 @@ Tensor Builder::fromIndices(ElementType type, const Shape &shape, const Size &fo
 void Builder::require(const Size &slack, const std::string &message) {
   Interval bounds = slack.getBounds();
   if (bounds.max < 0 && slack.isConstant())
-    throw Refusal(message);
+    throw ShapeRefusal(message);
   if (bounds.max < 0)
     refuse("{0}, at every size in range\n  note: --dim sets the range of a size", message);
   Size guarded = graph.reached == 1 ? slack : max(slack, -graph.reached);

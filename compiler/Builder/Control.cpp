@@ -1,6 +1,7 @@
 #include "compiler/Builder/Control.h"
 
 #include "compiler/Builder/GraphState.h"
+#include "compiler/Support/ShapeRefusal.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
@@ -288,24 +289,32 @@ Tensors branch(const Tensor &condition, const std::function<Tensors()> &ifTrue,
   if (taken.isConstant())
     return taken != 0 ? ifTrue() : ifFalse();
   OpenRegions regions(builder.getGraph());
-  regions.enter(0, taken);
-  Tensors first = ifTrue();
-  regions.enter(1, 1 - taken);
-  Tensors second = ifFalse();
+  auto serveOnly = [&](bool holds, const std::string &message) {
+    regions.discard();
+    builder.note(describeNode(builder.getGraph().location) + ": " + message);
+    builder.require(holds ? taken - 1 : -taken, message);
+    return holds ? ifTrue() : ifFalse();
+  };
+  Tensors first, second;
+  for (bool side : {true, false}) {
+    regions.enter(side ? 0 : 1, side ? taken : 1 - taken);
+    try {
+      (side ? first : second) = side ? ifTrue() : ifFalse();
+    } catch (const ShapeRefusal &refusal) {
+      return serveOnly(!side, llvm::formatv("its condition must be {0}, as the other branch cannot "
+                                            "take these sizes: {1}",
+                                            !side, refusal.what()));
+    }
+  }
   if (first.size() != second.size())
     refuse("its branches give {0} and {1} results", first.size(), second.size());
 
   bool ranksAgree =
       llvm::all_of_zip(first, second, [](auto &a, auto &b) { return a.getRank() == b.getRank(); });
   // PyTorch exports `squeeze` of a symbolic axis in this way.
-  if (!ranksAgree && getKnownSize(toScalar(condition, Bool))) {
-    regions.discard();
-    std::string message =
-        "its branches differ in rank, so only sizes that make its condition true are served";
-    builder.note(describeNode(builder.getGraph().location) + ": " + message);
-    builder.require(taken - 1, message);
-    return ifTrue();
-  }
+  if (!ranksAgree && getKnownSize(toScalar(condition, Bool)))
+    return serveOnly(
+        true, "its branches differ in rank, so only sizes that make its condition true are served");
 
   std::vector<Shape> shapes;
   for (auto [a, b] : llvm::zip(first, second)) {

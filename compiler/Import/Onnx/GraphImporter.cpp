@@ -4,6 +4,7 @@
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/SparseTensors.h"
 #include "compiler/Import/Onnx/StandardFunctions.h"
+#include "compiler/Support/ShapeRefusal.h"
 
 namespace modelc::onnx_import {
 namespace {
@@ -102,7 +103,17 @@ std::vector<Tensor> GraphImporter::importSubgraph(const onnx::GraphProto &graph,
   std::vector<std::string> outputs;
   for (const onnx::ValueInfoProto &output : graph.output())
     outputs.push_back(output.name());
-  return requireAll(inner.importGraph(graph, outputs));
+  size_t before = context.problems.size(), shapesBefore = context.shapeProblems;
+  std::vector<Tensor> results = inner.importGraph(graph, outputs);
+  // Only a branch has no arguments. Whether its shapes matter is for the If to say.
+  size_t added = context.problems.size() - before;
+  if (arguments.empty() && added > 0 && added == context.shapeProblems - shapesBefore) {
+    std::string first = context.problems[before];
+    context.problems.resize(before);
+    context.shapeProblems = shapesBefore;
+    throw ShapeRefusal(first);
+  }
+  return requireAll(std::move(results));
 }
 
 std::vector<Tensor> GraphImporter::call(const onnx::FunctionProto &function,
@@ -199,6 +210,12 @@ void GraphImporter::importNode(const onnx::NodeProto &node) {
   if (!inStandardFunction)
     context.builder.setNode(name, kind);
   std::vector<Tensor> results;
+  auto noteProblem = [&](const Refusal &refusal) {
+    if (inStandardFunction)
+      refuse("in its definition, {0}: {1}", node.op_type(), refusal.what());
+    context.problems.push_back(llvm::formatv("node '{0}' ({1}): {2}", name, kind, refusal.what()));
+    results.clear();
+  };
   try {
     if (++context.nodesBuilt > kMaxNodes)
       refuse("the model has more than {0} nodes once its functions are expanded", kMaxNodes);
@@ -207,11 +224,11 @@ void GraphImporter::importNode(const onnx::NodeProto &node) {
     for (auto [position, output] : llvm::enumerate(node.output()))
       if (!output.empty() && !results[position])
         refuse("output {0} is not supported", position);
+  } catch (const ShapeRefusal &refusal) {
+    noteProblem(refusal);
+    ++context.shapeProblems;
   } catch (const Refusal &refusal) {
-    if (inStandardFunction)
-      refuse("in its definition, {0}: {1}", node.op_type(), refusal.what());
-    context.problems.push_back(llvm::formatv("node '{0}' ({1}): {2}", name, kind, refusal.what()));
-    results.clear();
+    noteProblem(refusal);
   } catch (const AlreadyNoted &) {
     results.clear();
   }

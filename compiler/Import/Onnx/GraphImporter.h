@@ -25,6 +25,8 @@ public:
     int64_t nodesBuilt = 0;
     Origins origins;
     FloatSizes floatSizes;
+    /// How many of the problems came from a ShapeRefusal.
+    size_t shapeProblems = 0;
   };
 
   GraphImporter(Context &context, Opsets opsets) : context(context), opsets(std::move(opsets)) {}

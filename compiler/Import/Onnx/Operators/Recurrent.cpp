@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. The product with the input is made for all steps at once, before the loop.
 #include "compiler/Builder/Control.h"
 #include "compiler/Import/Onnx/Operators.h"
+#include "compiler/Support/ShapeRefusal.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
@@ -158,7 +159,8 @@ Results buildRecurrent(Node &n, const Kind &kind) {
   auto swapBatch = [&](const Tensor &x) { return batchFirst ? transpose(x, {1, 0, 2}) : x; };
   n.ignore({"hidden_size", "output_sequence"});
   if (n[0].getRank() != 3)
-    refuse("the input needs three axes, but has the shape {0}", toString(n[0].getShape()));
+    throw ShapeRefusal("the input needs three axes, but has the shape " +
+                       toString(n[0].getShape()));
   Tensor x = swapBatch(n[0]);
   Size batch = x.getExtent(1), hidden = n[2].getExtent(-1), width = hidden * kind.gates;
   checkInput(n, 1, {directions, width, x.getExtent(2)});
