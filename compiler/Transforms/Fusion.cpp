@@ -67,6 +67,14 @@ bool nestsTooDeeply(Operation *op, ArrayRef<Read> readers) {
          });
 }
 
+/// The size of what a reader of the value binds, which may be narrower than the value.
+int64_t getStoredBytes(Value value) {
+  for (Operation *op = value.getDefiningOp(); op && op->getNumOperands() > 0 && isFreeToRepeat(op);
+       op = value.getDefiningOp())
+    value = op->getOperand(0);
+  return getMaxBytes(value.getType());
+}
+
 class Planner {
 public:
   Planner(Operation *function, bool fuse) : ops(graph::getOpsInOrder(function)), fuse(fuse) {}
@@ -130,7 +138,7 @@ private:
     // A table this large takes a binding of its own.
     base::TargetAttr target = getTarget(op);
     if (isa<graph::GatherOp>(op) && !target.getDeviceAddresses() &&
-        getMaxBytes(op->getOperand(0).getType()) > target.getBindingBytes() * 2 / 5)
+        getStoredBytes(op->getOperand(0)) > target.getBindingBytes() * 2 / 5)
       return false;
     if (read.asLogits && graph::isContraction(op))
       return !read.group->hasScores && getElementType(op->getResult(0)).isF32();
@@ -165,6 +173,13 @@ private:
     if (!group.ops.empty() && group.ops.back() == op)
       return;
     group.ops.push_back(op);
+    // A gather reads its positions at its own indices, as an elementwise op would.
+    if (auto gather = dyn_cast<graph::GatherOp>(op)) {
+      for (Value positions : gather.getPositions())
+        addRead(positions, read);
+      return addRead(gather.getInput(),
+                     {&group, op, /*repeated=*/true, read.nesting, read.asLogits});
+    }
     if (graph::isRowReduction(op)) {
       group.rows = getRows(op);
     } else if (std::optional<Rows> rows = matchRowBroadcast(op, read)) {
@@ -189,8 +204,6 @@ private:
       return operand.getOperandNumber() == 1;
     if (isa<graph::ScatterOp>(op))
       return false;
-    if (isa<graph::GatherOp>(op))
-      return operand.getOperandNumber() == 0;
     auto generic = dyn_cast<linalg::GenericOp>(op);
     Shape domain = generic ? graph::getLoopExtents(generic) : getShape(op->getResult(0));
     return graph::isContraction(op) ||
