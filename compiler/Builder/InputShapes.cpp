@@ -13,18 +13,6 @@ constexpr int64_t kLeastOtherAxesDefault = 64;
 
 std::string toString(Interval range) { return llvm::formatv("{0}..{1}", range.min, range.max); }
 
-template <typename Names>
-std::string listNames(const Names &names) {
-  std::string text;
-  for (const std::string &name : names)
-    text += (text.empty() ? "'" : ", '") + name + "'";
-  return text.empty() ? "none" : text;
-}
-
-std::string getSymbolName(const DeclaredInput &input, size_t axis, const std::string &declared) {
-  return declared.empty() ? input.name + "." + std::to_string(axis) : declared;
-}
-
 /// The ranges that the user has fixed, with --dim or by giving a whole shape.
 std::map<std::string, Interval> collectRanges(const std::vector<DeclaredInput> &inputs,
                                               const InputOverrides &overrides) {
@@ -34,7 +22,7 @@ std::map<std::string, Interval> collectRanges(const std::vector<DeclaredInput> &
     auto input = std::ranges::find(inputs, name, &DeclaredInput::name);
     if (input == inputs.end())
       refuse("{0} names '{1}', which is not an input\n  note: the inputs are {2}", flag, name,
-             listNames(llvm::map_range(inputs, [](auto &declared) { return declared.name; })));
+             listNames(getNames(inputs)));
     const std::optional<std::vector<DeclaredSize>> &declared = input->shape;
     if (!declared)
       return;
@@ -42,9 +30,8 @@ std::map<std::string, Interval> collectRanges(const std::vector<DeclaredInput> &
       refuse("{0} gives '{1}' {2} axes, but the model gives it {3}", flag, name, shape.size(),
              declared->size());
     for (auto [axis, size] : llvm::enumerate(*declared))
-      if (const auto *symbol = std::get_if<std::string>(&size))
-        ranges.try_emplace(getSymbolName(*input, axis, *symbol),
-                           Interval{shape[axis], shape[axis]});
+      if (std::holds_alternative<std::string>(size))
+        ranges.try_emplace(getSymbolName(*input, axis), Interval{shape[axis], shape[axis]});
   };
   for (const auto &[name, shape] : overrides.shapes)
     fix("--shape", name, shape);
@@ -61,7 +48,7 @@ Shape resolveShape(const DeclaredInput &input, const std::map<std::string, Inter
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(*input.shape)) {
     const auto *declared = std::get_if<std::string>(&size);
-    std::string name = declared ? getSymbolName(input, axis, *declared) : "";
+    std::string name = declared ? getSymbolName(input, axis) : "";
     shape.push_back(declared ? Size::symbol(name, ranges.at(name).min, ranges.at(name).max)
                              : std::get<int64_t>(size));
   }
@@ -97,6 +84,28 @@ Tensor addConstant(Builder &builder, const DeclaredInput &input, const InputValu
 
 } // namespace
 
+std::string getSymbolName(const DeclaredInput &input, size_t axis) {
+  const std::string &declared = std::get<std::string>(input.shape.value()[axis]);
+  return declared.empty() ? input.name + "." + std::to_string(axis) : declared;
+}
+
+std::string listNames(const std::vector<std::string> &names) {
+  return names.empty() ? "none" : "'" + llvm::join(names, "', '") + "'";
+}
+
+std::vector<std::string> getNames(const std::vector<DeclaredInput> &inputs) {
+  std::vector<std::string> names;
+  for (const DeclaredInput &input : inputs)
+    names.push_back(input.name);
+  return names;
+}
+
+void noteDefaultRange(Builder &builder, const std::string &name, Interval range) {
+  builder.note(
+      llvm::formatv("size '{0}' gets the default range {1}; change it with --dim {0}=MIN..MAX",
+                    name, toString(range)));
+}
+
 bool InputOverrides::shrinkDefaults() {
   if (firstAxisDefault == 1 && otherAxesDefault <= kLeastOtherAxesDefault)
     return false;
@@ -115,11 +124,16 @@ std::string InputOverrides::toFlags() const {
     flags +=
         " --const " + name + "=blake3:" +
         llvm::toHex(llvm::BLAKE3::hash<8>(llvm::arrayRefFromStringRef(value.bytes.data)), true);
+  for (const std::string &pair : states)
+    flags += " --state " + pair;
+  for (const auto &[name, image] : images)
+    flags += " --image " + name + "=" + image.text;
   return flags;
 }
 
 std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput> &inputs,
-                              const InputOverrides &overrides) {
+                              const InputOverrides &overrides, const std::set<std::string> &growing,
+                              const InputFactory &create) {
   std::map<std::string, Interval> ranges = collectRanges(inputs, overrides), defaults;
   std::vector<std::string> symbols;
   for (const DeclaredInput &input : inputs)
@@ -127,11 +141,16 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
       const auto *declared = std::get_if<std::string>(&size);
       if (!declared)
         continue;
-      std::string name = getSymbolName(input, axis, *declared);
+      std::string name = getSymbolName(input, axis);
       if (!llvm::is_contained(symbols, name))
         symbols.push_back(name);
-      if (input.isKept && !ranges.contains(name) && (axis > 0 || !defaults.contains(name)))
-        defaults[name] = {1, axis == 0 ? overrides.firstAxisDefault : overrides.otherAxesDefault};
+      // Any other size of a state is an input's, where its place says what it is.
+      bool decides = input.isKept && (!input.isState || growing.contains(name));
+      if (decides && !ranges.contains(name) && (axis > 0 || !defaults.contains(name)))
+        defaults[name] =
+            growing.contains(name)
+                ? Interval{0, overrides.otherAxesDefault}
+                : Interval{1, axis == 0 ? overrides.firstAxisDefault : overrides.otherAxesDefault};
     }
   for (const auto &[name, range] : overrides.ranges)
     // A computed size is called NODE:NAME, and is not known yet.
@@ -143,10 +162,11 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
              name, listNames(symbols));
   for (const std::string &name : symbols)
     if (auto found = defaults.find(name); found != defaults.end())
-      builder.note(llvm::formatv("size '{0}' gets the default range {1}; change it with --dim "
-                                 "{0}=MIN..MAX",
-                                 name, toString(found->second)));
+      noteDefaultRange(builder, name, found->second);
   ranges.merge(defaults);
+  for (auto &[name, range] : ranges)
+    if (growing.contains(name) && range.min < range.max)
+      range.min = 0;
 
   std::vector<Tensor> tensors;
   for (const DeclaredInput &input : inputs) {
@@ -157,10 +177,9 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
     else if (value != overrides.constants.end())
       tensors.push_back(addConstant(builder, input, value->second, ranges));
     else if (given != overrides.shapes.end())
-      tensors.push_back(
-          builder.addInput(input.name, input.type, {given->second.begin(), given->second.end()}));
+      tensors.push_back(create(input, {given->second.begin(), given->second.end()}));
     else
-      tensors.push_back(builder.addInput(input.name, input.type, resolveShape(input, ranges)));
+      tensors.push_back(create(input, resolveShape(input, ranges)));
   }
   return tensors;
 }

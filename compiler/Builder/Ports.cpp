@@ -1,5 +1,6 @@
 // Where data enters and leaves: inputs, constants and outputs keep their own bytes in memory.
-#include "compiler/Builder/GraphState.h"
+#include "compiler/Builder/Ports.h"
+
 #include "compiler/Builder/Ops.h"
 #include "compiler/Builder/Quantization.h"
 
@@ -21,26 +22,15 @@ ElementType getBitsType(ElementType type) {
   return getBitWidth(type) == 64 ? ElementType::UInt64 : ElementType::UInt32;
 }
 
-DictionaryAttr describePort(OpBuilder &ops, const std::string &name, ElementType type,
-                            const Shape &shape) {
-  DictionaryAttr port = ops.getDictionaryAttr(
-      {ops.getNamedAttr("name", ops.getStringAttr(name)),
-       ops.getNamedAttr("type", ops.getStringAttr(getName(type))),
-       ops.getNamedAttr("shape", base::ShapeAttr::get(ops.getContext(), shape))});
-  return ops.getDictionaryAttr(ops.getNamedAttr(graph::kPortAttribute, port));
-}
-
-Tensor fromStorage(Builder &builder, ElementType type, Value stored) {
+Tensor loadBits(Builder &builder, ElementType type, Value stored) {
   GraphState &graph = builder.getGraph();
-  if (type == ElementType::Float32)
-    return wrap(builder, type, stored);
   if (getBitWidth(type) < 32)
     stored = graph::createElementwise(
         graph.ops, graph.location, getShape(stored), graph.ops.getI32Type(), stored,
         [&](OpBuilder &ops, ValueRange bits) {
           return arith::ExtUIOp::create(ops, graph.location, ops.getI32Type(), bits[0]);
         });
-  return decode(wrap(builder, getBitsType(type), stored), type);
+  return wrap(builder, type == ElementType::Float32 ? type : getBitsType(type), stored);
 }
 
 /// Not every device can store less than a word, so each thread assembles a whole one.
@@ -58,22 +48,55 @@ Tensor packIntoWords(const Tensor &bits, int width) {
 
 } // namespace
 
-Tensor Builder::addInput(const std::string &name, ElementType type, const Shape &shape) {
-  checkLimits(shape);
-  setNode(name, "input");
-  graph.inputPorts.push_back(describePort(graph.ops, name, type, shape));
+NamedAttrList describePort(OpBuilder &ops, const std::string &name, ElementType type,
+                           const Shape &shape) {
+  NamedAttrList port;
+  port.set("name", ops.getStringAttr(name));
+  port.set("type", ops.getStringAttr(getName(type)));
+  port.set("shape", base::ShapeAttr::get(ops.getContext(), shape));
+  return port;
+}
+
+Tensor toBits(const Tensor &x) { return x.getType() == ElementType::Float32 ? x : encode(x); }
+
+Tensor fromBits(const Tensor &bits, ElementType type) {
+  return type == ElementType::Float32 ? bits : decode(bits, type);
+}
+
+Tensor addArgument(Builder &builder, ElementType type, const Shape &shape,
+                   NamedAttribute description) {
+  GraphState &graph = builder.getGraph();
+  graph.inputPorts.push_back(graph.ops.getDictionaryAttr(description));
   Type stored = getTensorType(shape, getStorageType(graph.ops, type));
-  return fromStorage(*this, type, graph.function.front().addArgument(stored, graph.location));
+  return loadBits(builder, type, graph.function.front().addArgument(stored, graph.location));
+}
+
+void addResult(const Tensor &bits, ElementType type, NamedAttribute description) {
+  GraphState &graph = bits.getBuilder().getGraph();
+  graph.outputs.push_back(
+      materialize(getBitWidth(type) < 32 ? packIntoWords(bits, getStorageWidth(type)) : bits));
+  graph.outputPorts.push_back(graph.ops.getDictionaryAttr(description));
+}
+
+Tensor addInputBits(Builder &builder, const std::string &name, ElementType type,
+                    const Shape &shape) {
+  checkLimits(shape);
+  builder.setNode(name, "input");
+  OpBuilder &ops = builder.getGraph().ops;
+  return addArgument(
+      builder, type, shape,
+      {graph::kPortAttribute, ops.getDictionaryAttr(describePort(ops, name, type, shape))});
+}
+
+Tensor Builder::addInput(const std::string &name, ElementType type, const Shape &shape) {
+  return fromBits(addInputBits(*this, name, type, shape), type);
 }
 
 void Builder::addOutput(const std::string &name, const Tensor &value) {
   setNode(name, "output");
-  ElementType type = value.getType();
-  Tensor stored = type == ElementType::Float32 ? value : encode(value);
-  if (getBitWidth(type) < 32)
-    stored = packIntoWords(stored, getStorageWidth(type));
-  graph.outputs.push_back(materialize(stored));
-  graph.outputPorts.push_back(describePort(graph.ops, name, type, value.getShape()));
+  NamedAttrList port = describePort(graph.ops, name, value.getType(), value.getShape());
+  addResult(toBits(value), value.getType(),
+            {graph::kPortAttribute, graph.ops.getDictionaryAttr(port)});
 }
 
 Tensor Builder::constant(ElementType type, const Shape &shape, Bytes bytes) {
@@ -92,8 +115,8 @@ Tensor Builder::constant(ElementType type, const Shape &shape, Bytes bytes) {
   if (!countIfSmall(shape)) {
     Type stored = getTensorType(shape, getStorageType(graph.ops, type));
     int64_t key = graph.weights.add(std::move(bytes));
-    return fromStorage(*this, type,
-                       graph::WeightOp::create(graph.ops, graph.location, stored, key));
+    Value weight = graph::WeightOp::create(graph.ops, graph.location, stored, key);
+    return fromBits(loadBits(*this, type, weight), type);
   }
   std::vector<Scalar> elements;
   for (size_t offset = 0; offset < expected; offset += width) {

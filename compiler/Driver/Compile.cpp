@@ -1,6 +1,7 @@
 #include "compiler/Driver/Compile.h"
 
 #include "compiler/Builder/GraphState.h"
+#include "compiler/Builder/ModelPorts.h"
 #include "compiler/Driver/Pipeline.h"
 #include "compiler/Import/Onnx/Importer.h"
 #include "compiler/Serialize/BundleWriter.h"
@@ -14,20 +15,25 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 
 using namespace mlir;
 
 namespace modelc {
 namespace {
 
-/// Runs `work`, and refuses with what it reported if it fails.
-void runOrRefuse(MLIRContext *context, function_ref<LogicalResult()> work) {
+/// Runs `work`, and refuses with what it reported if it fails. Its remarks become notes.
+void runOrRefuse(MLIRContext *context, std::vector<std::string> &notes,
+                 function_ref<LogicalResult()> work) {
   std::string report;
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    std::string node = describeNode(diagnostic.getLocation());
+    std::string text = (node.empty() ? "" : node + ": ") + diagnostic.str();
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Remark && !llvm::is_contained(notes, text))
+      notes.push_back(text);
     if (diagnostic.getSeverity() != DiagnosticSeverity::Error || !report.empty())
       return;
-    std::string node = describeNode(diagnostic.getLocation());
-    report = (node.empty() ? "" : node + ": ") + diagnostic.str();
+    report = text;
     for (Diagnostic &note : diagnostic.getNotes())
       report += "\n  note: " + note.str();
   });
@@ -35,7 +41,7 @@ void runOrRefuse(MLIRContext *context, function_ref<LogicalResult()> work) {
     throw Refusal(report);
 }
 
-void lower(ModuleOp module, const CompileOptions &options) {
+void lower(ModuleOp module, const CompileOptions &options, std::vector<std::string> &notes) {
   PassManager passes(module.getContext());
   passes.enableVerifier(options.verifyEach);
   Stage last = llvm::StringSwitch<Stage>(options.emit)
@@ -44,7 +50,7 @@ void lower(ModuleOp module, const CompileOptions &options) {
                    .Case("schedule", Stage::Schedule)
                    .Default(Stage::Spirv);
   buildPipeline(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling});
-  runOrRefuse(module.getContext(), [&] {
+  runOrRefuse(module.getContext(), notes, [&] {
     return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
                    succeeded(verify(module)));
   });
@@ -69,7 +75,7 @@ Lowered importAndLower(const CompileOptions &options, const Bytes &file,
   for (base::TargetAttr target : targets) {
     ModuleOp module = *lowered.modules.emplace_back(imported->clone());
     setTarget(module, target);
-    lower(module, options);
+    lower(module, options, lowered.notes);
   }
   return lowered;
 }
@@ -96,6 +102,7 @@ Provenance describe(const CompileOptions &options, const Bytes &file) {
   flags += options.inputs.toFlags();
   for (const std::string &name : options.keep)
     flags += " --keep " + name;
+  flags += options.createSelfCheck ? " --self-check" : "";
   flags += options.fuse ? "" : " --no-fusion";
   flags += options.reuseBuffers ? "" : " --no-buffer-reuse";
   flags += options.forcedTiling.empty() ? "" : " --force-tiling " + options.forcedTiling;
@@ -118,6 +125,8 @@ Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file,
   while (true) {
     try {
       return importAndLower(options, file, targets);
+    } catch (const ImportAgain &again) {
+      options.inputs.stateSizes = again.sizes;
     } catch (const Refusal &refusal) {
       StringRef message = refusal.what();
       first = first.empty() ? message.str() : first;
@@ -125,6 +134,18 @@ Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file,
         refuseModel(options.modelPath, first);
     }
   }
+}
+
+SelfCheck createSelfCheck(const CompileOptions &options, ModuleOp portable,
+                          const WeightStore &weights) {
+  SmallString<128> path;
+  if (std::error_code error = llvm::sys::fs::createTemporaryFile("modelc", "mcb", path))
+    refuse("--self-check: cannot create a temporary file: {0}", error.message());
+  llvm::FileRemover remover(path);
+  replaceFile(path.str().str(), [&](llvm::raw_pwrite_stream &stream) {
+    writeBundle(portable, weights, {}, std::nullopt, stream);
+  });
+  return options.createSelfCheck(path.str().str());
 }
 
 } // namespace
@@ -142,15 +163,25 @@ void compile(const CompileOptions &options) {
   auto targets = llvm::map_to_vector(options.targets, [&](const std::string &name) {
     return resolveTarget(&context, name, options.nativeProfile);
   });
+  // A check that fails needs a program to fall back to, and this one runs on every device.
+  size_t portable = llvm::find(options.targets, "portable") - options.targets.begin();
+  if (options.createSelfCheck && portable == targets.size()) {
+    targets.push_back(resolveTarget(&context, "portable", options.nativeProfile));
+    options.note("--self-check adds the portable program, as the last to fall back to");
+  }
 
   Lowered lowered = lowerWithRangesThatFit(options, file, targets);
   for (const std::string &note : lowered.notes)
     options.note(note);
   auto modules = llvm::map_to_vector(lowered.modules, [](auto &module) { return *module; });
 
+  std::optional<SelfCheck> selfCheck;
+  if (options.createSelfCheck && options.emit.empty())
+    selfCheck = createSelfCheck(options, modules[portable], lowered.weights);
+
   auto write = [&](llvm::raw_pwrite_stream &stream) {
     if (options.emit.empty())
-      return writeBundle(modules, lowered.weights, describe(options, file), stream);
+      return writeBundle(modules, lowered.weights, describe(options, file), selfCheck, stream);
     for (ModuleOp module : modules)
       print(module, options.emit, stream);
   };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Builder/InputShapes.h"
+#include "compiler/Serialize/SelfCheck.h"
 
 #include <functional>
 
@@ -26,6 +27,9 @@ struct CompileOptions {
   bool verifyEach = false;
   /// Gives the profile of this machine's device, or throws a Refusal.
   std::function<std::string()> nativeProfile;
+  /// Set for --self-check. It gets the path of a bundle that holds the portable program alone,
+  /// which is added to `targets` if they lack it.
+  std::function<SelfCheck(const std::string &)> createSelfCheck;
   std::function<void(const std::string &)> note;
 };
 

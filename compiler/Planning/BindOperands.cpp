@@ -27,6 +27,24 @@ struct Window {
   }
 };
 
+void join(SmallVector<Window> &windows, size_t first, size_t second) {
+  Window &kept = windows[first], &other = windows[second];
+  kept.start = std::min(kept.start, other.start);
+  kept.end = std::max(kept.end, other.end);
+  kept.written = kept.written || other.written;
+  kept.operands.append(other.operands);
+  windows.erase(&other);
+}
+
+/// A driver may assume that two bindings do not overlap, so a state that is both read and written
+/// gets one.
+void joinOverlapping(SmallVector<Window> &windows) {
+  for (size_t i = 0; i < windows.size(); ++i)
+    for (size_t j = windows.size() - 1; j > i; --j)
+      if (windows[i].conflictsWith(windows[j]))
+        join(windows, i, j);
+}
+
 /// False if no two windows can be joined.
 bool joinBestPair(SmallVector<Window> &windows, uint64_t reach) {
   std::optional<std::tuple<bool, bool, uint64_t, size_t, size_t>> best;
@@ -41,12 +59,7 @@ bool joinBestPair(SmallVector<Window> &windows, uint64_t reach) {
     }
   if (!best)
     return false;
-  Window &kept = windows[std::get<3>(*best)], &other = windows[std::get<4>(*best)];
-  kept.start = std::min(kept.start, other.start);
-  kept.end = std::max(kept.end, other.end);
-  kept.written = kept.written || other.written;
-  kept.operands.append(other.operands);
-  windows.erase(&other);
+  join(windows, std::get<3>(*best), std::get<4>(*best));
   return true;
 }
 
@@ -81,6 +94,7 @@ class BindOperands : public impl::BindOperandsBase<BindOperands> {
           {slice.getBufferOp(), start, end, operand >= dispatch.getReads().size(), {operand}});
     }
     Axes bindings(windows.size());
+    joinOverlapping(windows);
     while (static_cast<int64_t>(windows.size()) > target.getStorageBuffers())
       if (!joinBestPair(windows, target.getBindingBytes()))
         return emitError(dispatch.getLoc())

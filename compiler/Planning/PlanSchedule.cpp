@@ -26,13 +26,10 @@ public:
       return failure();
     entry = schedule::EntryOp::create(
         builder, model.getLoc(), model.getSymNameAttr(), getPorts(model.getArgAttrsAttr()),
-        getPorts(model.getResAttrsAttr()), ArrayAttr(), getChecks(), ArrayAttr());
+        getPorts(model.getResAttrsAttr()),
+        getPorts(model.getArgAttrsAttr(), graph::kStateAttribute), getChecks(), ArrayAttr());
     builder.createBlock(&entry.getSteps());
-    for (BlockArgument input : model.getArguments())
-      slices[input] = createWhole(BufferKind::Input, input.getArgNumber(), getBytes(input));
-    for (OpOperand &output : model.front().getTerminator()->getOpOperands())
-      slices[output.get()] =
-          createWhole(BufferKind::Output, output.getOperandNumber(), getBytes(output.get()));
+    placePorts();
     placeActivations();
     createSteps();
     model.erase();
@@ -74,11 +71,11 @@ private:
     return success();
   }
 
-  ArrayAttr getPorts(ArrayAttr attributes) {
+  ArrayAttr getPorts(ArrayAttr attributes, StringRef kind = graph::kPortAttribute) {
     SmallVector<Attribute> ports;
     if (attributes)
       for (auto dictionary : attributes.getAsRange<DictionaryAttr>())
-        if (Attribute port = dictionary.get(graph::kPortAttribute))
+        if (Attribute port = dictionary.get(kind))
           ports.push_back(port);
     return builder.getArrayAttr(ports);
   }
@@ -102,6 +99,17 @@ private:
 
   Value createWhole(BufferKind kind, int64_t number, int64_t size) {
     return createSlice(createBuffer(kind, number, size), 0, size);
+  }
+
+  void placePorts() {
+    int64_t inputs = 0, states = 0, outputs = 0;
+    for (BlockArgument input : model.getArguments())
+      slices[input] = model.getArgAttr(input.getArgNumber(), graph::kStateAttribute)
+                          ? createWhole(BufferKind::State, states++, getBytes(input))
+                          : createWhole(BufferKind::Input, inputs++, getBytes(input));
+    for (OpOperand &output : model.front().getTerminator()->getOpOperands())
+      if (!model.getResultAttr(output.getOperandNumber(), graph::kNextStateAttribute))
+        slices[output.get()] = createWhole(BufferKind::Output, outputs++, getBytes(output.get()));
   }
 
   void placeActivations() {

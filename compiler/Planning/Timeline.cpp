@@ -3,6 +3,8 @@
 #include "dialects/Graph/Graph.h"
 #include "dialects/Kernel/Kernel.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace modelc {
@@ -23,6 +25,12 @@ Value Timeline::getStorage(Value tensor) const {
     if (isa<graph::LoopOp, graph::ContinueOp>(user))
       return (isa<graph::LoopOp>(user) ? user : user->getParentOp())
           ->getResult(use.getOperandNumber());
+    if (!isa<func::ReturnOp>(user))
+      continue;
+    auto model = cast<func::FuncOp>(user->getParentOp());
+    if (auto state = model.getResultAttrOfType<IntegerAttr>(use.getOperandNumber(),
+                                                            graph::kNextStateAttribute))
+      return model.getArgument(state.getInt());
   }
   return tensor;
 }
@@ -62,7 +70,7 @@ void Timeline::addLaunch(Operation *launch) {
   waves[launch] = wave;
   for (Value input : launch->getOperands()) {
     use(input);
-    // Only what a loop carries is ever written a second time.
+    // Only a state, or what a loop carries, is ever written a second time.
     if (isa<BlockArgument>(input))
       readInWave.insert(getStorage(input));
   }

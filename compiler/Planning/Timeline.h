@@ -16,6 +16,7 @@ public:
   int64_t getWave(mlir::Operation *launch) const { return waves.lookup(launch); }
 
   /// What enters and leaves a branch or a loop has the same bytes as its result, and stands for it.
+  /// A state's next value has those of the state.
   mlir::Value getStorage(mlir::Value tensor) const;
 
   struct Lifetime {

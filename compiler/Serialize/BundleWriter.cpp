@@ -35,10 +35,27 @@ void writePorts(ArrayAttr ports, ExpressionTable &expressions,
   }
 }
 
+void writeGrowths(ArrayAttr states, ExpressionTable &expressions, schema::BundleT &bundle) {
+  std::map<Size, Size, SizeOrder> lengths;
+  for (auto state : states.getAsRange<DictionaryAttr>())
+    if (auto next = state.getAs<base::ShapeAttr>("next"))
+      for (auto [before, after] :
+           llvm::zip(state.getAs<base::ShapeAttr>("shape").getSizes(), next.getSizes()))
+        if (before != after)
+          lengths.emplace(before, after);
+  for (const auto &[before, after] : lengths) {
+    schema::GrowthT &growth = appendTable(bundle.growths);
+    growth.symbol = expressions.addSymbol(before);
+    growth.next = expressions.add(after);
+  }
+}
+
 void writeInterface(schedule::EntryOp entry, ExpressionTable &expressions,
                     schema::BundleT &bundle) {
   writePorts(entry.getInputs(), expressions, bundle.inputs);
   writePorts(entry.getOutputs(), expressions, bundle.outputs);
+  writePorts(entry.getStates(), expressions, bundle.states);
+  writeGrowths(entry.getStates(), expressions, bundle);
   for (auto op : entry.getChecks().getAsRange<ArrayAttr>()) {
     schema::SizeCheckT &check = appendTable(bundle.checks);
     check.slack = expressions.add(cast<base::SizeAttr>(op[0]).getValue());
@@ -57,38 +74,67 @@ public:
     AsmState state(recipe.getParentOp(), OpPrintingFlags().useLocalScope().assumeVerified());
     for (Operation &op : recipe)
       op.print(stream, state);
-    auto [entry, isNew] = numbers.try_emplace(text, recipes.size());
-    if (isNew) {
-      schema::DataSegmentT &segment = appendTable(bundle.segments);
-      segment.offset = format::alignSegment(end);
-      segment.size = getMaxBytes(graph::getYielded(recipe).getType());
-      end = segment.offset + segment.size;
-      recipes.push_back(&recipe);
-    }
+    auto [entry, isNew] = numbers.try_emplace(text, sources.size());
+    if (isNew)
+      append({.recipe = &recipe}, getMaxBytes(graph::getYielded(recipe).getType()));
     return entry->second;
+  }
+
+  uint32_t add(std::string_view bytes) {
+    append({.bytes = bytes}, bytes.size());
+    return sources.size() - 1;
   }
 
   void write(const WeightStore &weights, llvm::raw_ostream &file) {
     uint64_t start = file.tell();
-    for (auto [recipe, segment] : llvm::zip(recipes, bundle.segments)) {
+    for (auto [source, segment] : llvm::zip(sources, bundle.segments)) {
       file.write_zeros(start + segment->offset - file.tell());
       format::Checksum checksum;
-      evaluateRecipe(*recipe, weights, [&](std::string_view bytes) {
+      auto put = [&](std::string_view bytes) {
         checksum.update(bytes.data(), bytes.size());
         file << bytes;
-      });
+      };
+      if (source.recipe) {
+        evaluateRecipe(*source.recipe, weights, put);
+        for (graph::WeightOp weight : source.recipe->getOps<graph::WeightOp>())
+          weights.evict(static_cast<int64_t>(weight.getKey()));
+      } else {
+        put(source.bytes);
+      }
       segment->checksum = checksum.finish();
-      for (graph::WeightOp weight : recipe->getOps<graph::WeightOp>())
-        weights.evict(static_cast<int64_t>(weight.getKey()));
     }
   }
 
 private:
+  /// One or the other.
+  struct Source {
+    Block *recipe = nullptr;
+    std::string_view bytes;
+  };
+
+  void append(const Source &source, uint64_t size) {
+    schema::DataSegmentT &segment = appendTable(bundle.segments);
+    segment.offset = format::alignSegment(end);
+    segment.size = size;
+    end = segment.offset + size;
+    sources.push_back(source);
+  }
+
   schema::BundleT &bundle;
   llvm::StringMap<uint32_t> numbers;
-  std::vector<Block *> recipes;
+  std::vector<Source> sources;
   uint64_t end = 0;
 };
+
+void writeTestTensors(const std::vector<TestTensor> &tensors, Segments &segments,
+                      std::vector<std::unique_ptr<schema::TestTensorT>> &tables) {
+  for (const TestTensor &tensor : tensors) {
+    schema::TestTensorT &table = appendTable(tables);
+    table.shape = tensor.shape;
+    table.segment = segments.add(tensor.bytes);
+    table.tolerance = tensor.tolerance;
+  }
+}
 
 flatbuffers::DetachedBuffer pack(const schema::BundleT &bundle) {
   flatbuffers::FlatBufferBuilder builder;
@@ -101,7 +147,8 @@ flatbuffers::DetachedBuffer pack(const schema::BundleT &bundle) {
 } // namespace
 
 void writeBundle(ArrayRef<ModuleOp> modules, const WeightStore &weights,
-                 const Provenance &provenance, llvm::raw_pwrite_stream &file) {
+                 const Provenance &provenance, const std::optional<SelfCheck> &selfCheck,
+                 llvm::raw_pwrite_stream &file) {
   schema::BundleT bundle;
   bundle.provenance = std::make_unique<schema::ProvenanceT>();
   bundle.provenance->compiler_version = provenance.compilerVersion;
@@ -113,6 +160,11 @@ void writeBundle(ArrayRef<ModuleOp> modules, const WeightStore &weights,
   for (ModuleOp module : modules)
     bundle.programs.push_back(
         writeProgram(module, expressions, [&](Block &recipe) { return segments.find(recipe); }));
+  if (selfCheck) {
+    bundle.self_check = std::make_unique<schema::SelfCheckT>();
+    writeTestTensors(selfCheck->inputs, segments, bundle.self_check->inputs);
+    writeTestTensors(selfCheck->outputs, segments, bundle.self_check->outputs);
+  }
 
   file.write_zeros(format::dataOffset(pack(bundle).size()));
   segments.write(weights, file);

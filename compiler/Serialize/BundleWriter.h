@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/Serialize/SelfCheck.h"
 #include "compiler/Weights/WeightStore.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -13,6 +14,7 @@ struct Provenance {
 
 /// Writes one program for each module, which is the same model fully lowered for one target.
 void writeBundle(llvm::ArrayRef<mlir::ModuleOp> modules, const WeightStore &weights,
-                 const Provenance &provenance, llvm::raw_pwrite_stream &file);
+                 const Provenance &provenance, const std::optional<SelfCheck> &selfCheck,
+                 llvm::raw_pwrite_stream &file);
 
 } // namespace modelc

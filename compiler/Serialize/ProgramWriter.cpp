@@ -23,6 +23,8 @@ schema::BufferKind convert(schedule::BufferKind kind) {
     return schema::BufferKind::Input;
   case schedule::BufferKind::Output:
     return schema::BufferKind::Output;
+  case schedule::BufferKind::State:
+    return schema::BufferKind::State;
   default:
     return schema::BufferKind::Status;
   }
@@ -62,7 +64,8 @@ public:
       schema::BufferT &buffer = appendTable(program.buffers);
       buffer.kind = convert(op.getKind());
       buffer.size = op.getSize();
-      if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output)
+      if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output ||
+          buffer.kind == schema::BufferKind::State)
         buffer.tensor = op.getNumber();
     }
     for (auto upload : entry.getOps<schedule::UploadOp>()) {

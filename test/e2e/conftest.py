@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "feedback")
 
 # The IR is verified after each pass, and a read of memory that nothing wrote gives NaN.
 os.environ["MODELC_VERIFY_EACH"] = "1"

@@ -87,6 +87,7 @@ std::vector<DispatchTimes> profileDispatches(LoadedModel &model,
     for (auto &[index, times] : byIndex)
       times.operations = times.seconds = 0;
     check(modelc_session_profile(model.session.get(), inputs.data(), inputs.size(), add, &byIndex));
+    model.rewind();
     for (auto &[index, times] : byIndex)
       times.samples.push_back(times.seconds);
   });
@@ -133,7 +134,10 @@ int bench(const Arguments &arguments) {
   double loadSeconds = loading.seconds();
   generateMissingInputs(*bundle, arguments.operand, dims, inputs);
   std::vector<modelc_tensor> views = viewsOf(inputs);
-  auto runOnce = [&] { model.run(views); };
+  auto runOnce = [&] {
+    model.run(views);
+    model.rewind();
+  };
   // Some drivers compile a kernel only when it first runs.
   double firstSeconds = measure({1, 0}, runOnce).front();
 

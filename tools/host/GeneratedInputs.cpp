@@ -72,6 +72,9 @@ void generateMissingInputs(const modelc_bundle &bundle, const std::string &path,
     auto dim = known.find(symbol->name()->str());
     symbols.push_back(dim == known.end() ? symbol->max() : dim->second);
   }
+  if (schedule.growths())
+    for (const schema::Growth *growth : *schedule.growths())
+      symbols[growth->symbol()] = 0;
   std::vector<int64_t> sizes = evaluateAll(schedule, symbols);
   for (const schema::Tensor *input : *schedule.inputs()) {
     if (findTensor(inputs, *input))

@@ -26,6 +26,30 @@ void printTensors(const schema::Bundle &bundle, std::string_view title, const Te
   table.print(std::cout);
 }
 
+std::string describeGrowth(const schema::Bundle &bundle, uint32_t symbol) {
+  if (bundle.growths())
+    for (const schema::Growth *growth : *bundle.growths())
+      if (growth->symbol() == symbol)
+        return concat(", which each run makes ", formatExpression(bundle, growth->next()));
+  return "";
+}
+
+void printSelfCheck(const schema::Bundle &bundle, const schema::SelfCheck &check) {
+  Table table("lll");
+  auto add = [&](const Tensors &tensors, const auto &tests, bool areOutputs) {
+    for (uint32_t index = 0; index < tests.size(); ++index) {
+      const schema::TestTensor &test = *tests[index];
+      std::vector<int64_t> shape(test.shape()->begin(), test.shape()->end());
+      table.add({tensors[index]->name()->str(), formatShape(shape),
+                 areOutputs ? concat("expected within ", test.tolerance()) : "given"});
+    }
+  };
+  add(*bundle.inputs(), *check.inputs(), false);
+  add(*bundle.outputs(), *check.outputs(), true);
+  std::cout << "self-check:\n";
+  table.print(std::cout);
+}
+
 std::string describe(const schema::Requirements &needs) {
   std::vector<std::string> parts;
   auto add = [&](uint64_t amount, std::string_view what) {
@@ -103,6 +127,12 @@ void printProgram(const schema::Bundle &bundle, uint32_t index) {
     printDispatches(bundle, program);
 }
 
+void printChoice(const LoadedModel &loaded) {
+  const modelc_model_info &info = *modelc_model_get_info(loaded.model.get());
+  std::cout << "\non " << modelc_device_get_info(loaded.device.get())->name << ":\n  "
+            << describeChoice(info) << "\n";
+}
+
 int inspect(const Arguments &arguments) {
   Owned<modelc_bundle> handle = openBundle(arguments.operand);
   const schema::Bundle &bundle = scheduleOf(*handle);
@@ -120,12 +150,18 @@ int inspect(const Arguments &arguments) {
     printTensors(bundle, "states", *bundle.states());
   if (!bundle.symbols()->empty())
     std::cout << "sizes:\n";
-  for (const schema::Symbol *symbol : *bundle.symbols())
-    std::cout << "  " << symbol->name()->str() << "=" << symbol->min() << ".." << symbol->max()
-              << "\n";
+  for (uint32_t index = 0; index < bundle.symbols()->size(); ++index) {
+    const schema::Symbol &symbol = *bundle.symbols()->Get(index);
+    std::cout << "  " << symbol.name()->str() << "=" << symbol.min() << ".." << symbol.max()
+              << describeGrowth(bundle, index) << "\n";
+  }
+  if (bundle.self_check())
+    printSelfCheck(bundle, *bundle.self_check());
 
   for (uint32_t index = 0; index < bundle.programs()->size(); ++index)
     printProgram(bundle, index);
+  if (arguments.has(kDeviceOption.name))
+    printChoice(LoadedModel(*handle, arguments));
   return kExitSuccess;
 }
 
@@ -135,6 +171,9 @@ Command inspectCommand() {
   return {.name = "inspect",
           .operand = "BUNDLE",
           .summary = "Verify a bundle and describe what it holds",
+          .options = {{.name = kDeviceOption.name,
+                       .value = kDeviceOption.value,
+                       .help = "Also load it on this device, and say which program runs and why"}},
           .run = inspect};
 }
 

@@ -74,11 +74,24 @@ void noteIfSoftware(const modelc_device_info &device) {
     reportNote(concat(device.name, " is a software device: it runs on the CPU, not on a GPU"));
 }
 
+std::string describeChoice(const modelc_model_info &model) {
+  std::string text = concat("program ", model.program_index, " (", model.target, ") runs");
+  if (model.self_check != MODELC_SELF_CHECK_NONE)
+    text += ", and has passed the self-check";
+  std::istringstream reasons(model.reason);
+  for (std::string line; std::getline(reasons, line);)
+    text += "\n  " + line;
+  return text;
+}
+
 LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
     : device(openDevice(arguments.value(kDeviceOption.name).value_or(""))),
-      outputCount(modelc_bundle_get_info(&bundle)->output_count) {
+      outputCount(modelc_bundle_get_info(&bundle)->output_count),
+      grows(flatbuffers::VectorLength(scheduleOf(bundle).growths()) != 0) {
   noteIfSoftware(*modelc_device_get_info(device.get()));
   model = own<modelc_model>(modelc_model_create, device.get(), &bundle, nullptr);
+  if (const modelc_model_info &info = *modelc_model_get_info(model.get()); info.program_index != 0)
+    reportNote(describeChoice(info));
   session = own<modelc_session>(modelc_session_create, model.get(), nullptr);
 }
 
@@ -86,6 +99,11 @@ std::span<const modelc_tensor> LoadedModel::run(std::span<const modelc_tensor> i
   const modelc_tensor *outputs = nullptr;
   check(modelc_session_run(session.get(), inputs.data(), inputs.size(), &outputs));
   return {outputs, outputCount};
+}
+
+void LoadedModel::rewind() {
+  if (grows)
+    check(modelc_session_truncate_state(session.get(), nullptr, 0));
 }
 
 } // namespace modelc::host

@@ -50,6 +50,9 @@ Owned<modelc_device> openDevice(const std::string &selector);
 
 void noteIfSoftware(const modelc_device_info &device);
 
+/// Which program runs, and a line for each reason that the ones before it do not.
+std::string describeChoice(const modelc_model_info &model);
+
 /// A bundle that is ready to run on the device that --device chooses.
 class LoadedModel {
 public:
@@ -57,6 +60,8 @@ public:
 
   /// The outputs last until the next run.
   std::span<const modelc_tensor> run(std::span<const modelc_tensor> inputs);
+  /// Empties the states that grow, which repeated runs would soon fill.
+  void rewind();
 
   Owned<modelc_device> device;
   Owned<modelc_model> model;
@@ -64,6 +69,7 @@ public:
 
 private:
   size_t outputCount;
+  bool grows;
 };
 
 } // namespace modelc::host

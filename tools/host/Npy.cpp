@@ -61,6 +61,9 @@ public:
       refuse(concat("cannot read the file: ", std::strerror(errno)));
   }
 
+  NpyReader(const std::string &name, std::span<const std::byte> contents)
+      : path(name), unread(contents) {}
+
   Tensor read() {
     readHeader();
     std::string_view descriptor = enclosed("descr", '\'', '\'');
@@ -83,6 +86,11 @@ private:
 
   /// Grows step by step, so that a false size in the header cannot exhaust memory.
   std::vector<std::byte> readUpTo(size_t count) {
+    if (!file) {
+      std::span<const std::byte> taken = unread.first(std::min(count, unread.size()));
+      unread = unread.subspan(taken.size());
+      return {taken.begin(), taken.end()};
+    }
     std::vector<std::byte> bytes;
     while (bytes.size() < count && !std::feof(file.get())) {
       size_t held = bytes.size();
@@ -159,7 +167,9 @@ private:
   }
 
   std::string path;
+  /// One or the other.
   File file;
+  std::span<const std::byte> unread;
   std::string header;
 };
 
@@ -191,6 +201,10 @@ std::string makeSafe(const std::string &name) {
 } // namespace
 
 Tensor readNpy(const std::string &path) { return NpyReader(path).read(); }
+
+Tensor parseNpy(const std::string &name, std::span<const std::byte> contents) {
+  return NpyReader(name, contents).read();
+}
 
 void adoptRawType(Tensor &tensor, modelc_type expected) {
   if (tensor.type == MODELC_TYPE_FLOAT8_E4M3FN && kTypeCodes.at(expected) == "V1")

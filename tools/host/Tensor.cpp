@@ -155,6 +155,14 @@ std::optional<size_t> byteSize(modelc_type type, std::span<const int64_t> shape)
   return bytes;
 }
 
+std::vector<double> toNumbers(const modelc_tensor &tensor) {
+  std::vector<double> numbers(byteSize(MODELC_TYPE_UINT8, shapeOf(tensor)).value_or(0));
+  for (size_t index = 0; index < numbers.size(); ++index)
+    numbers[index] =
+        visitElement(tensor, index, [](auto element) { return static_cast<double>(element); });
+  return numbers;
+}
+
 Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> shape) {
   std::optional<size_t> bytes = byteSize(type, shape);
   if (!bytes)

@@ -36,6 +36,8 @@ std::optional<size_t> byteSize(modelc_type type, std::span<const int64_t> shape)
 /// masks, divisors and nearly all indices.
 Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> shape);
 
+std::vector<double> toNumbers(const modelc_tensor &tensor);
+
 /// Its type, shape, range, mean and first values.
 std::string summarize(const modelc_tensor &tensor);
 

@@ -1,2 +1,4 @@
-add_executable(modelc CompileCommand.cpp Main.cpp)
-target_link_libraries(modelc PRIVATE modelc-compiler modelc-host)
+find_package(ZLIB REQUIRED)
+
+add_executable(modelc CompileCommand.cpp Main.cpp Npz.cpp SelfCheckData.cpp)
+target_link_libraries(modelc PRIVATE modelc-compiler modelc-host ZLIB::ZLIB)

@@ -1,5 +1,6 @@
 #include "CompileCommand.h"
 
+#include "SelfCheckData.h"
 #include "compiler/Driver/Compile.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
@@ -24,6 +25,18 @@ InputValue readValue(const std::string &path) {
     throw Refusal(path + ": the compiler does not know its element type");
   std::string bytes(reinterpret_cast<const char *>(tensor.data.data()), tensor.data.size());
   return {*type, tensor.shape, Bytes::own(std::move(bytes))};
+}
+
+std::pair<std::string, ImageOptions> parseImage(llvm::StringRef flag) {
+  // A name may hold '=', and a format cannot.
+  size_t split = flag.take_front(flag.find(',', flag.find('='))).rfind('=');
+  if (split == llvm::StringRef::npos || split == 0)
+    throw UsageError("--image takes NAME=FORMAT[,KEY=VALUE]..., not '" + flag.str() + "'");
+  try {
+    return {flag.take_front(split).str(), parseImageOptions(flag.drop_front(split + 1).str())};
+  } catch (const modelc::Refusal &refusal) {
+    throw UsageError("--image " + flag.str() + ": " + refusal.what());
+  }
 }
 
 InputOverrides parseOverrides(const Arguments &arguments) {
@@ -61,6 +74,13 @@ InputOverrides parseOverrides(const Arguments &arguments) {
       throw UsageError("--const is given twice, or together with --shape, for '" + name + "'");
     overrides.constants.emplace(name, readValue(flag.substr(split + 1)));
   }
+  overrides.states = arguments.values("--state");
+  for (llvm::StringRef flag : overrides.states)
+    if (flag.empty() || !flag.drop_front().substr(0, flag.size() - 2).contains('='))
+      throw UsageError("--state takes INPUT=OUTPUT, not '" + flag.str() + "'");
+  for (const std::string &flag : arguments.values("--image"))
+    if (auto [name, image] = parseImage(flag); !overrides.images.emplace(name, image).second)
+      throw UsageError("--image is given twice for '" + name + "'");
   return overrides;
 }
 
@@ -88,6 +108,8 @@ CompileOptions parseOptions(const Arguments &arguments) {
   options.verifyEach = std::getenv("MODELC_VERIFY_EACH") != nullptr;
   options.nativeProfile = getNativeProfile;
   options.note = reportNote;
+  if (std::optional<SelfCheckRequest> request = parseSelfCheck(arguments))
+    options.createSelfCheck = std::bind_front(createSelfCheck, *request, options.inputs.images);
 
   if (arguments.has("--emit") &&
       !llvm::is_contained({"graph", "kernel", "spirv", "schedule"}, options.emit))
@@ -139,11 +161,22 @@ Command compileCommand() {
             .value = "INPUT=FILE.npy",
             .help = "Fix the value of an input",
             .repeats = true},
+           {.name = "--state",
+            .value = "INPUT=OUTPUT",
+            .help = "Keep an input on the device, where an output replaces it; * pairs many",
+            .repeats = true},
+           {.name = "--image",
+            .value = "NAME=FORMAT[,KEY=VALUE]",
+            .help = "Make an input or output a picture: rgba8, bgra8, rgba16f, nv12, nv21 or i420",
+            .repeats = true},
            {.name = "--keep",
             .value = "NAME",
             .help = "Compute only the named outputs or inner values",
             .repeats = true},
            {.name = "--precision", .value = "fp32", .help = "The type of the arithmetic"},
+           kSelfCheckOption,
+           kSelfCheckDataOption,
+           kSelfCheckToleranceOption,
            {.name = "--emit",
             .value = "STAGE",
             .help = "Print graph, kernel, spirv or schedule instead of writing a bundle"},

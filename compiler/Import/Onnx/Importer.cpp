@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/Importer.h"
 
+#include "compiler/Builder/ModelPorts.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/NodeOrder.h"
 
@@ -85,9 +86,11 @@ void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
   GraphImporter::Context context{builder, file};
   GraphImporter importer(context, readOpsets(file.getProto().opset_import()));
   std::vector<DeclaredInput> inputs = declareInputs(graph, overrides);
+  ModelPorts ports(builder, overrides, inputs, chooseOutputs(graph, {}));
+  ports.includeStates(names);
   if (!keep.empty())
     dropUnneeded(inputs, graph, names);
-  for (auto [input, tensor] : llvm::zip(inputs, addInputs(builder, inputs, overrides))) {
+  for (auto [input, tensor] : llvm::zip(inputs, ports.addInputs(inputs))) {
     importer.define(input.name, tensor);
     if (!overrides.constants.contains(input.name))
       context.origins.addInput(input.name, tensor);
@@ -96,12 +99,10 @@ void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
   std::vector<Tensor> outputs = importer.importGraph(graph, names);
   if (!context.problems.empty())
     throw Refusal(llvm::join(context.problems, "\n"));
-  std::set<std::string_view> added;
   for (auto [name, tensor] : llvm::zip(names, outputs))
     if (tensor.asList())
       refuse("output '{0}': it is a sequence or an optional, and outputs must be tensors", name);
-    else if (added.insert(name).second)
-      builder.addOutput(name, tensor);
+  ports.addOutputs(names, outputs);
 }
 
 } // namespace modelc

@@ -14,7 +14,7 @@ from ._errors import Error
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or an output of a model."""
+    """An input, an output or a state of a model."""
 
     name: str
     dtype: str
@@ -38,8 +38,11 @@ class Bundle:
 
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+    states: tuple[TensorInfo, ...]
     dims: dict[str, tuple[int, int]]
     """The inclusive range of each size that is chosen at run time."""
+    size: int
+    """The bytes of its file."""
 
     def __init__(self, path: str | os.PathLike[str], *, _name: str | None = None) -> None:
         c = _native.library()
@@ -53,11 +56,15 @@ class Bundle:
             options,
         )
         self._info = info = c.modelc_bundle_get_info(handle)[0]
+        self.size = info.size
         self.inputs = tuple(
             _describe(c.modelc_bundle_get_input(handle, i)[0]) for i in range(info.input_count)
         )
         self.outputs = tuple(
             _describe(c.modelc_bundle_get_output(handle, i)[0]) for i in range(info.output_count)
+        )
+        self.states = tuple(
+            _describe(c.modelc_bundle_get_state(handle, i)[0]) for i in range(info.state_count)
         )
         symbols = (c.modelc_bundle_get_symbol(handle, i)[0] for i in range(info.symbol_count))
         self.dims = {_native.decode(symbol.name): (symbol.min, symbol.max) for symbol in symbols}

@@ -6,9 +6,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import IO, TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -36,8 +37,12 @@ def compile(
     dims: Mapping[str, int | tuple[int, int]] | None = None,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     consts: Mapping[str, ArrayLike] | None = None,
+    state: Mapping[str, str] | None = None,
+    images: Mapping[str, str] | None = None,
     keep: str | Sequence[str] | None = None,
     precision: str | None = None,
+    self_check: bool | str | os.PathLike[str] | Mapping[str, ArrayLike] = False,
+    self_check_tolerance: float | None = None,
     _flags: Sequence[str] = (),
 ) -> Bundle:
     """Compiles a model file or an onnx.ModelProto.
@@ -45,11 +50,19 @@ def compile(
     `target` is one target or several, best first. `dims` gives each symbolic size a number or an
     inclusive (min, max) pair. `shapes` replaces the shapes of inputs, and `consts` fixes their
     values. `keep` names the outputs, or inner values, to compute.
+
+    `state` keeps inputs on the device, each replaced by an output in every run. `images` makes
+    inputs and outputs pictures, such as {"input": "rgba8,scale=1/255"}. `self_check` stores a test
+    of the driver: True generates it, and a .npz file or a dict gives its inputs and any outputs.
     """
     options = [f"--target={os.fspath(name)}" for name in _as_list(target)]
     options += [f"--dim={name}={_format_dim(name, dim)}" for name, dim in (dims or {}).items()]
     options += [f"--shape={name}={'x'.join(map(str, s))}" for name, s in (shapes or {}).items()]
     options += [f"--keep={name}" for name in _as_list(keep)]
+    options += [f"--state={old}={new}" for old, new in _items("state", state)]
+    options += [f"--image={name}={image}" for name, image in _items("images", images)]
+    if self_check_tolerance is not None:
+        options.append(f"--self-check-tolerance={self_check_tolerance}")
     if precision is not None:
         options.append(f"--precision={precision}")
 
@@ -58,6 +71,7 @@ def compile(
         source = _model_file(model, Path(folder))
         for index, (name, value) in enumerate((consts or {}).items()):
             options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
+        options += _self_check_options(self_check, Path(folder))
         _run_compiler(["compile", "-o", str(output), *options, *_flags, "--", source], folder)
         # The mapping outlives the file.
         return Bundle(output, _name="the bundle")
@@ -71,15 +85,42 @@ def _as_list(
     return [names] if isinstance(names, (str, os.PathLike)) else list(names)
 
 
-def _save(name: str, value: ArrayLike, path: Path) -> Path:
+def _items(keyword: str, pairs: Mapping[str, str] | None) -> list[tuple[str, str]]:
+    if pairs is not None and not isinstance(pairs, Mapping):
+        raise Error(f"{keyword} takes a dict by name, not {type(pairs).__name__}")
+    return list((pairs or {}).items())
+
+
+def _write_array(label: str, value: ArrayLike, file: IO[bytes]) -> None:
     try:
         array = np.asarray(value)
         if not hasattr(value, "dtype") and array.dtype.kind == "f":
             array = array.astype(np.float32)
-        np.save(path, array, allow_pickle=False)
+        np.save(file, array, allow_pickle=False)
     except (TypeError, ValueError) as error:
-        raise Error(f"consts[{name!r}] is not an array of numbers: {error}") from None
+        raise Error(f"{label} is not an array of numbers: {error}") from None
+
+
+def _save(name: str, value: ArrayLike, path: Path) -> Path:
+    with path.open("wb") as file:
+        _write_array(f"consts[{name!r}]", value, file)
     return path
+
+
+def _self_check_options(
+    data: bool | str | os.PathLike[str] | Mapping[str, ArrayLike], folder: Path
+) -> list[str]:
+    if isinstance(data, (str, os.PathLike)):
+        return [f"--self-check-data={os.fspath(data)}"]
+    if not isinstance(data, Mapping):
+        return ["--self-check"] if data else []
+    # numpy.savez takes the names as keywords, and "file" is one of its own.
+    path = folder / "self_check"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, value in data.items():
+            with archive.open(f"{name}.npy", "w") as file:
+                _write_array(f"self_check[{name!r}]", value, file)
+    return [f"--self-check-data={path}"]
 
 
 def _format_dim(name: str, dim: int | tuple[int, int]) -> str:

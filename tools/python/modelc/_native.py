@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,7 @@ class BundleInfo(ctypes.Structure):
         ("symbol_count", c_size_t),
         ("data", c_void_p),
         ("size", c_size_t),
+        ("state_count", c_size_t),
     )
 
 
@@ -63,8 +64,23 @@ class DeviceInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p),)
 
 
+class ModelOptions(ctypes.Structure):
+    """Only the leading fields: `struct_size` tells the library so."""
+
+    _fields_ = (("struct_size", c_size_t), ("cache_path", c_char_p))
+
+
 class ModelInfo(ctypes.Structure):
-    _fields_ = (("program_index", c_size_t), ("target", c_char_p))
+    _fields_ = (
+        ("program_index", c_size_t),
+        ("target", c_char_p),
+        ("reason", c_char_p),
+        ("self_check", c_int),
+    )
+
+
+class RunOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("steps", c_uint32), ("ring_slots", c_uint32))
 
 
 _OUT = POINTER(c_void_p)
@@ -77,16 +93,24 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "bundle_get_info": (POINTER(BundleInfo), c_void_p),
     "bundle_get_input": (POINTER(TensorInfo), c_void_p, c_size_t),
     "bundle_get_output": (POINTER(TensorInfo), c_void_p, c_size_t),
+    "bundle_get_state": (POINTER(TensorInfo), c_void_p, c_size_t),
     "bundle_get_symbol": (POINTER(SymbolInfo), c_void_p, c_size_t),
     "device_create": (c_int, POINTER(DeviceOptions), _OUT),
     "device_release": (None, c_void_p),
     "device_get_info": (POINTER(DeviceInfo), c_void_p),
-    "model_create": (c_int, c_void_p, c_void_p, c_void_p, _OUT),
+    "model_create": (c_int, c_void_p, c_void_p, POINTER(ModelOptions), _OUT),
     "model_release": (None, c_void_p),
     "model_get_info": (POINTER(ModelInfo), c_void_p),
     "session_create": (c_int, c_void_p, c_void_p, _OUT),
     "session_release": (None, c_void_p),
     "session_run": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(POINTER(Tensor))),
+    "session_start": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(RunOptions)),
+    "session_wait": (c_int, c_void_p, c_uint64, POINTER(POINTER(Tensor))),
+    "session_read_state": (c_int, c_void_p, c_char_p, POINTER(POINTER(Tensor))),
+    "session_write_state": (c_int, c_void_p, POINTER(Tensor)),
+    "session_reset_state": (c_int, c_void_p),
+    "session_get_state_length": (c_int, c_void_p, c_char_p, POINTER(c_int64)),
+    "session_truncate_state": (c_int, c_void_p, c_char_p, c_int64),
 }
 
 

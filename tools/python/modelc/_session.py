@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+import operator
+import os
 import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -18,6 +20,9 @@ from ._errors import Error
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
+_FOREVER = 2**64 - 1
+_SELF_CHECK_VERDICTS = (None, "passed", "remembered")
+
 
 class Session:
     """A bundle loaded on a device. Threads may share it; their runs take turns."""
@@ -27,9 +32,22 @@ class Session:
     """The device's name."""
     target: str
     """The target of the bundle's program that runs."""
+    reason: str
+    """Why the programs before that one do not run. Empty if it is the first."""
+    self_check: str | None
+    """Either "passed", "remembered" from the cache, or None for a bundle that has no self-check."""
 
-    def __init__(self, bundle: Bundle, device: int | str | None = None) -> None:
-        """`device` is an index or part of a name. The default prefers a real GPU."""
+    def __init__(
+        self,
+        bundle: Bundle,
+        device: int | str | None = None,
+        *,
+        cache: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """`device` is an index or part of a name. The default prefers a real GPU.
+
+        `cache` is a file that keeps the pipelines and the self-check's verdict between processes.
+        """
         if not isinstance(bundle, Bundle):
             raise Error(
                 f"a Session takes a modelc.Bundle, not {type(bundle).__name__}\n"
@@ -40,30 +58,100 @@ class Session:
         options = _native.DeviceOptions(ctypes.sizeof(_native.DeviceOptions), selector)
         # The session keeps these two alive in C.
         opened = _native.Handle(c.modelc_device_create, c.modelc_device_release, options)
+        cache_path = None if cache is None else _native.encode(os.fsdecode(cache))
+        loading = _native.ModelOptions(ctypes.sizeof(_native.ModelOptions), cache_path)
         model = _native.Handle(
-            c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, None
+            c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, loading
         )
         self._handle = _native.Handle(
             c.modelc_session_create, c.modelc_session_release, model, None
         )
         self.bundle = bundle
         self.device = _native.decode(c.modelc_device_get_info(opened)[0].name)
-        self.target = _native.decode(c.modelc_model_get_info(model)[0].target)
+        info = c.modelc_model_get_info(model)[0]
+        self.target = _native.decode(info.target)
+        self.reason = _native.decode(info.reason).strip()
+        self.self_check = _SELF_CHECK_VERDICTS[info.self_check]
 
-        self._run = c.modelc_session_run
-        self._input_types = {tensor.name: tensor.dtype for tensor in bundle.inputs}
+        self._c = c
+        self._types = {tensor.name: tensor.dtype for tensor in bundle.inputs + bundle.states}
         self._lock = threading.Lock()
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns new arrays by output name, in the model's order."""
+        return self._run(inputs, None)
+
+    def run_steps(
+        self, inputs: Mapping[str, ArrayLike], steps: int, *, last: int | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the model `steps` times, with no wait between.
+
+        An input with one more axis in front gives each step its slice, and any other serves them
+        all. Each output gains an axis in front, for all the steps or for the `last` ones.
+        """
+        steps = _to_count("steps", steps, 1)
+        kept = steps if last is None else min(_to_count("last", last, 1), steps)
+        options = _native.RunOptions(ctypes.sizeof(_native.RunOptions), steps, kept)
+        rings = self._run(inputs, options)
+        oldest = steps % kept
+        return {name: np.roll(r, -oldest, axis=0) if oldest else r for name, r in rings.items()}
+
+    def read_state(self, name: str) -> NDArray[Any]:
+        """A copy of a state. A growing one has its present length."""
+        state = ctypes.POINTER(_native.Tensor)()
+        with self._lock:
+            _native.check(
+                self._c.modelc_session_read_state(self._handle, _native.encode(str(name)), state)
+            )
+            return _copy_out(state[0], self._types[name])
+
+    def write_state(self, name: str, value: ArrayLike) -> None:
+        """Replaces a state. A growing one takes the array's length."""
+        array = self._to_array(name, value)
+        with self._lock:
+            _native.check(self._c.modelc_session_write_state(self._handle, _to_tensor(name, array)))
+
+    def reset_state(self) -> None:
+        """Makes every state zero, and every growing one empty."""
+        with self._lock:
+            _native.check(self._c.modelc_session_reset_state(self._handle))
+
+    def state_length(self, name: str) -> int:
+        """How far a growing state has grown."""
+        length = ctypes.c_int64()
+        with self._lock:
+            _native.check(
+                self._c.modelc_session_get_state_length(
+                    self._handle, _native.encode(str(name)), length
+                )
+            )
+        return length.value
+
+    def truncate_state(self, length: int, name: str | None = None) -> None:
+        """Shortens every growing state, or the named one and those that share its length."""
+        chosen = None if name is None else _native.encode(str(name))
+        length = _to_count("length", length, 0)
+        with self._lock:
+            _native.check(self._c.modelc_session_truncate_state(self._handle, chosen, length))
+
+    def _run(
+        self, inputs: Mapping[str, ArrayLike], options: _native.RunOptions | None
+    ) -> dict[str, NDArray[Any]]:
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict of arrays by input name, not {type(inputs).__name__}")
         # `arrays` keeps alive the memory that `tensors` points to.
         arrays = [(name, self._to_array(name, value)) for name, value in inputs.items()]
         tensors = (_native.Tensor * len(arrays))(*[_to_tensor(*item) for item in arrays])
         outputs = ctypes.POINTER(_native.Tensor)()
+        c, handle = self._c, self._handle
         with self._lock:
-            _native.check(self._run(self._handle, tensors, len(arrays), outputs))
+            if options is None:
+                _native.check(c.modelc_session_run(handle, tensors, len(arrays), outputs))
+            else:
+                _native.check(
+                    c.modelc_session_start(handle, tensors, len(arrays), options)
+                    or c.modelc_session_wait(handle, _FOREVER, outputs)
+                )
             return {
                 info.name: _copy_out(outputs[index], info.dtype)
                 for index, info in enumerate(self.bundle.outputs)
@@ -73,13 +161,20 @@ class Session:
         """A dense array in native byte order. Only plain Python values change their type."""
         try:
             array = np.asarray(value)
-            if not hasattr(value, "dtype") and name in self._input_types:
-                array = _adopt_type(array, _numpy_type(self._input_types[name]))
+            if not hasattr(value, "dtype") and name in self._types:
+                array = _adopt_type(array, _numpy_type(self._types[name]))
         except (TypeError, ValueError) as error:
             raise Error(f"input '{name}' is not an array: {error}") from None
         if array.flags.c_contiguous and array.dtype.isnative:
             return array
         return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def _to_count(name: str, value: int, least: int) -> int:
+    """ctypes would silently wrap a number that does not fit."""
+    if not hasattr(value, "__index__") or not least <= operator.index(value) < 2**31:
+        raise Error(f"{name} must be a whole number from {least} to below 2**31, not {value!r}")
+    return operator.index(value)
 
 
 def _adopt_type(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

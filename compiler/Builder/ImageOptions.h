@@ -1,0 +1,41 @@
+// What --image says about one input or output.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace modelc {
+
+enum class ImageFormat : uint8_t { Rgba8, Bgra8, Rgba16F, Nv12, Nv21, I420 };
+
+/// The shares of red and blue in a colour's brightness.
+struct LumaWeights {
+  double red, blue;
+
+  double getGreen() const { return 1 - red - blue; }
+};
+constexpr LumaWeights kBt601 = {0.299, 0.114};
+
+/// A pixel's channels run from 0 to 255 in every format. The model sees (pixel - mean) * scale.
+struct ImageOptions {
+  /// As the user wrote it.
+  std::string text;
+  ImageFormat format = ImageFormat::Rgba8;
+  /// These four describe the model's side.
+  bool isBgr = false;
+  std::optional<bool> channelsLast;
+  std::array<double, 3> mean = {0, 0, 0}, scale = {1, 1, 1};
+  /// The grey of whatever lies outside the crop or the picture.
+  double fill = 0;
+  LumaWeights matrix = kBt601;
+  bool limitedRange = false;
+
+  bool isYuv() const { return format >= ImageFormat::Nv12; }
+};
+
+/// Takes such as "nv12,order=bgr,mean=104:117:123,scale=1/128". Throws a Refusal.
+ImageOptions parseImageOptions(const std::string &text);
+
+} // namespace modelc
