@@ -22,5 +22,5 @@ target_precompile_headers(modelc-compiler PRIVATE <compiler/Precompiled.h>)
 set_source_files_properties(Driver/Compile.cpp PROPERTIES
   COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")
 # Every weight passes through these loops.
-set_source_files_properties(Weights/Column.cpp Weights/Evaluator.cpp PROPERTIES
+set_source_files_properties(Weights/Column.cpp Weights/Evaluator.cpp Weights/Quantizer.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -15,6 +15,18 @@ class KernelPass<string name> : Pass<name, "::modelc::kernel::FuncOp"> {
 
 //===- Transforms ---------------------------------------------------------===//
 
+def FormIntegerProducts : GraphPass<"graph-form-integer-products"> {
+  let summary = "Multiply 8-bit activations and weights four at a time, where the target can";
+}
+
+def ExpandDequantize : GraphPass<"graph-expand-dequantize"> {
+  let summary = "Spell out each dequantisation, unless it is of a weight that can stay packed";
+}
+
+def InlineScales : GraphPass<"graph-inline-scales"> {
+  let summary = "Let an integer product's epilogue combine its scales";
+}
+
 def MatchAttention : GraphPass<"graph-match-attention"> {
   let summary = "Make one op of a softmax between two products, however it was spelled";
 }
@@ -43,6 +55,11 @@ def FoldConstants : GraphPass<"graph-fold-constants"> {
   let summary = "Turn arithmetic on weights alone into lazy recipes";
 }
 
+def QuantizeWeights : GraphPass<"graph-quantize-weights"> {
+  let summary = "Replace the weights of products and embeddings by codes and scales";
+  let options = [Option<"bits", "bits", "int64_t", "8", "8 or 4">];
+}
+
 def FormDispatches : GraphPass<"graph-form-dispatches"> {
   let summary = "Decide which tensors are stored, and group the ops that compute each";
   let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">];
@@ -50,6 +67,10 @@ def FormDispatches : GraphPass<"graph-form-dispatches"> {
 
 def UpdateStates : GraphPass<"graph-update-states"> {
   let summary = "Prove that each state can be overwritten in place, or copy its old value first";
+}
+
+def ChoosePrecision : GraphPass<"graph-choose-precision"> {
+  let summary = "Mark the weights, results and operands that may be rounded to f16";
 }
 
 def LimitBindings : GraphPass<"graph-limit-bindings"> {
@@ -87,6 +108,11 @@ def KeepSizesOnDevice : Pass<"keep-sizes-on-device", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
 
+def NarrowStorage : Pass<"narrow-storage", "::mlir::ModuleOp"> {
+  let summary = "Store tensors as f16 or as bytes, where their kernels can";
+  let dependentDialects = ["::modelc::graph::GraphDialect"];
+}
+
 def LowerTiles : KernelPass<"kernel-lower-tiles"> {
   let summary = "Spell out tile products and reductions across threads";
 }
@@ -96,7 +122,7 @@ def VectorizeAccesses : KernelPass<"kernel-vectorize-accesses"> {
 }
 
 def LowerStorage : KernelPass<"kernel-lower-storage"> {
-  let summary = "Leave only plain accesses to 32-bit words";
+  let summary = "Leave only plain accesses to what the target can load and store";
 }
 
 def ExpandArithmetic : KernelPass<"kernel-expand-arithmetic"> {

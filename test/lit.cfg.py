@@ -25,3 +25,4 @@ if importlib.util.find_spec("onnx"):
     config.available_features.add("onnx")
     script = "import onnx, sys; onnx.save(onnx.load(sys.argv[1]), sys.argv[2])"
     config.substitutions.append(("%onnx", shlex.join([sys.executable, "-Wignore", "-c", script])))
+    config.substitutions.append(("%python", shlex.quote(sys.executable)))

@@ -33,6 +33,21 @@ Tensor loadBits(Builder &builder, ElementType type, Value stored) {
   return wrap(builder, type == ElementType::Float32 ? type : getBitsType(type), stored);
 }
 
+/// By an op that says so, which lets the bundle keep them as they are.
+Tensor widenHalves(Builder &builder, const Shape &shape, Bytes bytes) {
+  GraphState &graph = builder.getGraph();
+  Type wide = graph.ops.getF32Type();
+  Value halves = graph::WeightOp::create(graph.ops, graph.location,
+                                         getTensorType(shape, graph.ops.getF16Type()),
+                                         graph.weights.add(std::move(bytes)));
+  return wrap(builder, ElementType::Float16,
+              graph::createElementwise(graph.ops, graph.location, shape, wide, halves,
+                                       [&](OpBuilder &ops, ValueRange values) {
+                                         return arith::ExtFOp::create(ops, graph.location, wide,
+                                                                      values[0]);
+                                       }));
+}
+
 /// Not every device can store less than a word, so each thread assembles a whole one.
 Tensor packIntoWords(const Tensor &bits, int width) {
   int64_t perWord = 32 / width;
@@ -112,6 +127,11 @@ Tensor Builder::constant(ElementType type, const Shape &shape, Bytes bytes) {
     Tensor packed = constant(ElementType::UInt8, {byteCount}, std::move(bytes));
     return decode(reshape(unpackBits(packed, getBitWidth(type), count), shape), type);
   }
+  // Zero points are often all equal, and then need no memory and no arithmetic.
+  if (width == 1 && shape.size() == 1 && expected > 0 && llvm::all_equal(bytes.data))
+    return decode(full(ElementType::UInt32, shape, static_cast<uint8_t>(bytes.data[0])), type);
+  if (!countIfSmall(shape) && type == ElementType::Float16)
+    return widenHalves(*this, shape, std::move(bytes));
   if (!countIfSmall(shape)) {
     Type stored = getTensorType(shape, getStorageType(graph.ops, type));
     int64_t key = graph.weights.add(std::move(bytes));

@@ -1,6 +1,7 @@
 #include "compiler/Builder/Quantization.h"
 
 #include "compiler/Builder/Bits.h"
+#include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/Layers.h"
 
 #include <cmath>
@@ -29,6 +30,45 @@ Tensor spreadOverMatrix(const Tensor &parameter, const Tensor &x, int64_t axis) 
     return spreadParameter(parameter, x, axis);
   (void)broadcastTo(parameter, x.getShape());
   return parameter;
+}
+
+/// A `graph.dequantize`, or null if that cannot take these types or `x` is known.
+Tensor describeCodes(const Tensor &x, const Tensor &zero, const Tensor &scale) {
+  ElementType type = x.getType();
+  bool hasRealZero = zero && scale && zero.getType() == Float32;
+  if (isFloat(type) || type == Bool || getBitWidth(type) > 8 || !x.getState().known.empty() ||
+      (zero && zero.getType() != type && !hasRealZero))
+    return {};
+  Builder &builder = x.getBuilder();
+  Shape shape = x.getShape();
+  for (const Tensor &parameter : {zero, scale})
+    shape = parameter ? broadcastShapes(builder, shape, parameter.getShape()) : shape;
+  auto spread = [&](const Tensor &part) { return materialize(broadcastTo(part, shape)); };
+  mlir::Value codes = spread(x), zeros = spread(zero ? zero : like(x, 0));
+  mlir::Value scales = scale ? spread(toFloat(scale)) : mlir::Value();
+  GraphState &graph = builder.getGraph();
+  return wrap(builder, scale ? Float32 : Int32,
+              graph::DequantizeOp::create(
+                  graph.ops, graph.location, (scale ? scales : codes).getType(), codes, zeros,
+                  scales, static_cast<uint64_t>(getBitWidth(type)), isSignedInteger(type)));
+}
+
+/// The least and the greatest of `x` and zero. Each has a first axis of two equal elements, so that
+/// one dispatch can derive two numbers from them.
+std::pair<Tensor, Tensor> findRange(const Tensor &x) {
+  Shape ones(x.getRank() + 1, 1);
+  ones[0] = 2;
+  // The least of x is the greatest of -x, so one pass over the data finds both.
+  Tensor both = unsqueeze(x, {0}) * x.getBuilder().known(Float32, ones, {-1.0, 1.0});
+  if (x.getRank() > 1)
+    both = reduce(Reduction::Max, both, {-1});
+  Axes rest = allAxes(both.getRank());
+  rest.erase(rest.begin());
+  auto finish = [&](int64_t side) {
+    Tensor rows = broadcastTo(slice(both, 0, side, 1), both.getShape());
+    return maximum(reduce(Reduction::Max, rows, rest), like(x, 0));
+  };
+  return {-finish(0), finish(1)};
 }
 
 } // namespace
@@ -98,12 +138,16 @@ Tensor spreadParameter(const Tensor &parameter, const Tensor &x, int64_t axis, i
 }
 
 Tensor center(const Tensor &x, const Tensor &zero) {
+  if (Tensor described = describeCodes(x, zero, {}))
+    return described;
   ElementType wide = isFloat(x.getType()) ? Float32 : Int32;
   return zero ? castTo(x, wide) - castTo(zero, wide) : castTo(x, wide);
 }
 
 Tensor dequantize(const Tensor &x, const Tensor &scale, const Tensor &zero) {
-  return toFloat(center(x, zero)) * toFloat(scale);
+  if (Tensor described = describeCodes(x, zero, scale))
+    return described;
+  return toFloat(center(zero && isFloat(zero.getType()) ? toFloat(x) : x, zero)) * toFloat(scale);
 }
 
 Tensor roundToQuantized(const Tensor &steps, const Tensor &zero, ElementType type,
@@ -130,14 +174,13 @@ Tensor requantize(const Tensor &sums, const Tensor &scale, const Tensor &resultS
 }
 
 Quantized quantizeDynamically(const Tensor &x) {
-  Tensor values = toFloat(x), zero = like(values, 0);
-  auto find = [&](Reduction kind) {
-    return reshape(reduce(kind, values, allAxes(x.getRank())), {});
-  };
-  Tensor low = minimum(find(Reduction::Min), zero), high = maximum(find(Reduction::Max), zero);
-  Tensor scale = where(equal(low, high), like(low, 1), divideExactly(high - low, like(low, 255)));
-  Tensor zeroPoint = quantize(-low, scale, {}, UInt8);
-  return {quantize(values, scale, zeroPoint, UInt8), scale, zeroPoint};
+  Tensor values = toFloat(x);
+  auto [low, high] = findRange(values);
+  Tensor step = where(equal(low, high), like(low, 1), divideExactly(high - low, like(low, 255)));
+  Tensor isScale = x.getBuilder().known(Bool, low.getShape(), {Size(1), Size(0)});
+  Tensor pair = reshape(where(isScale, step, toFloat(quantize(-low, step, {}, UInt8))), {2});
+  Tensor scale = reshape(slice(pair, 0, 0, 1), {}), zero = reshape(slice(pair, 0, 1, 1), {});
+  return {quantize(values, scale, zero, UInt8), scale, relabel(castTo(zero, Int32), UInt8)};
 }
 
 Tensor multiplyIntegers(const Tensor &lhs, const Tensor &lhsZero, const Tensor &rhs,

@@ -146,7 +146,7 @@ public:
     main.walk([&](Operation *op) {
       if (isa<kernel::SharedOp>(op))
         shared.push_back(op);
-      else if (isa<kernel::KernelDialect>(op->getDialect()))
+      else if (isa<kernel::KernelDialect, graph::GraphDialect>(op->getDialect()))
         rewrite(op);
     });
     for (Operation *op : shared)
@@ -240,38 +240,49 @@ private:
     return spirv::IAddOp::create(ops, location, value, constant(value.getType(), offset));
   }
 
+  static int64_t getElementBytes(Type type) {
+    return getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+  }
+
   Value pointByAddress(Value buffer, Value index, int64_t offset, Type type, Value mask,
                        Value zeros) {
     // Only the constant differs between neighbouring accesses, so the rest is made once a block.
     Value &start = starts[{ops.getInsertionBlock(), buffer, index, mask}];
     if (!start) {
       Type wide = ops.getI64Type();
-      Value bytes = spirv::IMulOp::create(
-          ops, location, spirv::SConvertOp::create(ops, location, wide, index), constant(wide, 4));
+      Value bytes = spirv::IMulOp::create(ops, location,
+                                          spirv::SConvertOp::create(ops, location, wide, index),
+                                          constant(wide, getElementBytes(type)));
       start = spirv::IAddOp::create(ops, location, bases[buffer], bytes);
       if (mask)
         start = spirv::SelectOp::create(ops, location, mask, start, bases[zeros]);
     }
     return spirv::ConvertUToPtrOp::create(
         ops, location, spirv::PointerType::get(type, StorageClass::PhysicalStorageBuffer),
-        addConstant(start, offset * 4));
+        addConstant(start, offset * getElementBytes(type)));
   }
 
   Value pointByBinding(Value buffer, Value index, int64_t offset, Type type) {
     // A binding is declared once for each type that it is accessed as.
-    int64_t binding = getBinding(buffer), width = isa<VectorType>(type) ? 4 : 1;
+    int64_t binding = getBinding(buffer), bytes = getElementBytes(type);
+    int64_t width = isa<VectorType>(type) ? cast<VectorType>(type).getNumElements() : 1;
     std::string name =
         llvm::formatv("binding{0}_{1}x{2}", binding, getElementTypeOrSelf(type), width);
-    Type block =
-        asBlock(spirv::RuntimeArrayType::get(type, 4 * width), !writtenBindings.contains(binding));
+    Type block = asBlock(spirv::RuntimeArrayType::get(type, bytes * width),
+                         !writtenBindings.contains(binding));
     Value array =
         getGlobal(name, block, StorageClass::StorageBuffer, [&](spirv::GlobalVariableOp variable) {
           variable.setDescriptorSet(0);
           variable.setBinding(binding + 1);
         });
-    Value element = spirv::IAddOp::create(ops, location, bases[buffer], index);
-    if (width == 4)
-      element = spirv::ShiftRightArithmeticOp::create(ops, location, element, constant(word, 2));
+    // The record counts in words.
+    Value base = bases[buffer];
+    if (bytes == 2)
+      base = spirv::IAddOp::create(ops, location, base, base);
+    Value element = spirv::IAddOp::create(ops, location, base, index);
+    if (width > 1)
+      element = spirv::ShiftRightArithmeticOp::create(ops, location, element,
+                                                      constant(word, llvm::Log2_64(width)));
     return spirv::AccessChainOp::create(
         ops, location, array, ValueRange{constant(word, 0), addConstant(element, offset / width)});
   }
@@ -312,7 +323,8 @@ private:
     if (storage != StorageClass::PhysicalStorageBuffer)
       return {};
     return {spirv::MemoryAccessAttr::get(ops.getContext(), spirv::MemoryAccess::Aligned),
-            ops.getI32IntegerAttr(4)};
+            ops.getI32IntegerAttr(static_cast<int32_t>(
+                getElementBytes(cast<spirv::PointerType>(pointer.getType()).getPointeeType())))};
   }
 
   void stage(kernel::StageOp op) {
@@ -378,6 +390,20 @@ private:
       Value pointer = pointAt(store, store.getValue().getType());
       auto [access, alignment] = getAlignment(pointer);
       spirv::StoreOp::create(ops, location, pointer, store.getValue(), access, alignment);
+    } else if (isa<kernel::PackHalvesOp>(op)) {
+      Value pair = spirv::CompositeConstructOp::create(
+          ops, location, VectorType::get(2, ops.getF32Type()), op->getOperands());
+      result = spirv::GLPackHalf2x16Op::create(ops, location, word, pair);
+    } else if (isa<kernel::UnpackHalvesOp>(op)) {
+      Value pair = spirv::GLUnpackHalf2x16Op::create(
+          ops, location, VectorType::get(2, ops.getF32Type()), op->getOperand(0));
+      for (int32_t half : {0, 1})
+        op->getResult(half).replaceAllUsesWith(
+            spirv::CompositeExtractOp::create(ops, location, pair, ArrayRef{half}));
+    } else if (auto dot = dyn_cast<graph::DotOp>(op)) {
+      auto format = spirv::PackedVectorFormatAttr::get(
+          ops.getContext(), spirv::PackedVectorFormat::PackedVectorFormat4x8Bit);
+      result = spirv::SDotOp::create(ops, location, word, dot.getLhs(), dot.getRhs(), format);
     } else if (isa<kernel::WorkgroupIdOp>(op)) {
       Value first = loadAt(ops, getGlobal("first", asBlock(word), StorageClass::PushConstant), {0});
       result = spirv::IAddOp::create(ops, location, first, loadBuiltin("WorkgroupId", true));

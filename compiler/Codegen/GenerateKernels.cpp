@@ -188,6 +188,8 @@ void replaceByLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, V
         inputs, result, piece.windows, base::SizeAttr::get(context, piece.workgroups),
         base::ShapeAttr::get(context, piece.sizes), base::SizeAttr::get(context, piece.cost),
         piece.failures, createReport(dispatch, piece.tiling));
+    if (Attribute half = dispatch->getAttr(graph::kHalfStorageAttribute))
+      result.getDefiningOp()->setAttr(graph::kHalfStorageAttribute, half);
   }
   dispatch.replaceAllUsesWith(result);
   dispatch.erase();

@@ -41,7 +41,8 @@ void runOrRefuse(MLIRContext *context, std::vector<std::string> &notes,
     throw Refusal(report);
 }
 
-void lower(ModuleOp module, const CompileOptions &options, std::vector<std::string> &notes) {
+void lower(ModuleOp module, WeightStore &weights, const CompileOptions &options,
+           std::vector<std::string> &notes) {
   PassManager passes(module.getContext());
   passes.enableVerifier(options.verifyEach);
   Stage last = llvm::StringSwitch<Stage>(options.emit)
@@ -49,7 +50,8 @@ void lower(ModuleOp module, const CompileOptions &options, std::vector<std::stri
                    .Case("kernel", Stage::Kernel)
                    .Case("schedule", Stage::Schedule)
                    .Default(Stage::Spirv);
-  buildPipeline(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling});
+  buildPipeline(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling,
+                         options.precision, &weights});
   runOrRefuse(module.getContext(), notes, [&] {
     return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
                    succeeded(verify(module)));
@@ -75,7 +77,7 @@ Lowered importAndLower(const CompileOptions &options, const Bytes &file,
   for (base::TargetAttr target : targets) {
     ModuleOp module = *lowered.modules.emplace_back(imported->clone());
     setTarget(module, target);
-    lower(module, options, lowered.notes);
+    lower(module, lowered.weights, options, lowered.notes);
   }
   return lowered;
 }
@@ -102,6 +104,7 @@ Provenance describe(const CompileOptions &options, const Bytes &file) {
   flags += options.inputs.toFlags();
   for (const std::string &name : options.keep)
     flags += " --keep " + name;
+  flags += options.precision.toFlags();
   flags += options.createSelfCheck ? " --self-check" : "";
   flags += options.fuse ? "" : " --no-fusion";
   flags += options.reuseBuffers ? "" : " --no-buffer-reuse";

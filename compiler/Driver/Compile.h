@@ -3,6 +3,7 @@
 
 #include "compiler/Builder/InputShapes.h"
 #include "compiler/Serialize/SelfCheck.h"
+#include "compiler/Support/Precision.h"
 
 #include <functional>
 
@@ -19,6 +20,7 @@ struct CompileOptions {
   std::vector<std::string> keep;
   /// "graph", "kernel", "schedule" or "spirv", to print that stage instead of writing a bundle.
   std::string emit;
+  Precision precision;
   bool fuse = true;
   bool reuseBuffers = true;
   /// A row of the family's tile tables, such as "map:2", for every dispatch that can take it.

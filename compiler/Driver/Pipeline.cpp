@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Spirv.h"
 #include "compiler/Passes.h"
+#include "compiler/Transforms/WeightPasses.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Transforms/Passes.h"
@@ -20,16 +21,25 @@ void registerDialects(DialectRegistry &registry) {
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   OpPassManager &graph = passes.nest<func::FuncOp>();
   graph.addPass(createCSEPass());
+  graph.addPass(createFormIntegerProducts(options.weights));
+  graph.addPass(createExpandDequantize());
+  graph.addPass(createInlineScales());
   if (options.fuse)
     graph.addPass(createMatchAttention());
   graph.addPass(createSinkViews());
   graph.addPass(createFoldScales());
   graph.addPass(createMergeProducts());
-  graph.addPass(createUseWinograd());
+  // Its transforms multiply the size of the weights, and magnify their rounding.
+  if (!options.precision.half && options.precision.weightBits == 0)
+    graph.addPass(createUseWinograd());
   graph.addPass(createSplitGathers());
   graph.addPass(createFoldConstants());
+  if (options.precision.weightBits != 0)
+    graph.addPass(createQuantizeWeights(options.weights, options.precision.weightBits));
   graph.addPass(createFormDispatches({.fuse = options.fuse}));
   graph.addPass(createUpdateStates());
+  if (options.precision.half)
+    graph.addPass(createChoosePrecision(options.weights, options.precision));
   graph.addPass(createLimitBindings());
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());
@@ -41,6 +51,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGenerateKernels());
   passes.addPass(createKeepSizesOnDevice());
   passes.nest<kernel::FuncOp>().addPass(createCSEPass());
+  passes.addPass(createNarrowStorage());
   if (options.last == Stage::Kernel)
     return;
 

@@ -1,6 +1,9 @@
 // The order of the passes, which is decided here and nowhere else.
 #pragma once
 
+#include "compiler/Support/Precision.h"
+#include "compiler/Weights/WeightStore.h"
+
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -23,6 +26,9 @@ struct PipelineOptions {
   bool fuse = true;
   bool reuseBuffers = true;
   std::string forcedTiling;
+  Precision precision;
+  /// What `graph.weight` names. Null for printed IR.
+  WeightStore *weights = nullptr;
 };
 
 void registerDialects(mlir::DialectRegistry &registry);

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "mlir/IR/Operation.h"
+#include "dialects/Graph/Graph.h"
+
 #include "llvm/ADT/DenseMap.h"
 
 namespace modelc {
@@ -10,16 +11,39 @@ class ConstantAnalysis {
 public:
   void add(mlir::Operation *op);
 
-  bool isConstant(mlir::Value value) const { return facts.contains(value); }
+  bool isConstant(mlir::Value value) const;
   /// Whether storing the value takes no more elements than the data it is made from.
   bool isCompact(mlir::Value value) const;
 
+  /// Whether the value is f16 weights that have only been widened and moved.
+  bool isHalf(mlir::Value value) const { return facts.lookup(value).form == Form::Half; }
+  /// If the value is quantised weights that have only been moved, an op that shows their format.
+  graph::DequantizeOp getQuantized(mlir::Value value) const { return facts.lookup(value).format; }
+  /// Whether arithmetic on the value would make the bundle larger.
+  bool isNarrow(mlir::Value value) const { return isHalf(value) || getQuantized(value); }
+  /// Equal for two values that can be joined and still be stored as narrowly.
+  int64_t getFormatKey(mlir::Value value) const;
+
 private:
+  enum class Form : uint8_t {
+    Plain,
+    Half,
+    /// Widened from bytes. Storing it would undo a quantisation, so it does not count as constant.
+    Widened,
+    Quantized,
+  };
   struct Facts {
     int64_t sourceElements = 0;
     int64_t depth = 0;
+    Form form = Form::Plain;
+    graph::DequantizeOp format;
   };
+  bool findForm(mlir::Operation *op, Facts &result) const;
+
   llvm::DenseMap<mlir::Value, Facts> facts;
 };
+
+/// The analysis of a `graph.constant`'s recipe.
+ConstantAnalysis analyzeRecipe(graph::ConstantOp constant);
 
 } // namespace modelc

@@ -6,6 +6,7 @@
 #include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Constants.h"
+#include "compiler/Transforms/Quantized.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -33,6 +34,13 @@ class FoldConstants : public impl::FoldConstantsBase<FoldConstants> {
       constants.add(op);
     for (Operation &op : llvm::make_pointee_range(llvm::reverse(ops))) {
       if (isOpTriviallyDead(&op)) {
+        op.erase();
+        continue;
+      }
+      // No kernel takes one, and an earlier pass may have made its recipe too deep.
+      if (auto dequantize = dyn_cast<graph::DequantizeOp>(op);
+          dequantize && !constants.isCompact(dequantize)) {
+        expandDequantization(dequantize);
         op.erase();
         continue;
       }

@@ -143,7 +143,7 @@ private:
     if (!start || !cast<FloatAttr>(start.getValue()).getValue().isZero())
       return false;
     for (OpOperand *weights : product.getDpsInputOperands()) {
-      if (!constants.isCompact(weights->get()))
+      if (!constants.isCompact(weights->get()) || constants.isNarrow(weights->get()))
         continue;
       Shape shape = getShape(weights->get());
       Indices loops = graph::getLoopIndices(product, weights, indicesOf(shape));

@@ -8,6 +8,7 @@
 // even where computing it twice would be cheaper.
 #include "compiler/Transforms/Fusion.h"
 
+#include "compiler/Transforms/Quantized.h"
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -231,6 +232,9 @@ private:
 
 bool isFreeToRepeat(Operation *op) {
   if (isa<graph::ViewInterface, graph::SplatOp, graph::EmptyOp, graph::IndexOp>(op))
+    return true;
+  // Four neighbouring bytes are one load.
+  if (packsBytes(op))
     return true;
   if (!graph::isElementwise(op) || op->getNumOperands() != 2)
     return false;

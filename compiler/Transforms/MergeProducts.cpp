@@ -165,11 +165,12 @@ class MergeProducts : public impl::MergeProductsBase<MergeProducts> {
     SmallVector<Operation *> ops = graph::getOpsInOrder(getOperation());
     for (Operation *op : ops)
       constants.add(op);
-    llvm::MapVector<std::tuple<Value, Block *, Attribute, int64_t>, SmallVector<Sibling>> groups;
+    llvm::MapVector<std::tuple<Value, Block *, Attribute, int64_t, int64_t>, SmallVector<Sibling>>
+        groups;
     for (Operation *op : ops)
       if (std::optional<Sibling> sibling = matchSibling(op, constants))
         groups[{op->getOperand(0), op->getBlock(), sibling->product.getIndexingMaps(),
-                sibling->resultAxis}]
+                sibling->resultAxis, constants.getFormatKey(sibling->getWeight())}]
             .push_back(*sibling);
     for (auto &[key, siblings] : groups)
       if (siblings.size() > 1 && isSmallEnough(siblings))

@@ -311,7 +311,8 @@ class UseWinograd : public impl::UseWinogradBase<UseWinograd> {
     SmallVector<Convolution> convolutions;
     for (Operation *op : graph::getOpsInOrder(getOperation())) {
       constants.add(op);
-      if (!graph::isContraction(op) || !constants.isCompact(op->getOperand(1)))
+      if (!graph::isContraction(op) || !constants.isCompact(op->getOperand(1)) ||
+          constants.isNarrow(op->getOperand(1)))
         continue;
       std::optional<Convolution> convolution = matchConvolution(cast<linalg::GenericOp>(op));
       if (convolution && pays(*convolution))

@@ -1,10 +1,12 @@
 #include "compiler/Weights/Column.h"
 
+#include "compiler/Weights/Half.h"
+#include "dialects/Graph/Graph.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <bit>
 #include <cmath>
 
 using namespace mlir;
@@ -14,9 +16,6 @@ namespace {
 
 using Operands = ArrayRef<const Column *>;
 using Evaluator = std::function<void(Operands, Column &)>;
-
-float toFloat(int64_t value) { return std::bit_cast<float>(static_cast<int32_t>(value)); }
-int64_t fromFloat(float value) { return std::bit_cast<int32_t>(value); }
 
 /// `function` takes the first and the last operand, which are the same for a unary op.
 template <typename Function>
@@ -44,12 +43,28 @@ Evaluator onBits(Operation *op, Function function) {
   });
 }
 
+/// Unlike `<`, it puts -0 below 0.
+bool isBelow(float a, float b) { return a < b || (a == b && std::signbit(a)); }
+
 Evaluator findFloatEvaluator(Operation *op) {
   return TypeSwitch<Operation *, Evaluator>(op)
       .Case([](arith::AddFOp) { return onFloats(std::plus<>()); })
       .Case([](arith::SubFOp) { return onFloats(std::minus<>()); })
       .Case([](arith::MulFOp) { return onFloats(std::multiplies<>()); })
       .Case([](arith::DivFOp) { return onFloats(std::divides<>()); })
+      .Case([](arith::MinimumFOp) {
+        return onFloats([](float a, float b) { return isBelow(b, a) || std::isnan(b) ? b : a; });
+      })
+      .Case([](arith::MaximumFOp) {
+        return onFloats([](float a, float b) { return isBelow(a, b) || std::isnan(b) ? b : a; });
+      })
+      .Case([](arith::ExtFOp) {
+        return onValues(
+            [](int64_t a, int64_t) { return fromFloat(widenHalf(static_cast<uint16_t>(a))); });
+      })
+      .Case([](arith::TruncFOp) {
+        return onValues([](int64_t a, int64_t) { return int64_t{narrowToHalf(toFloat(a))}; });
+      })
       .Case([](arith::NegFOp) { return onFloats([](float a, float) { return -a; }); })
       .Case([](math::AbsFOp) { return onFloats([](float a, float) { return std::abs(a); }); })
       .Case([](math::SqrtOp) { return onFloats([](float a, float) { return std::sqrt(a); }); })
@@ -86,6 +101,16 @@ Evaluator findEvaluator(Operation *op) {
         return [](Operands operands, Column &result) {
           for (size_t i = 0; i < result.size(); ++i)
             result[i] = (*operands[(*operands[0])[i] ? 1 : 2])[i];
+        };
+      })
+      .Case([](graph::PackBytesOp) {
+        return [](Operands operands, Column &result) {
+          for (size_t i = 0; i < result.size(); ++i) {
+            uint32_t word = 0;
+            for (const Column *bytes : llvm::reverse(operands))
+              word = word << 8 | static_cast<uint8_t>((*bytes)[i]);
+            result[i] = static_cast<int32_t>(word);
+          }
         };
       })
       .Case<arith::BitcastOp, arith::ExtSIOp>([&](auto) { return onValues(first); })

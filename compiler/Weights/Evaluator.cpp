@@ -3,7 +3,6 @@
 // block of offsets after another.
 #include "compiler/Weights/Evaluator.h"
 
-#include "compiler/Weights/Column.h"
 #include "dialects/Graph/Generics.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -157,6 +156,18 @@ private:
     return slots[generic.getBody()->getTerminator()->getOperand(0)];
   }
 
+  Slot addDequantize(graph::DequantizeOp op, const Indices &indices) {
+    Slot codes = addTensor(op.getCodes(), indices), zero = addTensor(op.getZero(), indices);
+    if (!op.getScale())
+      return addBinary(codes, zero, std::minus<>());
+    bool isReal = getElementType(op.getZero()).isF32();
+    Slot centered = addBinary(codes, zero, [=](int64_t a, int64_t b) {
+      return fromFloat(isReal ? static_cast<float>(a) - toFloat(b) : static_cast<float>(a - b));
+    });
+    return addBinary(centered, addTensor(op.getScale(), indices),
+                     [](int64_t a, int64_t b) { return fromFloat(toFloat(a) * toFloat(b)); });
+  }
+
   Slot addTensor(Value tensor, const Indices &indices) {
     for (const auto &[known, slot] : tensorSlots[tensor])
       if (known == indices)
@@ -165,6 +176,7 @@ private:
                     .Case([&](graph::WeightOp op) { return addWeight(op, indices); })
                     .Case([&](graph::ViewInterface op) { return addView(op, indices); })
                     .Case([&](graph::ConcatOp op) { return addConcat(op, indices); })
+                    .Case([&](graph::DequantizeOp op) { return addDequantize(op, indices); })
                     .Case([&](graph::SplatOp op) { return addSize(toColumnValue(op.getValue())); })
                     .Case([&](graph::IndexOp op) { return addSize(op.getMap().apply(indices)[0]); })
                     .Case([&](linalg::GenericOp op) { return addElementwise(op, indices); });
@@ -203,7 +215,15 @@ bool canEvaluate(Operation *op) {
     for (const Size &index : map.getResults())
       index.forEachLeaf([&](const Atom &leaf) { hasSymbol |= leaf.kind == Atom::Kind::Symbol; });
   return !hasSymbol && isa<graph::WeightOp, graph::ViewInterface, graph::ConcatOp, graph::SplatOp,
-                           graph::IndexOp, graph::EmptyOp>(op);
+                           graph::IndexOp, graph::EmptyOp, graph::DequantizeOp>(op);
+}
+
+void visitElements(Value tensor, const WeightStore &store,
+                   llvm::function_ref<void(const Column &)> visit) {
+  Program program(tensor, store);
+  int64_t count = cast<ShapedType>(tensor.getType()).getNumElements();
+  for (int64_t first = 0; first < count; first += kBlockElements)
+    visit(program.run(first, std::min(kBlockElements, count - first)));
 }
 
 void evaluateRecipe(Block &recipe, const WeightStore &store,
@@ -213,18 +233,16 @@ void evaluateRecipe(Block &recipe, const WeightStore &store,
     write(store.get(static_cast<int64_t>(weight.getKey())));
     return;
   }
-  auto type = cast<ShapedType>(result.getType());
-  unsigned bits = type.getElementTypeBitWidth();
+  unsigned bits = getElementType(result).getIntOrFloatBitWidth();
   auto *encode = bits == 64   ? writeElements<int64_t>
                  : bits == 16 ? writeElements<int16_t>
                  : bits == 8  ? writeElements<int8_t>
                               : writeElements<int32_t>;
-  Program program(result, store);
   std::string bytes;
-  for (int64_t first = 0; first < type.getNumElements(); first += kBlockElements) {
-    encode(program.run(first, std::min(kBlockElements, type.getNumElements() - first)), bytes);
+  visitElements(result, store, [&](const Column &values) {
+    encode(values, bytes);
     write(bytes);
-  }
+  });
 }
 
 } // namespace modelc

@@ -41,3 +41,40 @@ kernel.func @lanes workgroup 2 attributes {base.target = #base.target<subgroup_s
 ^bb0(%in: !kernel.buffer<f32>, %i: i32):
   %v = kernel.load %in[%i + 8] {lanes} : !kernel.buffer<f32> -> f32
 }
+
+// CHECK-LABEL: @halves_in_words
+// CHECK: kernel.load %arg0[%{{.*}} + 4] {{.*}} !kernel.buffer<i32> -> vector<2xi32>
+// CHECK-COUNT-2: kernel.unpack_halves
+// CHECK-COUNT-2: kernel.pack_halves
+// CHECK: kernel.store %{{.*}} + 2] {{.*}} vector<2xi32> -> !kernel.buffer<i32>
+kernel.func @halves_in_words workgroup 64 {
+^bb0(%in: !kernel.buffer<f16>, %out: !kernel.buffer<f16>, %i: i32):
+  %v = kernel.load %in[%i + 8] {alignment = 4} : !kernel.buffer<f16> -> vector<4xf32>
+  kernel.store %v, %out[%i + 4] {alignment = 4} : vector<4xf32> -> !kernel.buffer<f16>
+}
+
+// CHECK-LABEL: @halves_alone
+// CHECK: %[[HALF:.*]] = kernel.load %arg0[%arg2 + 1] : !kernel.buffer<f16> -> f16
+// CHECK: arith.extf %[[HALF]]
+// CHECK: %[[NARROW:.*]] = arith.truncf
+// CHECK: kernel.store %[[NARROW]], %arg1[%arg2 + 0] : f16
+kernel.func @halves_alone workgroup 64
+    attributes {base.target = #base.target<features = ["float16", "storage16"]>} {
+^bb0(%in: !kernel.buffer<f16>, %out: !kernel.buffer<f16>, %i: i32):
+  %v = kernel.load %in[%i + 1] : !kernel.buffer<f16> -> f32
+  kernel.store %v, %out[%i + 0] : f32 -> !kernel.buffer<f16>
+}
+
+// CHECK-LABEL: @bytes_stay_a_word
+// CHECK: %[[WORD:.*]] = kernel.load %arg0[%{{.*}} + 2] {{.*}} -> i32
+// CHECK: graph.dot %[[WORD]], %[[WORD]]
+kernel.func @bytes_stay_a_word workgroup 64 {
+^bb0(%in: !kernel.buffer<i8>, %i: i32):
+  %v = kernel.load %in[%i + 8] {alignment = 4} : !kernel.buffer<i8> -> vector<4xi32>
+  %a = vector.extract %v[0] : i32 from vector<4xi32>
+  %b = vector.extract %v[1] : i32 from vector<4xi32>
+  %c = vector.extract %v[2] : i32 from vector<4xi32>
+  %d = vector.extract %v[3] : i32 from vector<4xi32>
+  %word = graph.pack_bytes %a, %b, %c, %d
+  %sum = graph.dot %word, %word
+}

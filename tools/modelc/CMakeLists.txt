@@ -1,4 +1,4 @@
 find_package(ZLIB REQUIRED)
 
-add_executable(modelc CompileCommand.cpp Main.cpp Npz.cpp SelfCheckData.cpp)
+add_executable(modelc AutoPrecision.cpp CompileCommand.cpp Main.cpp Npz.cpp SelfCheckData.cpp)
 target_link_libraries(modelc PRIVATE modelc-compiler modelc-host ZLIB::ZLIB)

@@ -1,5 +1,6 @@
 #include "CompileCommand.h"
 
+#include "AutoPrecision.h"
 #include "SelfCheckData.h"
 #include "compiler/Driver/Compile.h"
 #include "host/DeviceProfile.h"
@@ -116,14 +117,26 @@ CompileOptions parseOptions(const Arguments &arguments) {
     throw UsageError("--emit takes graph, kernel, spirv or schedule, not '" + options.emit + "'");
   if (options.emit.empty() && options.outputPath.empty())
     throw UsageError("-o is needed, to name the bundle");
-  if (std::string precision = arguments.value("--precision").value_or("fp32"); precision != "fp32")
-    throw UsageError("--precision takes only fp32, not '" + precision + "'");
+  std::string precision = arguments.value("--precision").value_or("fp32");
+  if (!llvm::is_contained({"fp32", "fp16", "auto"}, precision))
+    throw UsageError("--precision takes fp32, fp16 or auto, not '" + precision + "'");
+  if (precision != "auto" &&
+      (arguments.has(kSamplesOption.name) || arguments.has(kToleranceOption.name)))
+    throw UsageError("--samples and --tolerance go only with --precision auto");
+  options.precision.half = precision != "fp32";
+  if (std::optional<std::string> weights = arguments.value("--weights")) {
+    if (weights != "int8" && weights != "int4")
+      throw UsageError("--weights takes int8 or int4, not '" + *weights + "'");
+    options.precision.weightBits = weights == "int8" ? 8 : 4;
+  }
   return options;
 }
 
 int run(const Arguments &arguments) {
   CompileOptions options = parseOptions(arguments);
   try {
+    if (arguments.value("--precision") == "auto")
+      options.precision.fullLayers = chooseFullLayers(options, arguments);
     compile(options);
   } catch (const modelc::Refusal &refusal) {
     // Each problem is an error of its own, and its notes are indented below it.
@@ -173,7 +186,12 @@ Command compileCommand() {
             .value = "NAME",
             .help = "Compute only the named outputs or inner values",
             .repeats = true},
-           {.name = "--precision", .value = "fp32", .help = "The type of the arithmetic"},
+           {.name = "--precision",
+            .value = "TYPE",
+            .help = "fp32 (the default), fp16, or auto for fp16 where it is accurate enough"},
+           kSamplesOption,
+           kToleranceOption,
+           {.name = "--weights", .value = "TYPE", .help = "Quantise weights to int8 or int4"},
            kSelfCheckOption,
            kSelfCheckDataOption,
            kSelfCheckToleranceOption,

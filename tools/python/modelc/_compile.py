@@ -41,6 +41,9 @@ def compile(
     images: Mapping[str, str] | None = None,
     keep: str | Sequence[str] | None = None,
     precision: str | None = None,
+    samples: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None = None,
+    tolerance: float | None = None,
+    weights: str | None = None,
     self_check: bool | str | os.PathLike[str] | Mapping[str, ArrayLike] = False,
     self_check_tolerance: float | None = None,
     _flags: Sequence[str] = (),
@@ -54,6 +57,9 @@ def compile(
     `state` keeps inputs on the device, each replaced by an output in every run. `images` makes
     inputs and outputs pictures, such as {"input": "rgba8,scale=1/255"}. `self_check` stores a test
     of the driver: True generates it, and a .npz file or a dict gives its inputs and any outputs.
+
+    `precision` is "fp32", "fp16" or "auto", which keeps in fp32 the layers that would put the
+    outputs for `samples` further off than `tolerance`. `weights` is "int8" or "int4".
     """
     options = [f"--target={os.fspath(name)}" for name in _as_list(target)]
     options += [f"--dim={name}={_format_dim(name, dim)}" for name, dim in (dims or {}).items()]
@@ -65,12 +71,17 @@ def compile(
         options.append(f"--self-check-tolerance={self_check_tolerance}")
     if precision is not None:
         options.append(f"--precision={precision}")
+    if tolerance is not None:
+        options.append(f"--tolerance={tolerance}")
+    if weights is not None:
+        options.append(f"--weights={weights}")
 
     with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
         output = Path(folder, "model.mcb")
         source = _model_file(model, Path(folder))
         for index, (name, value) in enumerate((consts or {}).items()):
             options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
+        options += _sample_options(samples, Path(folder))
         options += _self_check_options(self_check, Path(folder))
         _run_compiler(["compile", "-o", str(output), *options, *_flags, "--", source], folder)
         # The mapping outlives the file.
@@ -114,13 +125,29 @@ def _self_check_options(
         return [f"--self-check-data={os.fspath(data)}"]
     if not isinstance(data, Mapping):
         return ["--self-check"] if data else []
+    return [f"--self-check-data={_save_all('self_check', data, folder / 'self_check')}"]
+
+
+def _sample_options(
+    samples: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None, folder: Path
+) -> list[str]:
+    if samples is None:
+        return []
+    options = []
+    for index, sample in enumerate(samples if isinstance(samples, Sequence) else [samples]):
+        if not isinstance(sample, Mapping):
+            raise Error(f"samples takes a dict of inputs or a list of such, not {sample!r:.40}")
+        options.append(f"--samples={_save_all('samples', sample, folder / f'samples[{index}]')}")
+    return options
+
+
+def _save_all(keyword: str, arrays: Mapping[str, ArrayLike], path: Path) -> Path:
     # numpy.savez takes the names as keywords, and "file" is one of its own.
-    path = folder / "self_check"
     with zipfile.ZipFile(path, "w") as archive:
-        for name, value in data.items():
+        for name, value in arrays.items():
             with archive.open(f"{name}.npy", "w") as file:
-                _write_array(f"self_check[{name!r}]", value, file)
-    return [f"--self-check-data={path}"]
+                _write_array(f"{keyword}[{name!r}]", value, file)
+    return path
 
 
 def _format_dim(name: str, dim: int | tuple[int, int]) -> str:

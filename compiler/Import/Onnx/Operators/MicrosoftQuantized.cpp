@@ -77,6 +77,13 @@ Tensor buildMatMulIntegerToFloat(Node &n) {
       n, multiplyQuantized({n[0], n[2], n.getOptional(4)}, {n[1], n[3], n.getOptional(5)}), 6);
 }
 
+/// Like `unpackBits`, with a type that tells how narrow the codes are.
+Tensor unpackCodes(const Tensor &bytes, int64_t bits, const Size &count) {
+  return relabel(unpackBits(bytes, static_cast<int>(bits), count), bits == 8   ? UInt8
+                                                                   : bits == 4 ? UInt4
+                                                                               : UInt2);
+}
+
 /// The weights are [columns, blocks, bytes of a block], with a scale and zero point for each block.
 Tensor buildMatMulNBits(Node &n) {
   // It permits lower precision, and never demands it.
@@ -93,24 +100,22 @@ Tensor buildMatMulNBits(Node &n) {
            getName(n[1].getType()));
   Size blocks = ceilDiv(Size(depth), blockSize);
   auto unpack = [&](const Tensor &bytes, const Size &stored, const Size &count) {
-    return castTo(unpackBits(reshape(bytes, {columns, ceilDiv(stored * bits, 8)}),
-                             static_cast<int>(bits), count),
-                  Float32);
+    return unpackCodes(reshape(bytes, {columns, ceilDiv(stored * bits, 8)}), bits, count);
   };
   Tensor weights = unpack(n[1], blocks * blockSize, depth);
   auto spread = [&](const Tensor &parameter) {
-    Tensor table = reshape(castTo(parameter, Float32), {columns, blocks});
+    Tensor table = reshape(parameter, {columns, blocks});
     return n.hasInput(4) ? take(table, reshape(n[4], {depth}), 1)
                          : spreadParameter(table, weights, 1, blockSize);
   };
   Tensor zero = !n.hasInput(3)            ? like(weights, 1 << (bits - 1))
-                : isFloat(n[3].getType()) ? spread(n[3])
+                : isFloat(n[3].getType()) ? spread(castTo(n[3], Float32))
                                           : spread(unpack(n[3], blocks, blocks));
-  weights = relabel(dequantize(weights, spread(n[2]), zero), n[0].getType());
+  weights = relabel(dequantize(weights, spread(castTo(n[2], Float32)), zero), n[0].getType());
   return addBias(n, matmul(n[0], transpose(weights, {1, 0})), 5);
 }
 
-/// Gathers before it dequantises, unless the blocks lie along the gathered axis.
+/// A weight stays packed, so only the rows that are gathered get dequantised.
 Tensor buildGatherBlockQuantized(Node &n) {
   int64_t bits = n.getInt("bits", 4), blockSize = n.getInt("block_size", 128);
   int64_t along = n[0].resolveAxis(n.getInt("gather_axis", 0));
@@ -120,21 +125,18 @@ Tensor buildGatherBlockQuantized(Node &n) {
     refuse("the block size must be positive, and the scales must be floats");
   if (isPacked && ((bits != 4 && bits != 8) || blocked != n[0].getRank() - 1 || along == blocked))
     refuse("uint8 data must hold 4 or 8 bits, in blocks along a last axis that is not gathered");
-  auto pick = [&](const Tensor &x) { return along == blocked ? x : take(x, n[1], along); };
   auto unpack = [&](const Tensor &x, const Size &count) {
     if (!isPacked)
-      return pick(x);
+      return x;
     x.getBuilder().requireEqual(x.getExtent(-1), ceilDiv(count * bits, 8),
                                 "the zero points do not match the scales");
-    return unpackBits(pick(x), static_cast<int>(bits), count);
+    return unpackCodes(x, bits, count);
   };
   Tensor values = unpack(n[0], isPacked ? n[0].getExtent(-1) * (8 / bits) : 0);
-  int64_t axis = blocked > along ? blocked + n[1].getRank() - 1 : blocked;
-  auto spread = [&](const Tensor &x) { return spreadParameter(x, values, axis, blockSize); };
+  auto spread = [&](const Tensor &x) { return spreadParameter(x, values, blocked, blockSize); };
   Tensor zero = n.hasInput(3) ? spread(unpack(n[3], n[2].getExtent(-1)))
                               : like(values, isPacked ? 1 << (bits - 1) : 0);
-  Tensor real = relabel(dequantize(values, spread(pick(n[2])), zero), n[2].getType());
-  return along == blocked ? take(real, n[1], along) : real;
+  return take(relabel(dequantize(values, spread(n[2]), zero), n[2].getType()), n[1], along);
 }
 
 Results buildEmbedLayerNorm(Node &n) {

@@ -1,0 +1,36 @@
+// What a compile may do to the model's numbers.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace modelc {
+
+/// A layer is the dispatches that are named after one node of the model.
+struct Precision {
+  /// Whether weights and activations may be rounded to f16.
+  bool half = false;
+  /// 8 or 4 to quantise weights, and else 0.
+  int64_t weightBits = 0;
+
+  /// With `half`, the layers that stay in f32.
+  std::set<std::string> fullLayers;
+  /// With `half`, leaves every layer in f32 and adds outputs: the largest magnitude in each stored
+  /// result, named by `kRangePrefix`, a number, a colon and the layer.
+  bool measuresRanges = false;
+  /// If set, receives the layers that could be in f16, in program order.
+  std::vector<std::string> *candidates = nullptr;
+
+  /// As on the command line, each with a space before it.
+  std::string toFlags() const {
+    std::string flags = !half ? "" : fullLayers.empty() ? " --precision fp16" : " --precision auto";
+    return flags + (weightBits == 0 ? "" : " --weights int" + std::to_string(weightBits));
+  }
+};
+
+constexpr std::string_view kRangePrefix = "modelc.range.";
+
+} // namespace modelc

@@ -1,0 +1,152 @@
+// Replaces the weights of products, and the tables of gathers, by signed codes and scales.
+//
+// A channel is the weights that one sum uses, or one row of a table. With 8 bits each channel has a
+// scale. With 4 bits each block of 32 along the channel's longest axis has one; a weight with no
+// axis that long, such as an image's first convolution, gets 8 bits.
+//
+// Weak point: it minimises the error of each weight, and knows nothing of which ones matter.
+#include "compiler/Passes.h"
+#include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Constants.h"
+#include "compiler/Transforms/WeightPasses.h"
+#include "compiler/Weights/Evaluator.h"
+#include "compiler/Weights/Quantizer.h"
+#include "dialects/Graph/Generics.h"
+
+using namespace mlir;
+
+namespace modelc {
+#define GEN_PASS_DEF_QUANTIZEWEIGHTS
+#include "compiler/Passes.h.inc"
+namespace {
+
+constexpr int64_t kBlock = 32;
+/// Smaller weights, and shorter channels such as a depthwise convolution's, are not worth the loss.
+constexpr int64_t kMinElements = 1024, kMinChannel = 16;
+
+/// The axes of a channel, or none if the operand is not one to quantise.
+Axes findChannelAxes(OpOperand &use) {
+  Axes axes;
+  if (graph::isContraction(use.getOwner()) && use.getOperandNumber() < 2) {
+    auto product = cast<linalg::GenericOp>(use.getOwner());
+    for (int64_t loop : graph::getReductionLoops(product))
+      if (std::optional<unsigned> axis = product.getMatchingIndexingMap(&use).getResultPosition(
+              getAffineDimExpr(loop, product.getContext())))
+        axes.push_back(*axis);
+  } else if (auto gather = dyn_cast<graph::GatherOp>(use.getOwner())) {
+    for (auto [axis, index] : llvm::enumerate(gather.getMap().getResults())) {
+      bool isPicked = false;
+      index.forEachLeaf(
+          [&](const Atom &leaf) { isPicked |= leaf.id >= gather.getType().getRank(); });
+      if (!isPicked)
+        axes.push_back(static_cast<int64_t>(axis));
+    }
+  }
+  return axes;
+}
+
+template <typename Op>
+Value createWidened(OpBuilder &builder, Location location, int64_t key, const Shape &shape,
+                    Type stored) {
+  Value weight = graph::WeightOp::create(builder, location, getTensorType(shape, stored), key);
+  Type element = getLoadedType(stored);
+  if (element == stored)
+    return weight;
+  return graph::createElementwise(builder, location, shape, element, weight,
+                                  [&](OpBuilder &nested, ValueRange values) {
+                                    return Op::create(nested, location, element, values[0]);
+                                  });
+}
+
+/// Null if the weight has values that no code can stand for.
+Value quantize(graph::ConstantOp weight, Axes channel, int64_t bits, WeightStore &store) {
+  Shape shape = getShape(weight.getType());
+  llvm::stable_sort(channel,
+                    [&](int64_t a, int64_t b) { return shape[a].getMax() < shape[b].getMax(); });
+  if (shape[channel.back()].getMax() < kBlock)
+    bits = 8;
+  // The weight is seen as lines, which are cut into blocks.
+  Axes along = bits == 4 ? Axes{channel.back()} : channel, across = allAxes(shape.size());
+  std::erase_if(across, [&](int64_t axis) { return llvm::is_contained(along, axis); });
+  Shape lines = pick(shape, across);
+  int64_t length = countElements(pick(shape, along)).getMax(), block = bits == 4 ? kBlock : length;
+  Axes order = across;
+  llvm::append_range(order, along);
+
+  Location location = weight.getLoc();
+  OpBuilder builder(weight.getBody()->getTerminator());
+  Quantizer quantizer(bits, length, block);
+  visitElements(
+      graph::createTranspose(builder, location, graph::getYielded(*weight.getBody()), order), store,
+      [&](const Column &values) { quantizer.add(values); });
+  eraseDeadOps(weight);
+  for (graph::WeightOp source : weight.getBody()->getOps<graph::WeightOp>())
+    store.evict(static_cast<int64_t>(source.getKey()));
+  if (!quantizer.isFinite())
+    return {};
+
+  builder.setInsertionPointAfter(weight);
+  auto constant = graph::ConstantOp::create(builder, location, weight.getType());
+  builder.createBlock(&constant.getRecipe());
+  Indices indices = indicesOf(shape);
+  Size line = linearize(pick(indices, across), lines), count = countElements(lines);
+  Size position = linearize(pick(indices, along), pick(shape, along));
+  Value codes = createWidened<arith::ExtSIOp>(builder, location, store.add(quantizer.takeCodes()),
+                                              {count, length}, builder.getI8Type());
+  std::optional<std::vector<uint16_t>> halves = quantizer.getHalfScales();
+  Value scales = createWidened<arith::ExtFOp>(
+      builder, location, halves ? store.add(*halves) : store.add(quantizer.getScales()),
+      {count, ceilDiv(Size(length), block)}, halves ? builder.getF16Type() : builder.getF32Type());
+  codes = graph::ViewOp::create(builder, location, codes, shape, {line, position});
+  scales = graph::ViewOp::create(builder, location, scales, shape,
+                                 {line, block == length ? 0 : floorDiv(position, block)});
+  Value zero =
+      graph::SplatOp::create(builder, location, codes.getType(), builder.getI32IntegerAttr(0));
+  graph::YieldOp::create(builder, location,
+                         graph::DequantizeOp::create(builder, location, weight.getType(), codes,
+                                                     zero, scales, static_cast<uint64_t>(bits),
+                                                     /*is_signed=*/true));
+  return constant;
+}
+
+class QuantizeWeights : public impl::QuantizeWeightsBase<QuantizeWeights> {
+public:
+  using QuantizeWeightsBase::QuantizeWeightsBase;
+  QuantizeWeights(WeightStore *store, int64_t bits)
+      : QuantizeWeightsBase({.bits = bits}), store(store) {}
+
+private:
+  void runOnOperation() override {
+    if (!store || (bits != 8 && bits != 4)) {
+      getOperation().emitError("quantising needs the values of the weights, and 8 or 4 bits");
+      return signalPassFailure();
+    }
+    for (graph::ConstantOp weight : graph::getOpsInOrder<graph::ConstantOp>(getOperation())) {
+      if (!getElementType(weight).isF32() || weight.getType().getNumElements() < kMinElements ||
+          !weight.getBody()->getOps<graph::IndexOp>().empty() ||
+          analyzeRecipe(weight).getQuantized(graph::getYielded(*weight.getBody())))
+        continue;
+      std::map<Axes, Value> copies;
+      for (OpOperand &use : llvm::make_early_inc_range(weight->getUses())) {
+        Axes channel = findChannelAxes(use);
+        if (countElements(pick(getShape(weight.getType()), channel)).getMax() < kMinChannel)
+          continue;
+        if (!copies.contains(channel))
+          copies[channel] = quantize(weight, channel, bits, *store);
+        if (copies[channel])
+          use.set(copies[channel]);
+      }
+    }
+    eraseDeadOps(getOperation());
+  }
+
+  WeightStore *store = nullptr;
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createQuantizeWeights(WeightStore *store, int64_t bits) {
+  return std::make_unique<QuantizeWeights>(store, bits);
+}
+
+} // namespace modelc

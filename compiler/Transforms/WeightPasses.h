@@ -1,0 +1,17 @@
+// The passes that look at the values of weights. Printed IR does not hold those, so `modelc-opt`
+// runs these passes with no store.
+#pragma once
+
+#include "compiler/Support/Precision.h"
+#include "compiler/Weights/WeightStore.h"
+
+#include "mlir/Pass/Pass.h"
+
+namespace modelc {
+
+std::unique_ptr<mlir::Pass> createFormIntegerProducts(WeightStore *store);
+std::unique_ptr<mlir::Pass> createQuantizeWeights(WeightStore *store, int64_t bits);
+std::unique_ptr<mlir::Pass> createChoosePrecision(const WeightStore *store,
+                                                  const Precision &precision);
+
+} // namespace modelc

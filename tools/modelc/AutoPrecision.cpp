@@ -1,0 +1,228 @@
+// A first trial, in fp32, gives the right outputs and the largest value of each layer. Layers whose
+// values do not suit fp16 are ruled out at once, and the rest are tried together. If that is too
+// far off, they are halved: a group that passes together with those already accepted joins them,
+// and one that fails is halved again, the largest first. What is accepted has therefore always been
+// measured, and when the trials run out the remaining layers stay in fp32.
+#include "AutoPrecision.h"
+
+#include "Npz.h"
+#include "compiler/Weights/Half.h"
+#include "host/DeviceProfile.h"
+#include "host/Errors.h"
+#include "host/Loading.h"
+#include "host/Npy.h"
+#include "host/Report.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <deque>
+#include <map>
+
+namespace modelc::host {
+namespace {
+
+constexpr double kDefaultTolerance = 1e-2;
+constexpr int kMaxTrials = 16;
+/// Other inputs will give other values, so a layer must fit with room to spare.
+constexpr double kLargestSafe = kLargestHalf / 2, kLeastSafe = kLeastNormalHalf * 16;
+
+struct Sample {
+  std::string path;
+  std::vector<Tensor> inputs;
+};
+
+struct Output {
+  std::string name;
+  std::vector<int64_t> shape;
+  std::vector<double> values;
+};
+/// Those of all samples, in order.
+using Outputs = std::vector<Output>;
+using Layers = std::vector<std::string>;
+
+/// The largest difference, as a share of the output's largest value.
+double measureError(const Output &actual, const Output &expected) {
+  if (actual.shape != expected.shape)
+    return INFINITY;
+  double largest = 0, error = 0;
+  for (auto [value, exact] : llvm::zip(actual.values, expected.values)) {
+    largest = std::isfinite(exact) ? std::max(largest, std::abs(exact)) : largest;
+    if (value == exact || (std::isnan(value) && std::isnan(exact)))
+      continue;
+    if (!std::isfinite(value - exact))
+      return INFINITY;
+    error = std::max(error, std::abs(value - exact));
+  }
+  return error == 0 ? 0 : error / largest;
+}
+
+class Search {
+public:
+  Search(CompileOptions wanted, std::vector<Sample> samples, double tolerance)
+      : options(std::move(wanted)), samples(std::move(samples)), tolerance(tolerance),
+        device(openDevice("")) {
+    if (std::error_code failure = llvm::sys::fs::createTemporaryFile("modelc", "mcb", path))
+      throw Refusal("cannot create a temporary file: " + failure.message());
+    remover.setFile(path);
+    options.outputPath = path.str();
+    options.emit.clear();
+    options.forcedTiling.clear();
+    options.createSelfCheck = nullptr;
+    options.note = [](const std::string &) {};
+    // The device may run none of the targets. Its own rounds at least as many tensors as any.
+    if (options.targets != std::vector<std::string>{"portable"})
+      options.targets = {"native"};
+    options.nativeProfile = [] { return queryDeviceProfile().json; };
+  }
+
+  std::set<std::string> run() {
+    std::set<std::string> unfit = measureFullPrecision();
+    Layers fitting;
+    llvm::copy_if(layers, std::back_inserter(fitting),
+                  [&](const std::string &layer) { return !unfit.contains(layer); });
+    full = {layers.begin(), layers.end()};
+    if (!fitting.empty() && !accept(fitting))
+      bisect(fitting);
+    report();
+    return full;
+  }
+
+private:
+  Outputs compileAndRun(const Precision &precision) {
+    CompileOptions trial = options;
+    trial.precision = precision;
+    compile(trial);
+    ++trials;
+    Owned<modelc_bundle> bundle = openBundle(options.outputPath);
+    modelc_model *created = nullptr;
+    check(modelc_model_create(device.get(), bundle.get(), nullptr, &created));
+    Owned<modelc_model> model(created);
+    modelc_session *opened = nullptr;
+    check(modelc_session_create(model.get(), nullptr, &opened));
+    Owned<modelc_session> session(opened);
+
+    Outputs outputs;
+    for (Sample &sample : samples) {
+      adoptRawTypes(sample.inputs, *bundle);
+      std::vector<modelc_tensor> inputs = viewsOf(sample.inputs);
+      const modelc_tensor *results = nullptr;
+      if (modelc_session_run(session.get(), inputs.data(), inputs.size(), &results) != MODELC_OK)
+        throw RunFailure(concat(sample.path, ": ", modelc_last_error()));
+      for (const modelc_tensor &result :
+           std::span(results, modelc_bundle_get_info(bundle.get())->output_count))
+        outputs.push_back(
+            {result.name, {result.shape, result.shape + result.rank}, toNumbers(result)});
+    }
+    return outputs;
+  }
+
+  /// Sets `layers` and `expected`, and gives the layers whose range rules them out.
+  std::set<std::string> measureFullPrecision() {
+    Precision precision = options.precision;
+    precision.measuresRanges = true;
+    precision.candidates = &layers;
+    std::map<std::string, double> ranges;
+    std::set<std::string> unfit;
+    for (Output &output : compileAndRun(precision)) {
+      if (!output.name.starts_with(kRangePrefix)) {
+        expected.push_back(std::move(output));
+        continue;
+      }
+      double &range = ranges[output.name];
+      range = std::isnan(output.values[0]) ? INFINITY : std::max(range, output.values[0]);
+    }
+    for (const auto &[name, range] : ranges)
+      if (range > kLargestSafe || (range != 0 && range < kLeastSafe))
+        unfit.insert(name.substr(name.find(':') + 1));
+    return unfit;
+  }
+
+  /// Moves the group to fp16 if the outputs then stay within the tolerance.
+  bool accept(const Layers &group) {
+    Precision precision = options.precision;
+    precision.fullLayers = full;
+    for (const std::string &layer : group)
+      precision.fullLayers.erase(layer);
+    double largest = 0;
+    try {
+      for (auto [actual, exact] : llvm::zip_equal(compileAndRun(precision), expected))
+        largest = std::max(largest, measureError(actual, exact));
+    } catch (const RunFailure &) {
+      // An overflow can lead to an index or a size that is out of range.
+      return false;
+    }
+    if (largest > tolerance)
+      return false;
+    full = precision.fullLayers;
+    error = largest;
+    return true;
+  }
+
+  void bisect(const Layers &group) {
+    for (std::deque<Layers> failed = {group}; !failed.empty(); failed.pop_front()) {
+      const Layers &whole = failed.front();
+      if (whole.size() == 1)
+        continue;
+      if (trials + 2 > kMaxTrials) {
+        isCutShort = true;
+        return;
+      }
+      auto middle = whole.begin() + std::ssize(whole) / 2;
+      Layers first(whole.begin(), middle), second(middle, whole.end());
+      bool firstPasses = accept(first);
+      if (!firstPasses)
+        failed.push_back(first);
+      // After the first half, the second would make up the whole, which has failed.
+      if (firstPasses || !accept(second))
+        failed.push_back(second);
+    }
+  }
+
+  void report() const {
+    std::string text =
+        concat("--precision auto keeps ", full.size(), " of ", layers.size(),
+               " layers in fp32; the error is ", llvm::formatv("{0:e1}", error).str(),
+               " of the largest output, after ", trials, " trials");
+    text += isCutShort ? ", which is the limit, so fewer layers might do" : "";
+    for (const std::string &layer : layers)
+      text += full.contains(layer) ? concat("\n  fp32: '", layer, "'") : "";
+    reportNote(text);
+  }
+
+  struct RunFailure : Refusal {
+    using Refusal::Refusal;
+  };
+
+  CompileOptions options;
+  std::vector<Sample> samples;
+  double tolerance;
+  Owned<modelc_device> device;
+  llvm::SmallString<128> path;
+  llvm::FileRemover remover;
+  Layers layers;
+  Outputs expected;
+  std::set<std::string> full;
+  double error = 0;
+  int trials = 0;
+  bool isCutShort = false;
+};
+
+} // namespace
+
+std::set<std::string> chooseFullLayers(const CompileOptions &options, const Arguments &arguments) {
+  double tolerance = kDefaultTolerance;
+  if (std::optional<std::string> text = arguments.value(kToleranceOption.name);
+      text && (!llvm::to_float(*text, tolerance) || !std::isfinite(tolerance) || tolerance <= 0))
+    throw UsageError("--tolerance takes a positive number, not '" + *text + "'");
+  if (!arguments.has(kSamplesOption.name))
+    throw UsageError("--precision auto needs typical inputs: give --samples FILE.npz");
+  std::vector<Sample> samples;
+  for (const std::string &path : arguments.values(kSamplesOption.name))
+    samples.push_back({path, readNpz(path)});
+  return Search(options, std::move(samples), tolerance).run();
+}
+
+} // namespace modelc::host
