@@ -1,5 +1,6 @@
 """The rules and the machinery of ./dev bench, with only engines that the toolchain has."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -9,13 +10,14 @@ import onnxruntime
 import pytest
 
 import drawing
-from bench import compare, machine
+from bench import compare, machine, startup
 from bench.engines.base import relative_error
 from bench.files import ModelFiles, cached_folder
 from bench.options import parse_options
 from bench.programs import BenchError, run_program
 from bench.report import compile_table, run_table
 from bench.results import CompileTime, EngineResult, ModelResult, Turn
+from dev.paths import ROOT
 
 
 def measured(*engines):
@@ -105,12 +107,27 @@ def test_programs_report_peak_memory_and_crashes():
         run_program(["sh", "-c", "kill -KILL $$"])
 
 
-def test_a_failed_engine_is_listed_and_the_others_go_on(tmp_path, monkeypatch):
+@pytest.fixture
+def files(tmp_path):
     files = ModelFiles(tmp_path)
     shutil.copy(Path(drawing.__file__).with_name("digits.onnx"), files.onnx)
     inputs = {"pictures": drawing.draw(1, np.random.default_rng(0))[0]}
     np.savez(files.inputs, **inputs)
     np.save(files.expected, onnxruntime.InferenceSession(files.onnx).run(None, inputs)[0])
+    return files
+
+
+def test_startup_is_timed_in_fresh_processes(files, monkeypatch):
+    monkeypatch.setattr(startup, "exported", lambda model: files)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tools"), prepend=os.pathsep)
+    result = startup.compare_startup("resnet50", parse_options(["--startup", "--rounds=1"]))
+    for times in (result.warm, result.cold):
+        assert times.engines["modelc"].counts
+        assert 0.01 < times.engines["modelc"].seconds < 60
+        assert times.engines["ncnn"].failure
+
+
+def test_a_failed_engine_is_listed_and_the_others_go_on(files, monkeypatch):
     monkeypatch.setattr(compare, "exported", lambda model: files)
     # There is no TorchScript file for ncnn to convert.
     result = compare.compare("product", parse_options(["--engines=ncnn,ort-cpu", "--rounds=2"]))

@@ -19,4 +19,6 @@ ENGINES = {
     "iree": "IREE",
     "ort-cpu": "ORT on the CPU",
 }
+STARTUP_MODELS = ["resnet50"]
+STARTUP_ENGINES = ["modelc", "ncnn"]
 VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Callable
 
-from .catalog import DEFAULT_MODELS, ENGINES, MODELS
+from .catalog import DEFAULT_MODELS, ENGINES, MODELS, STARTUP_ENGINES, STARTUP_MODELS
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Options:
     rounds: int
     target: str
     reconvert: bool
+    startup: bool
 
 
 def _names_among(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -38,14 +39,12 @@ def parse_options(arguments: Sequence[str]) -> Options:
     parser.add_argument(
         "--models",
         type=_names_among(MODELS),
-        default=DEFAULT_MODELS,
         metavar="A,B",
         help=f"among {', '.join(MODELS)}; or all (default: the first five)",
     )
     parser.add_argument(
         "--engines",
         type=_names_among(ENGINES),
-        default=list(ENGINES),
         metavar="A,B",
         help=f"among {', '.join(ENGINES)} (default: all)",
     )
@@ -56,7 +55,16 @@ def parse_options(arguments: Sequence[str]) -> Options:
         action="store_true",
         help="convert the peers' files again, which measures IREE's compile time afresh",
     )
+    parser.add_argument(
+        "--startup",
+        action="store_true",
+        help="time from process start to the first result (default: resnet50 on modelc and ncnn)",
+    )
     parsed = parser.parse_args(arguments)
+    parsed.models = parsed.models or (STARTUP_MODELS if parsed.startup else DEFAULT_MODELS)
+    parsed.engines = parsed.engines or (STARTUP_ENGINES if parsed.startup else list(ENGINES))
+    if parsed.startup and "iree" in parsed.engines:
+        parser.error("--startup cannot time iree, which runs in a program of its own")
     if parsed.rounds < 1:
         parser.error("--rounds must be at least 1")
     return Options(**vars(parsed))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,14 +35,16 @@ def describe_exit(status: int) -> str:
     return f"crashed ({signal.Signals(-status).name})" if status < 0 else f"exit status {status}"
 
 
-def run_program(command: Command, *, cwd: Path | None = None) -> Finished:
+def run_program(
+    command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> Finished:
     """The peak is never below this process's own, which a child inherits: keep callers small."""
     name = Path(command[0]).name
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         start = time.perf_counter()
         try:
             child = subprocess.Popen(
-                command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         except OSError as error:
             raise BenchError(f"{name}: {error.strerror}") from None

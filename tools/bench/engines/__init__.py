@@ -2,24 +2,44 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ..files import ModelFiles
 from ..options import Options
-from .base import Engine
+from .base import Engine, InProcessEngine
 
 
 def open_engine(name: str, files: ModelFiles, options: Options) -> Engine:
+    """Compiles or converts the model as needed."""
     if name == "modelc":
+        import modelc
+
         from .modelc_engine import Modelc
 
-        return Modelc(files, options.target)
-    if name == "ncnn":
-        from .ncnn_engine import Ncnn
-
-        return Ncnn(files, reconvert=options.reconvert)
+        return Modelc(files, modelc.compile(files.onnx, target=options.target))
     if name == "iree":
         from .iree_engine import Iree
 
         return Iree(files, reconvert=options.reconvert)
+    return _open_peer(name, files, reconvert=options.reconvert)
+
+
+def load_engine(name: str, files: ModelFiles, bundle: Path) -> InProcessEngine:
+    """Starts as a shipped app would. Only modelc reads `bundle`."""
+    if name == "modelc":
+        import modelc
+
+        from .modelc_engine import Modelc
+
+        return Modelc(files, modelc.load(bundle))
+    return _open_peer(name, files, reconvert=False)
+
+
+def _open_peer(name: str, files: ModelFiles, *, reconvert: bool) -> InProcessEngine:
+    if name == "ncnn":
+        from .ncnn_engine import Ncnn
+
+        return Ncnn(files, reconvert=reconvert)
     from .onnxruntime_engine import OnnxRuntime
 
     providers = {"ort-webgpu": "WebGpuExecutionProvider", "ort-cpu": "CPUExecutionProvider"}

@@ -9,9 +9,9 @@ from .base import Array, InProcessEngine
 
 
 class Modelc(InProcessEngine):
-    def __init__(self, files: ModelFiles, target: str) -> None:
+    def __init__(self, files: ModelFiles, bundle: modelc.Bundle) -> None:
         super().__init__(files)
-        self._session = modelc.Session(modelc.compile(files.onnx, target=target))
+        self._session = modelc.Session(bundle)
 
     def run(self) -> Array:
-        return self._session.run(self.inputs)["output"]
+        return next(iter(self._session.run(self.inputs).values()))
