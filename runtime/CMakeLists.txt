@@ -36,7 +36,7 @@ add_library(modelc-runtime-objects OBJECT
   src/PhysicalDevice.cpp
   src/Pipeline.cpp
   src/PipelineCache.cpp
-  src/Platform.cpp
+  src/Platform$<$<BOOL:${WIN32}>:Windows>.cpp
   src/Ports.cpp
   src/Profiler.cpp
   src/ProgramChoice.cpp
@@ -55,6 +55,9 @@ add_library(modelc-runtime-objects OBJECT
   src/Weights.cpp)
 target_link_libraries(modelc-runtime-objects PRIVATE modelc-runtime-internals)
 target_compile_definitions(modelc-runtime-objects PRIVATE MODELC_VERSION="${PROJECT_VERSION}")
+if(UNIX AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+  target_compile_definitions(modelc-runtime-objects PRIVATE _FILE_OFFSET_BITS=64)
+endif()
 if(NOT MSVC)
   # The device does the work, so the host's code is optimised for size.
   target_compile_options(modelc-runtime-objects PRIVATE

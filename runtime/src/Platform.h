@@ -6,8 +6,11 @@
 #include "Memory.h"
 
 #include <cstddef>
-#include <pthread.h>
 #include <span>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
 
 namespace modelc::runtime {
 
@@ -48,12 +51,21 @@ private:
 /// std::mutex can throw, which would link the whole exception runtime into the shared library.
 class Mutex : Pinned {
 public:
+#ifdef _WIN32
+  void lock();
+  void unlock();
+
+private:
+  /// An SRWLOCK.
+  void *handle = nullptr;
+#else
   ~Mutex() { pthread_mutex_destroy(&handle); }
   void lock() { pthread_mutex_lock(&handle); }
   void unlock() { pthread_mutex_unlock(&handle); }
 
 private:
   pthread_mutex_t handle = PTHREAD_MUTEX_INITIALIZER;
+#endif
 };
 
 /// Whether an environment variable is set to anything but "" or "0".

@@ -7,6 +7,7 @@
 #include "Error.h"
 
 #define VK_NO_PROTOTYPES
+#include "NewerVulkan.h"
 #include "modelc/vulkan.h"
 
 // clang-format off

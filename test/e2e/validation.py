@@ -8,7 +8,7 @@ import sys
 
 import modelc
 
-_SETTINGS = {
+SETTINGS = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
     "VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
@@ -17,13 +17,18 @@ _SETTINGS = {
 }
 
 
+def assert_clean(output):
+    assert re.search(r"Current Enables:.*SYNCHRONIZATION", output), output
+    assert len(re.findall(r"^Validation ", output, re.M)) == 1, output
+
+
 def run_validated(path, feeds, *, staging=False):
     """The outputs for each feed, from one session. Fails if the layers find anything."""
     exchange = path.with_suffix(".pickle")
     exchange.write_bytes(pickle.dumps(feeds))
     child = subprocess.run(
         [sys.executable, __file__, path, exchange],
-        env={**os.environ, **_SETTINGS, "MODELC_FORCE_STAGING": str(int(staging))},
+        env={**os.environ, **SETTINGS, "MODELC_FORCE_STAGING": str(int(staging))},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -31,8 +36,7 @@ def run_validated(path, feeds, *, staging=False):
         check=False,
     )
     assert child.returncode == 0, child.stdout
-    assert re.search(r"Current Enables:.*SYNCHRONIZATION", child.stdout), child.stdout
-    assert len(re.findall(r"^Validation ", child.stdout, re.M)) == 1, child.stdout
+    assert_clean(child.stdout)
     return pickle.loads(exchange.read_bytes())
 
 

@@ -15,7 +15,7 @@ from .toolchain import Toolchain
 def lint(toolchain: Toolchain, *, everything: bool, fix: bool, base: str | None) -> None:
     changed = sources.changed_files(None if everything else base or sources.default_base())
     files = sorted(sources.all_files())
-    cpp = [name for name in files if name.endswith((".c", ".cpp", ".h"))]
+    cpp = [name for name in files if name.endswith((".c", ".cpp", ".h", ".hpp"))]
     python = [name for name in files if name == "dev" or name.endswith(".py")]
     typed = [name for name in python if not name.startswith("test/")]
     failed = []

@@ -1,0 +1,216 @@
+"""The runtime as an app gets it: installed, added as source, or built for another system."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import modelc
+from dev.paths import ROOT, build_dir
+from harness import RUN_ALL, parse
+
+LARGEST_LIBRARY = 150_000
+SYSTEM_LIBRARIES = r"lib(c|m|dl|pthread|rt)\.so\.\d|ld-linux.*"
+# Under ./dev, PATH starts with the toolchain, which an app's build does not have.
+SYSTEM = {**os.environ, "PATH": os.defpath}
+CMAKE = shutil.which("cmake")
+NINJA = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}"]
+
+C_APP = """
+#include <modelc/modelc.h>
+#include <stdio.h>
+int main(int argc, char **argv) {
+  const float x[] = {1, 2, 3};
+  const int64_t shape[] = {3};
+  const modelc_tensor input = {"x", MODELC_TYPE_FLOAT32, 1, shape, x}, *outputs;
+  modelc_bundle *bundle; modelc_device *device; modelc_model *model; modelc_session *session;
+  if (modelc_bundle_open_file(argv[argc - 1], NULL, &bundle) ||
+      modelc_device_create(NULL, &device) || modelc_model_create(device, bundle, NULL, &model) ||
+      modelc_session_create(model, NULL, &session) ||
+      modelc_session_run(session, &input, 1, &outputs))
+    return puts(modelc_last_error());
+  printf("%s %g", modelc_version(), ((const float *)outputs[0].data)[2]);
+  return 0;
+}
+"""
+VERSION = re.search(r"project\(modelc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+
+
+def call(*command, env=SYSTEM):
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def llvm(tool, *arguments):
+    return call(f"llvm-{tool}", *arguments, env=os.environ)
+
+
+def system(program):
+    return shutil.which(program, path=os.defpath) or pytest.skip(f"{program} is not installed")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """It is moved after the install, which must not matter."""
+    folder = tmp_path_factory.mktemp("install")
+    call(CMAKE, "--install", build_dir(), "--prefix", folder / "first", "--component", "runtime")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "square.mcb"
+    modelc.compile(parse("(float[3] x) => (y) { y = Mul(x, x) }")).save(path)
+    return path
+
+
+def library_in(prefix):
+    return next(prefix.glob("lib*/libmodelc.so"))
+
+
+def declared_functions():
+    headers = "".join(file.read_text() for file in ROOT.glob("runtime/include/modelc/*.h"))
+    return set(re.findall(r"^MODELC_API [^(]*?(\w+)\(", headers, re.M))
+
+
+def check_elf_library(library, tmp_path):
+    llvm("strip", library, "-o", tmp_path / "stripped")
+    assert (tmp_path / "stripped").stat().st_size <= LARGEST_LIBRARY
+    exported = llvm("nm", "--dynamic", "--defined-only", "--just-symbol-name", library).split()
+    assert set(exported) == declared_functions()
+    headers = llvm("readelf", "--dynamic", "--program-headers", library)
+    for needed in re.findall(r"NEEDED.*\[(.*)\]", headers):
+        assert re.fullmatch(SYSTEM_LIBRARIES, needed)
+    assert "RUNPATH" not in headers
+    assert min(int(size, 16) for size in re.findall(r"^ *LOAD .* (\w+)$", headers, re.M)) >= 16384
+
+
+def build_c_project(folder, get_modelc, *settings):
+    """A project that knows no C++, with an app for each library."""
+    (folder / "app.c").write_text(C_APP)
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.24)
+        project(app LANGUAGES C)
+        {get_modelc}
+        foreach(library runtime runtime-static)
+          add_executable(with-${{library}} app.c)
+          target_link_libraries(with-${{library}} PRIVATE modelc::${{library}})
+        endforeach()
+    """)
+    compiler = f"-DCMAKE_C_COMPILER={system('cc')}"
+    call(CMAKE, *NINJA, "-S", folder, "-B", folder / "build", compiler, *settings)
+    call(CMAKE, "--build", folder / "build")
+    return [folder / "build" / name for name in ("with-runtime", "with-runtime-static")]
+
+
+def test_shared_library_is_small_and_needs_only_the_system(prefix, tmp_path):
+    check_elf_library(library_in(prefix), tmp_path)
+
+
+def test_library_prints_nothing_and_keeps_no_global_state(prefix):
+    symbols = llvm("nm", "--demangle", library_in(prefix).with_suffix(".a"))
+    undefined = set(re.findall(r" U (.*)", symbols))
+    assert not undefined & {"printf", "fprintf", "puts", "stdout", "stderr", "abort", "exit"}
+    table = llvm("objdump", "--syms", library_in(prefix).with_suffix(".a"))
+    assert re.findall(r" O \.(?:bss|data(?!\.rel\.ro)).*", table) == []
+
+
+def test_find_package_serves_a_c_project(prefix, bundle, tmp_path):
+    get = "find_package(modelc 0.1 REQUIRED)"
+    for app in build_c_project(tmp_path, get, f"-DCMAKE_PREFIX_PATH={prefix}"):
+        assert call(app, bundle) == f"{VERSION} 9"
+
+
+@pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
+def test_pkg_config(prefix, bundle, static, tmp_path):
+    folder = library_in(prefix).parent
+    env = {**SYSTEM, "PKG_CONFIG_PATH": str(folder / "pkgconfig")}
+    query = [system("pkg-config"), "--cflags", "--libs", *["--static"] * static, "modelc"]
+    flags = call(*query, env=env).replace("-lmodelc", "-l:libmodelc.a" if static else "-lmodelc")
+    (tmp_path / "app.c").write_text(C_APP)
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Werror", f"-Wl,-rpath,{folder}"]
+    call(system("cc"), tmp_path / "app.c", *strict, *flags.split(), "-o", tmp_path / "app")
+    assert call(tmp_path / "app", bundle) == f"{VERSION} 9"
+
+
+def test_cpp_wrapper(prefix, tmp_path):
+    model = parse("(float[3] x, float[3] sum) => (y, next) { next = Add(sum, x) y = Neg(next) }")
+    modelc.compile(model, state={"sum": "next"}).save(tmp_path / "sum.mcb")
+    flags = [
+        "-std=c++17",
+        "-fno-exceptions",
+        "-fno-rtti",
+        "-pedantic",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+    ]
+    source, library = Path(__file__).with_name("wrapper_client.cpp"), library_in(prefix)
+    linking = [library, f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "app"]
+    call(system("c++"), *flags, f"-I{prefix / 'include'}", source, *linking)
+    call(tmp_path / "app", tmp_path / "sum.mcb")
+
+
+@pytest.mark.parametrize(
+    "get",
+    [
+        pytest.param(f'add_subdirectory("{ROOT}" modelc)', id="add_subdirectory"),
+        pytest.param(
+            f"""include(FetchContent)
+            FetchContent_Declare(modelc SOURCE_DIR "{ROOT}" SOURCE_SUBDIR runtime)
+            FetchContent_MakeAvailable(modelc)""",
+            id="FetchContent",
+            marks=pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1"),
+        ),
+    ],
+)
+def test_a_c_project_builds_the_runtime_from_source(get, bundle, tmp_path):
+    settings = [f"-DCMAKE_CXX_COMPILER={system('c++')}", "-DCMAKE_BUILD_TYPE=Debug"]
+    settings += ["-DCMAKE_CXX_FLAGS_DEBUG=-O0", f"-DMODELC_FLATC={shutil.which('flatc')}"]
+    for app in build_c_project(tmp_path, get, *settings):
+        assert call(app, bundle) == f"{VERSION} 9"
+    assert "MLIR" not in (tmp_path / "build/CMakeCache.txt").read_text().replace("and MLIR", "")
+
+
+def cross_configure(folder, name, compiler, suffix=""):
+    call(
+        *(CMAKE, *NINJA, "-S", ROOT, "-B", folder, f"-DCMAKE_SYSTEM_NAME={name}"),
+        f"-DCMAKE_C_COMPILER={system(f'{compiler}-gcc{suffix}')}",
+        f"-DCMAKE_CXX_COMPILER={system(f'{compiler}-g++{suffix}')}",
+        *("-DMODELC_BUILD_COMPILER=OFF", "-DMODELC_BUILD_TESTS=OFF"),
+        f"-DMODELC_FLATC={shutil.which('flatc')}",
+    )
+
+
+def cross_install(folder):
+    targets = ["modelc-runtime", "modelc-runtime-static", "modelc-run"]
+    call(CMAKE, "--build", folder, "--target", *targets)
+    call(CMAKE, "--install", folder, "--prefix", folder / "prefix")
+    return folder / "prefix"
+
+
+@pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
+@pytest.mark.parametrize("triple", ["aarch64-linux-gnu", "arm-linux-gnueabihf"])
+def test_cross_build_for_arm_linux(triple, bundle, tmp_path):
+    cross_configure(tmp_path, "Linux", triple)
+    check_elf_library(library_in(cross_install(tmp_path)), tmp_path)
+    emulator = [system(f"qemu-{triple.partition('-')[0]}"), "-L", f"/usr/{triple}"]
+    report = call(*emulator, tmp_path / "bin/modelc-run", "inspect", bundle)
+    assert report == call(build_dir() / "bin/modelc-run", "inspect", bundle)
+
+
+def test_cross_build_for_windows(tmp_path):
+    cross_configure(tmp_path, "Windows", "x86_64-w64-mingw32", "-posix")
+    if not RUN_ALL:
+        # Just the file that no other build compiles.
+        port = "runtime/CMakeFiles/modelc-runtime-objects.dir/src/PlatformWindows.cpp.obj"
+        call(CMAKE, "--build", tmp_path, "--target", port)
+        return
+    library = cross_install(tmp_path) / "bin/libmodelc.dll"
+    tables = llvm("readobj", "--coff-exports", "--coff-imports", library)
+    assert set(re.findall(r"Export {\n.*\n *Name: (\w+)", tables)) == declared_functions()
+    assert set(re.findall(r"Name: (\S+)\.dll", tables)) <= {"KERNEL32", "msvcrt"}
