@@ -9,6 +9,7 @@
 #include "compiler/Support/Advice.h"
 #include "compiler/Support/OutputFile.h"
 #include "compiler/Target/Target.h"
+#include "compiler/Transforms/Retiling.h"
 #include "dialects/Kernel/Kernel.h"
 
 #include "mlir/IR/Verifier.h"
@@ -41,20 +42,23 @@ void runOrRefuse(MLIRContext *context, std::vector<std::string> &notes,
     throw Refusal(report);
 }
 
-void lower(ModuleOp module, WeightStore &weights, const CompileOptions &options,
-           std::vector<std::string> &notes) {
+Stage getLastStage(const CompileOptions &options) {
+  return llvm::StringSwitch<Stage>(options.emit)
+      .Case("graph", Stage::Graph)
+      .Case("kernel", Stage::Kernel)
+      .Case("schedule", Stage::Schedule)
+      .Default(Stage::Spirv);
+}
+
+void lower(ModuleOp module, decltype(buildPipeline) build, Stage last, WeightStore &weights,
+           const CompileOptions &options, std::vector<std::string> &notes) {
   PassManager passes(module.getContext());
   passes.enableVerifier(options.verifyEach);
-  Stage last = llvm::StringSwitch<Stage>(options.emit)
-                   .Case("graph", Stage::Graph)
-                   .Case("kernel", Stage::Kernel)
-                   .Case("schedule", Stage::Schedule)
-                   .Default(Stage::Spirv);
-  buildPipeline(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling,
-                         options.precision, &weights});
+  build(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling, options.precision,
+                 &weights});
   runOrRefuse(module.getContext(), notes, [&] {
     return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
-                   succeeded(verify(module)));
+                   (last == Stage::Tilings || succeeded(verify(module))));
   });
 }
 
@@ -63,9 +67,11 @@ struct Lowered {
   WeightStore weights;
   std::vector<OwningOpRef<ModuleOp>> modules;
   std::vector<std::string> notes;
+  /// Only for tuning: the first module as it was at `Stage::Tilings`.
+  OwningOpRef<ModuleOp> tiled;
 };
 
-Lowered importAndLower(const CompileOptions &options, const Bytes &file,
+Lowered importAndLower(const CompileOptions &options, const Bytes &file, const Tuning &tuning,
                        ArrayRef<base::TargetAttr> targets) {
   Lowered lowered;
   OwningOpRef<ModuleOp> imported = ModuleOp::create(UnknownLoc::get(targets[0].getContext()));
@@ -74,11 +80,22 @@ Lowered importAndLower(const CompileOptions &options, const Bytes &file,
   importOnnx(builder, file, options.modelPath, options.inputs, options.keep);
   graph.finish();
   lowered.notes = graph.notes;
+  std::set<std::string> tuned;
   for (base::TargetAttr target : targets) {
     ModuleOp module = *lowered.modules.emplace_back(imported->clone());
     setTarget(module, target);
-    lower(module, lowered.weights, options, lowered.notes);
+    lower(module, buildPipeline, Stage::Tilings, lowered.weights, options, lowered.notes);
+    if (options.tune && !lowered.tiled)
+      lowered.tiled = module.clone();
+    if (!tuning.tilings.empty())
+      tuned.merge(applyTuning(module, tuning));
+    lower(module, buildPipelineFromTilings, getLastStage(options), lowered.weights, options,
+          lowered.notes);
   }
+  if (size_t unused = tuning.tilings.size() - tuned.size())
+    lowered.notes.push_back(llvm::formatv("{0} of the {1} tuned tilings fit no dispatch: they are "
+                                          "for another model, target, flag or compiler",
+                                          unused, tuning.tilings.size()));
   return lowered;
 }
 
@@ -97,7 +114,7 @@ void print(ModuleOp module, const std::string &stage, llvm::raw_ostream &stream)
   module.print(stream);
 }
 
-Provenance describe(const CompileOptions &options, const Bytes &file) {
+Provenance describe(const CompileOptions &options, const Bytes &file, const Tuning &tuning) {
   std::string flags;
   for (const std::string &target : options.targets)
     flags += " --target " + target;
@@ -106,6 +123,7 @@ Provenance describe(const CompileOptions &options, const Bytes &file) {
     flags += " --keep " + name;
   flags += options.precision.toFlags();
   flags += options.createSelfCheck ? " --self-check" : "";
+  flags += tuning.tilings.empty() ? "" : " --tuning " + hashTilings(tuning);
   flags += options.fuse ? "" : " --no-fusion";
   flags += options.reuseBuffers ? "" : " --no-buffer-reuse";
   flags += options.forcedTiling.empty() ? "" : " --force-tiling " + options.forcedTiling;
@@ -122,12 +140,12 @@ Provenance describe(const CompileOptions &options, const Bytes &file) {
 }
 
 /// If no default range is small enough, the first refusal stands.
-Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file,
+Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file, const Tuning &tuning,
                                ArrayRef<base::TargetAttr> targets) {
   std::string first;
   while (true) {
     try {
-      return importAndLower(options, file, targets);
+      return importAndLower(options, file, tuning, targets);
     } catch (const ImportAgain &again) {
       options.inputs.stateSizes = again.sizes;
     } catch (const Refusal &refusal) {
@@ -173,9 +191,18 @@ void compile(const CompileOptions &options) {
     options.note("--self-check adds the portable program, as the last to fall back to");
   }
 
-  Lowered lowered = lowerWithRangesThatFit(options, file, targets);
+  Tuning tuning;
+  for (const std::string &path : options.tuningPaths)
+    tuning.tilings.merge(readTuningFile(path).tilings);
+
+  Lowered lowered = lowerWithRangesThatFit(options, file, tuning, targets);
   for (const std::string &note : lowered.notes)
     options.note(note);
+  if (options.tune)
+    return options.tune(TunableModel(*lowered.tiled, lowered.weights, [&](Operation *module) {
+      lower(cast<ModuleOp>(module), buildPipelineFromTilings, Stage::Spirv, lowered.weights,
+            options, lowered.notes);
+    }));
   auto modules = llvm::map_to_vector(lowered.modules, [](auto &module) { return *module; });
 
   std::optional<SelfCheck> selfCheck;
@@ -184,7 +211,8 @@ void compile(const CompileOptions &options) {
 
   auto write = [&](llvm::raw_pwrite_stream &stream) {
     if (options.emit.empty())
-      return writeBundle(modules, lowered.weights, describe(options, file), selfCheck, stream);
+      return writeBundle(modules, lowered.weights, describe(options, file, tuning), selfCheck,
+                         stream);
     for (ModuleOp module : modules)
       print(module, options.emit, stream);
   };

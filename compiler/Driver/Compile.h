@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Builder/InputShapes.h"
+#include "compiler/Driver/TunableModel.h"
 #include "compiler/Serialize/SelfCheck.h"
 #include "compiler/Support/Precision.h"
 
@@ -25,6 +26,7 @@ struct CompileOptions {
   bool reuseBuffers = true;
   /// A row of the family's tile tables, such as "map:2", for every dispatch that can take it.
   std::string forcedTiling;
+  std::vector<std::string> tuningPaths;
   /// Verifies the IR after every pass, not only at the end.
   bool verifyEach = false;
   /// Gives the profile of this machine's device, or throws a Refusal.
@@ -32,6 +34,8 @@ struct CompileOptions {
   /// Set for --self-check. It gets the path of a bundle that holds the portable program alone,
   /// which is added to `targets` if they lack it.
   std::function<SelfCheck(const std::string &)> createSelfCheck;
+  /// Set for `modelc tune`. It gets the model for the first target, and no bundle is written.
+  std::function<void(const TunableModel &)> tune;
   std::function<void(const std::string &)> note;
 };
 

@@ -44,7 +44,12 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());
   graph.addPass(createChooseTilings({.forced = options.forcedTiling}));
-  graph.addPass(createPackWeights());
+  if (options.last != Stage::Tilings)
+    buildPipelineFromTilings(passes, options);
+}
+
+void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &options) {
+  passes.nest<func::FuncOp>().addPass(createPackWeights());
   if (options.last == Stage::Graph)
     return;
 

@@ -11,7 +11,9 @@ namespace modelc {
 
 /// Where the pipeline can stop, in order.
 enum class Stage : uint8_t {
-  /// Dispatches with their layouts and tilings.
+  /// Dispatches with their layouts and tilings, which may still be replaced.
+  Tilings,
+  /// The same, with weights packed for those tilings.
   Graph,
   /// Kernels as the generators wrote them.
   Kernel,
@@ -35,5 +37,7 @@ void registerDialects(mlir::DialectRegistry &registry);
 
 /// From an imported module that has a target.
 void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+/// Just the part after `Stage::Tilings`.
+void buildPipelineFromTilings(mlir::OpPassManager &passes, const PipelineOptions &options);
 
 } // namespace modelc

@@ -1,4 +1,4 @@
-"""Makes the UltraFace detector give just its faces: rows of left, top, right and bottom, in 0..1."""
+"""Makes UltraFace give just its faces: rows of left, top, right and bottom, from 0 to 1."""
 
 from __future__ import annotations
 

@@ -122,6 +122,7 @@ TEST_F(Commands, BenchGeneratesMissingInputs) {
   };
   EXPECT_TRUE(exits(0, bench({}), "input x: float32 [64], generated"));
   EXPECT_TRUE(contains(output, "runs: 3\nlatency: p50 "));
+  EXPECT_TRUE(contains(output, "\nhost time per run: p50 "));
   EXPECT_TRUE(exits(0, bench({"--dim", "n=7"}), "input y: float32 [7], generated"));
   EXPECT_TRUE(exits(0, bench({input("x", {1, 2})}), "input y: float32 [2], generated"));
   EXPECT_TRUE(exits(0, bench({"--profile"}), "node_1  map 4"));

@@ -38,25 +38,12 @@ Budget budgetOf(const Arguments &arguments, const Option &option, int64_t least,
   return {static_cast<size_t>(*runs), 0};
 }
 
-std::map<std::string, int64_t> dimsOf(const Arguments &arguments) {
-  std::map<std::string, int64_t> dims;
-  for (const auto &[name, text] : assignmentsOf(arguments, kDimOption)) {
-    std::optional<int64_t> size = parseCount(text);
-    if (!size)
-      throw UsageError(concat("--dim takes one size here, such as ", name, "=8, not '", text, "'"));
-    if (!dims.emplace(name, *size).second)
-      throw UsageError(concat("--dim gives '", name, "' more than once"));
-  }
-  return dims;
-}
-
-void printLatency(const std::vector<double> &samples) {
+void printTimes(std::string_view title, const std::vector<double> &samples) {
   auto at = [&](unsigned percent) { return formatMilliseconds(percentile(samples, percent)); };
   double mean =
       std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
-  std::cout << "runs: " << samples.size() << "\nlatency: p50 " << at(50) << ", p90 " << at(90)
-            << ", p99 " << at(99) << ", min " << at(0) << ", max " << at(100) << ", mean "
-            << formatMilliseconds(mean) << "\n";
+  std::cout << title << ": p50 " << at(50) << ", p90 " << at(90) << ", p99 " << at(99) << ", min "
+            << at(0) << ", max " << at(100) << ", mean " << formatMilliseconds(mean) << "\n";
 }
 
 struct DispatchTimes {
@@ -123,7 +110,7 @@ void printProfile(const std::vector<DispatchTimes> &dispatches) {
 int bench(const Arguments &arguments) {
   Budget warmup = budgetOf(arguments, kWarmupOption, 0, {0, 0.2});
   Budget runs = budgetOf(arguments, kRunsOption, 1, {10, 1});
-  std::map<std::string, int64_t> dims = dimsOf(arguments);
+  std::map<std::string, int64_t> dims = sizesOf(arguments, kDimOption);
   std::vector<Tensor> inputs = readInputs(arguments);
   size_t givenCount = inputs.size();
 
@@ -152,7 +139,15 @@ int bench(const Arguments &arguments) {
             << std::flush;
 
   measure(warmup, runOnce);
-  printLatency(measure(runs, runOnce));
+  std::vector<double> hostTimes;
+  std::vector<double> latencies = measure(runs, [&] {
+    double before = threadSeconds();
+    runOnce();
+    hostTimes.push_back(threadSeconds() - before);
+  });
+  std::cout << "runs: " << latencies.size() << "\n";
+  printTimes("latency", latencies);
+  printTimes("host time per run", hostTimes);
   if (arguments.has(kProfileOption.name))
     printProfile(profileDispatches(model, views, runs));
   return kExitSuccess;

@@ -1,5 +1,8 @@
+find_package(Threads REQUIRED)
+
 add_library(modelc-host STATIC
   BenchCommand.cpp
+  ChildProcess.cpp
   CommandLine.cpp
   DeviceProfile.cpp
   DevicesCommand.cpp
@@ -8,10 +11,16 @@ add_library(modelc-host STATIC
   InspectCommand.cpp
   Loading.cpp
   Npy.cpp
+  ProgressBar.cpp
   Report.cpp
   RunCommand.cpp
   Tensor.cpp
-  Timing.cpp)
+  Threads.cpp
+  Timing.cpp
+  Trial.cpp
+  TrialFolder.cpp
+  TrialRunner.cpp
+  TrialsCommand.cpp)
 # Users write #include "host/Commands.h".
 target_include_directories(modelc-host PUBLIC ..)
-target_link_libraries(modelc-host PUBLIC modelc::runtime-static PRIVATE modelc-schema)
+target_link_libraries(modelc-host PUBLIC modelc::runtime-static PRIVATE modelc-schema Threads::Threads)

@@ -105,8 +105,8 @@ void parse(const Command &command, Words words, Arguments &arguments) {
       throw UsageError(concat(shortestForm(option), " is missing"));
 }
 
-int invoke(const Program &program, const Command &command, Words words) {
-  Arguments arguments{.command = concat(program.name, " ", command.name)};
+int invoke(const Program &program, const char *self, const Command &command, Words words) {
+  Arguments arguments{.command = concat(program.name, " ", command.name), .program = self};
   if (std::any_of(words.begin(), std::ranges::find(words, "--"), isHelp)) {
     printCommandHelp(command, arguments);
     return kExitSuccess;
@@ -123,7 +123,7 @@ int invoke(const Program &program, const Command &command, Words words) {
   }
 }
 
-int runWords(const Program &program, Words words) {
+int runWords(const Program &program, const char *self, Words words) {
   if (words.empty()) {
     printProgramHelp(program, std::cerr);
     return kExitUsage;
@@ -140,7 +140,7 @@ int runWords(const Program &program, Words words) {
   if (command == program.commands.end())
     return reportUsageError({.command = std::string(program.name)},
                             concat("unknown command '", words.front(), "'"));
-  return invoke(program, *command, words.subspan(1));
+  return invoke(program, self, *command, words.subspan(1));
 }
 
 } // namespace
@@ -159,7 +159,7 @@ std::vector<std::string> Arguments::values(std::string_view option) const {
 
 int runProgram(const Program &program, int argc, const char *const *argv) {
   std::vector<std::string_view> words(argv + std::min(argc, 1), argv + argc);
-  int status = runWords(program, words);
+  int status = runWords(program, argc > 0 ? argv[0] : "", words);
   if (!std::cout.flush() && status == kExitSuccess)
     return reportError("cannot write to standard output");
   return status;

@@ -41,6 +41,8 @@ struct Option {
 struct Arguments {
   /// Such as "modelc run".
   std::string command;
+  /// What starts this program again.
+  std::string program;
   std::string operand;
   std::map<std::string, std::vector<std::string>, std::less<>> options;
 

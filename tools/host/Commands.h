@@ -11,9 +11,10 @@ Command runCommand();
 Command benchCommand();
 Command inspectCommand();
 Command devicesCommand();
+Command trialsCommand();
 
 inline std::vector<Command> runtimeCommands() {
-  return {runCommand(), benchCommand(), inspectCommand(), devicesCommand()};
+  return {runCommand(), benchCommand(), inspectCommand(), devicesCommand(), trialsCommand()};
 }
 
 } // namespace modelc::host

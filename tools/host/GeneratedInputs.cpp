@@ -18,7 +18,8 @@ const Tensor *findTensor(const std::vector<Tensor> &tensors, const schema::Tenso
   return found == tensors.end() ? nullptr : &*found;
 }
 
-void checkDims(const schema::Bundle &schedule, const std::string &path, const Dims &dims) {
+void checkDims(const schema::Bundle &schedule, const std::string &path, const Dims &dims,
+               std::string_view flag) {
   std::vector<std::string> names;
   for (const schema::Symbol *symbol : *schedule.symbols()) {
     std::string name = symbol->name()->str();
@@ -26,7 +27,7 @@ void checkDims(const schema::Bundle &schedule, const std::string &path, const Di
     auto dim = dims.find(name);
     if (dim != dims.end() && (dim->second < symbol->min() || dim->second > symbol->max()))
       throw Refusal(concat(
-          "--dim asks for ", name, "=", dim->second, ", but ", path, " was compiled for ", name,
+          flag, " asks for ", name, "=", dim->second, ", but ", path, " was compiled for ", name,
           "=", symbol->min(), "..", symbol->max(), "\n  note: compile with --dim ", name, "=",
           std::min(dim->second, symbol->min()), "..", std::max(dim->second, symbol->max())));
   }
@@ -37,7 +38,8 @@ void checkDims(const schema::Bundle &schedule, const std::string &path, const Di
                  names.empty() ? "all its sizes are fixed" : "its sizes are " + join(names)));
 }
 
-void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inputs, Dims &dims) {
+void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inputs, Dims &dims,
+                     std::string_view flag) {
   const Dims asked = dims;
   const auto &declared = *scheduleOf(bundle).inputs();
   for (uint32_t index = 0; index < declared.size(); ++index) {
@@ -51,7 +53,7 @@ void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inp
       if (!symbol)
         continue;
       if (auto dim = asked.find(symbol); dim != asked.end() && dim->second != tensor->shape[axis])
-        throw Refusal(concat("--dim asks for ", symbol, "=", dim->second, ", but input '",
+        throw Refusal(concat(flag, " asks for ", symbol, "=", dim->second, ", but input '",
                              info.name, "' has ", symbol, "=", tensor->shape[axis]));
       dims.emplace(symbol, tensor->shape[axis]);
     }
@@ -61,11 +63,11 @@ void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inp
 } // namespace
 
 void generateMissingInputs(const modelc_bundle &bundle, const std::string &path, const Dims &dims,
-                           std::vector<Tensor> &inputs) {
+                           std::vector<Tensor> &inputs, std::string_view flag) {
   const schema::Bundle &schedule = scheduleOf(bundle);
-  checkDims(schedule, path, dims);
+  checkDims(schedule, path, dims, flag);
   Dims known = dims;
-  addDimsOfInputs(bundle, inputs, known);
+  addDimsOfInputs(bundle, inputs, known, flag);
 
   std::vector<int64_t> symbols;
   for (const schema::Symbol *symbol : *schedule.symbols()) {

@@ -4,6 +4,7 @@
 #include "FileFormat.h"
 #include "Npy.h"
 #include "Report.h"
+#include "Threads.h"
 #include "bundle_generated.h"
 
 #include <filesystem>
@@ -33,6 +34,19 @@ std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &
   return assignments;
 }
 
+std::map<std::string, int64_t> sizesOf(const Arguments &arguments, const Option &option) {
+  std::map<std::string, int64_t> sizes;
+  for (const auto &[name, text] : assignmentsOf(arguments, option)) {
+    std::optional<int64_t> size = parseCount(text);
+    if (!size)
+      throw UsageError(
+          concat(option.name, " takes one size here, such as ", name, "=8, not '", text, "'"));
+    if (!sizes.emplace(name, *size).second)
+      throw UsageError(concat(option.name, " gives '", name, "' more than once"));
+  }
+  return sizes;
+}
+
 std::vector<Tensor> readInputs(const Arguments &arguments) {
   std::vector<Tensor> inputs;
   for (auto [name, path] : assignmentsOf(arguments, kInputOption)) {
@@ -55,8 +69,8 @@ void adoptRawTypes(std::vector<Tensor> &inputs, const modelc_bundle &bundle) {
         adoptRawType(input, static_cast<modelc_type>(declared->type()));
 }
 
-Owned<modelc_bundle> openBundle(const std::string &path) {
-  return own<modelc_bundle>(modelc_bundle_open_file, path.c_str(), nullptr);
+Owned<modelc_bundle> openBundle(const std::string &path, const modelc_bundle_options *options) {
+  return own<modelc_bundle>(modelc_bundle_open_file, path.c_str(), options);
 }
 
 const schema::Bundle &scheduleOf(const modelc_bundle &bundle) {
@@ -89,7 +103,8 @@ LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
       outputCount(modelc_bundle_get_info(&bundle)->output_count),
       grows(flatbuffers::VectorLength(scheduleOf(bundle).growths()) != 0) {
   noteIfSoftware(*modelc_device_get_info(device.get()));
-  model = own<modelc_model>(modelc_model_create, device.get(), &bundle, nullptr);
+  modelc_model_options options{.struct_size = sizeof(options), .parallel_for = runOnAllCores};
+  model = own<modelc_model>(modelc_model_create, device.get(), &bundle, &options);
   if (const modelc_model_info &info = *modelc_model_get_info(model.get()); info.program_index != 0)
     reportNote(describeChoice(info));
   session = own<modelc_session>(modelc_session_create, model.get(), nullptr);

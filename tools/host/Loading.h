@@ -36,11 +36,15 @@ inline constexpr Option kInputOption = {.name = "--input",
 std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &arguments,
                                                                const Option &option);
 
+/// The values of an option that takes NAME=N.
+std::map<std::string, int64_t> sizesOf(const Arguments &arguments, const Option &option);
+
 std::vector<Tensor> readInputs(const Arguments &arguments);
 /// Applies `adoptRawType` to each input.
 void adoptRawTypes(std::vector<Tensor> &inputs, const modelc_bundle &bundle);
 
-Owned<modelc_bundle> openBundle(const std::string &path);
+Owned<modelc_bundle> openBundle(const std::string &path,
+                                const modelc_bundle_options *options = nullptr);
 
 /// The verified FlatBuffer, which says more than the C API does.
 const schema::Bundle &scheduleOf(const modelc_bundle &bundle);

@@ -177,6 +177,35 @@ Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> s
   return tensor;
 }
 
+bool isFloat(modelc_type type) {
+  return std::string_view(modelc_type_name(type)).find("float") != std::string_view::npos;
+}
+
+bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double tolerance) {
+  if (actual.type != expected.type || !std::ranges::equal(shapeOf(actual), shapeOf(expected)))
+    return false;
+  size_t bytes = byteSize(actual.type, shapeOf(actual)).value_or(0);
+  if (bytes == 0 || std::memcmp(actual.data, expected.data, bytes) == 0)
+    return true;
+  if (!isFloat(actual.type))
+    return false;
+
+  auto widen = [](auto element) { return static_cast<double>(element); };
+  double largest = 0;
+  double worst = 0;
+  for (size_t index = 0; index < bytes / modelc_type_size(actual.type); ++index) {
+    double got = visitElement(actual, index, widen);
+    double wanted = visitElement(expected, index, widen);
+    if (std::isfinite(got) && std::isfinite(wanted)) {
+      largest = std::max(largest, std::abs(wanted));
+      worst = std::max(worst, std::abs(got - wanted));
+    } else if (got != wanted && !(std::isnan(got) && std::isnan(wanted))) {
+      return false;
+    }
+  }
+  return worst <= tolerance * largest;
+}
+
 std::string summarize(const modelc_tensor &tensor) {
   std::string text =
       concat(tensor.name, ": ", modelc_type_name(tensor.type), " ", formatShape(shapeOf(tensor)));

@@ -38,6 +38,11 @@ Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> s
 
 std::vector<double> toNumbers(const modelc_tensor &tensor);
 
+bool isFloat(modelc_type type);
+
+/// Floats may be off by `tolerance` times the largest finite one expected. All else must be equal.
+bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double tolerance);
+
 /// Its type, shape, range, mean and first values.
 std::string summarize(const modelc_tensor &tensor);
 

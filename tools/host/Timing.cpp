@@ -2,7 +2,26 @@
 
 #include <algorithm>
 
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <ctime>
+#endif
+
 namespace modelc::host {
+
+double threadSeconds() {
+#ifdef _WIN32
+  FILETIME created, ended, kernel, user;
+  GetThreadTimes(GetCurrentThread(), &created, &ended, &kernel, &user);
+  auto ticks = [](FILETIME time) { return time.dwHighDateTime * 0x1p32 + time.dwLowDateTime; };
+  return (ticks(kernel) + ticks(user)) * 1e-7;
+#else
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) * 1e-9;
+#endif
+}
 
 std::vector<double> measure(Budget budget, const std::function<void()> &work) {
   std::vector<double> samples;

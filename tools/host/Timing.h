@@ -18,6 +18,9 @@ private:
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
 };
 
+/// The processor time that this thread has used. Waiting for a device takes none.
+double threadSeconds();
+
 /// Repetition goes on until both are reached.
 struct Budget {
   size_t runs;

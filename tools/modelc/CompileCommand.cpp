@@ -94,7 +94,9 @@ std::string getNativeProfile() {
   return profile.json;
 }
 
-CompileOptions parseOptions(const Arguments &arguments) {
+} // namespace
+
+CompileOptions parseCompileOptions(const Arguments &arguments) {
   CompileOptions options;
   options.modelPath = arguments.operand;
   options.outputPath = arguments.value("--output").value_or("");
@@ -106,6 +108,7 @@ CompileOptions parseOptions(const Arguments &arguments) {
   options.fuse = !arguments.has("--no-fusion");
   options.reuseBuffers = !arguments.has("--no-buffer-reuse");
   options.forcedTiling = arguments.value("--force-tiling").value_or("");
+  options.tuningPaths = arguments.values("--tuning");
   options.verifyEach = std::getenv("MODELC_VERIFY_EACH") != nullptr;
   options.nativeProfile = getNativeProfile;
   options.note = reportNote;
@@ -132,11 +135,14 @@ CompileOptions parseOptions(const Arguments &arguments) {
   return options;
 }
 
-int run(const Arguments &arguments) {
-  CompileOptions options = parseOptions(arguments);
+int compileOrReport(CompileOptions options, const Arguments &arguments) {
   try {
-    if (arguments.value("--precision") == "auto")
-      options.precision.fullLayers = chooseFullLayers(options, arguments);
+    if (arguments.value("--precision") == "auto") {
+      CompileOptions untuned = options;
+      untuned.tuningPaths = {};
+      untuned.tune = nullptr;
+      options.precision.fullLayers = chooseFullLayers(untuned, arguments);
+    }
     compile(options);
   } catch (const modelc::Refusal &refusal) {
     // Each problem is an error of its own, and its notes are indented below it.
@@ -147,8 +153,6 @@ int run(const Arguments &arguments) {
   }
   return kExitSuccess;
 }
-
-} // namespace
 
 Command compileCommand() {
   return {
@@ -192,6 +196,10 @@ Command compileCommand() {
            kSamplesOption,
            kToleranceOption,
            {.name = "--weights", .value = "TYPE", .help = "Quantise weights to int8 or int4"},
+           {.name = "--tuning",
+            .value = "FILE",
+            .help = "Take the tilings that `modelc tune` found",
+            .repeats = true},
            kSelfCheckOption,
            kSelfCheckDataOption,
            kSelfCheckToleranceOption,
@@ -201,7 +209,9 @@ Command compileCommand() {
            {.name = "--force-tiling", .value = "TABLE:ROW", .hidden = true},
            {.name = "--no-fusion", .hidden = true},
            {.name = "--no-buffer-reuse", .hidden = true}},
-      .run = run};
+      .run = [](const Arguments &arguments) {
+        return compileOrReport(parseCompileOptions(arguments), arguments);
+      }};
 }
 
 } // namespace modelc::host

@@ -44,6 +44,7 @@ def compile(
     samples: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None = None,
     tolerance: float | None = None,
     weights: str | None = None,
+    tuning: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     self_check: bool | str | os.PathLike[str] | Mapping[str, ArrayLike] = False,
     self_check_tolerance: float | None = None,
     _flags: Sequence[str] = (),
@@ -60,11 +61,14 @@ def compile(
 
     `precision` is "fp32", "fp16" or "auto", which keeps in fp32 the layers that would put the
     outputs for `samples` further off than `tolerance`. `weights` is "int8" or "int4".
+
+    `tuning` is a file from `modelc tune`, or one for each target.
     """
     options = [f"--target={os.fspath(name)}" for name in _as_list(target)]
     options += [f"--dim={name}={_format_dim(name, dim)}" for name, dim in (dims or {}).items()]
     options += [f"--shape={name}={'x'.join(map(str, s))}" for name, s in (shapes or {}).items()]
     options += [f"--keep={name}" for name in _as_list(keep)]
+    options += [f"--tuning={os.fspath(path)}" for path in _as_list(tuning)]
     options += [f"--state={old}={new}" for old, new in _items("state", state)]
     options += [f"--image={name}={image}" for name, image in _items("images", images)]
     if self_check_tolerance is not None:

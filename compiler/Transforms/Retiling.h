@@ -1,0 +1,23 @@
+// Replaces the tilings that ChooseTilings gave by measured ones.
+#pragma once
+
+#include "compiler/Target/TuningFile.h"
+#include "dialects/Graph/Graph.h"
+
+#include <set>
+
+namespace modelc {
+
+/// A hash of the target and of all that the dispatch's kernel depends on, except its tiling. It
+/// holds no name and no weight, so equal layers of any model share it.
+std::string getTuningKey(graph::DispatchOp dispatch);
+
+std::string printTiling(graph::TilingAttr tiling);
+
+/// The other legal tilings of a tiled dispatch, the most promising first.
+std::vector<graph::TilingAttr> getOtherTilings(graph::DispatchOp dispatch);
+
+/// Takes only tilings that are legal, whatever the file says. Returns the keys that it took.
+std::set<std::string> applyTuning(mlir::ModuleOp module, const Tuning &tuning);
+
+} // namespace modelc

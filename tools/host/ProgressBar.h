@@ -1,0 +1,28 @@
+#ifndef MODELC_HOST_PROGRESSBAR_H
+#define MODELC_HOST_PROGRESSBAR_H
+
+#include <string_view>
+
+namespace modelc::host {
+
+/// One line of standard error that is drawn again and again. It shows only on a terminal.
+class ProgressBar {
+public:
+  ProgressBar();
+  ProgressBar(const ProgressBar &) = delete;
+  ProgressBar &operator=(const ProgressBar &) = delete;
+  ~ProgressBar() { clear(); }
+
+  /// `share` runs from 0 to 1.
+  void show(double share, std::string_view text);
+  /// Frees the line for a message.
+  void clear();
+
+private:
+  bool onTerminal;
+  size_t width = 0;
+};
+
+} // namespace modelc::host
+
+#endif // MODELC_HOST_PROGRESSBAR_H

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "host/CommandLine.h"
+
+namespace modelc::host {
+
+Command tuneCommand();
+
+} // namespace modelc::host
