@@ -12,6 +12,7 @@ from bench.options import parse_options
 
 from .build import build, install
 from .conda import ensure_environment
+from .fuzz import FUZZERS, fuzz
 from .lint import lint
 from .paths import ROOT
 from .process import DevError, become
@@ -28,6 +29,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   bench [--help]                        time modelc beside other Vulkan engines
   install PREFIX                        install the runtime's headers and libraries
   shaders [--help]                      build the amd family's kernels with RADV, with no GPU
+  fuzz [NAME...] [--minutes N]          fuzz the importer and the bundle loader under sanitizers
   run COMMAND...                        run a command with modelc and the toolchain on its paths
 """
 
@@ -98,6 +100,18 @@ def _install(arguments: Sequence[str]) -> None:
     install(Toolchain.ensure(), prefix.expanduser().absolute())
 
 
+def _fuzz(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="./dev fuzz", epilog="Other flags go to libFuzzer.", allow_abbrev=False
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=" or ".join(FUZZERS))
+    parser.add_argument("--minutes", type=float, default=30, help="for each (default: 30)")
+    options, flags = parser.parse_known_args(arguments)
+    for name in set(options.names) - set(FUZZERS):
+        parser.error(f"there is no fuzzer '{name}': choose from {', '.join(FUZZERS)}")
+    fuzz(Toolchain.ensure(), options.names or FUZZERS, options.minutes, flags)
+
+
 def _run(arguments: Sequence[str]) -> None:
     if arguments[:1] == ["--"]:
         arguments = arguments[1:]
@@ -116,6 +130,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "bench": _bench,
     "install": _install,
     "shaders": _shaders,
+    "fuzz": _fuzz,
     "run": _run,
 }
 

@@ -1,0 +1,56 @@
+# The code under test is compiled a second time, with sanitizers and coverage. What it calls (MLIR's
+# ops, the dialects) comes from the ordinary libraries. None of this is part of `all`.
+
+# modelc_instrument(NAME SOURCE...): an instrumented copy of the sources.
+function(modelc_instrument name)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  # MLIR may be built without RTTI, which the vptr and function checks need.
+  target_compile_options(${name} PRIVATE -gline-tables-only
+    -fsanitize=address,undefined,float-cast-overflow,fuzzer-no-link -fno-sanitize=vptr,function
+    -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/libraries.ignore)
+  target_compile_definitions(${name} PRIVATE _GLIBCXX_ASSERTIONS)
+  # Tools should find one command for each file.
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# modelc_add_fuzzer(NAME SOURCES file... LIBRARIES library...): the program modelc-fuzz-NAME.
+function(modelc_add_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(modelc-fuzz-${name} EXCLUDE_FROM_ALL SanitizerOptions.cpp ${arg_SOURCES})
+  target_include_directories(modelc-fuzz-${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  # The mutators are not instrumented: their coverage would only mislead the search.
+  target_link_libraries(modelc-fuzz-${name} PRIVATE ${arg_LIBRARIES})
+  target_link_options(modelc-fuzz-${name} PRIVATE -fsanitize=address,undefined,fuzzer)
+endfunction()
+
+get_target_property(runtime_sources modelc-runtime-objects SOURCES)
+list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
+modelc_instrument(modelc-fuzz-runtime ${runtime_sources})
+target_link_libraries(modelc-fuzz-runtime PUBLIC modelc-runtime-internals)
+target_compile_definitions(modelc-fuzz-runtime PRIVATE
+  $<TARGET_PROPERTY:modelc-runtime-objects,COMPILE_DEFINITIONS>)
+target_compile_options(modelc-fuzz-runtime PRIVATE -O1 -fno-exceptions -fno-rtti)
+modelc_add_fuzzer(bundle SOURCES BundleFuzzer.cpp BundleMutator.cpp
+  LIBRARIES modelc-fuzz-runtime modelc-runtime-internals ${CMAKE_DL_LIBS})
+
+if(NOT MODELC_BUILD_COMPILER)
+  return()
+endif()
+find_package(Protobuf REQUIRED CONFIG)
+find_package(ONNX REQUIRED CONFIG)
+
+# What every importer's fuzzer shares.
+file(GLOB builder_sources CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/compiler/Builder/*.cpp ${PROJECT_SOURCE_DIR}/compiler/Support/*.cpp
+  ${PROJECT_SOURCE_DIR}/dialects/Base/S*.cpp)
+modelc_instrument(modelc-fuzz-builder ${builder_sources})
+target_precompile_headers(modelc-fuzz-builder PRIVATE <dialects/Precompiled.h>)
+target_link_libraries(modelc-fuzz-builder PUBLIC modelc-compiler)
+
+file(GLOB_RECURSE onnx_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/compiler/Import/Onnx/*.cpp)
+modelc_instrument(modelc-fuzz-onnx-importer ${onnx_sources})
+target_link_libraries(modelc-fuzz-onnx-importer PUBLIC
+  modelc-dialects ONNX::onnx protobuf::libprotobuf)
+modelc_add_fuzzer(onnx SOURCES ImportHarness.cpp OnnxFuzzer.cpp OnnxMutator.cpp ProtoMutator.cpp
+  LIBRARIES modelc-fuzz-onnx-importer modelc-fuzz-builder modelc-compiler
+            ONNX::onnx protobuf::libprotobuf)
