@@ -1,8 +1,12 @@
 """Switches on the checks that every end-to-end test runs under."""
 
 import os
+from pathlib import Path
 
 import pytest
+
+import modelc
+import other_devices
 
 pytest.register_assert_rewrite("harness", "feedback")
 
@@ -14,3 +18,23 @@ os.environ["MODELC_POISON_ARENAS"] = "1"
 @pytest.fixture(params=["portable", "native"])
 def target(request):
     return request.param
+
+
+def pytest_addoption(parser):
+    parser.addoption("--other-device", metavar="NAME", help="run what is repeated on each driver")
+    parser.addoption("--bundles", metavar="FOLDER", type=Path, help="share compiles between runs")
+
+
+def pytest_collection_modifyitems(config, items):
+    if device := config.option.other_device:
+        everything = os.environ.get("MODELC_TEST_ALL") == "1"
+        items[:] = [item for item in items if other_devices.is_repeated(item, device, everything)]
+
+
+@pytest.fixture(autouse=True)
+def shared_compiles(request, monkeypatch):
+    if request.config.option.bundles and request.path.name in other_devices.SUITES:
+        shared = other_devices.share_compiles(
+            request.config.option.bundles, modelc._compile._run_compiler
+        )
+        monkeypatch.setattr(modelc._compile, "_run_compiler", shared)

@@ -54,11 +54,15 @@ def cached_folder(folder: Path, fill: Callable[[Path], None], *, refresh: bool =
     return folder
 
 
+def export_folder(model: str) -> Path:
+    here = Path(__file__).parent
+    name = keyed_name(model, here / "networks.py", here / "export.py", here / "environment.yml")
+    return cache_dir() / "bench-models" / name
+
+
 def exported(model: str) -> ModelFiles:
     def export(folder: Path) -> None:
         say(f"{model}: exporting from PyTorch")
         run_program([sys.executable, "-s", "-m", "bench.export", model, folder])
 
-    here = Path(__file__).parent
-    name = keyed_name(model, here / "networks.py", here / "export.py", here / "environment.yml")
-    return ModelFiles(cached_folder(cache_dir() / "bench-models" / name, export))
+    return ModelFiles(cached_folder(export_folder(model), export))

@@ -12,6 +12,11 @@ _LAYER_MANIFEST = "VkLayer_khronos_validation.json"
 _SWIFTSHADER_MANIFEST = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 _SYSTEM_LIBRARY_PATTERNS = ("usr/lib/*-linux-gnu", "usr/lib64", "usr/lib")
 
+SYSTEM_TEST_DEVICES = {
+    "the system's lavapipe": "mesa-vulkan-drivers",
+    "SwiftShader": "chromium-common",
+}
+
 
 def driver_files(prefix: Path, env: Mapping[str, str]) -> str | None:
     """The value for VK_DRIVER_FILES, or None where the caller has chosen the drivers.

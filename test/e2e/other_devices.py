@@ -1,0 +1,58 @@
+"""Makes it cheap to repeat tests on further drivers, as `./dev test` does."""
+
+import contextlib
+import hashlib
+import io
+import pickle
+import sys
+from pathlib import Path
+
+import modelc
+
+# Those whose results can depend on the driver, and one in how many of their tests make a sample.
+SUITES = {
+    "test_node_suite.py": 16,
+    "test_ordinary_faults.py": 16,
+    "test_element_types.py": 32,
+    "test_math_accuracy.py": 16,
+    "test_float64.py": 32,
+    "test_random_graphs.py": 32,
+    "test_long_loops.py": 4,
+}
+
+
+def is_repeated(item, device, everything):
+    """Each device gets a sample of its own."""
+    if item.path.name not in SUITES:
+        return False
+    digest = hashlib.sha256(f"{device} {item.nodeid}".encode()).digest()
+    return everything or digest[0] % SUITES[item.path.name] == 0
+
+
+def share_compiles(cache, compile_now):
+    """A replacement for `_run_compiler` that keeps in `cache` what no device can change."""
+
+    def record(arguments, folder, bundle):
+        with contextlib.redirect_stderr(io.StringIO()) as notes:
+            try:
+                compile_now(arguments, folder)
+            except modelc.CompileError as error:
+                return error
+        return notes.getvalue(), bundle.read_bytes()
+
+    def run_compiler(arguments, folder):
+        flags = " ".join(map(str, arguments)).replace(folder, "")
+        if "native" in flags or "--emit" in flags or not str(arguments[-1]).startswith(folder):
+            return compile_now(arguments, folder)
+        files = [file.read_bytes() for file in sorted(Path(folder).iterdir())]
+        entry = cache / hashlib.sha256(pickle.dumps([flags, files])).hexdigest()
+        bundle = Path(arguments[arguments.index("-o") + 1])
+        if not entry.exists():
+            entry.write_bytes(pickle.dumps(record(arguments, folder, bundle)))
+        result = pickle.loads(entry.read_bytes())
+        if isinstance(result, Exception):
+            raise result
+        print(result[0], end="", file=sys.stderr)
+        bundle.write_bytes(result[1])
+
+    return run_compiler

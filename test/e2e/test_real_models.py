@@ -1,0 +1,53 @@
+"""Published models of other kinds than test_models.py has, against ONNX Runtime."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+
+from bench.files import ModelFiles, export_folder
+from dev.conda import ensure_environment
+from dev.paths import ROOT
+from harness import RUN_ALL, assert_close, check, floats, pretrained, run
+
+slow = pytest.mark.skipif(not RUN_ALL, reason="slow; set MODELC_TEST_ALL=1")
+
+
+def export(name):
+    """The benchmark's export, which needs PyTorch and so has an environment of its own."""
+    if not export_folder(name).exists():
+        python = ensure_environment(ROOT / "tools" / "bench" / "environment.yml") / "bin" / "python"
+        script = f"from bench.files import exported; exported({name!r})"
+        env = {**os.environ, "PYTHONPATH": str(ROOT / "tools")}
+        subprocess.run([python, "-s", "-c", script], env=env, stdout=sys.stderr, check=True)
+    return ModelFiles(export_folder(name))
+
+
+@slow
+@pytest.mark.parametrize("name", ["dinov2", "whisper", "distilgpt2"])
+def test_transformer(name, target):
+    files = export(name)
+    (output,) = run(files.onnx, dict(np.load(files.inputs)), target=target)
+    assert_close(output, np.load(files.expected))
+
+
+@slow
+def test_piper_voice_without_noise(target):
+    path = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    try:
+        model = hf_hub_download("rhasspy/piper-voices", path)
+    except OSError as error:
+        pytest.skip(f"cannot download the voice: {error}")
+    # "Hello", between the marks for the start and the end, with a blank after each sound.
+    ids = np.int64([[1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]])
+    # The scales are those of the noise, the length, and the noise in durations.
+    feed = {"input": ids, "input_lengths": np.int64([ids.size]), "scales": np.float32([0, 1, 0])}
+    check(model, feed, tolerance=1e-3, target=target, dims={"batch_size": 1, "phonemes": (1, 64)})
+
+
+def test_squeezenet_in_float16():
+    model = pretrained("onnx/squeezenet_fp16.onnx")
+    check(model, {"data_0": floats(1, 3, 224, 224).astype(np.float16)}, tolerance=1e-2)
