@@ -10,9 +10,13 @@ using namespace mlir;
 namespace modelc {
 namespace {
 
-constexpr size_t kMaxRank = 16;
-
 Tensor makeKnown(Builder &builder, ElementType type, Shape shape, std::vector<Scalar> known) {
+  int64_t steps = kStepsPerTensor;
+  for (const Size &extent : shape)
+    steps += checkFormula(extent);
+  for (const Scalar &scalar : known)
+    steps += std::holds_alternative<Size>(scalar) ? checkFormula(std::get<Size>(scalar)) : 1;
+  spendSteps(builder, steps);
   return Tensor(std::make_shared<TensorState>(
       TensorState{&builder, type, std::move(shape), std::move(known), {}}));
 }
@@ -35,7 +39,7 @@ Value createIndexOp(GraphState &graph, const Shape &shape, const Size &formula) 
 
 Value createSplat(Builder &builder, ElementType type, const Shape &shape, const Scalar &scalar) {
   GraphState &graph = builder.getGraph();
-  if (TypedAttr value = toAttribute(graph.ops.getContext(), type, scalar))
+  if (TypedAttr value = toAttribute(graph, type, scalar))
     return graph::SplatOp::create(graph.ops, graph.location, getTensorType(shape, value.getType()),
                                   value);
   Value sizes = createIndexOp(graph, shape, std::get<Size>(scalar));
@@ -47,10 +51,10 @@ Value createWeight(const TensorState &tensor) {
   GraphState &graph = tensor.builder->getGraph();
   // A bool is stored as a word.
   ElementType stored = tensor.type == ElementType::Bool ? ElementType::Int32 : tensor.type;
-  Type element = getComputeType(graph.ops.getContext(), stored);
+  Type element = getComputeType(graph, stored);
   std::string bytes;
   for (const Scalar &scalar : tensor.known) {
-    TypedAttr value = toAttribute(graph.ops.getContext(), stored, scalar);
+    TypedAttr value = toAttribute(graph, stored, scalar);
     if (!value)
       return {};
     APInt bits = isa<FloatAttr>(value) ? cast<FloatAttr>(value).getValue().bitcastToAPInt()
@@ -89,14 +93,17 @@ AtTopLevel::AtTopLevel(GraphState &graph) : restore(graph.ops) {
     graph.ops.setInsertionPoint(open);
 }
 
-Type getComputeType(MLIRContext *context, ElementType type) {
+Type getComputeType(const GraphState &graph, ElementType type) {
+  MLIRContext *context = graph.ops.getContext();
+  if (type == ElementType::Float64 && graph.hasFloat64)
+    return Float64Type::get(context);
   if (isFloat(type))
     return Float32Type::get(context);
   return IntegerType::get(context, type == ElementType::Bool ? 1 : std::max(32, getBitWidth(type)));
 }
 
-TypedAttr toAttribute(MLIRContext *context, ElementType type, const Scalar &scalar) {
-  Type compute = getComputeType(context, type);
+TypedAttr toAttribute(const GraphState &graph, ElementType type, const Scalar &scalar) {
+  Type compute = getComputeType(graph, type);
   if (isFloat(type))
     return FloatAttr::get(compute, std::get<double>(scalar));
   std::optional<int64_t> value = std::get<Size>(scalar).asConstant();
@@ -108,20 +115,6 @@ TypedAttr toAttribute(MLIRContext *context, ElementType type, const Scalar &scal
 std::optional<int64_t> countIfSmall(const Shape &shape) {
   std::optional<int64_t> count = countElements(shape).asConstant();
   return count && *count <= kMaxKnownElements ? count : std::nullopt;
-}
-
-void checkLimits(const Shape &shape) {
-  if (shape.size() > kMaxRank)
-    refuse("a tensor has {0} axes, and the limit is {1}", shape.size(), kMaxRank);
-  uint64_t count = 1;
-  for (const Size &extent : shape) {
-    if (extent.getMax() < 0)
-      refuse("a tensor has the shape {0}, with a negative size", toString(shape));
-    count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(extent.getMax(), 1));
-  }
-  // A view can be far larger than any memory, as a window over an image is.
-  if (count > uint64_t{1} << 56)
-    refuse("a tensor of shape {0} is too large", toString(shape));
 }
 
 Tensor wrap(Builder &builder, ElementType type, Value value) {
@@ -188,6 +181,9 @@ Tensor Builder::known(ElementType type, const Shape &shape, std::vector<Scalar> 
 }
 
 Tensor Builder::list(std::vector<Tensor> items) {
+  spendOnBytes(*this, items.size() * sizeof(Tensor));
+  if (llvm::any_of(items, [](const Tensor &item) { return item && item.asList(); }))
+    refuse("a sequence may hold only tensors");
   return Tensor(
       std::make_shared<TensorState>(TensorState{.builder = this, .items = std::move(items)}));
 }
@@ -198,6 +194,8 @@ Tensor Builder::sizes(const Shape &values) {
 }
 
 Tensor Builder::full(ElementType type, const Shape &shape, double value) {
+  if (getComputeType(graph, type).isF64())
+    return known(type, shape, {value});
   if (isFloat(type))
     return known(type, shape, {double{static_cast<float>(value)}});
   int64_t integer = value >= 0x1p63   ? INT64_MAX
@@ -218,6 +216,7 @@ Tensor Builder::fromIndices(ElementType type, const Shape &shape, const Size &fo
 }
 
 void Builder::require(const Size &slack, const std::string &message) {
+  spendSteps(*this, checkFormula(slack));
   Interval bounds = slack.getBounds();
   if (bounds.max < 0 && slack.isConstant())
     throw ShapeRefusal(message);

@@ -1,5 +1,6 @@
 // Conversions between element types, and between a type and its bits.
 #include "compiler/Builder/Bits.h"
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/SmallFloats.h"
 
@@ -16,7 +17,7 @@ template <typename Op>
 Tensor convert(const Tensor &x, ElementType type) {
   GraphState &graph = x.getBuilder().getGraph();
   auto body = [&](OpBuilder &ops, ValueRange values) -> Value {
-    return Op::create(ops, graph.location, getComputeType(ops.getContext(), type), values[0]);
+    return Op::create(ops, graph.location, getComputeType(graph, type), values[0]);
   };
   return applyElementwise(type, {x}, body, [](const std::vector<Size> &sizes) {
     Interval bounds = sizes[0].getBounds();
@@ -44,9 +45,9 @@ Tensor encodeDouble(const Tensor &x) {
 }
 
 Tensor castInteger(const Tensor &x, ElementType type) {
-  MLIRContext *context = x.getBuilder().getGraph().ops.getContext();
-  unsigned from = getComputeType(context, x.getType()).getIntOrFloatBitWidth();
-  unsigned to = getComputeType(context, type).getIntOrFloatBitWidth();
+  const GraphState &graph = x.getBuilder().getGraph();
+  unsigned from = getComputeType(graph, x.getType()).getIntOrFloatBitWidth();
+  unsigned to = getComputeType(graph, type).getIntOrFloatBitWidth();
   if (from == to)
     return wrapAround(relabel(x, type));
   if (from > to)
@@ -56,13 +57,32 @@ Tensor castInteger(const Tensor &x, ElementType type) {
 }
 
 void noteLostPrecision(const Tensor &x, ElementType type) {
+  if (type == Float64 && !x.getBuilder().getGraph().hasFloat64)
+    x.getBuilder().note("the model's float64 values are computed in float32, because a target "
+                        "lacks float64");
+}
+
+/// Between f32 and f64.
+Tensor resizeFloat(const Tensor &x, ElementType type) {
   if (type == Float64)
-    x.getBuilder().note("the model's float64 values are computed in float32");
+    return convert<arith::ExtFOp>(x, type);
+  // MLIR does not fold a rounding that loses anything.
+  std::vector<Scalar> known = x.getState().known;
+  for (Scalar &scalar : known)
+    scalar = double{static_cast<float>(std::get<double>(scalar))};
+  return known.empty() ? convert<arith::TruncFOp>(x, type)
+                       : x.getBuilder().known(type, x.getShape(), std::move(known));
 }
 
 } // namespace
 
 Tensor relabel(const Tensor &x, ElementType type) {
+  const GraphState &graph = x.getBuilder().getGraph();
+  if (getComputeType(graph, x.getType()) != getComputeType(graph, type)) {
+    if (!isFloat(x.getType()) || !isFloat(type))
+      refuse("the operands have different types: {0} and {1}", getName(x.getType()), getName(type));
+    return resizeFloat(x, type);
+  }
   auto state = std::make_shared<TensorState>(x.getState());
   state->type = type;
   if (!isFloat(type) && getBitWidth(type) < 64)
@@ -76,7 +96,8 @@ Tensor relabel(const Tensor &x, ElementType type) {
 Tensor bitcast(const Tensor &x, ElementType type) {
   if (isFloat(x.getType()) == isFloat(type))
     refuse("the operand is {0}, but a floating-point type is needed", getName(x.getType()));
-  return convert<arith::BitcastOp>(x, type);
+  bool narrows = isComputedAsDouble(x) && getBitWidth(type) < 64;
+  return convert<arith::BitcastOp>(narrows ? relabel(x, Float32) : x, type);
 }
 
 Tensor castTo(const Tensor &x, ElementType type) {
@@ -111,7 +132,7 @@ Tensor encode(const Tensor &x) {
     return where(isNaN(x), like(bits, 0x7FC0), roundOff(bits, 16));
   }
   case Float64:
-    return encodeDouble(x);
+    return isComputedAsDouble(x) ? bitcast(x, UInt64) : encodeDouble(x);
   case Bool:
     return castTo(x, UInt32);
   default:
@@ -131,7 +152,8 @@ Tensor decode(const Tensor &bits, ElementType type) {
   case BFloat16:
     return bitcast(bits << 16, type);
   case Float64:
-    return relabel(decodeDouble(bits), type);
+    return bits.getBuilder().getGraph().hasFloat64 ? bitcast(bits, type)
+                                                   : relabel(decodeDouble(bits), type);
   case Bool:
     return castTo(bits, type);
   default:

@@ -266,9 +266,4 @@ Tensor floor(const Tensor &x) { return applyToFloat<math::FloorOp>(x); }
 Tensor ceil(const Tensor &x) { return applyToFloat<math::CeilOp>(x); }
 Tensor roundEven(const Tensor &x) { return applyToFloat<math::RoundEvenOp>(x); }
 
-// A driver may fold `x != x` to false, so this tests the bits.
-Tensor isNaN(const Tensor &x) {
-  return (bitcast(x, ElementType::UInt32) & 0x7FFFFFFF) > 0x7F800000;
-}
-
 } // namespace modelc

@@ -49,7 +49,7 @@ std::optional<Scalar> foldElement(ElementType type, const std::vector<Tensor> &o
   for (const Tensor &operand : operands) {
     const std::vector<Scalar> &known = operand.getState().known;
     const Scalar &scalar = known[known.size() == 1 ? 0 : element];
-    constants.push_back(toAttribute(graph.ops.getContext(), operand.getType(), scalar));
+    constants.push_back(toAttribute(graph, operand.getType(), scalar));
     if (const Size *size = std::get_if<Size>(&scalar))
       sizes.push_back(*size);
   }
@@ -59,7 +59,9 @@ std::optional<Scalar> foldElement(ElementType type, const std::vector<Tensor> &o
   }
   if (!symbolic || isFloat(type) || sizes.size() != operands.size())
     return std::nullopt;
-  return symbolic(sizes);
+  // The device can compute what has grown too long as a formula.
+  std::optional<Size> formula = symbolic(sizes);
+  return formula && measureFormula(*formula) ? std::optional<Scalar>(*formula) : std::nullopt;
 }
 
 Tensor fold(ElementType type, const std::vector<Tensor> &operands, graph::ScalarBody body,
@@ -70,6 +72,7 @@ Tensor fold(ElementType type, const std::vector<Tensor> &operands, graph::Scalar
       return {};
     count = std::max(count, operand.getState().known.size());
   }
+  spendSteps(operands[0].getBuilder(), static_cast<int64_t>(count));
   std::vector<Scalar> elements;
   for (size_t i = 0; i < count; ++i) {
     std::optional<Scalar> element = foldElement(type, operands, i, body, symbolic);
@@ -100,9 +103,8 @@ Tensor applyElementwise(ElementType type, const std::vector<Tensor> &operands,
   SmallVector<Value> inputs;
   for (const Tensor &operand : spread) {
     const std::vector<Scalar> &known = operand.getState().known;
-    numbers.push_back(known.size() == 1
-                          ? toAttribute(graph.ops.getContext(), operand.getType(), known[0])
-                          : TypedAttr());
+    numbers.push_back(known.size() == 1 ? toAttribute(graph, operand.getType(), known[0])
+                                        : TypedAttr());
     if (!numbers.back())
       inputs.push_back(materialize(operand));
   }
@@ -113,7 +115,7 @@ Tensor applyElementwise(ElementType type, const std::vector<Tensor> &operands,
       values.push_back(number ? arith::ConstantOp::create(ops, graph.location, number) : *next++);
     return body(ops, values);
   };
-  Type element = getComputeType(graph.ops.getContext(), type);
+  Type element = getComputeType(graph, type);
   return wrap(
       builder, type,
       graph::createElementwise(graph.ops, graph.location, shape, element, inputs, withNumbers));

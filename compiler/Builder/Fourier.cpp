@@ -3,6 +3,7 @@
 // symbolic, or has a large prime factor, costs its square.
 #include "compiler/Builder/Fourier.h"
 
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/Layers.h"
 
 #include <numbers>
@@ -38,8 +39,8 @@ Complex getRoots(const Tensor &x, const Shape &shape, const Size &length) {
            length.str());
   // Whole turns are dropped exactly, before anything is rounded.
   Size half = floorDiv(length, 2), phase = mod(at[0] * at[1] + half, length) - half;
-  Tensor angle = builder.fromIndices(ElementType::Float32, shape, phase) /
-                 builder.fromIndices(ElementType::Float32, {}, length) * (-2 * std::numbers::pi);
+  Tensor angle = builder.fromIndices(getWorkingFloat(x), shape, phase) /
+                 builder.fromIndices(getWorkingFloat(x), {}, length) * (-2 * std::numbers::pi);
   return {relabel(cos(angle), x.getType()), relabel(sin(angle), x.getType())};
 }
 

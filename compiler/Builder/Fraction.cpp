@@ -9,10 +9,14 @@ Fraction Fraction::simplify() const {
   if (isWhole())
     return {roundDown()};
   int64_t common = 0;
+  // The lowest integer has no magnitude to take.
+  auto include = [&](int64_t number) {
+    common = std::gcd(common, number == INT64_MIN ? 1 : number);
+  };
   for (const Size *part : {&numerator, &denominator}) {
-    common = std::gcd(common, part->getConstantTerm());
+    include(part->getConstantTerm());
     for (const Term &term : part->getTerms())
-      common = std::gcd(common, term.coefficient);
+      include(term.coefficient);
   }
   return {floorDiv(numerator, common), floorDiv(denominator, common)};
 }

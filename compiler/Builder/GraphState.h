@@ -1,7 +1,7 @@
 // The Builder's side that touches MLIR. Importers do not include this.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Limits.h"
 #include "compiler/Weights/WeightStore.h"
 #include "dialects/Graph/Generics.h"
 
@@ -36,6 +36,10 @@ struct GraphState {
   std::set<std::string> symbolNames, boundedNames;
   /// The ranges of --dim that name no size of an input.
   std::map<std::string, Interval> userRanges;
+  /// Whether every target can compute in float64.
+  bool hasFloat64 = false;
+  /// See Limits.h.
+  int64_t stepsTaken = 0, stepsAllowed = kFreeSteps;
 };
 
 /// While it lives, ops are built ahead of any open branch or loop. A constant is built when it is
@@ -62,20 +66,18 @@ struct TensorState {
 /// Tensors up to this size are folded in the Builder. Larger constants become lazy recipes.
 constexpr int64_t kMaxKnownElements = 256;
 
-/// Floats compute in f32, so fp16 intermediates cannot overflow. Narrow integers compute in i32.
-mlir::Type getComputeType(mlir::MLIRContext *context, ElementType type);
+/// Floats compute in f32, so fp16 intermediates cannot overflow, and float64 in f64 if it can.
+/// Narrow integers compute in i32.
+mlir::Type getComputeType(const GraphState &graph, ElementType type);
 
 /// Null for a symbolic size.
-mlir::TypedAttr toAttribute(mlir::MLIRContext *context, ElementType type, const Scalar &scalar);
+mlir::TypedAttr toAttribute(const GraphState &graph, ElementType type, const Scalar &scalar);
 
 Tensor wrap(Builder &builder, ElementType type, mlir::Value value);
 mlir::Value materialize(const Tensor &tensor);
 
 /// The number of elements, if the shape is static and small enough to fold.
 std::optional<int64_t> countIfSmall(const Shape &shape);
-
-/// Refuses a shape that no kernel could index.
-void checkLimits(const Shape &shape);
 
 /// The value of a symbolic op, where its operands are formulas rather than numbers.
 using SymbolicBody = std::function<std::optional<Size>(const std::vector<Size> &)>;

@@ -152,6 +152,9 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
                 ? Interval{0, overrides.otherAxesDefault}
                 : Interval{1, axis == 0 ? overrides.firstAxisDefault : overrides.otherAxesDefault};
     }
+  for (auto &[name, range] : defaults)
+    if (overrides.widerDefaults.contains(name))
+      range.max = overrides.widerDefaults.at(name);
   for (const auto &[name, range] : overrides.ranges)
     // A computed size is called NODE:NAME, and is not known yet.
     if (!llvm::is_contained(symbols, name) && name.find(':') != std::string::npos)

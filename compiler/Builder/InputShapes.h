@@ -38,6 +38,8 @@ struct InputOverrides {
   std::map<std::string, ImageOptions> images;
   /// The largest value of a size with no --dim, by where it stands.
   int64_t firstAxisDefault = 8, otherAxesDefault = 512;
+  /// The sizes that get more than that, by name.
+  std::map<std::string, int64_t> widerDefaults;
 
   /// Halves a default, the first axis's first. False if there is nothing left to halve.
   bool shrinkDefaults();

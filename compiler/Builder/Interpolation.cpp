@@ -25,9 +25,10 @@ Taps getCubicTaps(const Tensor &coordinate, double a) {
 }
 
 Taps dropOutside(Taps taps, const Size &extent) {
-  for (auto &[coordinate, weight] : taps)
-    weight = where((coordinate < 0) | (coordinate >= toFloat(weight.getBuilder(), extent)),
-                   like(weight, 0), weight);
+  for (auto &[coordinate, weight] : taps) {
+    Tensor end = relabel(toFloat(weight.getBuilder(), extent), coordinate.getType());
+    weight = where((coordinate < 0) | (coordinate >= end), like(weight, 0), weight);
+  }
   return taps;
 }
 

@@ -62,6 +62,8 @@ Tensor view(const Tensor &x, const Shape &shape, const Indices &indices,
             std::optional<double> pad) {
   checkLimits(shape);
   Builder &builder = x.getBuilder();
+  for (const Size &index : indices)
+    spendSteps(builder, checkFormula(index));
   if (shape == x.getShape() && indices == indicesOf(shape))
     return x;
   if (pad && llvm::is_contained(x.getShape(), Size(0)))
@@ -79,7 +81,7 @@ Tensor view(const Tensor &x, const Shape &shape, const Indices &indices,
   GraphState &graph = builder.getGraph();
   TypedAttr padValue;
   if (pad)
-    padValue = toAttribute(graph.ops.getContext(), x.getType(), like(x, *pad).getState().known[0]);
+    padValue = toAttribute(graph, x.getType(), like(x, *pad).getState().known[0]);
   return wrap(builder, x.getType(),
               graph.ops.createOrFold<graph::ViewOp>(graph.location, materialize(x), shape, indices,
                                                     padValue));

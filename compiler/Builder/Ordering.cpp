@@ -1,7 +1,10 @@
 #include "compiler/Builder/Ordering.h"
 
 #include "compiler/Builder/Control.h"
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/GraphState.h"
+
+#include <cmath>
 
 namespace modelc {
 namespace {
@@ -97,8 +100,8 @@ Tensor toSortKeys(const Tensor &x) {
   }
   if (!isFloat(type))
     return castTo(x, type == Int64 ? Int64 : Int32);
-  Tensor magnitude = relabel(bitcast(x, UInt32) & 0x7FFFFFFF, Int32);
-  return where(x < 0, -magnitude, minimum(magnitude, like(magnitude, 0x7F800001)));
+  Tensor magnitude = getMagnitudeBits(x);
+  return where(x < 0, -magnitude, minimum(magnitude, getMagnitudeBits(like(x, INFINITY)) + 1));
 }
 
 Tensor findTop(const Tensor &x, const Size &count, bool largest) {

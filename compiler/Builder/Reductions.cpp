@@ -1,4 +1,5 @@
 // Reductions and contractions, as generics with reduction loops.
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/Ops.h"
 
@@ -207,7 +208,7 @@ Tensor mean(const Tensor &x, const Axes &axes) {
   Tensor divisor = x.getBuilder().known(ElementType::Int64, {}, {count});
   if (!isFloat(x.getType()))
     return sum / castTo(divisor, x.getType());
-  return relabel(relabel(sum, ElementType::Float32) / castTo(divisor, ElementType::Float32),
+  return relabel(relabel(sum, getWorkingFloat(x)) / castTo(divisor, getWorkingFloat(x)),
                  x.getType());
 }
 

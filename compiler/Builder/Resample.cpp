@@ -1,6 +1,7 @@
 // Resizing is separable: along one axis, each output is a weighted sum of a few inputs.
 #include "compiler/Builder/Resample.h"
 
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/Interpolation.h"
 
 namespace modelc {
@@ -82,9 +83,11 @@ public:
   /// `offsets` say how far each output is past that input, and `taps` where each tap is.
   Tensor getWeights(const Tensor &offsets, const Tensor &taps) const {
     Builder &builder = offsets.getBuilder();
-    Tensor distance =
-        (builder.fromIndices(ElementType::Float32, shape, step) - offsets) *
-        (toFloat(builder, squeezed.numerator) / toFloat(builder, squeezed.denominator));
+    auto number = [&](const Size &size) {
+      return builder.fromIndices(offsets.getType(), {}, size);
+    };
+    Tensor distance = (builder.fromIndices(offsets.getType(), shape, step) - offsets) *
+                      (number(squeezed.numerator) / number(squeezed.denominator));
     Tensor weights = method.filter == Filter::Cubic ? weighCubic(distance, method.cubicCoefficient)
                                                     : weighLinear(distance);
     if (method.excludeOutside)
@@ -150,10 +153,11 @@ Tensor resample(const Tensor &x, int64_t axis, const Size &extent, const Fractio
 
   FilterTable filter(from, extent, scale, method);
   auto table = [&](const Size &formula) {
-    return builder.fromIndices(ElementType::Float32, filter.shape, formula);
+    return builder.fromIndices(getWorkingFloat(x), filter.shape, formula);
   };
   Size tap = at.roundDown() + filter.step;
-  Tensor offsets = table(mod(at.numerator, at.denominator)) / toFloat(builder, at.denominator);
+  Tensor offsets = table(mod(at.numerator, at.denominator)) /
+                   builder.fromIndices(getWorkingFloat(x), {}, at.denominator);
   shape.push_back(filter.shape[1]);
   return applyWeights(read(tap), axis, filter.getWeights(offsets, table(tap)));
 }

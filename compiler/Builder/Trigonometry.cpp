@@ -1,5 +1,7 @@
 #include "compiler/Builder/Trigonometry.h"
 
+#include "compiler/Builder/Floats.h"
+
 #include <numbers>
 
 namespace modelc {
@@ -7,8 +9,8 @@ namespace {
 
 using std::numbers::ln2, std::numbers::pi;
 
-/// Beyond this, float32 cannot tell x * x + 1 from x * x.
-constexpr double kLarge = 4096;
+/// Beyond this, x * x + 1 cannot be told from x * x.
+double getLarge(const Tensor &x) { return isComputedAsDouble(x) ? 0x1p27 : 0x1p12; }
 
 Tensor withSignOf(const Tensor &x, const Tensor &magnitude) {
   return where(x < 0, -magnitude, magnitude);
@@ -16,15 +18,16 @@ Tensor withSignOf(const Tensor &x, const Tensor &magnitude) {
 
 /// The angle of a direction in the first quadrant.
 Tensor angle(const Tensor &y, const Tensor &x) {
-  // Turning back by 45 or 90 degrees leaves at most 22.5, where eight terms of the series do.
+  // Turning back by 45 or 90 degrees leaves at most 22.5, where a short series does.
   constexpr double kSlope = std::numbers::sqrt2 - 1;
   Tensor isFlat = y < kSlope * x, isSteep = x < kSlope * y;
   auto bySector = [&](const Tensor &flat, const Tensor &middle, const Tensor &steep) {
     return where(isFlat, flat, where(isSteep, steep, middle));
   };
   Tensor slope = bySector(y, y - x, -x) / bySector(x, y + x, y), square = slope * slope;
-  Tensor series = like(x, 1. / 15);
-  for (int power = 13; power > 0; power -= 2)
+  int lastPower = isComputedAsDouble(x) ? 41 : 15;
+  Tensor series = like(x, 1. / lastPower);
+  for (int power = lastPower - 2; power > 0; power -= 2)
     series = 1. / power - square * series;
   return bySector(like(x, 0), like(x, pi / 4), like(x, pi / 2)) + slope * series;
 }
@@ -46,7 +49,7 @@ Tensor atan(const Tensor &x) {
 }
 
 Tensor sinh(const Tensor &x) {
-  constexpr double kOneSided = 16;
+  constexpr double kOneSided = 20;
   Tensor size = abs(x), grown = expm1(minimum(size, like(x, kOneSided)));
   return withSignOf(x, where(size > kOneSided, halfExp(size), 0.5 * (grown + grown / (grown + 1))));
 }
@@ -54,14 +57,14 @@ Tensor sinh(const Tensor &x) {
 Tensor cosh(const Tensor &x) { return halfExp(abs(x)) + 0.5 * exp(-abs(x)); }
 
 Tensor asinh(const Tensor &x) {
-  Tensor size = abs(x), small = minimum(size, like(x, kLarge)), square = small * small;
-  return withSignOf(
-      x, where(size > kLarge, log(size) + ln2, log1p(small + square / (1 + sqrt(1 + square)))));
+  Tensor size = abs(x), small = minimum(size, like(x, getLarge(x))), square = small * small;
+  return withSignOf(x, where(size > getLarge(x), log(size) + ln2,
+                             log1p(small + square / (1 + sqrt(1 + square)))));
 }
 
 Tensor acosh(const Tensor &x) {
-  Tensor excess = minimum(x, like(x, kLarge)) - 1;
-  return where(x > kLarge, log(x) + ln2, log1p(excess + sqrt(excess) * sqrt(excess + 2)));
+  Tensor excess = minimum(x, like(x, getLarge(x))) - 1;
+  return where(x > getLarge(x), log(x) + ln2, log1p(excess + sqrt(excess) * sqrt(excess + 2)));
 }
 
 Tensor atanh(const Tensor &x) { return withSignOf(x, 0.5 * log1p(2 * abs(x) / (1 - abs(x)))); }

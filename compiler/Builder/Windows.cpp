@@ -1,4 +1,5 @@
 // Convolution and pooling: a window view that feeds a contraction or a reduction.
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/Interpolation.h"
 #include "compiler/Builder/Layers.h"
 
@@ -172,14 +173,14 @@ Tensor convolveDeformed(const Tensor &x, const Tensor &weights, const Tensor &of
   auto rank = std::ssize(kernel);
   requireShape(offsets, join({batch, offsetGroups * taps * rank}, positions), "the offsets");
   Tensor shifts =
-      reshape(castTo(offsets, ElementType::Float32), {batch, offsetGroups, taps, rank, places});
+      reshape(castTo(offsets, getWorkingFloat(x)), {batch, offsetGroups, taps, rank, places});
   Indices at = indicesOf(Shape{taps, places});
   Indices tap = delinearize(at[0], kernel), position = delinearize(at[1], positions);
   std::vector<Taps> reads;
   for (int64_t i = 0; i < rank; ++i) {
     const WindowAxis &axis = window.axes[i];
     Size regular = position[i] * axis.stride + tap[i] * axis.dilation - axis.padBefore;
-    Tensor coordinate = x.getBuilder().fromIndices(ElementType::Float32, {taps, places}, regular) +
+    Tensor coordinate = x.getBuilder().fromIndices(shifts.getType(), {taps, places}, regular) +
                         transpose(slice(shifts, 3, i, 1), {0, 1, 3, 2, 4});
     reads.push_back(dropOutside(getLinearTaps(coordinate), x.getExtent(i + 2)));
   }

@@ -1,7 +1,7 @@
 // Vulkan leaves many operations undefined or loose: pow of a negative base, tanh of a large number,
 // min of a NaN, a signed remainder. Each is replaced here by operations that are not. The same goes
 // for the 64-bit operations that MLIR's emulation does not cover.
-#include "compiler/Codegen/MathFormulas.h"
+#include "compiler/Codegen/FloatParts.h"
 #include "compiler/Codegen/Trips.h"
 #include "compiler/Passes.h"
 
@@ -17,6 +17,7 @@ namespace {
 using formulas::X;
 
 bool isWide(X x) { return x.getType().isInteger(64); }
+ScalarValue getLowWord(X x) { return x.convert<arith::TruncIOp>(x.getBuilder().getI32Type()); }
 ScalarValue negateIf(X condition, X x) { return select(condition, -x, x); }
 
 struct Division {
@@ -28,7 +29,7 @@ Division divideUnsigned(X lhs, X rhs) {
     return {lhs.apply<arith::DivUIOp>(rhs), lhs.apply<arith::RemUIOp>(rhs)};
   // Bit by bit. The numerator shifts out at the top while the quotient shifts in.
   OpBuilder &builder = lhs.getBuilder();
-  ScalarValue word = lhs.convert<arith::TruncIOp>(builder.getI32Type());
+  ScalarValue word = getLowWord(lhs);
   ScalarValue first = word.constant(0), last = word.constant(64), step = word.constant(1);
   auto loop = scf::ForOp::create(
       builder, Value(lhs).getLoc(), first, last, step, ValueRange{lhs, lhs.constant(0)},
@@ -51,12 +52,10 @@ Division divideSigned(X lhs, X rhs) {
   return {negateIf(topNegative ^ bottomNegative, quotient), negateIf(topNegative, remainder)};
 }
 
-ScalarValue wideToFloat(X x) {
-  OpBuilder &builder = x.getBuilder();
-  auto convertLow = [&](X value) {
-    return value.convert<arith::TruncIOp>(builder.getI32Type())
-        .convert<arith::UIToFPOp>(builder.getF32Type());
-  };
+ScalarValue wideToFloat(X x, Type type) {
+  auto convertLow = [&](X value) { return getLowWord(value).convert<arith::UIToFPOp>(type); };
+  if (type.isF64())
+    return convertLow(x >> 32) * 0x1p32 + convertLow(x);
   // Two exact halves of 24 bits, so that only their sum rounds. Below the 48 bits that they hold,
   // rounding needs to know only whether any bit is set.
   ScalarValue isShort = (x >> 48) == 0;
@@ -79,14 +78,29 @@ ScalarValue floatToWide(X x) {
   return negateIf(x < 0, whole);
 }
 
+/// Between i64 and f64, word by word, because the i64 is about to become a pair.
+ScalarValue bitcastWide(X x) {
+  if (isWide(x)) {
+    ScalarValue low = getLowWord(x);
+    return formulas::joinDouble(low, getLowWord(x >> 32));
+  }
+  auto widen = [](X word) { return word.convert<arith::ExtUIOp>(word.getBuilder().getI64Type()); };
+  auto [low, high] = formulas::splitDouble(x);
+  ScalarValue upper = widen(high) << 32;
+  return upper | widen(low);
+}
+
 /// Null if the op may stay.
 Value expand(Operation *op, X a, X b) {
-  bool toWide = op->getResult(0).getType().isInteger(64), isBool = a.getType().isInteger(1);
+  Type type = op->getResult(0).getType();
+  bool toWide = type.isInteger(64), isBool = a.getType().isInteger(1);
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](arith::MaximumFOp) { return formulas::maximum(a, b); })
       .Case([&](arith::MinimumFOp) { return formulas::minimum(a, b); })
       .Case([&](arith::RemFOp) { return formulas::fmod(a, b); })
       .Case([&](math::PowFOp) { return formulas::pow(a, b); })
+      .Case([&](math::ExpOp) { return formulas::exp(a); })
+      .Case([&](arith::BitcastOp) { return toWide || isWide(a) ? bitcastWide(a) : Value(); })
       .Case([&](math::LogOp) { return formulas::log(a); })
       .Case([&](math::Log1pOp) { return formulas::log1p(a); })
       .Case([&](math::ExpM1Op) { return formulas::expm1(a); })
@@ -100,12 +114,12 @@ Value expand(Operation *op, X a, X b) {
       .Case([&](arith::RemUIOp) { return toWide ? divideUnsigned(a, b).remainder : Value(); })
       .Case([&](arith::MaxUIOp) { return isBool ? a | b : Value(); })
       .Case([&](arith::MinUIOp) { return isBool ? a & b : Value(); })
-      .Case([&](arith::UIToFPOp) { return isWide(a) ? wideToFloat(a) : Value(); })
+      .Case([&](arith::UIToFPOp) { return isWide(a) ? wideToFloat(a, type) : Value(); })
       .Case([&](arith::SIToFPOp) -> Value {
         if (!isWide(a))
           return {};
         ScalarValue negative = a < 0;
-        return negateIf(negative, wideToFloat(negateIf(negative, a)));
+        return negateIf(negative, wideToFloat(negateIf(negative, a), type));
       })
       .Case<arith::FPToSIOp, arith::FPToUIOp>(
           [&](auto) { return toWide ? floatToWide(a) : Value(); })

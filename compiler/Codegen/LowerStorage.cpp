@@ -238,10 +238,10 @@ private:
     if (bits == 64) {
       auto loadHalf = [&](int64_t half) {
         return ScalarValue(builder, loadWord(load, word, index * 2, offset * 2 + half))
-            .convert<arith::ExtUIOp>(load.getType());
+            .convert<arith::ExtUIOp>(builder.getI64Type());
       };
-      ScalarValue low = loadHalf(0);
-      return low | (loadHalf(1) << 32);
+      ScalarValue low = loadHalf(0), whole = low | (loadHalf(1) << 32);
+      return load.getType().isF64() ? whole.convert<arith::BitcastOp>(load.getType()) : whole;
     }
     ScalarValue byte = (index + static_cast<double>(offset)) * (bits == 8 ? 1 : 2);
     ScalarValue packed(builder, loadWord(load, word, byte >> 2, 0));
@@ -255,6 +255,8 @@ private:
     Type word = builder.getI32Type();
     if (value.getType().isInteger(1))
       store.getValueMutable().assign(value.convert<arith::ExtUIOp>(word));
+    if (value.getType().isF64())
+      value = value.convert<arith::BitcastOp>(builder.getI64Type());
     if (!value.getType().isInteger(64))
       return;
     Value index = ScalarValue(builder, store.getIndex()) * 2;

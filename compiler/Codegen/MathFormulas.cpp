@@ -1,12 +1,11 @@
 #include "compiler/Codegen/MathFormulas.h"
 
+#include "compiler/Codegen/DoubleFormulas.h"
 #include "compiler/Codegen/Trips.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
-#include <limits>
 #include <numbers>
 
 using namespace mlir;
@@ -14,31 +13,20 @@ using namespace mlir;
 namespace modelc::formulas {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-constexpr int kMagnitude = 0x7FFFFFFF, kInfinityBits = 0x7F800000, kMantissa = 0x7FFFFF;
+constexpr int kMantissa = 0x7FFFFF;
 
-ScalarValue abs(X x) { return x.apply<math::AbsFOp>(); }
-ScalarValue exp(X x) { return x.apply<math::ExpOp>(); }
-ScalarValue getMagnitudeBits(X x) { return x.bitcast() & kMagnitude; }
-ScalarValue isFinite(X x) { return getMagnitudeBits(x) < kInfinityBits; }
+ScalarValue getMagnitudeBits(X x) { return x.bitcast() & INT32_MAX; }
 ScalarValue toFloat(X n) { return n.convert<arith::SIToFPOp>(n.getBuilder().getF32Type()); }
 
-ScalarValue flipSignBy(X x, X sign) {
-  ScalarValue bits = x.bitcast();
-  return (bits ^ (sign.bitcast() & INT32_MIN)).bitcast();
-}
-
-/// The coefficients start with the constant one.
-ScalarValue evaluate(X x, ArrayRef<double> coefficients) {
-  ScalarValue sum = x.constant(coefficients.back());
-  for (double coefficient : llvm::reverse(coefficients.drop_back()))
-    sum = sum.apply<math::FmaOp>(x, x.constant(coefficient));
-  return sum;
+ScalarValue isZero(X x) {
+  ScalarValue top = getTopWord(x) & INT32_MAX;
+  return (isDouble(x) ? top | splitDouble(x).low : top) == 0;
 }
 
 /// log(1 + f) as 2 atanh(f / (2 + f)), for f between -0.3 and 0.42.
 ScalarValue log1pNearZero(X f) {
+  if (isDouble(f))
+    return doubles::log1pNearZero(f);
   ScalarValue s = f / (f + 2);
   return s * evaluate(s * s, {2, 2. / 3, 2. / 5, 2. / 7, 2. / 9});
 }
@@ -53,7 +41,7 @@ ScalarValue pickOrNaN(X takeOther, X other, X kept) {
 
 /// |x| as a number of quarter turns and an angle in [-pi/4, pi/4]. The product with 2/pi is made in
 /// integers, from just those bits of 2/pi that matter at x's exponent, so any x is reduced exactly.
-std::pair<ScalarValue, ScalarValue> reduceAngle(X x) {
+ReducedAngle reduceAngle(X x) {
   constexpr uint32_t kTwoOverPi[] = {0,          0xA2F9836E, 0x4E441529, 0xFC2757D1,
                                      0xF534DDC0, 0xDB629599, 0x3C439041, 0xFE5163AB};
   OpBuilder &builder = x.getBuilder();
@@ -92,14 +80,23 @@ std::pair<ScalarValue, ScalarValue> reduceAngle(X x) {
   return {turns, select(small, abs(x), angle)};
 }
 
+ScalarValue sinNearZero(X x) {
+  return isDouble(x) ? doubles::sinNearZero(x)
+                     : x * evaluate(x * x, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880});
+}
+
+ScalarValue cosNearZero(X x) {
+  return isDouble(x) ? doubles::cosNearZero(x)
+                     : evaluate(x * x, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320});
+}
+
 /// sin(|x| + extraQuarters * pi / 2).
 ScalarValue sinOfMagnitude(X x, int extraQuarters) {
-  auto [turns, angle] = reduceAngle(x);
-  ScalarValue quarter = turns + extraQuarters, square = angle * angle;
-  ScalarValue sine = angle * evaluate(square, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880});
-  ScalarValue cosine = evaluate(square, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320});
+  auto [turns, angle] = isDouble(x) ? doubles::reduceAngle(x) : reduceAngle(x);
+  ScalarValue quarter = turns + extraQuarters;
+  ScalarValue sine = sinNearZero(angle), cosine = cosNearZero(angle);
   ScalarValue value = select((quarter & 1) == 0, sine, cosine);
-  value = flipSignBy(value, (quarter << 30).bitcast());
+  value = flipSignByWord(value, quarter << 30);
   return select(isFinite(x), value, x.constant(kNaN));
 }
 
@@ -110,76 +107,7 @@ std::pair<ScalarValue, ScalarValue> splitFloat(X x) {
   return {bits - ((exponent - 1) << 23), exponent};
 }
 
-} // namespace
-
-ScalarValue isNaN(X x) { return getMagnitudeBits(x) > kInfinityBits; }
-ScalarValue maximum(X lhs, X rhs) { return pickOrNaN(lhs < rhs, rhs, lhs); }
-ScalarValue minimum(X lhs, X rhs) { return pickOrNaN(lhs > rhs, rhs, lhs); }
-
-ScalarValue log(X x) {
-  // Counting from the bits of sqrt(1/2) puts the mantissa between that and sqrt(2).
-  constexpr int kRootHalf = 0x3F3504F3;
-  // A subnormal number is its bits times 2^-149.
-  ScalarValue bits = x.bitcast(), isSubnormal = bits < kMantissa + 1;
-  ScalarValue scaled = toFloat(bits).bitcast() - (149 << 23);
-  ScalarValue relative = select(isSubnormal, scaled, bits) - kRootHalf;
-  ScalarValue exponent = toFloat(relative.apply<arith::ShRSIOp>(relative.constant(23)));
-  ScalarValue mantissa = ((relative & kMantissa) + kRootHalf).bitcast();
-  ScalarValue result =
-      exponent.apply<math::FmaOp>(x.constant(std::numbers::ln2), log1pNearZero(mantissa - 1));
-  result = select(isFinite(x), result, x);
-  result = select(bits < 0, x.constant(kNaN), result);
-  return select(getMagnitudeBits(x) == 0, x.constant(-kInfinity), result);
-}
-
-ScalarValue log1p(X x) {
-  ScalarValue near = log1pNearZero(x), far = log(x + 1);
-  return select(abs(x) < 0.29, near, far);
-}
-
-ScalarValue expm1(X x) {
-  ScalarValue near =
-      x * evaluate(x, {1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320});
-  ScalarValue far = exp(x) - 1;
-  return select(abs(x) < 0.5, near, far);
-}
-
-ScalarValue tanh(X x) {
-  ScalarValue t = expm1(minimum(abs(x), x.constant(20)) * -2);
-  ScalarValue numerator = abs(t);
-  return flipSignBy(numerator / (t + 2), x);
-}
-
-ScalarValue erf(X x) {
-  ScalarValue a = minimum(abs(x), x.constant(6)), square = a * a;
-  constexpr double kSlope = 2 * std::numbers::inv_sqrtpi;
-  ScalarValue near = a * evaluate(square, {kSlope, -kSlope / 3, kSlope / 10, -kSlope / 42,
-                                           kSlope / 216, -kSlope / 1320});
-  // Abramowitz and Stegun, 7.1.26.
-  ScalarValue t = 1 / (a * 0.3275911 + 1);
-  ScalarValue tail =
-      t * evaluate(t, {0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429});
-  ScalarValue far = 1 - tail * exp(-square);
-  return flipSignBy(select(a < 0.5, near, far), x);
-}
-
-ScalarValue pow(X base, X exponent) {
-  ScalarValue one = base.constant(1), half = exponent * 0.5;
-  ScalarValue isWhole = exponent.apply<math::FloorOp>() == exponent;
-  ScalarValue isOdd = isWhole & !(half.apply<math::FloorOp>() == half);
-  ScalarValue result = exp(exponent * log(abs(base)));
-  result = select(abs(base) == 1, select(isNaN(exponent), exponent, one), result);
-  result = select(isOdd, flipSignBy(result, base), result);
-  ScalarValue isNegative = base < 0, isComplex = isNegative & isFinite(base);
-  result = select(isComplex & !isWhole, base.constant(kNaN), result);
-  ScalarValue isTrivial = exponent == 0;
-  return select(isTrivial | (base == 1), one, result);
-}
-
-ScalarValue sin(X x) { return flipSignBy(sinOfMagnitude(x, 0), x); }
-ScalarValue cos(X x) { return sinOfMagnitude(x, 1); }
-
-ScalarValue fmod(X lhs, X rhs) {
+ScalarValue fmodOfMagnitudes(X lhs, X rhs) {
   // Long division of the mantissas, seven bits at a time.
   constexpr int kStep = 7;
   OpBuilder &builder = lhs.getBuilder();
@@ -198,11 +126,99 @@ ScalarValue fmod(X lhs, X rhs) {
       });
   setMaxTrips(loop, 255 / kStep + 1);
   ScalarValue scale = (bottomExponent << 23).bitcast();
-  ScalarValue magnitude = toFloat({builder, loop.getResult(0)}) * 0x1p-23 * scale;
+  return toFloat({builder, loop.getResult(0)}) * 0x1p-23 * scale;
+}
+
+ScalarValue logOfPositive(X x) {
+  // Counting from the bits of sqrt(1/2) puts the mantissa between that and sqrt(2).
+  constexpr int kRootHalf = 0x3F3504F3;
+  // A subnormal number is its bits times 2^-149.
+  ScalarValue bits = x.bitcast(), isSubnormal = bits < kMantissa + 1;
+  ScalarValue scaled = toFloat(bits).bitcast() - (149 << 23);
+  ScalarValue relative = select(isSubnormal, scaled, bits) - kRootHalf;
+  ScalarValue exponent = toFloat(relative.apply<arith::ShRSIOp>(relative.constant(23)));
+  ScalarValue mantissa = ((relative & kMantissa) + kRootHalf).bitcast();
+  return exponent.apply<math::FmaOp>(x.constant(std::numbers::ln2), log1pNearZero(mantissa - 1));
+}
+
+ScalarValue erfOfMagnitude(X a) {
+  ScalarValue square = a * a;
+  constexpr double kSlope = 2 * std::numbers::inv_sqrtpi;
+  ScalarValue near = a * evaluate(square, {kSlope, -kSlope / 3, kSlope / 10, -kSlope / 42,
+                                           kSlope / 216, -kSlope / 1320});
+  // Abramowitz and Stegun, 7.1.26.
+  ScalarValue t = 1 / (a * 0.3275911 + 1);
+  ScalarValue tail =
+      t * evaluate(t, {0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429});
+  ScalarValue far = 1 - tail * exp(-square);
+  return select(a < 0.5, near, far);
+}
+
+} // namespace
+
+ScalarValue maximum(X lhs, X rhs) { return pickOrNaN(lhs < rhs, rhs, lhs); }
+ScalarValue minimum(X lhs, X rhs) { return pickOrNaN(lhs > rhs, rhs, lhs); }
+
+ScalarValue exp(X x) {
+  // SwiftShader makes infinity of a NaN.
+  ScalarValue result = isDouble(x) ? doubles::exp(x) : x.apply<math::ExpOp>();
+  return select(isNaN(x), x, result);
+}
+
+ScalarValue log(X x) {
+  ScalarValue result = isDouble(x) ? doubles::log(x) : logOfPositive(x);
+  result = select(isFinite(x), result, x);
+  result = select(getTopWord(x) < 0, x.constant(kNaN), result);
+  return select(isZero(x), x.constant(-kInfinity), result);
+}
+
+ScalarValue log1p(X x) {
+  ScalarValue near = log1pNearZero(x), far = log(x + 1);
+  return select(abs(x) < 0.29, near, far);
+}
+
+ScalarValue expm1(X x) {
+  ScalarValue near = isDouble(x) ? doubles::expm1NearZero(x)
+                                 : x * evaluate(x, {1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720,
+                                                    1. / 5040, 1. / 40320});
+  ScalarValue far = exp(x) - 1;
+  return select(abs(x) < 0.5, near, far);
+}
+
+ScalarValue tanh(X x) {
+  ScalarValue t = expm1(minimum(abs(x), x.constant(20)) * -2);
+  ScalarValue numerator = abs(t);
+  return flipSignBy(numerator / (t + 2), x);
+}
+
+ScalarValue erf(X x) {
+  ScalarValue a = minimum(abs(x), x.constant(6));
+  return flipSignBy(isDouble(x) ? doubles::erf(a) : erfOfMagnitude(a), x);
+}
+
+ScalarValue pow(X base, X exponent) {
+  ScalarValue one = base.constant(1), half = exponent * 0.5;
+  ScalarValue isWhole = exponent.apply<math::FloorOp>() == exponent;
+  ScalarValue isOdd = isWhole & !(half.apply<math::FloorOp>() == half);
+  ScalarValue result =
+      isDouble(base) ? doubles::pow(abs(base), exponent) : exp(exponent * log(abs(base)));
+  result = select(abs(base) == 1, select(isNaN(exponent), exponent, one), result);
+  result = select(isOdd, flipSignBy(result, base), result);
+  ScalarValue isNegative = base < 0, isComplex = isNegative & isFinite(base);
+  result = select(isComplex & !isWhole, base.constant(kNaN), result);
+  ScalarValue isTrivial = exponent == 0;
+  return select(isTrivial | (base == 1), one, result);
+}
+
+ScalarValue sin(X x) { return flipSignBy(sinOfMagnitude(x, 0), x); }
+ScalarValue cos(X x) { return sinOfMagnitude(x, 1); }
+
+ScalarValue fmod(X lhs, X rhs) {
+  ScalarValue magnitude = isDouble(lhs) ? doubles::fmod(lhs, rhs) : fmodOfMagnitudes(lhs, rhs);
   ScalarValue result = flipSignBy(magnitude, lhs);
   result = select(abs(lhs) < abs(rhs), lhs, result);
   ScalarValue isDefined = isFinite(lhs) & !isNaN(rhs);
-  return select(isDefined & (bottom > 0), result, lhs.constant(kNaN));
+  return select(isDefined & !isZero(rhs), result, lhs.constant(kNaN));
 }
 
 } // namespace modelc::formulas

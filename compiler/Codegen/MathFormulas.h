@@ -1,5 +1,6 @@
-// Functions on f32 that need only what every driver gets right: + - * /, comparisons, rounding, bit
-// operations and `exp`. Each is within a few units in the last place unless it says otherwise.
+// Functions on f32 and f64 that need only what every driver gets right: + - * /, comparisons,
+// rounding, bit operations and f32's `exp`. Each is within a few units in the last place unless it
+// says otherwise.
 #pragma once
 
 #include "compiler/Codegen/Scalar.h"
@@ -14,11 +15,12 @@ ScalarValue isNaN(X x);
 ScalarValue maximum(X lhs, X rhs);
 ScalarValue minimum(X lhs, X rhs);
 
+ScalarValue exp(X x);
 ScalarValue log(X x);
 ScalarValue log1p(X x);
 ScalarValue expm1(X x);
 ScalarValue tanh(X x);
-/// Within 3e-7.
+/// In f32, within 3e-7.
 ScalarValue erf(X x);
 /// The error grows with the logarithm of the result.
 ScalarValue pow(X base, X exponent);

@@ -1,5 +1,6 @@
 #include "compiler/Driver/Compile.h"
 
+#include "compiler/Builder/DefaultRanges.h"
 #include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/ModelPorts.h"
 #include "compiler/Driver/Pipeline.h"
@@ -76,9 +77,16 @@ Lowered importAndLower(const CompileOptions &options, const Bytes &file, const T
   Lowered lowered;
   OwningOpRef<ModuleOp> imported = ModuleOp::create(UnknownLoc::get(targets[0].getContext()));
   GraphState graph(*imported, lowered.weights);
+  graph.hasFloat64 = llvm::all_of(targets, [](auto target) { return target.has("float64"); });
   Builder builder(graph);
   importOnnx(builder, file, options.modelPath, options.inputs, options.keep);
   graph.finish();
+  try {
+    if (CompileOptions wider = options; widenDefaults(graph, wider.inputs))
+      return importAndLower(wider, file, targets);
+  } catch (const Refusal &) {
+    // The narrower ranges may still fit.
+  }
   lowered.notes = graph.notes;
   std::set<std::string> tuned;
   for (base::TargetAttr target : targets) {

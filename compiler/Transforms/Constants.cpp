@@ -91,7 +91,7 @@ void ConstantAnalysis::add(Operation *op) {
   if (isa<graph::IndexOp>(op))
     result.sourceElements = kMaxTableElements;
   result.sourceElements = std::min(result.sourceElements, count);
-  if (result.depth <= kMaxRecipeDepth)
+  if (result.depth <= kMaxRecipeDepth && reads.add(op))
     facts[op->getResult(0)] = result;
 }
 

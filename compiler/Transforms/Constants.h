@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/Transforms/RecipeReads.h"
 #include "dialects/Graph/Graph.h"
 
 #include "llvm/ADT/DenseMap.h"
@@ -41,6 +42,7 @@ private:
   bool findForm(mlir::Operation *op, Facts &result) const;
 
   llvm::DenseMap<mlir::Value, Facts> facts;
+  RecipeReads reads;
 };
 
 /// The analysis of a `graph.constant`'s recipe.

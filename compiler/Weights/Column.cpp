@@ -17,6 +17,17 @@ namespace {
 using Operands = ArrayRef<const Column *>;
 using Evaluator = std::function<void(Operands, Column &)>;
 
+template <typename Float>
+using Bits = std::conditional_t<sizeof(Float) == 8, int64_t, int32_t>;
+template <typename Float>
+Float fromBits(int64_t value) {
+  return std::bit_cast<Float>(static_cast<Bits<Float>>(value));
+}
+template <typename Float>
+int64_t toBits(Float value) {
+  return std::bit_cast<Bits<Float>>(value);
+}
+
 /// `function` takes the first and the last operand, which are the same for a unary op.
 template <typename Function>
 Evaluator onValues(Function function) {
@@ -27,10 +38,11 @@ Evaluator onValues(Function function) {
   };
 }
 
-template <typename Function>
+template <typename Float, typename Function>
 Evaluator onFloats(Function function) {
-  return onValues(
-      [function](int64_t a, int64_t b) { return fromFloat(function(toFloat(a), toFloat(b))); });
+  return onValues([function](int64_t a, int64_t b) {
+    return toBits(function(fromBits<Float>(a), fromBits<Float>(b)));
+  });
 }
 
 /// `function` sees the operands zero-extended, and its result is cut to the result's width.
@@ -44,46 +56,63 @@ Evaluator onBits(Operation *op, Function function) {
 }
 
 /// Unlike `<`, it puts -0 below 0.
-bool isBelow(float a, float b) { return a < b || (a == b && std::signbit(a)); }
+bool isBelow(double a, double b) { return a < b || (a == b && std::signbit(a)); }
 
+/// `Float` is the widest type that the op takes or gives.
+template <typename Float>
 Evaluator findFloatEvaluator(Operation *op) {
   return TypeSwitch<Operation *, Evaluator>(op)
-      .Case([](arith::AddFOp) { return onFloats(std::plus<>()); })
-      .Case([](arith::SubFOp) { return onFloats(std::minus<>()); })
-      .Case([](arith::MulFOp) { return onFloats(std::multiplies<>()); })
-      .Case([](arith::DivFOp) { return onFloats(std::divides<>()); })
+      .Case([](arith::AddFOp) { return onFloats<Float>(std::plus<>()); })
+      .Case([](arith::SubFOp) { return onFloats<Float>(std::minus<>()); })
+      .Case([](arith::MulFOp) { return onFloats<Float>(std::multiplies<>()); })
+      .Case([](arith::DivFOp) { return onFloats<Float>(std::divides<>()); })
       .Case([](arith::MinimumFOp) {
-        return onFloats([](float a, float b) { return isBelow(b, a) || std::isnan(b) ? b : a; });
+        return onFloats<Float>(
+            [](Float a, Float b) { return isBelow(b, a) || std::isnan(b) ? b : a; });
       })
       .Case([](arith::MaximumFOp) {
-        return onFloats([](float a, float b) { return isBelow(a, b) || std::isnan(b) ? b : a; });
+        return onFloats<Float>(
+            [](Float a, Float b) { return isBelow(a, b) || std::isnan(b) ? b : a; });
       })
       .Case([](arith::ExtFOp) {
+        if (std::is_same_v<Float, double>)
+          return onValues([](int64_t a, int64_t) { return toBits(double{toFloat(a)}); });
         return onValues(
             [](int64_t a, int64_t) { return fromFloat(widenHalf(static_cast<uint16_t>(a))); });
       })
       .Case([](arith::TruncFOp) {
+        if (std::is_same_v<Float, double>)
+          return onValues(
+              [](int64_t a, int64_t) { return toBits(static_cast<float>(fromBits<double>(a))); });
         return onValues([](int64_t a, int64_t) { return int64_t{narrowToHalf(toFloat(a))}; });
       })
-      .Case([](arith::NegFOp) { return onFloats([](float a, float) { return -a; }); })
-      .Case([](math::AbsFOp) { return onFloats([](float a, float) { return std::abs(a); }); })
-      .Case([](math::SqrtOp) { return onFloats([](float a, float) { return std::sqrt(a); }); })
-      .Case([](math::FloorOp) { return onFloats([](float a, float) { return std::floor(a); }); })
-      .Case([](math::CeilOp) { return onFloats([](float a, float) { return std::ceil(a); }); })
-      .Case([](math::RoundEvenOp) { return onFloats([](float a, float) { return std::rint(a); }); })
+      .Case([](arith::NegFOp) { return onFloats<Float>([](Float a, Float) { return -a; }); })
+      .Case(
+          [](math::AbsFOp) { return onFloats<Float>([](Float a, Float) { return std::abs(a); }); })
+      .Case(
+          [](math::SqrtOp) { return onFloats<Float>([](Float a, Float) { return std::sqrt(a); }); })
+      .Case([](math::FloorOp) {
+        return onFloats<Float>([](Float a, Float) { return std::floor(a); });
+      })
+      .Case(
+          [](math::CeilOp) { return onFloats<Float>([](Float a, Float) { return std::ceil(a); }); })
+      .Case([](math::RoundEvenOp) {
+        return onFloats<Float>([](Float a, Float) { return std::rint(a); });
+      })
       .Case([&](arith::FPToSIOp) {
         return onBits(op, [](auto a, auto) {
           // The result is undefined beyond the range, but C++ must not meet that case.
-          return std::abs(toFloat(a)) < 0x1p63 ? static_cast<int64_t>(toFloat(a)) : INT64_MIN;
+          return std::abs(fromBits<Float>(a)) < 0x1p63 ? static_cast<int64_t>(fromBits<Float>(a))
+                                                       : INT64_MIN;
         });
       })
       .Case([](arith::SIToFPOp) {
-        return onValues([](int64_t a, int64_t) { return fromFloat(static_cast<float>(a)); });
+        return onValues([](int64_t a, int64_t) { return toBits(static_cast<Float>(a)); });
       })
       .Case([](arith::CmpFOp compare) {
         return onValues([predicate = compare.getPredicate()](int64_t a, int64_t b) {
-          return -int64_t{
-              arith::applyCmpPredicate(predicate, APFloat(toFloat(a)), APFloat(toFloat(b)))};
+          return -int64_t{arith::applyCmpPredicate(predicate, APFloat(fromBits<Float>(a)),
+                                                   APFloat(fromBits<Float>(b)))};
         });
       })
       .Default([](Operation *) { return nullptr; });
@@ -137,14 +166,19 @@ Evaluator findEvaluator(Operation *op) {
           return -int64_t{arith::applyCmpPredicate(predicate, APInt(64, a), APInt(64, b))};
         });
       })
-      .Default(findFloatEvaluator);
+      .Default([](Operation *other) {
+        auto isDouble = [](Type type) { return type.isF64(); };
+        bool hasDouble = llvm::any_of(other->getOperandTypes(), isDouble) ||
+                         llvm::any_of(other->getResultTypes(), isDouble);
+        return hasDouble ? findFloatEvaluator<double>(other) : findFloatEvaluator<float>(other);
+      });
 }
 
 } // namespace
 
 int64_t toColumnValue(TypedAttr constant) {
   if (auto number = dyn_cast<FloatAttr>(constant))
-    return fromFloat(number.getValue().convertToFloat());
+    return number.getValue().bitcastToAPInt().getSExtValue();
   return cast<IntegerAttr>(constant).getValue().getSExtValue();
 }
 

@@ -47,7 +47,8 @@ Size finish(Atom atom) {
 using Replacer = std::function<std::optional<Size>(const Atom &)>;
 
 Size substituteIn(const Size &size, const Replacer &replace, std::map<const Atom *, Size> &done) {
-  Size sum = size.getConstantTerm();
+  int64_t constant = size.getConstantTerm();
+  std::vector<Term> terms;
   for (const Term &term : size.getTerms()) {
     Size product = term.coefficient;
     for (const AtomRef &atom : term.factors) {
@@ -66,9 +67,10 @@ Size substituteIn(const Size &size, const Replacer &replace, std::map<const Atom
       }
       product = product * found->second;
     }
-    sum = sum + product;
+    constant = wrappingAdd(constant, product.getConstantTerm());
+    terms.insert(terms.end(), product.getTerms().begin(), product.getTerms().end());
   }
-  return sum;
+  return Size::fromTerms(std::move(terms), constant);
 }
 
 } // namespace

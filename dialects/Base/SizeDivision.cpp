@@ -18,6 +18,9 @@ int64_t floorDivide(int64_t numerator, int64_t divisor) {
   return numerator % divisor != 0 && (numerator < 0) != (divisor < 0) ? quotient - 1 : quotient;
 }
 
+/// A factor of the number that is not negative, and is its magnitude where that fits.
+int64_t getMagnitude(int64_t number) { return number == INT64_MIN ? 1 : std::abs(number); }
+
 /// numerator == quotient * divisor + remainder, with no promise about the remainder's range.
 struct Split {
   Size quotient, remainder;
@@ -38,9 +41,9 @@ Split splitByConstant(const Size &numerator, int64_t divisor) {
 }
 
 std::optional<Size> divideTerm(Term term, const Term &divisor) {
-  if (term.coefficient % divisor.coefficient != 0)
+  if (divisor.coefficient != -1 && term.coefficient % divisor.coefficient != 0)
     return std::nullopt;
-  term.coefficient /= divisor.coefficient;
+  term.coefficient = floorDivide(term.coefficient, divisor.coefficient);
   for (const AtomRef &factor : divisor.factors) {
     auto match = std::ranges::find_if(
         term.factors, [&](const AtomRef &atom) { return Atom::compare(*atom, *factor) == 0; });
@@ -89,12 +92,12 @@ struct Factored {
 };
 
 std::optional<Factored> factorOut(const Size &numerator, const Size &divisor) {
-  int64_t content = divisor.getConstantTerm();
+  int64_t content = getMagnitude(divisor.getConstantTerm());
   for (const Term &term : divisor.getTerms())
-    content = std::gcd(content, term.coefficient);
+    content = std::gcd(content, getMagnitude(term.coefficient));
   std::vector<int64_t> coefficients;
   for (const Term &term : numerator.getTerms())
-    coefficients.push_back(std::abs(term.coefficient));
+    coefficients.push_back(getMagnitude(term.coefficient));
   std::ranges::sort(coefficients, std::greater<>());
   int64_t factor = content;
   for (int64_t coefficient : coefficients) {

@@ -86,6 +86,9 @@ bool isContraction(Operation *op) {
   if (!isReduction(op) || op->getNumOperands() != 3 || op->getNumResults() != 1)
     return false;
   Block *body = cast<linalg::GenericOp>(op).getBody();
+  // Tiles hold words, so a product of 64-bit numbers is a reduction like any other.
+  if (body->getArgument(2).getType().getIntOrFloatBitWidth() > 32)
+    return false;
   return body->getArgument(2).getType().isInteger(32)
              ? addsProduct<arith::AddIOp, arith::MulIOp>(body) ||
                    addsProduct<arith::AddIOp, DotOp>(body)

@@ -202,7 +202,7 @@ def test_a_predicted_length_is_bounded_by_dim():
 def test_silero_vad_over_several_chunks():
     path = pretrained("onnx/silero_vad.onnx")
     reference = reference_session(path)
-    bundle = modelc.compile(path, consts={"sr": 16000}, dims={"input.1": 576}, target="native")
+    bundle = modelc.compile(path, consts={"sr": 16000}, target="native")
     session = modelc.Session(bundle)
     state = np.zeros((2, 1, 128), np.float32)
     for chunk in range(3):

@@ -23,7 +23,8 @@ def test_a_product_over_several_long_axes():
 def test_a_product_whose_depth_has_only_a_small_factor():
     depth = 2 * 65521
     model = parse(
-        f"(float[1, {depth}] a, float[{depth}, 2] b) => (y) {{ p = MatMul(a, b)  y = Mod<fmod = 1>(p, m) }}",
+        f"""(float[1, {depth}] a, float[{depth}, 2] b) => (y) {{
+        p = MatMul(a, b)  y = Mod<fmod = 1>(p, m) }}""",
         m=np.float32(1e6),
     )
     assert run(model, {"a": ones(1, depth), "b": ones(depth, 2)})[0].tolist() == [[depth] * 2]

@@ -44,7 +44,7 @@ file(GLOB builder_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/compiler/Builder/*.cpp ${PROJECT_SOURCE_DIR}/compiler/Support/*.cpp
   ${PROJECT_SOURCE_DIR}/dialects/Base/S*.cpp)
 modelc_instrument(modelc-fuzz-builder ${builder_sources})
-target_precompile_headers(modelc-fuzz-builder PRIVATE <dialects/Precompiled.h>)
+target_precompile_headers(modelc-fuzz-builder PRIVATE <compiler/Precompiled.h>)
 target_link_libraries(modelc-fuzz-builder PUBLIC modelc-compiler)
 
 file(GLOB_RECURSE onnx_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/compiler/Import/Onnx/*.cpp)

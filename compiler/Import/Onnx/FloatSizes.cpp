@@ -1,6 +1,7 @@
 #include "compiler/Import/Onnx/FloatSizes.h"
 
-#include "compiler/Builder/Ops.h"
+#include "compiler/Builder/Floats.h"
+#include "compiler/Builder/Limits.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -61,7 +62,8 @@ int64_t evaluate(const Size &size, const Point &point) {
 }
 
 ElementRef share(Element element) {
-  if (element.steps > kMaxSteps || !isWithin(element.value.numerator, INT32_MAX) ||
+  if (element.steps > kMaxSteps || !measureFormula(element.value.numerator) ||
+      !measureFormula(element.value.denominator) || !isWithin(element.value.numerator, INT32_MAX) ||
       !isWithin(element.value.denominator, INT32_MAX))
     return nullptr;
   element.isExact = element.isExact && fitsInFloat(element.value);
@@ -77,7 +79,8 @@ ElementRef fromSize(const Size &size, ElementType type) {
   return share(std::move(element));
 }
 
-ElementRef fromNumber(double number, ElementType type) {
+/// `wasRounded` is for a float64 constant that is held as float32.
+ElementRef fromNumber(double number, ElementType type, bool wasRounded = false) {
   std::optional<Fraction> value = toFraction(number);
   if (!value)
     return nullptr;
@@ -85,8 +88,8 @@ ElementRef fromNumber(double number, ElementType type) {
                 static_cast<double>(value->denominator.getMax());
   if (static_cast<float>(near) != static_cast<float>(number))
     return nullptr;
-  // A float64 constant has been rounded to float32, and the fraction gives back what was meant.
-  return share({*value, [=](const Point &) { return roundTo(type, near); }, {}, near == number});
+  double meant = wasRounded ? roundTo(type, near) : number;
+  return share({*value, [=](const Point &) { return meant; }, {}, near == number});
 }
 
 struct Arithmetic {
@@ -171,7 +174,8 @@ const Rounding *findRounding(const std::string &name) {
   return found == table.end() ? nullptr : &found->second;
 }
 
-std::optional<Size> makeWhole(const ElementRef &element, const Rounding &rounding) {
+std::optional<Size> makeWhole(Builder &builder, const ElementRef &element,
+                              const Rounding &rounding) {
   if (!element)
     return std::nullopt;
   Size guess = rounding.exact(element->value), result = guess;
@@ -182,6 +186,7 @@ std::optional<Size> makeWhole(const ElementRef &element, const Rounding &roundin
     points = llvm::SaturatingMultiply<uint64_t>(points, range.max - range.min + 1);
   if (points > kMaxReplays)
     return std::nullopt;
+  spendSteps(builder, static_cast<int64_t>(points) * element->steps);
   int corrections = 0;
   for (int64_t number = 0; std::cmp_less(number, points); ++number) {
     Point point;
@@ -247,9 +252,10 @@ Elements FloatSizes::getElements(const Tensor &tensor) const {
     return followed.at(&tensor.getState()).second;
   Elements elements;
   for (const Scalar &scalar : tensor.getKnown().value_or(std::vector<Scalar>()))
-    elements.push_back(isFloat(tensor.getType())
-                           ? fromNumber(std::get<double>(scalar), tensor.getType())
-                           : fromSize(std::get<Size>(scalar), ElementType::Float64));
+    elements.push_back(
+        isFloat(tensor.getType())
+            ? fromNumber(std::get<double>(scalar), tensor.getType(), !isComputedAsDouble(tensor))
+            : fromSize(std::get<Size>(scalar), ElementType::Float64));
   return elements;
 }
 
@@ -279,7 +285,7 @@ void FloatSizes::followCast(const Tensor &input, Tensor &result) {
     return;
   std::vector<Scalar> sizes;
   for (const ElementRef &element : elements) {
-    std::optional<Size> size = makeWhole(element, *findRounding("Cast"));
+    std::optional<Size> size = makeWhole(result.getBuilder(), element, *findRounding("Cast"));
     if (!size)
       return;
     sizes.emplace_back(*size);
@@ -316,7 +322,7 @@ void FloatSizes::follow(const std::string &name, const Tensors &inputs, Tensors 
       elements.push_back(combine(*op, a, b, results[0].getType()));
   } else if (const Rounding *rounding = findRounding(name)) {
     for (const ElementRef &element : getElements(inputs[0])) {
-      std::optional<Size> size = makeWhole(element, *rounding);
+      std::optional<Size> size = makeWhole(inputs[0].getBuilder(), element, *rounding);
       elements.push_back(size ? fromSize(*size, results[0].getType()) : nullptr);
     }
   }

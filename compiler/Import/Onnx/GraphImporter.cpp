@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/GraphImporter.h"
 
+#include "compiler/Builder/Limits.h"
 #include "compiler/Import/Onnx/NodeOrder.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/SparseTensors.h"
@@ -9,7 +10,7 @@
 namespace modelc::onnx_import {
 namespace {
 
-// Far above any real model. They stop a function that calls itself, or doubles at every level.
+// Far above any real model.
 constexpr int kMaxDepth = 64;
 constexpr int64_t kMaxNodes = 1'000'000;
 
@@ -94,6 +95,7 @@ std::vector<Tensor> GraphImporter::importSubgraph(const onnx::GraphProto &graph,
                                                   const std::vector<Tensor> &arguments) {
   if (static_cast<size_t>(graph.input_size()) != arguments.size())
     refuse("its subgraph takes {0} inputs, not {1}", graph.input_size(), arguments.size());
+  spendOnBytes(getBuilder(), graph.ByteSizeLong());
   GraphImporter inner = nest();
   inner.outer = this;
   inner.callerAttributes = callerAttributes;
@@ -119,6 +121,7 @@ std::vector<Tensor> GraphImporter::importSubgraph(const onnx::GraphProto &graph,
 std::vector<Tensor> GraphImporter::call(const onnx::FunctionProto &function,
                                         const onnx::NodeProto &node,
                                         const std::vector<Tensor> &arguments, bool isStandard) {
+  spendOnBytes(getBuilder(), function.ByteSizeLong());
   GraphImporter inner = nest();
   inner.inStandardFunction = isStandard;
   for (const auto &[domain, version] : readOpsets(function.opset_import()))
@@ -145,11 +148,14 @@ std::vector<Tensor> GraphImporter::call(const onnx::FunctionProto &function,
 
 std::vector<Tensor> GraphImporter::importNodes(const NodeList &nodes,
                                                const std::vector<std::string> &outputs) {
-  for (const onnx::NodeProto *node : orderNodes(nodes, outputs))
-    if (context.nodesBuilt <= kMaxNodes)
-      importNode(*node);
-  if (context.nodesBuilt > kMaxNodes)
-    return std::vector<Tensor>(outputs.size());
+  if (nodes.size() > kMaxNodes)
+    refuse("a graph has {0} nodes, and the limit is {1}", nodes.size(), kMaxNodes);
+  for (const onnx::NodeProto *node : orderNodes(nodes, outputs)) {
+    importNode(*node);
+    // The node that passed the limit has been noted, and every later one would say the same.
+    if (context.nodesBuilt > kMaxNodes || isOutOfSteps(getBuilder()))
+      return std::vector<Tensor>(outputs.size());
+  }
   std::vector<Tensor> results;
   for (const std::string &name : outputs)
     results.push_back(lookUp(name));
@@ -219,6 +225,7 @@ void GraphImporter::importNode(const onnx::NodeProto &node) {
   try {
     if (++context.nodesBuilt > kMaxNodes)
       refuse("the model has more than {0} nodes once its functions are expanded", kMaxNodes);
+    spendSteps(getBuilder(), kStepsPerTensor + node.input_size() + node.output_size());
     results = build(node, domain, opset);
     results.resize(node.output_size());
     for (auto [position, output] : llvm::enumerate(node.output()))

@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/Importer.h"
 
+#include "compiler/Builder/Limits.h"
 #include "compiler/Builder/ModelPorts.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/NodeOrder.h"
@@ -79,6 +80,7 @@ void dropUnneeded(std::vector<DeclaredInput> &inputs, const onnx::GraphProto &gr
 void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
                 const InputOverrides &overrides, const std::vector<std::string> &keep) {
   ModelFile file(bytes, path);
+  grantSteps(builder, bytes.data.size());
   const onnx::GraphProto &graph = file.getProto().graph();
   std::vector<std::string> names = chooseOutputs(graph, keep);
   if (names.empty())
@@ -97,6 +99,9 @@ void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
   }
 
   std::vector<Tensor> outputs = importer.importGraph(graph, names);
+  // A node in a function may fail at every call.
+  std::set<std::string> noted;
+  std::erase_if(context.problems, [&](auto &problem) { return !noted.insert(problem).second; });
   if (!context.problems.empty())
     throw Refusal(llvm::join(context.problems, "\n"));
   for (auto [name, tensor] : llvm::zip(names, outputs))

@@ -1,5 +1,7 @@
 #include "compiler/Import/Onnx/ModelFile.h"
 
+#include "compiler/Builder/Limits.h"
+
 #include "llvm/ADT/StringRef.h"
 
 namespace modelc::onnx_import {
@@ -101,7 +103,11 @@ ModelFile::ModelFile(const Bytes &file, const std::string &path)
     : proto(std::make_shared<onnx::ModelProto>()),
       folder(std::filesystem::absolute(path).parent_path()) {
   refuseLookalikes(file.data);
-  if (!proto->ParseFromArray(file.data.data(), static_cast<int>(file.data.size())))
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t *>(file.data.data()),
+                                                static_cast<int>(file.data.size()));
+  // A subgraph takes three levels. The importer's own limit, which says more, comes far earlier.
+  stream.SetRecursionLimit(1000);
+  if (!proto->ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
     refuse("this is not an ONNX model, or it is truncated or damaged");
   if (!proto->has_graph())
     refuse("the file has no graph: it is not an ONNX model, or it is truncated");
@@ -109,7 +115,8 @@ ModelFile::ModelFile(const Bytes &file, const std::string &path)
     refuse("the model names no opset: it is probably truncated");
 }
 
-Bytes ModelFile::readExternal(const TensorProto &tensor, std::optional<size_t> length) {
+Bytes ModelFile::readExternal(Builder &builder, const TensorProto &tensor,
+                              std::optional<size_t> length) {
   std::string location;
   size_t offset = 0;
   for (const onnx::StringStringEntryProto &entry : tensor.external_data()) {
@@ -130,8 +137,10 @@ Bytes ModelFile::readExternal(const TensorProto &tensor, std::optional<size_t> l
   if (relative.empty() || relative.is_absolute() || *relative.begin() == "..")
     refuse("its external data '{0}' is outside the model's folder", location);
   Bytes &file = externalFiles[relative];
-  if (!file.owner)
+  if (!file.owner) {
     file = mapFile(folder / relative);
+    grantSteps(builder, file.data.size());
+  }
   if (offset > file.data.size() || length.value_or(0) > file.data.size() - offset)
     refuse(
         "its external data '{0}' is too short: it has {1} bytes, but {2} are needed at offset {3}",
@@ -145,7 +154,8 @@ Tensor ModelFile::readTensor(Builder &builder, const TensorProto &tensor) {
   Shape shape(tensor.dims().begin(), tensor.dims().end());
   Bytes bytes;
   if (tensor.data_location() == TensorProto::EXTERNAL)
-    bytes = readExternal(tensor, ceilDiv(countElements(shape) * getBitWidth(type), 8).asConstant());
+    bytes = readExternal(builder, tensor,
+                         ceilDiv(countElements(shape) * getBitWidth(type), 8).asConstant());
   else if (tensor.has_raw_data() && tensor.raw_data().size() > kMaxCopiedBytes)
     bytes = {tensor.raw_data(), proto};
   else if (tensor.has_raw_data())

@@ -19,7 +19,8 @@ public:
   Tensor readTensor(Builder &builder, const onnx::TensorProto &tensor);
 
 private:
-  Bytes readExternal(const onnx::TensorProto &tensor, std::optional<size_t> length);
+  Bytes readExternal(Builder &builder, const onnx::TensorProto &tensor,
+                     std::optional<size_t> length);
 
   std::shared_ptr<onnx::ModelProto> proto;
   std::filesystem::path folder;

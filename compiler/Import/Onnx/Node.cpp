@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/Node.h"
 
+#include "compiler/Builder/Limits.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/SparseTensors.h"
@@ -126,7 +127,8 @@ int64_t Node::getInt(std::string_view name, std::optional<int64_t> fallback) {
 
 double Node::getFloat(std::string_view name, std::optional<double> fallback) {
   const AttributeProto *attribute = find(name, AttributeProto::FLOAT, !fallback);
-  return attribute ? attribute->f() : *fallback;
+  // The standard's defaults are float32 too, which shows when the operands are float64.
+  return attribute ? attribute->f() : static_cast<float>(*fallback);
 }
 
 std::string Node::getString(std::string_view name, std::optional<std::string> fallback) {

@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/SparseTensors.h"
 
+#include "compiler/Builder/Limits.h"
 #include "compiler/Builder/Ops.h"
 #include "compiler/Import/Onnx/Lists.h"
 
@@ -40,6 +41,7 @@ Tensor readSparseTensor(Builder &builder, ModelFile &file, const onnx::SparseTen
     refuse("a sparse tensor's values and indices differ in number");
 
   // Each element is looked up in the values, after which comes a zero.
+  spendOnBytes(builder, total * sizeof(int32_t));
   std::vector<int32_t> sources(total, static_cast<int32_t>(count));
   auto index = indices.begin();
   for (int32_t value = 0; value < count; ++value) {

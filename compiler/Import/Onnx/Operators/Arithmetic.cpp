@@ -1,9 +1,11 @@
 // Elementwise arithmetic, comparisons, logic and casts.
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/Reinterpret.h"
 #include "compiler/Builder/SmallFloats.h"
 #include "compiler/Builder/Trigonometry.h"
 #include "compiler/Import/Onnx/Operators.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace modelc::onnx_import {
@@ -52,19 +54,20 @@ Tensor buildPow(Node &n) {
   ElementType type = n[0].getType();
   if (!isFloat(type) && !isFloat(n[1].getType()))
     return integerPower(n[0], n[1]);
-  Tensor power = pow(castTo(n[0], ElementType::Float32), castTo(n[1], ElementType::Float32));
+  ElementType working = getWorkingFloat(n[0]);
+  Tensor power = pow(castTo(n[0], working), castTo(n[1], working));
   // The power may fall just short of a whole result.
   return isFloat(type) ? relabel(power, type) : castTo(power * (1 + 0x1p-20), type);
 }
 
 Tensor buildIsInf(Node &n) {
-  Tensor bits = bitcast(n[0], ElementType::UInt32);
-  auto matches = [&](std::string_view attribute, double pattern) {
-    return equal(bits, like(bits, pattern)) &
+  Tensor bits = getFloatBits(n[0]);
+  auto matches = [&](std::string_view attribute, double infinity) {
+    return equal(bits, getFloatBits(like(n[0], infinity))) &
            n.builder.full(ElementType::Bool, {}, n.getInt(attribute, 1) != 0 ? 1 : 0);
   };
-  Tensor positive = matches("detect_positive", 0x7F800000);
-  return positive | matches("detect_negative", 0xFF800000);
+  Tensor positive = matches("detect_positive", INFINITY);
+  return positive | matches("detect_negative", -INFINITY);
 }
 
 Tensor sign(const Tensor &x) { return where(x > 0, like(x, 1), where(x < 0, like(x, -1), x)); }

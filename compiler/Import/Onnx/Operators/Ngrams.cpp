@@ -1,4 +1,5 @@
 // Counts n-grams of integers, by comparing each one in the pool with each place in the input.
+#include "compiler/Builder/Limits.h"
 #include "compiler/Import/Onnx/Lists.h"
 #include "compiler/Import/Onnx/Operators.h"
 
@@ -55,6 +56,7 @@ Tensor buildTfIdfVectorizer(Node &n) {
   if (targets.empty() || counts.getExtent(1) != none || std::ranges::min(targets) < 0 ||
       std::ranges::max(targets) >= kMaxOutputs)
     refuse("ngram_indexes does not fit the pool");
+  spendOnBytes(n.builder, std::ranges::max(targets) * sizeof(int64_t));
   std::vector<int64_t> sources(std::ranges::max(targets) + 1, none);
   for (int64_t gram = 0; gram < none; ++gram)
     if (std::exchange(sources[targets[gram]], gram) != none)

@@ -3,6 +3,8 @@
 #include "compiler/Builder/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
 
+#include <cmath>
+
 namespace modelc::onnx_import {
 namespace {
 
@@ -11,7 +13,7 @@ Tensor buildGemm(Node &n) {
     refuse("the operands must be matrices, but have the shapes {0} and {1}",
            toString(n[0].getShape()), toString(n[1].getShape()));
   auto scale = [&](const Tensor &x, double factor) {
-    if (!isFloat(x.getType()) && factor != static_cast<double>(static_cast<int32_t>(factor)))
+    if (!isFloat(x.getType()) && (factor != std::trunc(factor) || std::abs(factor) > INT32_MAX))
       refuse("integers cannot be scaled by {0}", factor);
     return factor == 1 ? x : x * factor;
   };

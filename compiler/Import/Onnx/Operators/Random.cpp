@@ -1,5 +1,6 @@
 // Operators that draw random numbers.
 #include "compiler/Builder/Random.h"
+#include "compiler/Builder/Floats.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <bit>
@@ -69,11 +70,12 @@ Results buildDropout(Node &n) {
   Tensor x = n[0];
   if (!n.hasInput(2) || isKnownFalse(n[2]))
     return {x, n.builder.full(n.opset < 10 ? x.getType() : Bool, x.getShape(), 1)};
+  ElementType working = getWorkingFloat(x);
   Tensor ratio =
-      n.hasInput(1) ? reshape(castTo(n[1], Float32), {}) : n.builder.full(Float32, {}, 0.5);
+      n.hasInput(1) ? reshape(castTo(n[1], working), {}) : n.builder.full(working, {}, 0.5);
   Tensor drops = reshape(n[2], {}) & (ratio > 0);
-  Tensor kept = ~drops | (drawUniform(n.builder, x.getShape(), seed) >= ratio);
-  Tensor scaled = castTo(x, Float32) * castTo(kept, Float32) / (1 - ratio);
+  Tensor kept = ~drops | (drawUniform(n.builder, x.getShape(), seed) >= castTo(ratio, Float32));
+  Tensor scaled = castTo(x, working) * castTo(kept, working) / (1 - ratio);
   return {where(drops, castTo(scaled, x.getType()), x), kept};
 }
 

@@ -1,3 +1,4 @@
+#include "compiler/Builder/Floats.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {
@@ -35,8 +36,7 @@ Tensor sum(X x, Along axes) { return reduce(Reduction::Sum, x, axes); }
 
 Tensor logSumExp(X x, Along axes) {
   Tensor largest = reduce(Reduction::Max, x, axes);
-  Tensor isFinite = (bitcast(largest, ElementType::UInt32) & 0x7FFFFFFF) < 0x7F800000;
-  Tensor shift = where(isFinite, largest, like(x, 0));
+  Tensor shift = where(isFinite(largest), largest, like(x, 0));
   return log(sum(exp(x - shift), axes)) + shift;
 }
 

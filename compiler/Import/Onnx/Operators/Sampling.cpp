@@ -1,4 +1,5 @@
 // Sampling an image on a grid whose coordinates run from -1 to 1, with the last axis first.
+#include "compiler/Builder/Floats.h"
 #include "compiler/Builder/Interpolation.h"
 #include "compiler/Import/Onnx/Operators.h"
 
@@ -12,7 +13,7 @@ Tensor reflect(const Tensor &coordinate, double low, const Tensor &span) {
 }
 
 Tensor buildGridSample(Node &n) {
-  Tensor x = n[0], grid = castTo(n[1], ElementType::Float32);
+  Tensor x = n[0], grid = castTo(n[1], getWorkingFloat(n[1]));
   int64_t rank = x.getRank() - 2;
   std::string mismatch =
       "a grid of shape " + toString(grid.getShape()) + " does not fit " + toString(x.getShape());
@@ -30,7 +31,7 @@ Tensor buildGridSample(Node &n) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     const Size &extent = x.getExtent(axis + 2);
     double low = alignsCorners ? 0 : -0.5;
-    Tensor span = toFloat(n.builder, alignsCorners ? extent - 1 : extent);
+    Tensor span = n.builder.fromIndices(grid.getType(), {}, alignsCorners ? extent - 1 : extent);
     Tensor relative = unsqueeze(squeeze(slice(grid, -1, rank - 1 - axis, 1), {-1}), {1});
     Tensor at = (relative + 1) * 0.5 * span + low;
     if (padding == "reflection")
@@ -82,8 +83,8 @@ Tensor buildAffineGrid(Node &n) {
   for (int64_t axis = 1; axis <= rank; ++axis) {
     Size span = alignsCorners ? max(shape[axis] - 1, 1) : shape[axis];
     Size twice = 2 * at[axis] + (alignsCorners ? 0 : 1) - span;
-    Tensor relative =
-        n.builder.fromIndices(ElementType::Float32, shape, twice) / toFloat(n.builder, span);
+    Tensor relative = n.builder.fromIndices(getWorkingFloat(theta), shape, twice) /
+                      n.builder.fromIndices(getWorkingFloat(theta), {}, span);
     grid = grid + relabel(relative, theta.getType()) * column(rank - axis);
   }
   return grid;

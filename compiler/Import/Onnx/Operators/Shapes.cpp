@@ -1,4 +1,5 @@
 // Operators that rearrange a tensor in a way that its shape alone decides.
+#include "compiler/Builder/Limits.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -10,6 +11,7 @@ Tensor buildReshape(Node &n) {
   Tensor x = n[0];
   Shape shape = n.getSizes(1);
   bool zeroCopies = n.getInt("allowzero", 0) == 0;
+  std::string negative = "the shape " + toString(shape) + " has a negative size";
   Size *inferred = nullptr;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     if (extent == 0 && zeroCopies) {
@@ -23,9 +25,10 @@ Tensor buildReshape(Node &n) {
                         "the size " + extent.str() +
                             " is negative, or is 0 and so copies the input's");
     }
-    n.builder.require(extent, "the shape " + toString(n.getSizes(1)) + " has a negative size");
+    n.builder.require(extent, negative);
     extent = max(extent, 0);
   }
+  checkLimits(shape);
   if (inferred)
     *inferred = floorDiv(countElements(x.getShape()), countElements(shape));
   return reshape(x, shape);
@@ -92,6 +95,7 @@ Tensor buildTile(Node &n) {
   Shape tiled;
   for (auto [extent, repeat] : llvm::zip(shape, repeats))
     tiled.push_back(extent * repeat);
+  checkLimits(tiled);
   Indices indices = indicesOf(tiled);
   for (auto [index, extent] : llvm::zip(indices, shape))
     index = mod(index, extent);

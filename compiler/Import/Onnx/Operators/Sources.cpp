@@ -1,5 +1,6 @@
 // Operators that make a tensor from attributes or from sizes.
 #include "compiler/Builder/Control.h"
+#include "compiler/Builder/Floats.h"
 #include "compiler/Import/Onnx/Lists.h"
 #include "compiler/Import/Onnx/Operators.h"
 
@@ -72,7 +73,9 @@ Size countRange(Node &n) {
   }
   if (auto count = countFloatRange(n, step))
     return *count;
-  double count = std::ceil(static_cast<float>(n.getNumbers(1)[0] - n.getNumbers(0)[0]) / step);
+  double distance = n.getNumbers(1)[0] - n.getNumbers(0)[0];
+  double count =
+      std::ceil((isComputedAsDouble(n[0]) ? distance : static_cast<float>(distance)) / step);
   if (!(count <= INT32_MAX))
     refuse("the range is too long");
   return static_cast<int64_t>(std::max(count, 0.0));
