@@ -83,7 +83,7 @@ Lowered importAndLower(const CompileOptions &options, const Bytes &file, const T
   graph.finish();
   try {
     if (CompileOptions wider = options; widenDefaults(graph, wider.inputs))
-      return importAndLower(wider, file, targets);
+      return importAndLower(wider, file, tuning, targets);
   } catch (const Refusal &) {
     // The narrower ranges may still fit.
   }

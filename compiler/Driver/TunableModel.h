@@ -4,6 +4,7 @@
 
 #include "compiler/Target/TuningFile.h"
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>

@@ -79,7 +79,7 @@ OwningOpRef<ModuleOp> isolateDispatch(graph::DispatchOp dispatch) {
   func::ReturnOp::create(builder, location, result);
   function.setType(builder.getFunctionType(body->getArgumentTypes(), result.getType()));
   function.setAllArgAttrs(ports);
-  function.setAllResultAttrs(describePort(builder, "output", result.getType()));
+  function.setResultAttrs(0, describePort(builder, "output", result.getType()));
   return module;
 }
 
