@@ -30,9 +30,7 @@ class Step(torch.nn.Module):  # type: ignore[misc]
 
 
 def export(name: str, folder: Path) -> None:
-    model = transformers.AutoModelForCausalLM.from_pretrained(
-        name, dtype=torch.float32, attn_implementation="eager"
-    )
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     tokens = torch.ones(1, 3, dtype=torch.int64)
     with torch.no_grad():
         layers = model(tokens.repeat(1, 2)).past_key_values.layers

@@ -11,7 +11,7 @@ func.func @own_elements(%h: !t {graph.state = #h}) -> (!t {graph.next_state = 0}
   %next = graph.dispatch(%h) : (!t) -> !t {
   ^bb0(%old: !t):
     %square = graph.reshape %old from !t to tensor<2x4xf32>
-    %flat = graph.view %square <[8] -> [d0 floordiv 4, d0 mod 4]> from tensor<2x4xf32> to !t
+    %flat = graph.view %square <[8] -> [floordiv(d0, 4), mod(d0, 4)]> from tensor<2x4xf32> to !t
     graph.yield %flat : !t
   }
   return %next : !t

@@ -199,6 +199,18 @@ def test_a_predicted_length_is_bounded_by_dim():
         modelc.compile(model, dims={"z:length": (0, 10)})
 
 
+def test_a_branch_with_wrong_shapes_fails_only_the_runs_that_take_it(capfd):
+    text = """(bool c, float[6] x) => (y) {
+        y = If(c) <then_branch = a () => (p) { p = Reshape(x, square) },
+                   else_branch = b () => (q) { q = %s(x) }> }"""
+    bundle = check(parse(text % "Neg", square=[2, 2]), {"c": np.array(False), "x": floats(6)})
+    assert "its condition must be false" in capfd.readouterr().err
+    with pytest.raises(modelc.Error, match=r"cannot reshape \[6\] to \[2, 2\]"):
+        modelc.Session(bundle).run({"c": True, "x": floats(6)})
+    with pytest.raises(modelc.CompileError, match="not supported"):
+        modelc.compile(parse(text % "Unheard", square=[2, 2]))
+
+
 def test_silero_vad_over_several_chunks():
     path = pretrained("onnx/silero_vad.onnx")
     reference = reference_session(path)

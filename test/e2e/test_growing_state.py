@@ -39,7 +39,7 @@ def test_a_cache_fills_up_and_is_truncated(target, capfd):
     session = follow(ATTENTION, PAIRS, EMPTY, feeds, dims=DIMS, target=target)
     assert "copied" not in capfd.readouterr().err
     assert session.state_length("keys") == 20
-    with pytest.raises(modelc.Error, match="--dim past="):
+    with pytest.raises(modelc.Error, match=r"(?s)past=21.*--dim"):
         session.run(step(1))
 
     kept = {name: session.read_state(name)[:, :, :6] for name in PAIRS}
@@ -73,7 +73,13 @@ def test_no_step_copies_the_cache(target, tmp_path):
     feeds, reference = [step(1, seed) for seed in range(3)], FedBack(ATTENTION, PAIRS, EMPTY)
     for feed, outputs in zip(feeds, run_validated(path, feeds)):
         assert_same(outputs, reference.run(feed))
-    assert command("bench", path, "--runs", 4100, "--warmup", 0).returncode == 0
+
+
+def test_a_benchmark_does_not_fill_the_cache(tmp_path):
+    model = parse("(float[1] x, float[past] h) => (g) { g = Concat<axis=0>(h, x) }")
+    modelc.compile(model, state={"h": "g"}, dims={"past": (0, 2)}).save(tmp_path / "model.mcb")
+    result = command("bench", tmp_path / "model.mcb", "--runs", 5, "--warmup", 0, "--profile")
+    assert result.returncode == 0, result.stderr
 
 
 def test_two_caches_get_the_same_new_part():

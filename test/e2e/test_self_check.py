@@ -92,10 +92,10 @@ def test_no_program_runs_if_all_give_other_numbers(tmp_path):
 
 def test_the_reason_for_a_fallback_is_shown(tmp_path):
     profile = json.loads(command("devices", "--profile").stdout)
-    for key in ("subgroup_size", "min_subgroup_size", "max_subgroup_size"):
-        profile[key] = 64
-    (tmp_path / "wide.json").write_text(json.dumps(profile))
-    bundle = modelc.compile(MODEL, target=tmp_path / "wide.json", self_check=True)
+    other = 4 if profile["subgroup_size"] == 8 else 8
+    profile.update({key: other for key in profile if key.endswith("subgroup_size")})
+    (tmp_path / "other.json").write_text(json.dumps(profile))
+    bundle = modelc.compile(MODEL, target=f"cpu@{tmp_path}/other.json", self_check=True)
     session = modelc.Session(bundle)
     assert (session.target, session.self_check) == ("portable", "passed")
     assert "subgroup" in session.reason
