@@ -1,5 +1,6 @@
 // Replaces each graph.dispatch by a kernel.launch. Dispatches that print alike, as equal layers do,
-// share one kernel.
+// share one kernel. The parts of a concatenation become launches that add to one result.
+#include "compiler/Codegen/Concatenations.h"
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Passes.h"
 #include "compiler/Target/TilingLimits.h"
@@ -175,24 +176,24 @@ LogicalResult generatePieces(graph::DispatchOp dispatch, std::vector<Generated> 
   return generateVariant(dispatch, dispatch.getTilingAttr(), domain, runs, generated, count);
 }
 
-void replaceByLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros) {
+/// The launches add to `result`, if there is one yet. Gives the last of them.
+Value createLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros, Type type,
+                     Value result) {
   OpBuilder builder(dispatch);
   MLIRContext *context = dispatch.getContext();
-  Value result;
   for (const Generated &piece : pieces) {
     SmallVector<Value> inputs = dispatch.getInputs();
     if (piece.usesZeros)
       inputs.push_back(zeros);
     result = kernel::LaunchOp::create(
-        builder, dispatch.getLoc(), dispatch.getType(), FlatSymbolRefAttr::get(piece.function),
-        inputs, result, piece.windows, base::SizeAttr::get(context, piece.workgroups),
+        builder, dispatch.getLoc(), type, FlatSymbolRefAttr::get(piece.function), inputs, result,
+        piece.windows, base::SizeAttr::get(context, piece.workgroups),
         base::ShapeAttr::get(context, piece.sizes), base::SizeAttr::get(context, piece.cost),
         piece.failures, createReport(dispatch, piece.tiling));
     if (Attribute half = dispatch->getAttr(graph::kHalfStorageAttribute))
       result.getDefiningOp()->setAttr(graph::kHalfStorageAttribute, half);
   }
-  dispatch.replaceAllUsesWith(result);
-  dispatch.erase();
+  return result;
 }
 
 class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
@@ -201,16 +202,38 @@ class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
     size_t count = 0;
     for (func::FuncOp model : getOperation().getOps<func::FuncOp>()) {
       Value zeros;
-      for (auto dispatch : graph::getOpsInOrder<graph::DispatchOp>(model)) {
+      auto dispatches = graph::getOpsInOrder<graph::DispatchOp>(model);
+      llvm::erase_if(dispatches, placeParts);
+      for (graph::DispatchOp dispatch : dispatches) {
         std::vector<Generated> &pieces = kernels[getStructure(dispatch)];
         if (pieces.empty() && failed(generatePieces(dispatch, pieces, count)))
           return signalPassFailure();
         if (!zeros && llvm::any_of(pieces, std::mem_fn(&Generated::usesZeros)))
           zeros = createZeros(model);
-        replaceByLaunches(dispatch, pieces, zeros);
+        replace(dispatch, pieces, zeros);
       }
     }
   }
+
+  void replace(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros) {
+    if (!dispatch->hasAttr(kPlacementAttribute)) {
+      dispatch.replaceAllUsesWith(createLaunches(dispatch, pieces, zeros, dispatch.getType(), {}));
+      return dispatch.erase();
+    }
+    OpOperand &use = *dispatch->use_begin();
+    auto whole = cast<graph::DispatchOp>(use.getOwner());
+    Value &parts = storedParts[whole];
+    parts = createLaunches(dispatch, pieces, zeros, whole.getType(), parts);
+    whole->eraseOperand(use.getOperandNumber());
+    dispatch.erase();
+    if (whole.getInputs().empty()) {
+      whole.replaceAllUsesWith(parts);
+      storedParts.erase(whole);
+      whole.erase();
+    }
+  }
+
+  DenseMap<Operation *, Value> storedParts;
 };
 
 } // namespace

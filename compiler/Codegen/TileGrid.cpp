@@ -1,5 +1,7 @@
 #include "compiler/Codegen/TileGrid.h"
 
+#include "compiler/Codegen/Concatenations.h"
+
 using namespace mlir;
 
 namespace modelc {
@@ -142,7 +144,9 @@ void TileGrid::storeTile(TensorReader &reader, graph::DispatchOp dispatch) const
 }
 
 Size getStoredOffset(graph::DispatchOp dispatch, const Indices &indices) {
-  return linearize(pick(indices, dispatch.getStoredOrder()), getShape(dispatch.getType()));
+  Indices stored = pick(indices, dispatch.getStoredOrder());
+  auto placement = dispatch->getAttrOfType<base::IndexMapAttr>(kPlacementAttribute);
+  return placement ? placement.apply(stored)[0] : linearize(stored, getShape(dispatch.getType()));
 }
 
 } // namespace modelc

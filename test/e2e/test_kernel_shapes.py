@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from harness import assert_close, build, check, floats, parse, run, single
+from harness import assert_close, build, check, count_dispatches, floats, parse, run, single
 
 # The first and the last are the ends of each range.
 SIZES = [{"n": 1, "h": 5, "w": 5}, {"n": 2, "h": 8, "w": 17}, {"n": 3, "h": 33, "w": 40}]
@@ -162,3 +162,20 @@ def test_slices_whose_bounds_pass_either_end(step):
     nodes.append(helper.make_node("Concat", [node.output[0] for node in nodes], ["y"], axis=0))
     model = build(nodes, {"x": (np.float32, ["n"])}, ["y"], {**constants, **bounds})
     check(model, *({"x": floats(n)} for n in range(8)), dims={"n": (0, 7)})
+
+
+def test_parts_are_stored_straight_into_their_concatenation(target):
+    model = parse(
+        """(float[1, 3, h, 5] x) => (y) {
+            a = Conv(x, u)
+            b = Conv<pads = [1, 1, 1, 1]>(x, v)
+            c = Softmax<axis = 1>(x)
+            all = Concat<axis = 1>(a, c, b)
+            y = Conv(all, w)
+        }""",
+        u=floats(8, 3, 1, 1),
+        v=floats(6, 3, 3, 3),
+        w=floats(4, 17, 1, 1),
+    )
+    feeds = ({"x": floats(1, 3, h, 5)} for h in (2, 7))
+    assert count_dispatches(check(model, *feeds, dims={"h": (2, 7)}, target=target)) == 4
