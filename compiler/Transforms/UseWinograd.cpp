@@ -28,7 +28,7 @@ constexpr std::array<double, kWindow - 1> kPoints = {0, 0.625, -0.625, 1.5, -1.5
 
 /// With fewer channels the transforms cost what the products save, and with fewer tiles reading the
 /// weights does. The work of one image must also keep a GPU busy for three dispatches.
-constexpr int64_t kMinChannels = 64, kMinTiles = 48, kMinMultiplications = 1 << 28;
+constexpr int64_t kMinChannels = 128, kMinTiles = 48, kMinMultiplications = 1 << 28;
 constexpr int64_t kMaxStoredBytes = 120 << 20;
 
 using Row = std::array<double, kWindow>;

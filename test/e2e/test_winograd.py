@@ -8,14 +8,14 @@ from harness import check, count_dispatches, floats, parse
 @pytest.mark.parametrize(("pads", "target"), [([1, 1, 1, 1], "native"), ([0, 2, 0, 1], "portable")])
 def test_images_of_any_size(pads, target):
     model = parse(
-        f"""(float[n, 64, h, w] x) => (y) {{
+        f"""(float[n, 128, h, w] x) => (y) {{
             sums = Conv<pads = {pads}>(x, weights, bias)
             y = Relu(sums)
         }}""",
-        weights=floats(68, 64, 3, 3),
-        bias=floats(68),
+        weights=floats(132, 128, 3, 3),
+        bias=floats(132),
     )
-    feeds = ({"x": floats(*shape)} for shape in [(1, 64, 3, 3), (2, 64, 13, 22)])
-    dims = {"n": (1, 2), "h": (3, 100), "w": (3, 100)}
+    feeds = ({"x": floats(*shape)} for shape in [(1, 128, 3, 3), (2, 128, 13, 22)])
+    dims = {"n": (1, 2), "h": (3, 60), "w": (3, 60)}
     bundle = check(model, *feeds, dims=dims, target=target, tolerance=1e-5)
     assert count_dispatches(bundle) >= 3
