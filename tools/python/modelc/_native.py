@@ -64,10 +64,15 @@ class DeviceInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p),)
 
 
+ParallelFor = ctypes.CFUNCTYPE(
+    None, c_size_t, ctypes.CFUNCTYPE(None, c_void_p, c_size_t), c_void_p, c_void_p
+)
+
+
 class ModelOptions(ctypes.Structure):
     """Only the leading fields: `struct_size` tells the library so."""
 
-    _fields_ = (("struct_size", c_size_t), ("cache_path", c_char_p))
+    _fields_ = (("struct_size", c_size_t), ("cache_path", c_char_p), ("parallel_for", ParallelFor))
 
 
 class ModelInfo(ctypes.Structure):

@@ -16,6 +16,7 @@ import numpy as np
 from . import _native
 from ._bundle import Bundle
 from ._errors import Error
+from ._threads import with_threads
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -59,10 +60,14 @@ class Session:
         # The session keeps these two alive in C.
         opened = _native.Handle(c.modelc_device_create, c.modelc_device_release, options)
         cache_path = None if cache is None else _native.encode(os.fsdecode(cache))
-        loading = _native.ModelOptions(ctypes.sizeof(_native.ModelOptions), cache_path)
-        model = _native.Handle(
-            c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, loading
-        )
+
+        def load(threads: object) -> _native.Handle:
+            loading = _native.ModelOptions(ctypes.sizeof(_native.ModelOptions), cache_path, threads)
+            return _native.Handle(
+                c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, loading
+            )
+
+        model = with_threads(load)
         self._handle = _native.Handle(
             c.modelc_session_create, c.modelc_session_release, model, None
         )
