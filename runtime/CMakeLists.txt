@@ -63,6 +63,11 @@ if(NOT MSVC)
   target_compile_options(modelc-runtime-objects PRIVATE
     -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections $<$<NOT:$<CONFIG:Debug>>:-Os>)
 endif()
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  # Unwind tables would be a fifth of the library. With -g, debuggers get their own.
+  target_compile_options(modelc-runtime-objects PRIVATE
+    "$<$<NOT:$<CONFIG:Debug>>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
+endif()
 set_target_properties(modelc-runtime-objects PROPERTIES CXX_SCAN_FOR_MODULES OFF
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
