@@ -5,6 +5,7 @@
 #include "compiler/Passes.h"
 #include "compiler/Target/TilingLimits.h"
 #include "compiler/Transforms/Fusion.h"
+#include "compiler/Transforms/Structure.h"
 #include "dialects/Graph/Generics.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -30,13 +31,8 @@ struct Generated {
 };
 
 std::string getStructure(graph::DispatchOp dispatch) {
-  std::string text;
+  std::string text = printStructure(dispatch);
   llvm::raw_string_ostream stream(text);
-  graph::DispatchOp copy = dispatch.clone();
-  llvm::interleaveComma(copy.getInputs().getTypes(), stream);
-  copy->setOperands({});
-  copy->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
-  copy->destroy();
   // A failure names its node, so those cannot be shared.
   for (graph::GatherOp gather : dispatch.getBody()->getOps<graph::GatherOp>())
     if (gather.getChecked())

@@ -1,5 +1,6 @@
 #include "compiler/Transforms/Retiling.h"
 
+#include "compiler/Transforms/Structure.h"
 #include "compiler/Transforms/TilingCandidates.h"
 
 using namespace mlir;
@@ -12,12 +13,8 @@ std::string getTuningKey(graph::DispatchOp dispatch) {
   stream << getTarget(dispatch);
   // Weights are packed for the tiling, and other inputs are not.
   for (Value input : dispatch.getInputs())
-    stream << (input.getDefiningOp<graph::ConstantOp>() ? " weight " : " ") << input.getType();
-  OwningOpRef<graph::DispatchOp> copy = dispatch.clone();
-  (*copy)->setOperands({});
-  copy->removeTilingAttr();
-  (*copy)->removeAttr(graph::kOneRowTilingAttribute);
-  (*copy)->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
+    stream << (input.getDefiningOp<graph::ConstantOp>() ? " weight" : " value");
+  stream << printStructure(dispatch, {dispatch.getTilingAttrName(), graph::kOneRowTilingAttribute});
   return hashText(text);
 }
 
@@ -28,16 +25,11 @@ std::string printTiling(graph::TilingAttr tiling) {
 }
 
 std::vector<graph::TilingAttr> getOtherTilings(graph::DispatchOp dispatch) {
-  graph::TilingAttr own = dispatch.getTilingAttr();
-  if (!own || !llvm::is_contained(
-                  {graph::Generator::Map, graph::Generator::Row, graph::Generator::Contraction},
-                  own.getGenerator()))
-    return {};
   // The two lists take turns, or the variants of one row would crowd out all other rows.
   std::vector<TilingCandidate> lists[] = {rankTilings(dispatch),
                                           rankTilings(dispatch, /*withVariants=*/true)};
   std::vector<graph::TilingAttr> others;
-  DenseSet<Attribute> seen = {own};
+  DenseSet<Attribute> seen = {dispatch.getTilingAttr()};
   size_t next[] = {0, 0};
   auto takeOne = [&](int which) {
     while (next[which] < lists[which].size()) {

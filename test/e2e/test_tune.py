@@ -260,3 +260,8 @@ def test_refusals_leave_nothing_behind(flags, status, message, tmp_path):
     result = command("tune", "m.onnx", "-o", "m.tuning", *SMALL, *flags, cwd=tmp_path)
     assert (result.returncode, message in result.stderr) == (status, True), result.stderr
     assert [each.name for each in tmp_path.iterdir()] == ["m.onnx"]
+
+
+def test_equal_layers_share_a_kernel(tmp_path):
+    modelc.compile(layers()).save(tmp_path / "m.mcb")
+    assert re.search(r"dispatches: 2\s+kernels: 1\n", succeed("inspect", tmp_path / "m.mcb"))

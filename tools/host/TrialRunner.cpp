@@ -70,9 +70,11 @@ void TrialRunner::runPlan() {
 
 void TrialRunner::run(const Trial &trial) {
   folder.recordStart(trial);
-  ChildExit exit = runChild({program, "trials", concat(kOneTrialOption.name, "=", trial.id),
-                             concat(kDeviceOption.name, "=", selector), "--", folder.name()},
-                            timeout * (trial.wholeModel ? kModelTimeoutFactor : 1));
+  std::vector<std::string> words = {program, "trials", concat(kOneTrialOption.name, "=", trial.id)};
+  if (!selector.empty())
+    words.push_back(concat(kDeviceOption.name, "=", selector));
+  words.insert(words.end(), {"--", folder.name()});
+  ChildExit exit = runChild(words, timeout * (trial.wholeModel ? kModelTimeoutFactor : 1));
   if (exit.accident.empty() && exit.status == kExitSuccess)
     return;
   if (exit.accident.empty() && exit.status == kExitRefused) {
