@@ -143,6 +143,17 @@ void moveFactorsAfter(linalg::GenericOp scores) {
   result.replaceAllUsesExcept(scaled, scaled.getDefiningOp());
 }
 
+/// Whether `value` is a state that has been written into, such as a KV cache, or a multiple of it.
+bool isCache(Value value) {
+  if (graph::ViewInterface view = getPlainView(value))
+    return isCache(view.getSource());
+  auto product = matchElementwise<arith::MulFOp>(value);
+  if (product[0].number || product[1].number)
+    return isCache(product[product[0].number ? 1 : 0].tensor);
+  auto scatter = value ? value.getDefiningOp<graph::ScatterOp>() : nullptr;
+  return scatter && scatter.getInto();
+}
+
 /// The loops of a product in the order [batch..., queries, keys, width], with `weights` on the
 /// left.
 std::optional<Axes> orderLoops(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
@@ -236,8 +247,11 @@ class MatchAttention : public impl::MatchAttentionBase<MatchAttention> {
                    [](auto op) { return !graph::isContraction(op) || !startsAtZero(op); });
     for (linalg::GenericOp product : products) {
       OpOperand *lhs = product.getDpsInputOperand(0), *rhs = product.getDpsInputOperand(1);
-      if (!rewrite(product, lhs, rhs))
-        rewrite(product, rhs, lhs);
+      if (rewrite(product, lhs, rhs) || rewrite(product, rhs, lhs))
+        continue;
+      // Scaled keys would be a copy of the whole cache, in each step of decoding.
+      if (isCache(lhs->get()) || isCache(rhs->get()))
+        moveFactorsAfter(product);
     }
     eraseDeadOps(getOperation());
   }

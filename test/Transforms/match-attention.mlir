@@ -23,6 +23,7 @@
 
 // FUSED: graph.dispatch({{.*}} tiling <attention, workgroup = 8, lanes = 8, rows = 8, unroll = 8>
 // FUSED-NOT: graph.dispatch
+// FUSED: return
 func.func @spelled_out(%q: !t, %k: !t, %v: !t) -> !t {
   %e = graph.empty : !t
   %zero = graph.splat 0.0 : f32 -> !t
@@ -74,4 +75,31 @@ func.func @spelled_out(%q: !t, %k: !t, %v: !t) -> !t {
     linalg.yield %s : f32
   } -> !t
   return %y : !t
+}
+
+// With no softmax to fuse, the factor of a cache still moves, or the cache would be copied.
+// CHECK-LABEL: @scaled_cache
+// CHECK: %[[KEYS:.*]] = graph.view
+// CHECK: %[[PRODUCT:.*]] = linalg.generic {{.*}} ins(%arg0, %[[KEYS]] :
+// CHECK: linalg.generic {{.*}} ins(%[[PRODUCT]] :
+// CHECK: arith.constant 2.5
+func.func @scaled_cache(%q: !t, %new: !r, %at: tensor<8x1xi32>, %old: tensor<128xf32>) -> !t {
+  %e = graph.empty : !t
+  %zero = graph.splat 0.0 : f32 -> !t
+  %cache = graph.scatter %new at %at into %old
+      : (!r, tensor<8x1xi32>, tensor<128xf32>) -> tensor<128xf32>
+  %k = graph.view %cache <[8, 8] -> [16*d0 + d1]> from tensor<128xf32> to !t
+  %scaled = linalg.generic #unary ins(%k : !t) outs(%e : !t) {
+  ^bb0(%a: f32, %o: f32):
+    %c = arith.constant 0.25 : f32
+    %m = arith.mulf %a, %c : f32
+    linalg.yield %m : f32
+  } -> !t
+  %scores = linalg.generic #product ins(%q, %scaled : !t, !t) outs(%zero : !t) {
+  ^bb0(%a: f32, %b: f32, %o: f32):
+    %m = arith.mulf %a, %b : f32
+    %s = arith.addf %o, %m : f32
+    linalg.yield %s : f32
+  } -> !t
+  return %scores : !t
 }
