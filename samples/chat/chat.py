@@ -1,70 +1,27 @@
-"""Answers a prompt with the language model that export.py wrote to a folder.
-
-The KV cache and the last token are states, so the device reads the prompt, chooses each token and
-feeds it back by itself. The host only looks for the end of the answer now and then.
-"""
+"""Answers a prompt with the language model that export.py wrote to a folder."""
 
 from __future__ import annotations
 
 import argparse
-import math
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import transformers
 
 import modelc
-
-# In place of a token, this makes a step read the one that the last step chose.
-_LAST_CHOICE = -1
-_STEPS_PER_CALL = 8
-_TOKENS_PER_RUN = 64
+from decoding import TOKENS_PER_RUN, Model, generate, measure_perplexity
 
 
-def open_session(
-    options: argparse.Namespace, output: str, count: int, length: int
-) -> modelc.Session:
-    """A run takes `count` tokens, and the cache holds `length`."""
-    bundle = modelc.compile(
-        options.folder / "model.onnx",
-        target=options.target,
-        dims={"count": count, "length": (0, length)},
-        state={"past.*": "present.*"},
-        keep=output,
-        weights=options.weights,
-    )
-    return modelc.Session(bundle)
-
-
-def generate(session: modelc.Session, prompt: list[int], count: int) -> Iterator[int]:
-    """The likeliest next token, `count` times."""
-    tape = np.reshape(prompt, (-1, 1, 1))
-    yield session.run_steps({"tokens": tape}, len(prompt), last=1)["token"].item()
-    for done in range(1, count, _STEPS_PER_CALL):
-        steps = min(_STEPS_PER_CALL, count - done)
-        yield from session.run_steps({"tokens": [[_LAST_CHOICE]]}, steps)["token"].ravel().tolist()
-
-
-def measure_perplexity(session: modelc.Session, text: list[int]) -> float:
-    """`text` has whole runs of tokens, and one more."""
-    total = 0.0
-    for start in range(0, len(text) - 1, _TOKENS_PER_RUN):
-        part = text[start : start + _TOKENS_PER_RUN + 1]
-        predicted = session.run({"tokens": [part[:-1]]})["log_probabilities"][0]
-        total += predicted[range(_TOKENS_PER_RUN), part[1:]].sum()
-    return math.exp(-total / (len(text) - 1))
-
-
-def answer(options: argparse.Namespace, tokenizer: transformers.PreTrainedTokenizerBase) -> None:
+def answer(
+    model: Model, options: argparse.Namespace, tokenizer: transformers.PreTrainedTokenizerBase
+) -> None:
     text = options.prompt
     if tokenizer.chat_template:
         message = {"role": "user", "content": text}
         text = tokenizer.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
     prompt = tokenizer.encode(text)
-    session = open_session(options, "token", 1, len(prompt) + options.tokens)
+    session = model.open("token", 1, len(prompt) + options.tokens)
     tokens: list[int] = []
     times: list[float] = []
     shown = ""
@@ -85,12 +42,14 @@ def answer(options: argparse.Namespace, tokenizer: transformers.PreTrainedTokeni
         print(f"{steps / (times[-1] - times[0]):.1f} tokens per second", file=sys.stderr)
 
 
-def score(options: argparse.Namespace, tokenizer: transformers.PreTrainedTokenizerBase) -> None:
+def score(
+    model: Model, options: argparse.Namespace, tokenizer: transformers.PreTrainedTokenizerBase
+) -> None:
     text = tokenizer.encode(options.perplexity.read_text())
-    length = min(len(text) - 1, options.tokens) // _TOKENS_PER_RUN * _TOKENS_PER_RUN
+    length = min(len(text) - 1, options.tokens) // TOKENS_PER_RUN * TOKENS_PER_RUN
     if length <= 0:
-        sys.exit(f"error: perplexity needs more than {_TOKENS_PER_RUN} tokens")
-    session = open_session(options, "log_probabilities", _TOKENS_PER_RUN, length)
+        sys.exit(f"error: perplexity needs more than {TOKENS_PER_RUN} tokens")
+    session = model.open("log_probabilities", TOKENS_PER_RUN, length)
     print(f"perplexity {measure_perplexity(session, text[: length + 1]):.3f} over {length} tokens")
 
 
@@ -105,11 +64,12 @@ def main() -> None:
     options = parser.parse_args()
     if options.tokens < 1 or not options.prompt:
         parser.error("there must be a prompt, and at least one token")
-    if not (options.folder / "model.onnx").is_file():
+    model = Model(options.folder / "model.onnx", options.target, options.weights)
+    if not model.path.is_file():
         parser.error(f"{options.folder} has no model.onnx; export.py writes one")
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.folder)
     try:
-        (score if options.perplexity else answer)(options, tokenizer)
+        (score if options.perplexity else answer)(model, options, tokenizer)
     except (modelc.Error, OSError) as error:
         sys.exit(f"error: {error}")
 
