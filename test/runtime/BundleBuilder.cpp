@@ -80,13 +80,37 @@ uint32_t BundleBuilder::tensor(BufferKind kind, const std::string &name, std::ve
 }
 
 void BundleBuilder::placeBytes(uint32_t buffer, uint64_t offset, const File &bytes) {
-  append(program().buffers[buffer]->placements) = {
-      .segment = static_cast<uint32_t>(bundle.segments.size()), .offset = offset};
+  append(program().buffers[buffer]->placements) = {.segment = addSegment(bytes), .offset = offset};
+}
+
+uint32_t BundleBuilder::addSegment(const File &bytes) {
   data.resize(format::alignSegment(data.size()));
   append(bundle.segments) = {.offset = data.size(),
                              .size = bytes.size(),
                              .checksum = format::checksumOf(bytes.data(), bytes.size())};
   data.insert(data.end(), bytes.begin(), bytes.end());
+  return bundle.segments.size() - 1;
+}
+
+void BundleBuilder::grow(Size symbol, Size next) {
+  append(bundle.growths) = {.symbol = static_cast<uint32_t>(bundle.expressions[symbol]->value),
+                            .next = next};
+}
+
+void BundleBuilder::addTestTensor(BufferKind kind, const std::vector<float> &values,
+                                  double tolerance) {
+  if (!bundle.self_check)
+    bundle.self_check = std::make_unique<schema::SelfCheckT>();
+  const auto *bytes = reinterpret_cast<const uint8_t *>(values.data());
+  append(kind == BufferKind::Input ? bundle.self_check->inputs : bundle.self_check->outputs) = {
+      .shape = {static_cast<int64_t>(values.size())},
+      .segment = addSegment(File(bytes, bytes + values.size() * sizeof(float))),
+      .tolerance = tolerance};
+}
+
+void BundleBuilder::copyProgram(const std::string &target) {
+  bundle.programs.push_back(std::make_unique<schema::ProgramT>(program()));
+  program().target = target;
 }
 
 uint32_t BundleBuilder::dispatch(schema::KernelT kernel, Size count,
@@ -116,9 +140,10 @@ schema::StepT BundleBuilder::segment(const std::vector<std::vector<uint32_t>> &w
   return stepOf(std::move(action));
 }
 
-schema::StepT BundleBuilder::read(uint32_t buffer, Size symbol) {
+schema::StepT BundleBuilder::read(uint32_t buffer, Size symbol, bool isDeferred) {
   return stepOf(schema::ReadT{.buffer = buffer,
-                              .symbol = static_cast<uint32_t>(bundle.expressions[symbol]->value)});
+                              .symbol = static_cast<uint32_t>(bundle.expressions[symbol]->value),
+                              .deferred = isDeferred});
 }
 
 schema::StepT BundleBuilder::branch(Size condition, const std::vector<schema::StepT> &thenSteps,
@@ -169,6 +194,54 @@ BundleBuilder sumModel(int64_t maxCount) {
   uint32_t second = model.dispatch(addKernel(), n, {partial, bias, sum});
   model.setSteps({BundleBuilder::segment({{first}, {second}})});
   return model;
+}
+
+BundleBuilder checkedModel() {
+  BundleBuilder model = sumModel();
+  model.addTestTensor(BufferKind::Input, {1, 2, 3});
+  model.addTestTensor(BufferKind::Input, {10, 20, 30});
+  model.addTestTensor(BufferKind::Output, {111, 222, 33.25}, 0.5);
+  model.program().target = "tuned";
+  model.copyProgram("portable");
+  return model;
+}
+
+void plantFault(schema::ProgramT &program) { program.dispatches[0]->bindings[0]->buffer = 1; }
+
+BundleBuilder historyModel() {
+  constexpr auto kInt32 = schema::ElementType::Int32;
+  BundleBuilder m;
+  Size one = m.constant(1);
+  Size past = m.symbol("past", 0, 6);
+  Size next = m.binary(schema::Operator::Add, past, one);
+  m.grow(past, next);
+  uint32_t token = m.tensor(BufferKind::Input, "token", {one}, 1, kInt32);
+  uint32_t history = m.tensor(BufferKind::State, "history", {past}, 6, kInt32);
+  uint32_t calls = m.tensor(BufferKind::State, "calls", {one}, 1, kInt32);
+  uint32_t first = m.tensor(BufferKind::Output, "first", {one}, 1, kInt32);
+  uint32_t length = m.tensor(BufferKind::Output, "length", {one}, 1, kInt32);
+  schema::KernelT appendKernel = makeKernel(R"(
+    %value = OpLoad %uint %p0
+    %place = OpAccessChain %toWord %b1 %zero %r1
+    OpStore %place %value)",
+                                            2, 2);
+  m.setSteps({m.segment({{m.dispatch(appendKernel, one, {token, history}, {past}),
+                          m.dispatch(incrementKernel(), one, {calls}, {one}),
+                          m.dispatch(fillKernel(), one, {length}, {next})},
+                         {m.dispatch(copyKernel(), one, {history, first})}})});
+  return m;
+}
+
+BundleBuilder countModel(bool isDeferred) {
+  BundleBuilder m;
+  Size k = m.symbol("k", 0, 8);
+  uint32_t in = m.tensor(BufferKind::Input, "in", {m.constant(1)}, 1, schema::ElementType::Int32);
+  uint32_t out = m.tensor(BufferKind::Output, "out", {k}, 8, schema::ElementType::Int32);
+  schema::StepT fill = m.segment(
+      {{m.dispatch(fillKernel(), isDeferred ? m.constant(8) : k, {out}, {m.constant(7)})}});
+  schema::StepT read = m.read(in, k, isDeferred);
+  m.setSteps(isDeferred ? std::vector{fill, read} : std::vector{read, fill});
+  return m;
 }
 
 } // namespace modelc::test

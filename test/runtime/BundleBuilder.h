@@ -39,12 +39,20 @@ public:
     placeBytes(buffer, offset, File(bytes, bytes + values.size() * sizeof(T)));
   }
 
+  /// Makes `symbol` the length of growing states.
+  void grow(Size symbol, Size next);
+  /// Adds the next input or output of the self-check, with one axis.
+  void addTestTensor(schema::BufferKind kind, const std::vector<float> &values,
+                     double tolerance = 0);
+  /// Appends a copy of the last program.
+  void copyProgram(const std::string &target);
+
   /// Runs `count` threads over whole buffers. The record is `count`, then `values`.
   uint32_t dispatch(schema::KernelT kernel, Size count, const std::vector<uint32_t> &buffers,
                     const std::vector<Size> &values = {});
 
   static schema::StepT segment(const std::vector<std::vector<uint32_t>> &waves);
-  schema::StepT read(uint32_t buffer, Size symbol);
+  schema::StepT read(uint32_t buffer, Size symbol, bool isDeferred = false);
   static schema::StepT branch(Size condition, const std::vector<schema::StepT> &thenSteps,
                               const std::vector<schema::StepT> &elseSteps);
   static schema::StepT loop(Size condition, const std::vector<schema::StepT> &body);
@@ -57,6 +65,7 @@ public:
 
 private:
   void placeBytes(uint32_t buffer, uint64_t offset, const File &bytes);
+  uint32_t addSegment(const File &bytes);
 
   File data;
 };
@@ -64,6 +73,18 @@ private:
 /// sum = (x + y) + bias, over n=0..maxCount floats, where bias is 100, 200, then zeros.
 /// Its buffers are x, y, an arena, bias and sum, and its two dispatches are in two waves.
 BundleBuilder sumModel(int64_t maxCount = 64);
+
+/// sumModel with a self-check, and two programs: "tuned", then "portable".
+BundleBuilder checkedModel();
+/// Makes a program of sumModel add y to itself, instead of to x.
+void plantFault(schema::ProgramT &program);
+
+/// Appends the integer "token" to the growing state "history" [past=0..6], and adds one to the
+/// state "calls" [1]. The output "first" is the history's first element, and "length" is past + 1.
+BundleBuilder historyModel();
+
+/// From the integer "in" = k, the output "out" is k sevens. With `isDeferred` it never waits for k.
+BundleBuilder countModel(bool isDeferred);
 
 } // namespace modelc::test
 

@@ -6,6 +6,13 @@ target_link_libraries(modelc-c-client PRIVATE modelc::runtime-static)
 target_compile_options(modelc-c-client PRIVATE -pedantic-errors)
 set_target_properties(modelc-c-client PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
+add_library(modelc-test-support OBJECT App.cpp Spy.cpp)
+target_link_libraries(modelc-test-support PUBLIC
+  modelc-host modelc-runtime-internals GTest::gtest_main)
+target_link_options(modelc-test-support PUBLIC LINKER:--wrap=calloc LINKER:--wrap=free)
+# Optimising the tests costs far more time than it saves.
+target_compile_options(modelc-test-support PUBLIC -O0)
+
 add_executable(modelc-runtime-tests
   ApiTest.cpp
   ArithmeticTest.cpp
@@ -13,18 +20,23 @@ add_executable(modelc-runtime-tests
   CommandTest.cpp
   ControlFlowTest.cpp
   DeviceTest.cpp
+  FaultTest.cpp
   FileFormatTest.cpp
+  GuestTest.cpp
   Harness.cpp
   InputTest.cpp
+  LoadingTest.cpp
   NpyTest.cpp
   RunTest.cpp
   ScheduleVerifierTest.cpp
   SpirvTest.cpp
+  StateTest.cpp
   TestKernels.cpp)
-target_link_libraries(modelc-runtime-tests PRIVATE
-  modelc-c-client modelc-host modelc-runtime-internals GTest::gtest_main
+target_link_libraries(modelc-runtime-tests PRIVATE modelc-c-client modelc-test-support
   $<IF:$<TARGET_EXISTS:SPIRV-Tools-static>,SPIRV-Tools-static,SPIRV-Tools>)
-# Optimising the tests costs far more time than it saves.
-target_compile_options(modelc-runtime-tests PRIVATE -O0)
+
+# test/e2e/test_runtime.py runs these on compiled models.
+add_executable(modelc-bundle-tests CompiledBundleTest.cpp)
+target_link_libraries(modelc-bundle-tests PRIVATE modelc-test-support)
 
 add_test(NAME runtime COMMAND modelc-runtime-tests)

@@ -39,6 +39,10 @@ modelc_status verify(const File &file) {
   return open(file, bundle);
 }
 
+TestBundle::TestBundle(const BundleBuilder &builder) : file(builder.finish()) {
+  host::check(open(file, bundle));
+}
+
 TestSession::TestSession(const BundleBuilder &builder)
     : file(builder.finish()), device(host::openDevice("")) {
   host::check(open(file, bundle));

@@ -15,6 +15,7 @@ namespace modelc::test {
 
 using Floats = std::vector<float>;
 using Ints = std::vector<int32_t>;
+using Shape = std::vector<int64_t>;
 
 testing::AssertionResult contains(const std::string &text, const std::string &part);
 
@@ -24,6 +25,15 @@ testing::AssertionResult failedWith(modelc_status status, modelc_status expected
 
 /// Opens a bundle named "test.mcb", and releases it.
 modelc_status verify(const File &file);
+
+/// A builder's file, opened as "test.mcb".
+struct TestBundle {
+  explicit TestBundle(const BundleBuilder &builder);
+  [[nodiscard]] modelc_bundle *get() const { return bundle.get(); }
+
+  File file;
+  host::Owned<modelc_bundle> bundle;
+};
 
 /// Has one axis, unless `shape` is given.
 template <typename T>
@@ -41,6 +51,10 @@ std::vector<T> valuesOf(const modelc_tensor &tensor) {
   const auto *first = static_cast<const T *>(tensor.data);
   std::span values(first, *host::byteSize(tensor.type, host::shapeOf(tensor)) / sizeof(T));
   return {values.begin(), values.end()};
+}
+
+inline std::vector<int64_t> shapeOf(const modelc_tensor &tensor) {
+  return {tensor.shape, tensor.shape + tensor.rank};
 }
 
 /// A session on the default device. Failures that a test does not ask about throw.

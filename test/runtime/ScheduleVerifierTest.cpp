@@ -51,6 +51,31 @@ TEST(ScheduleVerifier, ChecksSegments) {
   EXPECT_REFUSED(m.bundle.segments[1]->offset = 8, "misaligned");
 }
 
+TEST(ScheduleVerifier, ChecksStates) {
+  EXPECT_REFUSED(m.tensor(BufferKind::State, "s", {0}, 8), "too small for its state");
+  EXPECT_REFUSED(m.tensor(BufferKind::State, "s", {m.binary(schema::Operator::Add, 0, 0)}, 128),
+                 "neither a constant nor a symbol");
+  EXPECT_REFUSED(m.tensor(BufferKind::State, "s", std::vector<Size>(11, 0), 4), "too large");
+  EXPECT_REFUSED(m.grow(m.symbol("k", 1, 2), 0), "cannot be zero");
+  EXPECT_REFUSED(m.grow(m.symbol("k", 0, 2), 999), "refers to expression 999");
+  EXPECT_REFUSED(m.grow(0, m.symbol("k", 0, 2)), "more than the inputs' sizes");
+  EXPECT_REFUSED((m.grow(0, 0), m.grow(0, 0)), "symbol of an earlier growth");
+  EXPECT_REFUSED((m.grow(0, 0), m.tensor(BufferKind::State, "s", {0, 0}, 4096)), "several axes");
+}
+
+TEST(ScheduleVerifier, ChecksTheSelfCheck) {
+  EXPECT_REFUSED(m.addTestTensor(BufferKind::Input, {1}), "self-check input 1 is missing");
+  EXPECT_REFUSED((m = checkedModel()).bundle.self_check->outputs[0]->shape = {4},
+                 "differs in size");
+  EXPECT_REFUSED((m = checkedModel()).bundle.self_check->inputs[0]->segment = 99, "segment 99");
+}
+
+TEST(ScheduleVerifier, KeepsDeferredSymbolsFromKernels) {
+  EXPECT_REFUSED((m = countModel(true)).dispatchAt(0).workgroups = 0, "only after the run");
+  EXPECT_REFUSED((m = countModel(true)).dispatchAt(0).record[1]->expression = 0,
+                 "only after the run");
+}
+
 TEST(ScheduleVerifier, ChecksPrograms) {
   EXPECT_REFUSED(m.bundle.programs.clear(), "no program");
   EXPECT_REFUSED(m.program().entries.clear(), "program 0 has no entry");
