@@ -34,9 +34,10 @@ def build(
     targets: Sequence[str] = (),
     definitions: Sequence[str] = (),
     quiet: bool = False,
+    folder: Path | None = None,
 ) -> None:
     """Builds `targets`, or everything. `definitions` (-DNAME=VALUE) stay set for later builds."""
-    folder = build_dir()
+    folder = folder or build_dir()
     env = toolchain.build_environment()
     cmake = [toolchain.program("cmake"), "-G", "Ninja", "-S", str(ROOT), "-B", str(folder)]
     settings = _cmake_settings(toolchain)

@@ -16,7 +16,7 @@ from .fuzz import FUZZERS, fuzz
 from .lint import lint
 from .paths import ROOT
 from .process import DevError, become
-from .testing import run_tests
+from .testing import run_sanitized_tests, run_tests
 from .toolchain import Toolchain, prepend
 
 _USAGE = """\
@@ -56,8 +56,16 @@ def _test(arguments: Sequence[str]) -> None:
         prog="./dev test", epilog="Other arguments go to pytest.", allow_abbrev=False
     )
     parser.add_argument("--all", action="store_true", help="run the long suites in full")
+    parser.add_argument(
+        "--sanitizers",
+        action="store_true",
+        help="run only the runtime's tests, under ASan, UBSan and TSan; other arguments go to them",
+    )
     options, pytest_arguments = parser.parse_known_args(arguments)
     toolchain = Toolchain.ensure()
+    if options.sanitizers:
+        run_sanitized_tests(toolchain, pytest_arguments)
+        return
     build(toolchain)
     run_tests(toolchain, pytest_arguments, everything=options.all)
 

@@ -8,12 +8,39 @@ import time
 from collections.abc import Sequence
 
 from . import vulkan
+from .build import build
 from .paths import ROOT, build_dir
-from .process import DevError, locked, say
+from .process import DevError, locked, say, step
 from .toolchain import Toolchain
 
 # pytest's status where the arguments leave nothing to repeat on another device.
 _NO_TESTS = 5
+
+
+_SANITIZERS = ("address,undefined", "thread")
+_SANITIZER_OPTIONS = {
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+    # The driver synchronises its own threads in ways that an uninstrumented library hides.
+    "TSAN_OPTIONS": "ignore_noninstrumented_modules=1",
+}
+
+
+def _build_sanitized(toolchain: Toolchain, sanitizers: str) -> str:
+    """Builds the runtime's tests in a folder of their own, and gives the program."""
+    folder = build_dir() / f"sanitize-{sanitizers.split(',')[0]}"
+    flags = f"-fsanitize={sanitizers} -fno-sanitize-recover=all -gline-tables-only"
+    definitions = [f"-DCMAKE_{language}_FLAGS={flags}" for language in ("C", "CXX")]
+    definitions += ["-DMODELC_BUILD_COMPILER=OFF", "-DCMAKE_BUILD_TYPE=None"]
+    build(toolchain, targets=["modelc-runtime-tests"], definitions=definitions, folder=folder)
+    return str(folder / "bin" / "modelc-runtime-tests")
+
+
+def run_sanitized_tests(toolchain: Toolchain, arguments: Sequence[str]) -> None:
+    """Runs only the runtime's tests, under each set of sanitizers."""
+    env = {**_SANITIZER_OPTIONS, **toolchain.run_environment()}
+    for sanitizers in _SANITIZERS:
+        program = _build_sanitized(toolchain, sanitizers)
+        step(f"testing the runtime with -fsanitize={sanitizers}", [program, *arguments], env=env)
 
 
 def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everything: bool) -> None:
@@ -47,6 +74,11 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
     for name, package in vulkan.SYSTEM_TEST_DEVICES.items():
         if name not in devices:
             say(f"skipped the tests on {name}, which Debian's {package} provides")
+    if everything:
+        try:
+            run_sanitized_tests(toolchain, [])
+        except DevError as error:
+            failed.append(str(error))
     if failed:
         raise DevError(f"tests failed: {', '.join(failed)}")
     say("all tests passed")
