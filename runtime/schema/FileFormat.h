@@ -65,12 +65,15 @@ private:
   using Lanes = std::array<uint64_t, 8>;
   static constexpr size_t kBlockSize = sizeof(Lanes);
 
-  static uint64_t mix(uint64_t state, uint64_t word) {
+  // Start-up waits for these two, and the runtime is otherwise optimised for size.
+
+  [[gnu::always_inline]] static uint64_t mix(uint64_t state, uint64_t word) {
     return std::rotl((state ^ word) * 0x9E3779B97F4A7C15ULL, 29);
   }
 
-  static void absorb(Lanes &into, const unsigned char *block) {
-    for (size_t i = 0; i < into.size(); ++i) {
+  [[gnu::always_inline]] static void absorb(Lanes &into, const unsigned char *block) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kBlockSize / sizeof(uint64_t); ++i) {
       uint64_t word = 0;
       std::memcpy(&word, block + i * sizeof(word), sizeof(word));
       into[i] = mix(into[i], word);

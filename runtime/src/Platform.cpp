@@ -71,6 +71,10 @@ Status MappedFile::init(int descriptor, uint64_t offset, uint64_t length, const 
 }
 
 bool replaceFile(const char *path, Bytes contents) {
+  // Only a regular file is replaced: the path may be /dev/null, to keep no cache.
+  struct stat old{};
+  if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+    return false;
   Array<char> draft;
   if (draft.allocate(std::strlen(path) + sizeof(".XXXXXX")) != MODELC_OK)
     return false;
@@ -85,10 +89,8 @@ bool replaceFile(const char *path, Bytes contents) {
     else if (written == 0 || errno != EINTR)
       break;
   }
-  // Only a regular file is replaced: the path may be /dev/null, to keep no cache.
-  struct stat old{};
   bool isWritten = close(descriptor) == 0 && contents.empty() &&
-                   (stat(path, &old) != 0 || S_ISREG(old.st_mode)) &&
+
                    std::rename(draft.data(), path) == 0;
   if (!isWritten)
     unlink(draft.data());

@@ -1,5 +1,6 @@
 #include "Vulkan.h"
 
+#include <cstring>
 #include <initializer_list>
 
 namespace modelc::runtime {
@@ -25,39 +26,46 @@ const char *describe(VkResult result) {
   }
 }
 
+#define MODELC_NAME_OF(function) #function "\0"
+
+/// Fills the function pointers at the start of `table` from a list of names, each ended by a zero.
+/// Gives the name of one that is missing, or null.
+template <typename Find>
+const char *loadAll(void *table, const char *names, const Find &find) {
+  const char *missing = nullptr;
+  for (auto *next = static_cast<char *>(table); *names != '\0'; names += std::strlen(names) + 1) {
+    PFN_vkVoidFunction function = find(names);
+    std::memcpy(next, static_cast<const void *>(&function), sizeof(function));
+    next += sizeof(function);
+    if (!function)
+      missing = names;
+  }
+  return missing;
+}
+
 } // namespace
 
-#define MODELC_LOAD_FUNCTION(name) this->name = reinterpret_cast<PFN_##name>(require(#name));
-
 Status InstanceFunctions::load(PFN_vkGetInstanceProcAddr find, VkInstance instance) {
-  Status status = MODELC_OK;
-  auto require = [&](const char *name) {
-    PFN_vkVoidFunction function = find(instance, name);
-    if (!function)
-      status =
-          fail(MODELC_NO_DEVICE, "no Vulkan device was found\n  note: the loader lacks %s", name);
-    return function;
-  };
-  MODELC_INSTANCE_FUNCTIONS(MODELC_LOAD_FUNCTION)
+  const char *missing = loadAll(this, MODELC_INSTANCE_FUNCTIONS(MODELC_NAME_OF),
+                                [&](const char *name) { return find(instance, name); });
+  if (missing)
+    return fail(MODELC_NO_DEVICE, "no Vulkan device was found\n  note: the loader lacks %s",
+                missing);
   vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR =
       reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
           find(instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
-  return status;
+  return MODELC_OK;
 }
 
 Status DeviceFunctions::load(PFN_vkGetDeviceProcAddr find, VkDevice device) {
-  Status status = MODELC_OK;
-  auto require = [&](const char *name) {
-    PFN_vkVoidFunction function = find(device, name);
-    if (!function)
-      status = fail(MODELC_DEVICE_ERROR, "the Vulkan driver lacks %s", name);
-    return function;
-  };
-  MODELC_DEVICE_FUNCTIONS(MODELC_LOAD_FUNCTION)
+  const char *missing = loadAll(this, MODELC_DEVICE_FUNCTIONS(MODELC_NAME_OF),
+                                [&](const char *name) { return find(device, name); });
+  if (missing)
+    return fail(MODELC_DEVICE_ERROR, "the Vulkan driver lacks %s", missing);
   for (const char *name : {"vkGetBufferDeviceAddress", "vkGetBufferDeviceAddressKHR"})
     if (!vkGetBufferDeviceAddress)
       vkGetBufferDeviceAddress = reinterpret_cast<PFN_vkGetBufferDeviceAddress>(find(device, name));
-  return status;
+  return MODELC_OK;
 }
 
 Status checkResult(VkResult result, const char *action) {
