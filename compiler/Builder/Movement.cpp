@@ -52,6 +52,12 @@ Tensor narrowPositions(const Tensor &positions) {
   return castTo(limited, ElementType::Int32);
 }
 
+void requireIndexForEachAxis(const Tensor &x, const Indices &indices) {
+  if (std::ssize(indices) != x.getRank())
+    refuse("a tensor of shape {0} stands where one with {1} axes is needed", toString(x.getShape()),
+           indices.size());
+}
+
 Size fromEitherEnd(const Size &position, const Size &extent) {
   return position.getMax() < 0 ? position + extent : position;
 }
@@ -62,6 +68,7 @@ Tensor view(const Tensor &x, const Shape &shape, const Indices &indices,
             std::optional<double> pad) {
   checkLimits(shape);
   Builder &builder = x.getBuilder();
+  requireIndexForEachAxis(x, indices);
   for (const Size &index : indices)
     spendSteps(builder, checkFormula(index));
   if (shape == x.getShape() && indices == indicesOf(shape))
@@ -82,9 +89,12 @@ Tensor view(const Tensor &x, const Shape &shape, const Indices &indices,
   TypedAttr padValue;
   if (pad)
     padValue = toAttribute(graph, x.getType(), like(x, *pad).getState().known[0]);
-  return wrap(builder, x.getType(),
-              graph.ops.createOrFold<graph::ViewOp>(graph.location, materialize(x), shape, indices,
-                                                    padValue));
+  Value result = graph.ops.createOrFold<graph::ViewOp>(graph.location, materialize(x), shape,
+                                                       indices, padValue);
+  // The fold may have composed this view with an earlier one.
+  if (auto composed = result.getDefiningOp<graph::ViewOp>())
+    llvm::for_each(composed.getMap().getResults(), checkFormula);
+  return wrap(builder, x.getType(), result);
 }
 
 Tensor reshape(const Tensor &x, const Shape &shape) {
@@ -96,6 +106,12 @@ Tensor reshape(const Tensor &x, const Shape &shape) {
   if (known.size() == 1 || (!known.empty() && countIfSmall(shape)))
     return builder.known(x.getType(), shape, known);
   GraphState &graph = builder.getGraph();
+  // The fold skips an earlier reshape, whose symbolic shape may have hidden a mismatch.
+  if (auto earlier = materialize(x).getDefiningOp<graph::ReshapeOp>()) {
+    Shape first = getShape(earlier.getInput());
+    if (Size gap = countElements(first) - countElements(shape); gap.isConstant())
+      builder.requireEqual(gap, 0, "cannot reshape " + toString(first) + " to " + toString(shape));
+  }
   return wrap(builder, x.getType(),
               graph.ops.createOrFold<graph::ReshapeOp>(graph.location, materialize(x), shape));
 }
@@ -264,6 +280,7 @@ Tensor gather(const Tensor &x, const Shape &shape, Indices indices,
               const std::vector<Position> &positions, OutOfRange outOfRange) {
   checkLimits(shape);
   Builder &builder = x.getBuilder();
+  requireIndexForEachAxis(x, indices);
   Shape domain = shape;
   std::vector<Tensor> narrowed;
   std::vector<std::vector<Scalar>> known;

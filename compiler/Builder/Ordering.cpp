@@ -112,6 +112,8 @@ Tensor findTop(const Tensor &x, const Size &count, bool largest) {
 Tensor suppressOverlaps(const Tensor &keys, const Tensor &edges, const Tensor &threshold,
                         const Tensor &limit) {
   Builder &builder = keys.getBuilder();
+  if (keys.getType() != Int32)
+    refuse("the scores may have at most 32 bits");
   const Size &boxes = keys.getExtent(1);
   Tensor wide = castTo(reshape(limit, {}), Int64);
   Tensor most = maximum(minimum(wide, builder.known(Int64, {}, {boxes})), like(wide, 0));

@@ -67,7 +67,7 @@ Size locateWindow(const WindowAxis &axis, const Size &at, const Size &tap, const
   Size spread = at + axis.padBefore - tap * axis.dilation;
   // A tap between two positions is sent far below zero, where the pad applies.
   return floorDiv(spread, axis.stride) -
-         mod(spread, axis.stride) * ((extent + axis.padBefore).getMax() + 1);
+         mod(spread, axis.stride) * (extent + axis.padBefore + 1).getMax();
 }
 
 Shape getKernel(const Window &window) {

@@ -104,6 +104,8 @@ ScalarValue exp(X x) {
   ScalarValue limited = select(x > 710, x.constant(710), select(x > -746, x, x.constant(-746)));
   ScalarValue doublings = (limited * std::numbers::log2e).apply<math::RoundEvenOp>();
   ScalarValue rest = doublings.apply<math::FmaOp>(x.constant(-kLn2High), limited);
+  // This always holds. It keeps a driver from adding the two parts of ln 2 first.
+  rest = select(rest < 1, rest, x.constant(1));
   rest = doublings.apply<math::FmaOp>(x.constant(-kLn2Low), rest);
   ScalarValue exponent = doublings.convert<arith::FPToSIOp>(x.getBuilder().getI32Type());
   return scale(expm1NearZero(rest) + 1, exponent);

@@ -30,6 +30,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read(*modelc_bundle_get_input(bundle, i));
   for (size_t i = 0; i < info.output_count; ++i)
     read(*modelc_bundle_get_output(bundle, i));
+  for (size_t i = 0; i < info.state_count; ++i)
+    read(*modelc_bundle_get_state(bundle, i));
   for (size_t i = 0; i < info.symbol_count; ++i)
     sink = std::strlen(modelc_bundle_get_symbol(bundle, i)->name);
   modelc_bundle_release(bundle);

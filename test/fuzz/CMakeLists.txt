@@ -7,7 +7,8 @@ function(modelc_instrument name)
   # MLIR may be built without RTTI, which the vptr and function checks need.
   target_compile_options(${name} PRIVATE -gline-tables-only
     -fsanitize=address,undefined,float-cast-overflow,fuzzer-no-link -fno-sanitize=vptr,function
-    -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/libraries.ignore)
+    -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/libraries.ignore
+    -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/libraries.ignore)
   target_compile_definitions(${name} PRIVATE _GLIBCXX_ASSERTIONS)
   # Tools should find one command for each file.
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
@@ -39,18 +40,25 @@ endif()
 find_package(Protobuf REQUIRED CONFIG)
 find_package(ONNX REQUIRED CONFIG)
 
-# What every importer's fuzzer shares.
+# What every importer's fuzzer shares. Optimising more than the sizes would take longer than it
+# saves in a run.
+add_library(modelc-fuzz-unoptimized INTERFACE)
+target_compile_options(modelc-fuzz-unoptimized INTERFACE -O0)
+file(GLOB size_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/dialects/Base/S*.cpp)
+modelc_instrument(modelc-fuzz-sizes ${size_sources})
+target_link_libraries(modelc-fuzz-sizes PRIVATE modelc-dialects)
 file(GLOB builder_sources CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/compiler/Builder/*.cpp ${PROJECT_SOURCE_DIR}/compiler/Support/*.cpp
-  ${PROJECT_SOURCE_DIR}/dialects/Base/S*.cpp)
+  ${PROJECT_SOURCE_DIR}/compiler/Builder/*.cpp ${PROJECT_SOURCE_DIR}/compiler/Support/*.cpp)
 modelc_instrument(modelc-fuzz-builder ${builder_sources})
-target_precompile_headers(modelc-fuzz-builder PRIVATE <compiler/Precompiled.h>)
-target_link_libraries(modelc-fuzz-builder PUBLIC modelc-compiler)
+target_link_libraries(modelc-fuzz-builder PRIVATE modelc-dialects modelc-fuzz-unoptimized)
+target_precompile_headers(modelc-fuzz-builder PRIVATE <dialects/Graph/Generics.h>
+  <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h>)
+set(builder modelc-fuzz-sizes modelc-fuzz-builder modelc-compiler)
 
 file(GLOB_RECURSE onnx_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/compiler/Import/Onnx/*.cpp)
 modelc_instrument(modelc-fuzz-onnx-importer ${onnx_sources})
-target_link_libraries(modelc-fuzz-onnx-importer PUBLIC
-  modelc-dialects ONNX::onnx protobuf::libprotobuf)
+target_link_libraries(modelc-fuzz-onnx-importer
+  PUBLIC modelc-dialects ONNX::onnx protobuf::libprotobuf PRIVATE modelc-fuzz-unoptimized)
+target_precompile_headers(modelc-fuzz-onnx-importer PRIVATE <compiler/Import/Onnx/Operators.h>)
 modelc_add_fuzzer(onnx SOURCES ImportHarness.cpp OnnxFuzzer.cpp OnnxMutator.cpp ProtoMutator.cpp
-  LIBRARIES modelc-fuzz-onnx-importer modelc-fuzz-builder modelc-compiler
-            ONNX::onnx protobuf::libprotobuf)
+  LIBRARIES ${builder} modelc-fuzz-onnx-importer)

@@ -90,9 +90,12 @@ def bundle_seeds(folder):
     branch = """(float[2] x, bool c) => (y) { y = If(c) <
         then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = Abs(x) }> }"""
     gather = parse("(int32[n] i) => (y) { y = Gather(w, i) }", w=floats(5))
+    state = {"state": {"h": "g"}}
     cases = [
         (parse("(float[n, 4] x, float[m, 4] h) => (y) { y = Add(x, h) }"), {}),
-        (parse("(float[4] x, float[4] h) => (y, g) { y = Neg(h)  g = Abs(x) }"), {}),
+        (parse("(float[4] x, float[4] h) => (y, g) { y = Neg(h)  g = Abs(x) }"), state),
+        (parse("(float[1] x, float[n] h) => (g) { g = Concat<axis = 0>(h, x) }"), state),
+        (parse("(float[4] x) => (y) { y = Neg(x) }"), {"target": "cpu", "self_check": True}),
         (parse(loop, zero=np.float32(0)), {}),
         (parse(loop.replace("Less(s, zero)", "Identity(c)")), {}),
         (parse(branch), {}),

@@ -116,7 +116,8 @@ Tensor buildLocalResponseNorm(Node &n) {
   Shape shape = x.getShape();
   shape.emplace_back(size);
   Indices all = indicesOf(shape), indices(all.begin(), all.end() - 1);
-  indices[x.resolveAxis(1)] = all[1] + all.back() - (size - 1) / 2;
+  int64_t channels = x.resolveAxis(1);
+  indices[channels] = all[channels] + all.back() - (size - 1) / 2;
   Tensor window = view(x, shape, indices, 0);
   Tensor squares = reduceWindow(Reduction::Sum, window * window, 1);
   double alpha = n.getFloat("alpha", 1e-4) / static_cast<double>(size);
