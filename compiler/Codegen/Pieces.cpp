@@ -6,6 +6,8 @@
 #include "dialects/Kernel/Kernel.h"
 #include "dialects/Schedule/Schedule.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace modelc {
@@ -25,6 +27,20 @@ SmallVector<Value> getTensors(graph::DispatchOp dispatch) {
 
 int64_t getElementBytes(Value tensor) {
   return getMaxBytes(RankedTensorType::get({}, getElementType(tensor)));
+}
+
+/// Whether the tensor is the memory of a state with symbolic sizes, before or after its update.
+bool isStateAtCapacity(Value tensor) {
+  auto model = tensor.getParentRegion()->getParentOfType<func::FuncOp>();
+  for (OpOperand &result : model.front().getTerminator()->getOpOperands()) {
+    auto number = model.getResultAttrOfType<IntegerAttr>(result.getOperandNumber(),
+                                                         graph::kNextStateAttribute);
+    if (!number || (tensor != result.get() && tensor != model.getArgument(number.getInt())))
+      continue;
+    auto state = model.getArgAttrOfType<DictionaryAttr>(number.getInt(), graph::kStateAttribute);
+    return !countElements(state.getAs<base::ShapeAttr>("shape").getSizes()).isConstant();
+  }
+  return false;
 }
 
 class Divider {
@@ -116,7 +132,7 @@ private:
     error << "it needs a tensor of shape " << toString(getShape(large)) << ", of up to "
           << getMaxBytes(large.getType()) << " bytes, all at once, but the target binds only "
           << getTarget(dispatch).getBindingBytes();
-    if (!cast<ShapedType>(large.getType()).hasStaticShape())
+    if (!cast<ShapedType>(large.getType()).hasStaticShape() || isStateAtCapacity(large))
       error.attachNote() << kSmallerRangesNote;
     return error;
   }

@@ -121,6 +121,12 @@ def test_a_fixed_length_cannot_grow():
         modelc.compile(ATTENTION, state=PAIRS, dims={"past": 600})
 
 
+def test_a_capacity_above_the_binding_limit_names_the_flag():
+    model = parse("(float[1, 1024] x, float[past, 1024] h) => (g) { g = Concat<axis=0>(h, x) }")
+    with pytest.raises(modelc.CompileError, match="smaller ranges with --dim"):
+        modelc.compile(model, state={"h": "g"}, dims={"past": (0, 40000)})
+
+
 def test_a_length_cannot_depend_on_data():
     model = parse("""(float[4] x, int64[1, past] h) => (g) {
         found = NonZero(x) g = Concat<axis=1>(h, found) }""")

@@ -7,7 +7,16 @@ import pytest
 from onnx import helper
 
 import modelc
-from harness import assert_close, build, command, floats, parse, pretrained, reference_session
+from harness import (
+    RUN_ALL,
+    assert_close,
+    build,
+    command,
+    floats,
+    parse,
+    pretrained,
+    reference_session,
+)
 from validation import run_validated
 
 HEIGHT, WIDTH = 12, 16
@@ -229,6 +238,7 @@ def test_an_output_picture(image, shape, channels, target):
         assert_close(actual, np.clip(np.round(expected), 0, 255).astype(np.uint8))
 
 
+@pytest.mark.skipif(not RUN_ALL, reason="MODELC_TEST_ALL=1 runs it")
 def test_a_detector_from_a_camera_frame(target, tmp_path):
     model, path = pretrained("onnx/ultraface_rfb.onnx"), tmp_path / "model.mcb"
     modelc.compile(model, images={"input": "rgba8,mean=127,scale=1/128"}, target=target).save(path)
