@@ -2,7 +2,6 @@
 // `Kernel` table describes. MLIR's pattern sets then convert arith, math, scf and vector.
 //
 // This is the one file that includes SPIR-V's op classes, which are slow to compile.
-#include "compiler/Codegen/Scalar.h"
 #include "compiler/Codegen/Spirv.h"
 #include "compiler/Passes.h"
 
@@ -464,20 +463,20 @@ private:
   SmallVector<Attribute> builtins;
 };
 
-/// MLIR's conversion leaves the results of a loop that runs no trip undefined.
-void keepInitialValues(scf::ForOp loop) {
-  if (std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound()); end && *end > 0)
-    return;
-  // No select takes matrices, and a loop that carries them always runs.
-  if (llvm::any_of(loop.getResultTypes(), llvm::IsaPred<spirv::CooperativeMatrixType>))
-    return;
-  OpBuilder builder(loop.getContext());
-  builder.setInsertionPointAfter(loop);
-  ScalarValue runs =
-      ScalarValue(builder, loop.getLowerBound()) < ScalarValue(builder, loop.getUpperBound());
-  for (auto [result, initial] : llvm::zip(loop.getResults(), loop.getInitArgs())) {
-    Value kept = select(runs, {builder, result}, {builder, initial});
-    result.replaceAllUsesExcept(kept, kept.getDefiningOp());
+/// MLIR's conversion stores the results of an scf.for at the end of each trip. They are then
+/// undefined where it runs none, and drivers carry every value twice. So the header stores its own
+/// instead.
+void storeResultsInHeader(spirv::LoopOp loop) {
+  auto stores = llvm::filter_to_vector(
+      loop.getContinueBlock()->getOps<spirv::StoreOp>(), [&](spirv::StoreOp store) {
+        auto variable = store.getPtr().getDefiningOp<spirv::VariableOp>();
+        return variable && !loop->isAncestor(variable);
+      });
+  Block *header = loop.getHeaderBlock();
+  // The first argument is the counter.
+  for (auto [index, store] : llvm::enumerate(stores)) {
+    store->moveBefore(header->getTerminator());
+    store.getValueMutable().assign(header->getArgument(index + 1));
   }
 }
 
@@ -492,7 +491,6 @@ void widenCondition(arith::SelectOp choice) {
 }
 
 LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> allowed) {
-  module.walk(keepInitialValues);
   module.walk(widenCondition);
   MLIRContext *context = module.getContext();
   // MLIR ties some extensions to the version that adopted them. SPIRV-Tools validates for 1.3.
@@ -505,7 +503,11 @@ LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> all
   populateMathToSPIRVPatterns(types, patterns);
   populateSCFToSPIRVPatterns(types, loops, patterns);
   populateVectorToSPIRVPatterns(types, patterns);
-  return applyFullConversion(module, *SPIRVConversionTarget::get(environment), std::move(patterns));
+  if (failed(applyFullConversion(module, *SPIRVConversionTarget::get(environment),
+                                 std::move(patterns))))
+    return failure();
+  module.walk(storeResultsInHeader);
+  return success();
 }
 
 spirv::ModuleOp createModule(kernel::FuncOp function) {

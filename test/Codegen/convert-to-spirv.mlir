@@ -63,3 +63,23 @@ module attributes {base.target = #base.target<features = [
     %c = kernel.matrix_product %a, %b, %zero : !lhs, !rhs, !sums
   }
 }
+
+// -----
+
+// A loop's result is its header's argument, so it is right after no trip and is carried only once.
+// CHECK: spirv.module @looped
+// CHECK: ^{{.*}}(%{{.*}}: i32, %[[CARRIED:.*]]: i32):
+// CHECK: spirv.Store "Function" %{{.*}}, %[[CARRIED]]
+// CHECK-NEXT: spirv.BranchConditional
+// CHECK-NOT: spirv.Store "Function"
+// CHECK: spirv.mlir.merge
+kernel.func @looped workgroup 64 bindings [0] {
+^bb0(%out: !kernel.buffer<i32>, %count: i32):
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %sum = scf.for %i = %zero to %count step %one iter_args(%before = %one) -> i32 : i32 {
+    %after = arith.addi %before, %i : i32
+    scf.yield %after : i32
+  }
+  kernel.store %sum, %out[%zero + 0] : i32 -> !kernel.buffer<i32>
+}

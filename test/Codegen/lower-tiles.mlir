@@ -54,10 +54,10 @@ kernel.func @by_shuffles workgroup 4 attributes {base.target = #base.target<subg
 // CHECK: kernel.barrier
 kernel.func @by_subgroups workgroup 64 attributes {
     base.target = #base.target<features = ["subgroup_basic", "subgroup_arithmetic"]>} {
-^bb0(%v: f32):
-  %total = kernel.reduce %v over 64 : f32 {
-  ^bb0(%a: f32, %b: f32):
-    %sum = arith.addf %a, %b : f32
-    kernel.yield %sum : f32
+^bb0(%v: i32):
+  %total = kernel.reduce %v over 64 : i32 {
+  ^bb0(%a: i32, %b: i32):
+    %sum = arith.addi %a, %b : i32
+    kernel.yield %sum : i32
   }
 }
