@@ -5,6 +5,7 @@
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Codegen/Scalar.h"
 #include "compiler/Codegen/TileGrid.h"
+#include "compiler/Target/TileTables.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -15,8 +16,8 @@ using namespace mlir;
 namespace modelc {
 namespace {
 
-/// A query of up to this depth is loaded once, ahead of the keys.
-constexpr int64_t kMaxHeldDepth = 128;
+/// A query of up to this depth is loaded once, ahead of the keys, if it fits beside the sums.
+constexpr int64_t kMaxHeldDepth = 128, kWorkingRegisters = 32;
 constexpr int64_t kLongDepthUnroll = 8;
 /// Sums advance in groups of this many, which is one vector load of the values.
 constexpr size_t kWidthGroup = 4;
@@ -93,7 +94,9 @@ private:
   /// The query is the product's operand that no key changes.
   void holdQuery() {
     Size depth = product ? graph::countReductionSteps(product) : 0;
-    if (!product || !depth.isConstant() || depth.getMax() > kMaxHeldDepth)
+    int64_t room = getFamily(getTarget(dispatch).getFamily()).registers - kernel.tiling.getRows() -
+                   kWorkingRegisters;
+    if (!product || !depth.isConstant() || depth.getMax() > std::min(room, kMaxHeldDepth))
       return;
     constexpr int kProbe = INT32_MAX;
     Indices score = locateScore(Size::index(kProbe, keys)).value_or(Indices());

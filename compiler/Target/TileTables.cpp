@@ -146,15 +146,16 @@ constexpr TileRow kPhoneSplitRow[] = {wholeGroup(64, 4, 1.00),
                                       wholeGroup(16, 1, 0.60),
                                       {4, 1, 1, 1, 8, 0.45}};
 
+// RADV 22 gives a thread of gfx1100 only 128 of its 256 registers.
 constexpr Family kFamilies[] = {
     {"portable", false, 64, 8192, 64 << 10, kPortableContraction, kPortableMap, kPortableSplitRow},
     {"cpu", true, 0, 64, 128 << 10, kCpuContraction, kCpuMap, kCpuSplitRow},
-    {"nvidia", false, 128, 16384, 2 << 20, kNvidiaContraction, kPortableMap, kDesktopSplitRow},
-    {"amd", false, 128, 16384, 2 << 20, kAmdContraction, kPortableMap, kDesktopSplitRow},
-    {"intel", false, 128, 8192, 1 << 20, kIntelContraction, kPortableMap, kDesktopSplitRow},
-    {"apple", false, 128, 8192, 512 << 10, kAppleContraction, kPortableMap, kDesktopSplitRow},
-    {"mali", false, 16, 4096, 128 << 10, kMaliContraction, kPortableMap, kPhoneSplitRow},
-    {"adreno", false, 64, 4096, 128 << 10, kAdrenoContraction, kPortableMap, kPhoneSplitRow}};
+    {"nvidia", false, 128, 16384, 2 << 20, kNvidiaContraction, kPortableMap, kDesktopSplitRow, 256},
+    {"amd", false, 128, 16384, 2 << 20, kAmdContraction, kPortableMap, kDesktopSplitRow, 128},
+    {"intel", false, 128, 8192, 1 << 20, kIntelContraction, kPortableMap, kDesktopSplitRow, 128},
+    {"apple", false, 128, 8192, 512 << 10, kAppleContraction, kPortableMap, kDesktopSplitRow, 128},
+    {"mali", false, 16, 4096, 128 << 10, kMaliContraction, kPortableMap, kPhoneSplitRow, 64},
+    {"adreno", false, 64, 4096, 128 << 10, kAdrenoContraction, kPortableMap, kPhoneSplitRow, 128}};
 
 } // namespace
 

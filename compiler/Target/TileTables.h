@@ -34,6 +34,8 @@ struct Family {
   /// The bytes of an operand that stay in cache while the other streams by.
   int64_t cacheBytes;
   std::span<const TileRow> contraction, map, splitRow;
+  /// The floats that a thread can hold. The default leaves a CPU to spill as it likes.
+  int64_t registers = 512;
 };
 
 std::span<const Family> getFamilies();

@@ -30,15 +30,17 @@ void setTiling(graph::DispatchOp dispatch, const Axes &batch, const Axes &rows, 
 
 void tileAttention(graph::DispatchOp dispatch, graph::AttentionOp attention) {
   Shape shape = dispatch.getDomain();
-  int64_t queries = std::ssize(shape) - 2, width = std::min(shape.back().getMax(), kMaxHeldWidth);
+  base::TargetAttr target = getTarget(dispatch);
+  const Family &family = getFamily(target.getFamily());
+  int64_t queries = std::ssize(shape) - 2;
+  int64_t width = std::min({shape.back().getMax(), kMaxHeldWidth, family.registers / 2});
   while (width > 1 && !isMultipleOf(shape.back(), width))
     --width;
   Size keys = getShape(attention.getLogits()).back();
   int64_t block = kBlock;
   while (block <= kMaxBlock && !isMultipleOf(keys, block))
     ++block;
-  base::TargetAttr target = getTarget(dispatch);
-  bool simd = getFamily(target.getFamily()).simd;
+  bool simd = family.simd;
   // A workgroup stays within one head, so that its threads load the same keys.
   int64_t lanes =
       simd ? target.getSubgroupSize()
