@@ -55,6 +55,10 @@ add_library(modelc-runtime-objects OBJECT
   src/Weights.cpp)
 target_link_libraries(modelc-runtime-objects PRIVATE modelc-runtime-internals)
 target_compile_definitions(modelc-runtime-objects PRIVATE MODELC_VERSION="${PROJECT_VERSION}")
+if(MINGW)
+  # Its C++ programs get C99's printf, but it checks their formats against Microsoft's.
+  target_compile_options(modelc-runtime-objects PRIVATE -Wno-format)
+endif()
 if(UNIX AND CMAKE_SIZEOF_VOID_P EQUAL 4)
   target_compile_definitions(modelc-runtime-objects PRIVATE _FILE_OFFSET_BITS=64)
 endif()

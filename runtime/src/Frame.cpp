@@ -28,7 +28,7 @@ T load(const std::byte *bytes) {
 } // namespace
 
 const char *rootNodeOf(const schema::Dispatch &dispatch) {
-  return dispatch.nodes()->empty() ? "" : dispatch.nodes()->Get(0)->c_str();
+  return dispatch.nodes()->size() == 0 ? "" : dispatch.nodes()->Get(0)->c_str();
 }
 
 Frame::~Frame() {

@@ -43,7 +43,7 @@ public:
       MODELC_TRY(verifyTestTensors("self-check output", *check->outputs(), *bundle.outputs()));
     }
     MODELC_TRY(verifyEach("input", *bundle.inputs(), &ScheduleVerifier::verifyInput));
-    if (bundle.programs()->empty())
+    if (bundle.programs()->size() == 0)
       return fail(MODELC_INVALID_BUNDLE, "%s: the bundle is invalid: it holds no program", name);
     return verifyEach("program", *bundle.programs(), &ScheduleVerifier::verifyProgram);
   }
@@ -211,7 +211,7 @@ private:
     MODELC_TRY(verifyEach("entry", *current.entries(), &ScheduleVerifier::verifyEntry));
     MODELC_TRY(findWhatComesTooLate());
     MODELC_TRY(verifyEach("dispatch", *current.dispatches(), &ScheduleVerifier::verifyDispatch));
-    MODELC_TRY(require(!current.entries()->empty(), "has no entry"));
+    MODELC_TRY(require(current.entries()->size() > 0, "has no entry"));
     MODELC_TRY(require(countBuffers(BufferKind::Status, 0) <= 1, "has several status words"));
     for (uint32_t tensor = 0; tensor < bundle.outputs()->size(); ++tensor)
       MODELC_TRY(

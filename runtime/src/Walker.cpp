@@ -8,7 +8,7 @@ void Walker::start(const Steps &steps) {
 }
 
 void Walker::enter(const Steps &steps, const schema::While *loop, int64_t trips) {
-  if (trips > 0 && (loop || !steps.empty()))
+  if (trips > 0 && (loop || steps.size() > 0))
     levels[depth++] = {&steps, 0, loop, readCount, trips - 1};
 }
 

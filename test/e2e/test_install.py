@@ -170,8 +170,8 @@ def test_cpp_wrapper(prefix, tmp_path):
 )
 def test_a_c_project_builds_the_runtime_from_source(get, bundle, tmp_path):
     settings = [f"-DCMAKE_CXX_COMPILER={system('c++')}", "-DCMAKE_BUILD_TYPE=Debug"]
-    settings += ["-DCMAKE_CXX_FLAGS_DEBUG=-O0", f"-DMODELC_FLATC={shutil.which('flatc')}"]
-    for app in build_c_project(tmp_path, get, *settings):
+    # This takes the system's flatc and headers if it has any, and else finds the toolchain's.
+    for app in build_c_project(tmp_path, get, *settings, "-DCMAKE_CXX_FLAGS_DEBUG=-O0"):
         assert call(app, bundle) == f"{VERSION} 9"
     assert "MLIR" not in (tmp_path / "build/CMakeCache.txt").read_text().replace("and MLIR", "")
 

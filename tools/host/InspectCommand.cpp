@@ -121,9 +121,9 @@ void printProgram(const schema::Bundle &bundle, uint32_t index) {
             << "\n  read-backs: " << countReadBacks(*program.entries()->Get(0)->steps())
             << "\n  activation memory: " << totalSize(program, schema::BufferKind::Arena)
             << "\n  weights: " << totalSize(program, schema::BufferKind::Constant) << "\n";
-  if (!bundle.states()->empty())
+  if (bundle.states()->size() > 0)
     std::cout << "  state memory: " << totalSize(program, schema::BufferKind::State) << "\n";
-  if (!program.dispatches()->empty())
+  if (program.dispatches()->size() > 0)
     printDispatches(bundle, program);
 }
 
@@ -146,9 +146,9 @@ int inspect(const Arguments &arguments) {
 
   printTensors(bundle, "inputs", *bundle.inputs());
   printTensors(bundle, "outputs", *bundle.outputs());
-  if (!bundle.states()->empty())
+  if (bundle.states()->size() > 0)
     printTensors(bundle, "states", *bundle.states());
-  if (!bundle.symbols()->empty())
+  if (bundle.symbols()->size() > 0)
     std::cout << "sizes:\n";
   for (uint32_t index = 0; index < bundle.symbols()->size(); ++index) {
     const schema::Symbol &symbol = *bundle.symbols()->Get(index);

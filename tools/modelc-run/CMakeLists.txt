@@ -1,2 +1,5 @@
 add_executable(modelc-run Main.cpp)
 target_link_libraries(modelc-run PRIVATE modelc-host)
+if(MINGW)
+  target_link_options(modelc-run PRIVATE -static)
+endif()
