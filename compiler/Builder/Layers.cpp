@@ -1,11 +1,39 @@
-// Activations, normalisations and the matrix product.
+// Activations and other formulas of one element, normalisations, and the matrix product.
 #include "compiler/Builder/Layers.h"
 
 #include <numbers>
 
 namespace modelc {
 
+Tensor sign(const Tensor &x) { return where(x > 0, like(x, 1), where(x < 0, like(x, -1), x)); }
+
+Tensor floorMod(const Tensor &lhs, const Tensor &rhs) {
+  Tensor rest = lhs % rhs;
+  return where(((rest < 0) & (rhs > 0)) | ((rest > 0) & (rhs < 0)), rest + rhs, rest);
+}
+
+Tensor integerPower(const Tensor &base, const Tensor &exponent) {
+  Tensor result = like(base, 1), square = base;
+  // Any larger power of a base beyond 1 has overflowed.
+  constexpr int kExponentBits = 7;
+  for (int bit = 0; bit < kExponentBits; ++bit) {
+    Tensor isSet = castTo(shiftRight(exponent, like(exponent, bit)) & 1, ElementType::Bool);
+    result = result * where(isSet, square, like(base, 1));
+    square = square * square;
+  }
+  Tensor vanishes = (exponent < 0) | ((exponent > 0) & equal(base, like(base, 0)));
+  return where(vanishes & ~equal(abs(base), like(base, 1)), like(base, 0), result);
+}
+
 Tensor relu(const Tensor &x) { return maximum(x, like(x, 0)); }
+
+Tensor leakyRelu(const Tensor &x, const Tensor &slope) { return where(x < 0, x * slope, x); }
+
+Tensor elu(const Tensor &x, double alpha) {
+  return where(x < 0, alpha * expm1(minimum(x, like(x, 0))), x);
+}
+
+Tensor hardSwish(const Tensor &x) { return x * clip(x * (1. / 6) + 0.5, 0, 1); }
 
 Tensor clip(const Tensor &x, double low, double high) {
   return minimum(maximum(x, like(x, low)), like(x, high));
@@ -41,6 +69,20 @@ Standardized standardize(const Tensor &x, const Axes &axes, double epsilon) {
   Tensor average = mean(x, axes), centered = x - average;
   Tensor inverseDeviation = 1 / sqrt(mean(centered * centered, axes) + epsilon);
   return {centered * inverseDeviation, average, inverseDeviation};
+}
+
+Tensor sumNearbySquares(const Tensor &x, const Axes &axes, int64_t size) {
+  if (size < 1 || size > INT32_MAX)
+    refuse("the size must be a positive 32-bit number, but is {0}", size);
+  Shape shape = x.getShape();
+  shape.insert(shape.end(), axes.size(), size);
+  Indices all = indicesOf(shape), indices = pick(all, allAxes(x.getRank()));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    Size &index = indices[x.resolveAxis(axes[i])];
+    index = index + all[x.getRank() + i] - (size - 1) / 2;
+  }
+  Tensor window = view(x, shape, indices, 0);
+  return reduceWindow(Reduction::Sum, window * window, std::ssize(axes));
 }
 
 Tensor matmul(const Tensor &lhs, const Tensor &rhs) {

@@ -6,7 +6,16 @@
 
 namespace modelc {
 
+Tensor sign(const Tensor &x);
+/// Has the sign of `rhs`, as Python's `%` has.
+Tensor floorMod(const Tensor &lhs, const Tensor &rhs);
+/// Exact. A negative power is 0, except of 1 and -1.
+Tensor integerPower(const Tensor &base, const Tensor &exponent);
+
 Tensor relu(const Tensor &x);
+Tensor leakyRelu(const Tensor &x, const Tensor &slope);
+Tensor elu(const Tensor &x, double alpha);
+Tensor hardSwish(const Tensor &x);
 Tensor clip(const Tensor &x, double low, double high);
 Tensor sigmoid(const Tensor &x);
 Tensor softplus(const Tensor &x);
@@ -21,6 +30,9 @@ struct Standardized {
 };
 /// Gives `x` a mean of 0 and a variance of 1 along the axes.
 Standardized standardize(const Tensor &x, const Axes &axes, double epsilon);
+
+/// For each element, the sum of squares over `size` neighbours along each of the axes.
+Tensor sumNearbySquares(const Tensor &x, const Axes &axes, int64_t size);
 
 /// NumPy's `matmul`.
 Tensor matmul(const Tensor &lhs, const Tensor &rhs);

@@ -3,6 +3,7 @@
 #include "compiler/Builder/Control.h"
 #include "compiler/Builder/Floats.h"
 #include "compiler/Builder/GraphState.h"
+#include "compiler/Builder/Indexing.h"
 
 #include <cmath>
 
@@ -20,11 +21,6 @@ Shape withLast(Shape shape, const Shape &last) {
   shape.pop_back();
   shape.insert(shape.end(), last.begin(), last.end());
   return shape;
-}
-
-Tensor takeAlongLast(const Tensor &x, const Tensor &positions) {
-  return gather(x, positions.getShape(), indicesOf(positions.getShape()),
-                {{x.getRank() - 1, positions}}, OutOfRange::Impossible);
 }
 
 /// An element's place in the order is the number of elements that come before it.
@@ -82,6 +78,14 @@ Tensor accumulate(Reduction kind, const Tensor &x, int64_t axis) {
     result = reduceWindow(kind, view(result, shape, indices, kind == Reduction::Sum ? 0 : 1), 1);
   }
   return result;
+}
+
+Tensor accumulate(Reduction kind, const Tensor &x, int64_t axis, bool exclusive, bool backward) {
+  axis = x.resolveAxis(axis);
+  auto orient = [&](const Tensor &t) { return backward ? reverse(t, axis) : t; };
+  Indices earlier = indicesOf(x.getShape());
+  earlier[axis] = earlier[axis] - (exclusive ? 1 : 0);
+  return orient(accumulate(kind, view(orient(x), x.getShape(), earlier, kind == Reduction::Sum ? 0 : 1), axis));
 }
 
 Tensor findTrue(const Tensor &mask) {

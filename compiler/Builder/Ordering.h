@@ -10,6 +10,8 @@ Tensor countAlong(Builder &builder, const Shape &shape, int64_t axis);
 
 /// Element `i` along the axis is the sum or the product of elements 0 to `i`.
 Tensor accumulate(Reduction kind, const Tensor &x, int64_t axis);
+/// `exclusive` leaves out element `i` itself, and `backward` starts from the end.
+Tensor accumulate(Reduction kind, const Tensor &x, int64_t axis, bool exclusive, bool backward);
 
 /// The int32 positions where a bool vector is true. How many is a new size.
 Tensor findTrue(const Tensor &mask);

@@ -31,10 +31,6 @@ Tensor buildHardmax(Node &n) {
   return reshape(castTo(equal(positions, winners), n[0].getType()), n[0].getShape());
 }
 
-Tensor elu(const Tensor &x, double alpha) {
-  return where(x < 0, alpha * expm1(minimum(x, like(x, 0))), x);
-}
-
 Tensor buildShrink(Node &n) {
   Tensor x = castTo(n[0], isFloat(n[0].getType()) ? n[0].getType() : ElementType::Float32);
   double bias = n.getFloat("bias", 0), limit = n.getFloat("lambd", 0.5);
@@ -63,12 +59,12 @@ Operators getActivationOperators() {
        [](Node &n) {
          return clip(n[0] * n.getFloat("alpha", 0.2) + n.getFloat("beta", 0.5), 0, 1);
        }},
-      {"HardSwish", 14, [](Node &n) { return n[0] * clip(n[0] * (1. / 6) + 0.5, 0, 1); }},
+      {"HardSwish", 14, [](Node &n) { return hardSwish(n[0]); }},
       {"LeakyRelu", 6,
-       [](Node &n) { return where(n[0] < 0, n[0] * n.getFloat("alpha", 0.01), n[0]); }},
+       [](Node &n) { return leakyRelu(n[0], like(n[0], n.getFloat("alpha", 0.01))); }},
       {"LogSoftmax", 1, [](Node &n) { return logSoftmax(n[0], getSoftmaxAxes(n)); }},
       {"Mish", 18, [](Node &n) { return n[0] * tanh(softplus(n[0])); }},
-      {"PRelu", 7, [](Node &n) { return where(n[0] < 0, n[0] * n[1], n[0]); }},
+      {"PRelu", 7, [](Node &n) { return leakyRelu(n[0], n[1]); }},
       {"Relu", 6, [](Node &n) { return relu(n[0]); }},
       {"Selu", 6,
        [](Node &n) {

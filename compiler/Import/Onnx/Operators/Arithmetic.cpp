@@ -29,26 +29,7 @@ auto variadic(Binary function) {
   };
 }
 
-Tensor buildMod(Node &n) {
-  Tensor rest = n[0] % n[1];
-  if (n.getInt("fmod", 0))
-    return rest;
-  return where(((rest < 0) & (n[1] > 0)) | ((rest > 0) & (n[1] < 0)), rest + n[1], rest);
-}
-
-/// By squaring, which is exact. A negative power is 0, except of 1 and -1.
-Tensor integerPower(const Tensor &base, const Tensor &exponent) {
-  Tensor result = like(base, 1), square = base;
-  // Any larger power of a base beyond 1 has overflowed.
-  constexpr int kExponentBits = 7;
-  for (int bit = 0; bit < kExponentBits; ++bit) {
-    Tensor isSet = castTo(shiftRight(exponent, like(exponent, bit)) & 1, ElementType::Bool);
-    result = result * where(isSet, square, like(base, 1));
-    square = square * square;
-  }
-  Tensor vanishes = (exponent < 0) | ((exponent > 0) & equal(base, like(base, 0)));
-  return where(vanishes & ~equal(abs(base), like(base, 1)), like(base, 0), result);
-}
+Tensor buildMod(Node &n) { return n.getInt("fmod", 0) ? n[0] % n[1] : floorMod(n[0], n[1]); }
 
 Tensor buildPow(Node &n) {
   ElementType type = n[0].getType();
@@ -69,8 +50,6 @@ Tensor buildIsInf(Node &n) {
   Tensor positive = matches("detect_positive", INFINITY);
   return positive | matches("detect_negative", -INFINITY);
 }
-
-Tensor sign(const Tensor &x) { return where(x > 0, like(x, 1), where(x < 0, like(x, -1), x)); }
 
 Tensor buildCast(Node &n, ElementType type) {
   using enum Narrowing::Mode;

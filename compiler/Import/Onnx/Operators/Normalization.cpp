@@ -1,13 +1,8 @@
+#include "compiler/Builder/Indexing.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {
 namespace {
-
-Axes getAxesFrom(const Tensor &x, int64_t first) {
-  Axes axes = allAxes(x.getRank());
-  axes.erase(axes.begin(), axes.begin() + std::min(first, x.getRank()));
-  return axes;
-}
 
 /// Parameters may have another floating-point type than the input, but all compute alike.
 Tensor asTypeOf(const Tensor &parameter, const Tensor &x) {
@@ -111,15 +106,7 @@ Tensor buildLpNorm(Node &n) {
 Tensor buildLocalResponseNorm(Node &n) {
   Tensor x = n[0];
   int64_t size = n.getInt("size");
-  if (size < 1 || size > INT32_MAX)
-    refuse("the size must be a positive 32-bit number, but is {0}", size);
-  Shape shape = x.getShape();
-  shape.emplace_back(size);
-  Indices all = indicesOf(shape), indices(all.begin(), all.end() - 1);
-  int64_t channels = x.resolveAxis(1);
-  indices[channels] = all[channels] + all.back() - (size - 1) / 2;
-  Tensor window = view(x, shape, indices, 0);
-  Tensor squares = reduceWindow(Reduction::Sum, window * window, 1);
+  Tensor squares = sumNearbySquares(x, {1}, size);
   double alpha = n.getFloat("alpha", 1e-4) / static_cast<double>(size);
   return x * pow(n.getFloat("bias", 1) + alpha * squares, like(x, -n.getFloat("beta", 0.75)));
 }

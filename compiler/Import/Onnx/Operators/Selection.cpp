@@ -1,4 +1,5 @@
 // Operators that sort, scan or select, and those whose result's size depends on the data.
+#include "compiler/Builder/Indexing.h"
 #include "compiler/Builder/Control.h"
 #include "compiler/Builder/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
@@ -10,13 +11,6 @@ namespace {
 
 using enum ElementType;
 
-Tensor swapWithLast(const Tensor &x, int64_t axis) {
-  Axes order = allAxes(x.getRank());
-  std::swap(order[x.resolveAxis(axis)], order.back());
-  return transpose(x, order);
-}
-
-Tensor flatten(const Tensor &x) { return reshape(x, {countElements(x.getShape())}); }
 Tensor pickAt(const Tensor &x, const Tensor &positions, int64_t axis = 0) {
   return take(x, positions, axis, OutOfRange::Impossible);
 }
@@ -30,8 +24,7 @@ Results buildTopK(Node &n) {
   n.builder.require(min(count, length - count),
                     "k=" + count.str() + " does not fit an axis of " + length.str());
   Tensor positions = findTop(x, max(count, 0), n.getInt("largest", 1) != 0);
-  Tensor values = gather(x, positions.getShape(), indicesOf(positions.getShape()),
-                         {{x.getRank() - 1, positions}}, OutOfRange::Impossible);
+  Tensor values = takeAlongLast(x, positions);
   return {swapWithLast(values, axis), swapWithLast(castTo(positions, Int64), axis)};
 }
 
@@ -39,26 +32,8 @@ auto cumulative(Reduction kind) {
   return [kind](Node &n) {
     if (countElements(n[1].getShape()) != 1)
       refuse("the axis must be a scalar");
-    Tensor x = n[0];
-    int64_t axis = x.resolveAxis(n.getIntegers(1)[0]);
-    bool backward = n.getInt("reverse", 0) != 0;
-    auto orient = [&](const Tensor &t) { return backward ? reverse(t, axis) : t; };
-    Indices earlier = indicesOf(x.getShape());
-    earlier[axis] = earlier[axis] - n.getInt("exclusive", 0);
-    return orient(accumulate(
-        kind, view(orient(x), x.getShape(), earlier, kind == Reduction::Sum ? 0 : 1), axis));
+    return accumulate(kind, n[0], n.getIntegers(1)[0], n.getInt("exclusive", 0) != 0, n.getInt("reverse", 0) != 0);
   };
-}
-
-/// [axes, count] from row-major offsets.
-Tensor toCoordinates(Node &n, Tensor offsets, const Shape &shape) {
-  Tensors rows(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    Tensor extent = n.builder.known(Int32, {}, {shape[axis]});
-    rows[axis] = unsqueeze(castTo(axis == 0 ? offsets : offsets % extent, Int64), {0});
-    offsets = offsets / extent;
-  }
-  return rows.empty() ? n.builder.full(Int64, {0, offsets.getExtent(0)}, 0) : concat(rows, 0);
 }
 
 Tensor buildCompress(Node &n) {
@@ -131,7 +106,7 @@ Tensor buildNonMaxSuppression(Node &n) {
                                   reshape(edges, {lists, shape[2], 4}), threshold, n[2]);
   Tensor kept = reshape(taken, {shape[0], shape[1], taken.getExtent(1)});
   Tensor offsets = findTrue(flatten(kept) >= 0);
-  Tensor owners = slice(toCoordinates(n, offsets, kept.getShape()), 0, 0, 2);
+  Tensor owners = slice(toCoordinates(offsets, kept.getShape()), 0, 0, 2);
   return transpose(
       concat({owners, unsqueeze(castTo(pickAt(flatten(kept), offsets), Int64), {0})}, 0), {1, 0});
 }
@@ -146,7 +121,7 @@ Operators getSelectionOperators() {
       {"NonMaxSuppression", 10, buildNonMaxSuppression},
       {"NonZero", 9,
        [](Node &n) {
-         return toCoordinates(n, findTrue(flatten(castTo(n[0], Bool))), n[0].getShape());
+         return toCoordinates(findTrue(flatten(castTo(n[0], Bool))), n[0].getShape());
        }},
       {"TopK", 1, buildTopK},
       {"Unique", 11, buildUnique},

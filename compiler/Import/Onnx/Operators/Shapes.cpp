@@ -1,5 +1,5 @@
 // Operators that rearrange a tensor in a way that its shape alone decides.
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Indexing.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -10,28 +10,18 @@ namespace {
 Tensor buildReshape(Node &n) {
   Tensor x = n[0];
   Shape shape = n.getSizes(1);
-  bool zeroCopies = n.getInt("allowzero", 0) == 0;
-  std::string negative = "the shape " + toString(shape) + " has a negative size";
-  Size *inferred = nullptr;
-  for (auto [axis, extent] : llvm::enumerate(shape)) {
-    if (extent == 0 && zeroCopies) {
-      extent = x.getExtent(static_cast<int64_t>(axis));
-    } else if (extent == -1 && !inferred) {
-      inferred = &extent;
-      extent = 1;
-    } else if (zeroCopies && std::cmp_less(axis, x.getRank())) {
+  if (n.getInt("allowzero", 0) != 0)
+    return reshapeInferring(x, shape);
+  for (int64_t axis : allAxes(shape.size())) {
+    Size &extent = shape[axis];
+    if (extent == 0)
+      extent = x.getExtent(axis);
+    else if (!extent.isConstant() && axis < x.getRank())
       // Following that rule for a formula would put a choice into every later shape.
-      n.builder.require(max(extent - 1, -x.getExtent(static_cast<int64_t>(axis))),
-                        "the size " + extent.str() +
-                            " is negative, or is 0 and so copies the input's");
-    }
-    n.builder.require(extent, negative);
-    extent = max(extent, 0);
+      n.builder.require(max(extent - 1, -x.getExtent(axis)),
+                        "the size " + extent.str() + " is negative, or is 0 and so copies the input's");
   }
-  checkLimits(shape);
-  if (inferred)
-    *inferred = floorDiv(countElements(x.getShape()), countElements(shape));
-  return reshape(x, shape);
+  return reshapeInferring(x, shape);
 }
 
 Tensor buildFlatten(Node &n) {
@@ -76,58 +66,11 @@ Results buildSplit(Node &n) {
     parts.assign(count - 1, ceilDiv(extent, count));
     parts.push_back(extent - ceilDiv(extent, count) * (count - 1));
   }
-  std::string mismatch = "cannot split " + extent.str() + " into " + toString(parts);
-  Results results;
-  Size start;
-  for (const Size &part : parts) {
-    n.builder.require(min(part, extent - start - part), mismatch);
-    results.push_back(slice(x, axis, start, max(part, 0)));
-    start = start + part;
-  }
-  n.builder.requireEqual(start, extent, mismatch);
-  return results;
-}
-
-Tensor buildTile(Node &n) {
-  Shape shape = n[0].getShape(), repeats = n.getShape(1);
-  if (repeats.size() != shape.size())
-    refuse("there are {0} repeats for {1} axes", repeats.size(), shape.size());
-  Shape tiled;
-  for (auto [extent, repeat] : llvm::zip(shape, repeats))
-    tiled.push_back(extent * repeat);
-  checkLimits(tiled);
-  Indices indices = indicesOf(tiled);
-  for (auto [index, extent] : llvm::zip(indices, shape))
-    index = mod(index, extent);
-  return view(n[0], tiled, indices);
-}
-
-int64_t getBlockSize(Node &n) {
-  int64_t block = n.getInt("blocksize");
-  if (n[0].getRank() != 4 || block < 1 || block > INT16_MAX)
-    refuse("it needs four axes and a positive block size");
-  return block;
+  return split(x, axis, parts);
 }
 
 Tensor buildDepthToSpace(Node &n) {
-  int64_t block = getBlockSize(n);
-  const Shape in = n[0].getShape();
-  Size channels = floorDiv(in[1], block * block);
-  Tensor blocks = n.getChoice("mode", {"DCR", "CRD"}) == "DCR"
-                      ? transpose(reshape(n[0], {in[0], block, block, channels, in[2], in[3]}),
-                                  {0, 3, 4, 1, 5, 2})
-                      : transpose(reshape(n[0], {in[0], channels, block, block, in[2], in[3]}),
-                                  {0, 1, 4, 2, 5, 3});
-  return reshape(blocks, {in[0], channels, in[2] * block, in[3] * block});
-}
-
-Tensor buildSpaceToDepth(Node &n) {
-  int64_t block = getBlockSize(n);
-  const Shape in = n[0].getShape();
-  Size height = floorDiv(in[2], block), width = floorDiv(in[3], block);
-  Tensor blocks = reshape(n[0], {in[0], in[1], height, block, width, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {in[0], in[1] * block * block, height, width});
+  return depthToSpace(n[0], n.getInt("blocksize"), n.getChoice("mode", {"DCR", "CRD"}) == "CRD");
 }
 
 } // namespace
@@ -142,10 +85,10 @@ Operators getShapeOperators() {
        }},
       {"Flatten", 1, buildFlatten},
       {"Reshape", 5, buildReshape},
-      {"SpaceToDepth", 1, buildSpaceToDepth},
+      {"SpaceToDepth", 1, [](Node &n) { return spaceToDepth(n[0], n.getInt("blocksize")); }},
       {"Split", 2, buildSplit},
       {"Squeeze", 1, buildSqueeze},
-      {"Tile", 6, buildTile},
+      {"Tile", 6, [](Node &n) { return tile(n[0], n.getShape(1)); }},
       {"Transpose", 1, buildTranspose},
       {"Unsqueeze", 1, [](Node &n) { return unsqueeze(n[0], n.getIntsOrInput("axes", 1)); }},
   };
