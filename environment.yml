@@ -32,3 +32,8 @@ dependencies:
   - mypy=1.20
   - huggingface_hub
   - zlib
+  - pip
+  # The references that the tests of TFLite and Caffe compare with. OpenCV 5 reads no Caffe.
+  - pip:
+      - ai-edge-litert==2.4.*
+      - opencv-python-headless==4.14.*

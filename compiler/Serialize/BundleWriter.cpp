@@ -32,6 +32,10 @@ void writePorts(ArrayAttr ports, ExpressionTable &expressions,
     tensor.type = findElementType(port.getAs<StringAttr>("type"));
     for (const Size &extent : port.getAs<base::ShapeAttr>("shape").getSizes())
       tensor.shape.push_back(expressions.add(extent));
+    if (auto scale = port.getAs<FloatAttr>("scale")) {
+      tensor.scale = scale.getValue().convertToFloat();
+      tensor.zero_point = static_cast<int32_t>(port.getAs<IntegerAttr>("zero_point").getInt());
+    }
   }
 }
 

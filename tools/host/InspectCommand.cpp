@@ -5,6 +5,8 @@
 #include "Loading.h"
 #include "Report.h"
 
+#include <array>
+#include <charconv>
 #include <iostream>
 
 namespace modelc::host {
@@ -13,14 +15,23 @@ namespace {
 
 using Tensors = flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>;
 
+std::string describeQuantization(const schema::Tensor &tensor) {
+  if (tensor.scale() == 0)
+    return "";
+  // The shortest text that gives the same float back.
+  std::array<char, 32> scale{};
+  std::to_chars(scale.data(), scale.data() + scale.size() - 1, tensor.scale());
+  return concat("scale ", scale.data(), ", zero point ", tensor.zero_point());
+}
+
 void printTensors(const schema::Bundle &bundle, std::string_view title, const Tensors &tensors) {
-  Table table("lll");
+  Table table("llll");
   for (const schema::Tensor *tensor : tensors) {
     std::vector<std::string> sizes;
     for (uint32_t size : *tensor->shape())
       sizes.push_back(formatExpression(bundle, size));
     table.add({tensor->name()->str(), modelc_type_name(static_cast<modelc_type>(tensor->type())),
-               concat("[", join(sizes), "]")});
+               concat("[", join(sizes), "]"), describeQuantization(*tensor)});
   }
   std::cout << title << (tensors.empty() ? ": none\n" : ":\n");
   table.print(std::cout);

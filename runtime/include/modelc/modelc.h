@@ -147,6 +147,9 @@ typedef struct modelc_tensor_info {
   const int64_t *shape;
   // For each axis, the symbol that it equals, or NULL.
   const char *const *symbols;
+  // An integer q stands for (q - zero_point) * scale. The scale is 0 unless the model gives one.
+  float scale;
+  int32_t zero_point;
 } modelc_tensor_info;
 
 // A size chosen at run time, and its inclusive range.

@@ -21,6 +21,9 @@ class TensorInfo:
     """NumPy's name for the element type, such as "float32"."""
     shape: tuple[int | str | None, ...]
     """For each axis a number, the name of a size, or None for one computed from sizes."""
+    scale: float = 0.0
+    """An integer q stands for (q - zero_point) * scale. Zero unless the model gives a scale."""
+    zero_point: int = 0
 
 
 def _describe(info: _native.TensorInfo) -> TensorInfo:
@@ -30,7 +33,8 @@ def _describe(info: _native.TensorInfo) -> TensorInfo:
         return int(info.shape[index]) if info.shape[index] >= 0 else None
 
     dtype = _native.decode(_native.library().modelc_type_name(info.type))
-    return TensorInfo(_native.decode(info.name), dtype, tuple(map(axis, range(info.rank))))
+    shape = tuple(map(axis, range(info.rank)))
+    return TensorInfo(_native.decode(info.name), dtype, shape, info.scale, info.zero_point)
 
 
 class Bundle:

@@ -32,6 +32,8 @@ class TensorInfo(ctypes.Structure):
         ("rank", c_uint32),
         ("shape", POINTER(c_int64)),
         ("symbols", POINTER(c_char_p)),
+        ("scale", ctypes.c_float),
+        ("zero_point", ctypes.c_int32),
     )
 
 
