@@ -6,10 +6,26 @@ set(LLVM_TARGET_DEFINITIONS Passes.td)
 mlir_tablegen(Passes.h.inc -gen-pass-decls -name Modelc -I${MLIR_INCLUDE_DIR})
 add_public_tablegen_target(modelc-passes-tablegen)
 
+set(tflite ${CMAKE_CURRENT_SOURCE_DIR}/Import/TFLite/TFLite.fbs)
+add_custom_command(
+  OUTPUT Import/TFLite/TFLite_generated.h
+  COMMAND ${MODELC_FLATC} --cpp --scoped-enums -o Import/TFLite ${tflite}
+  DEPENDS ${tflite}
+  VERBATIM)
+set(caffe ${CMAKE_CURRENT_SOURCE_DIR}/Import/Caffe/Caffemodel.proto)
+add_custom_command(
+  OUTPUT Import/Caffe/Caffemodel.pb.cc Import/Caffe/Caffemodel.pb.h
+  COMMAND protobuf::protoc --cpp_out=${PROJECT_BINARY_DIR} -I${PROJECT_SOURCE_DIR} ${caffe}
+  DEPENDS ${caffe}
+  VERBATIM)
+add_library(modelc-formats STATIC Import/Caffe/Caffemodel.pb.cc Import/TFLite/TFLite_generated.h)
+target_include_directories(modelc-formats SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+target_link_libraries(modelc-formats PUBLIC modelc-schema protobuf::libprotobuf)
+
 # Importers include no MLIR header, so they are built apart from the precompiled one.
 file(GLOB_RECURSE importers CONFIGURE_DEPENDS Import/*.cpp)
 add_library(modelc-importers OBJECT ${importers})
-target_link_libraries(modelc-importers PRIVATE modelc-dialects ONNX::onnx protobuf::libprotobuf)
+target_link_libraries(modelc-importers PRIVATE modelc-dialects modelc-formats ONNX::onnx)
 
 file(GLOB sources CONFIGURE_DEPENDS
   Builder/*.cpp Codegen/*.cpp Driver/*.cpp Planning/*.cpp Serialize/*.cpp Support/*.cpp

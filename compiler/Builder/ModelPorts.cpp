@@ -1,5 +1,6 @@
 #include "compiler/Builder/ModelPorts.h"
 
+#include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/Images.h"
 #include "compiler/Builder/StateSizes.h"
 
@@ -17,6 +18,13 @@ void forEachSymbol(Input &input, Visit visit) {
 }
 
 } // namespace
+
+void releaseFixedSizes(std::vector<DeclaredInput> &inputs, const InputOverrides &overrides) {
+  for (DeclaredInput &input : inputs)
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis)
+      if (overrides.ranges.contains(input.name + "." + std::to_string(axis)))
+        (*input.shape)[axis] = "";
+}
 
 ModelPorts::ModelPorts(Builder &builder, InputOverrides given,
                        const std::vector<DeclaredInput> &inputs,
@@ -143,6 +151,23 @@ void ModelPorts::addOutputs(const std::vector<std::string> &names,
              "  note: the inputs are {1}, and the outputs are {2}",
              name, listNames({inputNames.begin(), inputNames.end()}), listNames(returned));
   updateStates(states, growing);
+}
+
+void ModelPorts::setQuantization(const std::string &name, float scale, int64_t zero) {
+  if (overrides.images.contains(name))
+    return;
+  GraphState &graph = builder.getGraph();
+  for (mlir::DictionaryAttr &entry :
+       llvm::concat<mlir::DictionaryAttr>(graph.inputPorts, graph.outputPorts)) {
+    auto port = entry.getAs<mlir::DictionaryAttr>(graph::kPortAttribute);
+    if (!port || port.getAs<mlir::StringAttr>("name") != name)
+      continue;
+    mlir::NamedAttrList described(port);
+    described.set("scale", graph.ops.getF32FloatAttr(scale));
+    described.set("zero_point", graph.ops.getI64IntegerAttr(zero));
+    entry = graph.ops.getDictionaryAttr(
+        mlir::NamedAttribute(graph::kPortAttribute, graph.ops.getDictionaryAttr(described)));
+  }
 }
 
 } // namespace modelc

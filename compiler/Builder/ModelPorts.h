@@ -17,6 +17,10 @@ struct ImportAgain {
   StateSizes sizes;
 };
 
+/// For formats whose engines let an app resize any input: makes a fixed axis symbolic if --dim names
+/// it as INPUT.AXIS.
+void releaseFixedSizes(std::vector<DeclaredInput> &inputs, const InputOverrides &overrides);
+
 class ModelPorts {
 public:
   ModelPorts(Builder &builder, InputOverrides overrides, const std::vector<DeclaredInput> &inputs,
@@ -29,6 +33,9 @@ public:
   std::vector<Tensor> addInputs(std::vector<DeclaredInput> inputs);
 
   void addOutputs(const std::vector<std::string> &names, const std::vector<Tensor> &values);
+
+  /// Records that an input or an output stands for the real numbers `(value - zero) * scale`.
+  void setQuantization(const std::string &name, float scale, int64_t zero);
 
 private:
   State *findState(const std::string &input);

@@ -4,7 +4,8 @@
 #include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/ModelPorts.h"
 #include "compiler/Driver/Pipeline.h"
-#include "compiler/Import/Onnx/Importer.h"
+#include "compiler/Import/Import.h"
+#include "compiler/Import/Lookalikes.h"
 #include "compiler/Serialize/BundleWriter.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "compiler/Support/Advice.h"
@@ -72,18 +73,18 @@ struct Lowered {
   OwningOpRef<ModuleOp> tiled;
 };
 
-Lowered importAndLower(const CompileOptions &options, const Bytes &file, const Tuning &tuning,
+Lowered importAndLower(const CompileOptions &options, const ModelSource &source, const Tuning &tuning,
                        ArrayRef<base::TargetAttr> targets) {
   Lowered lowered;
   OwningOpRef<ModuleOp> imported = ModuleOp::create(UnknownLoc::get(targets[0].getContext()));
   GraphState graph(*imported, lowered.weights);
   graph.hasFloat64 = llvm::all_of(targets, [](auto target) { return target.has("float64"); });
   Builder builder(graph);
-  importOnnx(builder, file, options.modelPath, options.inputs, options.keep);
+  importModel(builder, source, options.inputs, options.keep);
   graph.finish();
   try {
     if (CompileOptions wider = options; widenDefaults(graph, wider.inputs))
-      return importAndLower(wider, file, tuning, targets);
+      return importAndLower(wider, source, tuning, targets);
   } catch (const Refusal &) {
     // The narrower ranges may still fit.
   }
@@ -122,7 +123,7 @@ void print(ModuleOp module, const std::string &stage, llvm::raw_ostream &stream)
   module.print(stream);
 }
 
-Provenance describe(const CompileOptions &options, const Bytes &file, const Tuning &tuning) {
+Provenance describe(const CompileOptions &options, const ModelSource &source, const Tuning &tuning) {
   std::string flags;
   for (const std::string &target : options.targets)
     flags += " --target " + target;
@@ -135,8 +136,11 @@ Provenance describe(const CompileOptions &options, const Bytes &file, const Tuni
   flags += options.fuse ? "" : " --no-fusion";
   flags += options.reuseBuffers ? "" : " --no-buffer-reuse";
   flags += options.forcedTiling.empty() ? "" : " --force-tiling " + options.forcedTiling;
-  return {MODELC_VERSION, flags.substr(1),
-          llvm::toHex(llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(file.data)), true)};
+  flags += options.signature.empty() ? "" : " --signature " + options.signature;
+  llvm::BLAKE3 hash;
+  hash.update(llvm::StringRef(source.file.data));
+  hash.update(llvm::StringRef(source.caffemodel.value_or(Bytes()).data));
+  return {MODELC_VERSION, flags.substr(1), llvm::toHex(hash.final(), true)};
 }
 
 /// Starts each problem with the model's name.
@@ -148,12 +152,12 @@ Provenance describe(const CompileOptions &options, const Bytes &file, const Tuni
 }
 
 /// If no default range is small enough, the first refusal stands.
-Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file, const Tuning &tuning,
+Lowered lowerWithRangesThatFit(CompileOptions options, const ModelSource &source, const Tuning &tuning,
                                ArrayRef<base::TargetAttr> targets) {
   std::string first;
   while (true) {
     try {
-      return importAndLower(options, file, tuning, targets);
+      return importAndLower(options, source, tuning, targets);
     } catch (const ImportAgain &again) {
       options.inputs.stateSizes = again.sizes;
     } catch (const Refusal &refusal) {
@@ -163,6 +167,17 @@ Lowered lowerWithRangesThatFit(CompileOptions options, const Bytes &file, const 
         refuseModel(options.modelPath, first);
     }
   }
+}
+
+ModelSource openSource(const CompileOptions &options) {
+  refuseModelFolder(options.modelPath);
+  ModelSource source{options.modelPath, mapFile(options.modelPath), {}, options.signature};
+  if (!options.caffemodelPath.empty())
+    source.caffemodel = mapFile(options.caffemodelPath);
+  for (const std::string &path : {options.modelPath, options.caffemodelPath})
+    if (llvm::sys::fs::equivalent(path, options.outputPath))
+      refuse("the output '{0}' is the model itself", options.outputPath);
+  return source;
 }
 
 SelfCheck createSelfCheck(const CompileOptions &options, ModuleOp portable,
@@ -186,9 +201,7 @@ void compile(const CompileOptions &options) {
   context.loadDialect<func::FuncDialect, graph::GraphDialect>();
   context.printOpOnDiagnostic(false);
 
-  Bytes file = mapFile(options.modelPath);
-  if (llvm::sys::fs::equivalent(options.modelPath, options.outputPath))
-    refuse("the output '{0}' is the model itself", options.outputPath);
+  ModelSource source = openSource(options);
   auto targets = llvm::map_to_vector(options.targets, [&](const std::string &name) {
     return resolveTarget(&context, name, options.nativeProfile);
   });
@@ -203,7 +216,7 @@ void compile(const CompileOptions &options) {
   for (const std::string &path : options.tuningPaths)
     tuning.tilings.merge(readTuningFile(path).tilings);
 
-  Lowered lowered = lowerWithRangesThatFit(options, file, tuning, targets);
+  Lowered lowered = lowerWithRangesThatFit(options, source, tuning, targets);
   for (const std::string &note : lowered.notes)
     options.note(note);
   if (options.tune)
@@ -219,7 +232,7 @@ void compile(const CompileOptions &options) {
 
   auto write = [&](llvm::raw_pwrite_stream &stream) {
     if (options.emit.empty())
-      return writeBundle(modules, lowered.weights, describe(options, file, tuning), selfCheck,
+      return writeBundle(modules, lowered.weights, describe(options, source, tuning), selfCheck,
                          stream);
     for (ModuleOp module : modules)
       print(module, options.emit, stream);

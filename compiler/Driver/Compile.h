@@ -12,6 +12,8 @@ namespace modelc {
 
 struct CompileOptions {
   std::string modelPath;
+  /// The weights of a Caffe prototxt, and the signature of a TFLite model. Either may be empty.
+  std::string caffemodelPath, signature;
   /// With `emit`, empty means standard output.
   std::string outputPath;
   /// Best first.

@@ -9,6 +9,7 @@ dependencies:
   - torchvision=*=cpu*
   - pip
   - pip:
+      - ai-edge-litert==2.4.*
       - iree-base-compiler==3.14.*
       - iree-base-runtime==3.14.*
       - ncnn==1.0.20261020

@@ -99,6 +99,8 @@ std::string getNativeProfile() {
 CompileOptions parseCompileOptions(const Arguments &arguments) {
   CompileOptions options;
   options.modelPath = arguments.operand;
+  options.caffemodelPath = arguments.value("--caffemodel").value_or("");
+  options.signature = arguments.value("--signature").value_or("");
   options.outputPath = arguments.value("--output").value_or("");
   if (arguments.has("--target"))
     options.targets = arguments.values("--target");
@@ -158,9 +160,11 @@ Command compileCommand() {
   return {
       .name = "compile",
       .operand = "MODEL",
-      .summary = "Compile an ONNX model to a bundle",
+      .summary = "Compile an ONNX, TFLite or Caffe model to a bundle",
       .options =
           {{.name = "--output", .shortName = "-o", .value = "FILE", .help = "The bundle to write"},
+           {.name = "--caffemodel", .value = "FILE", .help = "The weights of a Caffe prototxt"},
+           {.name = "--signature", .value = "KEY", .help = "The signature of a TFLite model to compile"},
            {.name = "--target",
             .value = "NAME",
             .help =

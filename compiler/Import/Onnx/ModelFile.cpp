@@ -37,25 +37,6 @@ constexpr std::pair<int, ElementType> kElementCodes[] = {
     {TensorProto::INT2, ElementType::Int2},
     {TensorProto::UINT2, ElementType::UInt2}};
 
-void refuseLookalikes(llvm::StringRef text) {
-  if (text.empty())
-    refuse("the file is empty");
-  if (text.starts_with("version https://git-lfs"))
-    refuse("this is a Git LFS pointer, not a model\n  note: fetch the model with 'git lfs pull'");
-  llvm::StringRef start = text.take_front(256).ltrim("\xEF\xBB\xBF \t\r\n");
-  if (start.starts_with_insensitive("<!doctype") || start.starts_with_insensitive("<html"))
-    refuse("this is an HTML page, not a model\n  note: the download probably failed");
-  if (text.starts_with("PK\x03\x04") || text.starts_with("\x80\x02"))
-    refuse("this is a zip archive or a PyTorch checkpoint, not an ONNX model\n"
-           "  note: export a PyTorch model with torch.onnx.export");
-  if (text.substr(4, 4) == "TFL3")
-    refuse("this is a TFLite model, and only ONNX is supported");
-  if (text.starts_with("modelc\r\n"))
-    refuse("this is a compiled bundle, not a model");
-  if (text.size() > INT32_MAX)
-    refuse("an ONNX file cannot be larger than 2 GiB\n  note: save its weights as external data");
-}
-
 /// The low `width` bytes of each value.
 template <typename Values>
 Bytes packValues(const Values &values, size_t width) {
@@ -102,13 +83,15 @@ int getElementCode(ElementType type) {
 ModelFile::ModelFile(const Bytes &file, const std::string &path)
     : proto(std::make_shared<onnx::ModelProto>()),
       folder(std::filesystem::absolute(path).parent_path()) {
-  refuseLookalikes(file.data);
+  if (file.data.size() > INT32_MAX)
+    refuse("an ONNX file cannot be larger than 2 GiB\n  note: save its weights as external data");
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t *>(file.data.data()),
                                                 static_cast<int>(file.data.size()));
   // A subgraph takes three levels. The importer's own limit, which says more, comes far earlier.
   stream.SetRecursionLimit(1000);
   if (!proto->ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
-    refuse("this is not an ONNX model, or it is truncated or damaged");
+    refuse("this is not an ONNX model, or it is truncated or damaged\n"
+           "  note: nor is it a TFLite model or a Caffe prototxt");
   if (!proto->has_graph())
     refuse("the file has no graph: it is not an ONNX model, or it is truncated");
   if (proto->opset_import().empty())

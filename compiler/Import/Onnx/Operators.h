@@ -2,15 +2,9 @@
 #pragma once
 
 #include "compiler/Import/Onnx/Node.h"
+#include "compiler/Import/Results.h"
 
 namespace modelc::onnx_import {
-
-/// A node's outputs. Most handlers just return one tensor.
-struct Results : std::vector<Tensor> {
-  using std::vector<Tensor>::vector;
-  Results(const Tensor &only) : std::vector<Tensor>(1, only) {}
-  Results(std::vector<Tensor> all) : std::vector<Tensor>(std::move(all)) {}
-};
 
 struct Operator {
   std::string name;

@@ -33,6 +33,8 @@ class ModelProto(Protocol):
 def compile(
     model: str | os.PathLike[str] | ModelProto,
     *,
+    caffemodel: str | os.PathLike[str] | None = None,
+    signature: str | None = None,
     target: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     dims: Mapping[str, int | tuple[int, int]] | None = None,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
@@ -49,7 +51,9 @@ def compile(
     self_check_tolerance: float | None = None,
     _flags: Sequence[str] = (),
 ) -> Bundle:
-    """Compiles a model file or an onnx.ModelProto.
+    """Compiles an ONNX, TFLite or Caffe file, or an onnx.ModelProto.
+
+    `caffemodel` has the weights of a Caffe prototxt. `signature` picks one of a TFLite model's.
 
     `target` is one target or several, best first. `dims` gives each symbolic size a number or an
     inclusive (min, max) pair. `shapes` replaces the shapes of inputs, and `consts` fixes their
@@ -71,6 +75,10 @@ def compile(
     options += [f"--tuning={os.fspath(path)}" for path in _as_list(tuning)]
     options += [f"--state={old}={new}" for old, new in _items("state", state)]
     options += [f"--image={name}={image}" for name, image in _items("images", images)]
+    if caffemodel is not None:
+        options.append(f"--caffemodel={os.fspath(caffemodel)}")
+    if signature is not None:
+        options.append(f"--signature={signature}")
     if self_check_tolerance is not None:
         options.append(f"--self-check-tolerance={self_check_tolerance}")
     if precision is not None:

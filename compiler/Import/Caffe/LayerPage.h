@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace modelc::caffe {
+
+/// The text of docs/caffe-layers.md.
+std::string writeLayerPage();
+
+} // namespace modelc::caffe
