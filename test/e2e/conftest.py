@@ -8,7 +8,7 @@ import pytest
 import modelc
 import other_devices
 
-pytest.register_assert_rewrite("harness", "feedback")
+pytest.register_assert_rewrite("harness", "feedback", "litert")
 
 # The IR is verified after each pass, and a read of memory that nothing wrote gives NaN.
 os.environ["MODELC_VERIFY_EACH"] = "1"

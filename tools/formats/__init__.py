@@ -1,0 +1,1 @@
+"""Writers of TFLite and Caffe files, for the tests and the benchmark."""
