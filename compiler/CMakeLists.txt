@@ -21,6 +21,8 @@ add_custom_command(
 add_library(modelc-formats STATIC Import/Caffe/Caffemodel.pb.cc Import/TFLite/TFLite_generated.h)
 target_include_directories(modelc-formats SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(modelc-formats PUBLIC modelc-schema protobuf::libprotobuf)
+# FlexBuffers would otherwise need the FlatBuffers library, and not only its headers.
+target_compile_definitions(modelc-formats PUBLIC FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 # Importers include no MLIR header, so they are built apart from the precompiled one.
 file(GLOB_RECURSE importers CONFIGURE_DEPENDS Import/*.cpp)

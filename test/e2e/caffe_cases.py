@@ -183,4 +183,14 @@ def detector(batch=1, **fields):
     return net
 
 
+def small_net():
+    net = Net(data=(1, 3, 9, 7))
+    fields = {"num_output": 4, "kernel_size": 3}
+    x = net.add("Convolution", "data", name="conv", blobs=[floats(4, 3, 3, 3), floats(4)], convolution_param=fields)
+    net.add("ReLU", x, top=x)
+    x = net.add("Pooling", x, pooling_param={"pool": "AVE", "kernel_size": 2, "stride": 2})
+    net.add("InnerProduct", x, name="fc", blobs=[floats(5, 48), floats(5)], inner_product_param={"num_output": 5})
+    return net
+
+
 CASES = [case for family in (windows, elementwise, normalization, shapes) for case in family()]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import modelc
-from caffe_cases import compile_pair, feed_for, run_opencv
+from caffe_cases import compile_pair, feed_for, run_opencv, small_net
 from formats.caffe import Net, encode_weights
 from harness import RUN_ALL, assert_close, command, count_dispatches, floats, pretrained
 
@@ -96,16 +96,6 @@ def test_classic_network(name):
             check(*pair, shape, target=target, shapes={"data": shape}, precision="fp16", tolerance=5e-2)
 
 
-def small_net():
-    net = Net(data=(1, 3, 9, 7))
-    fields = {"num_output": 4, "kernel_size": 3}
-    x = net.add("Convolution", "data", name="conv", blobs=[floats(4, 3, 3, 3), floats(4)], convolution_param=fields)
-    net.add("ReLU", x, top=x)
-    x = net.add("Pooling", x, pooling_param={"pool": "AVE", "kernel_size": 2, "stride": 2})
-    net.add("InnerProduct", x, name="fc", blobs=[floats(5, 48), floats(5)], inner_product_param={"num_output": 5})
-    return net
-
-
 def test_spelling_and_version_change_nothing(tmp_path):
     net = small_net()
     text, weights = net.prototxt(), net.caffemodel()
@@ -164,7 +154,7 @@ def bad_pairs():
     yield "a {" * 99, weights, "nested more than"
 
 
-@pytest.mark.parametrize(("prototxt", "caffemodel", "message"), bad_pairs(), ids=lambda _: "")
+@pytest.mark.parametrize(("prototxt", "caffemodel", "message"), list(bad_pairs()), ids=lambda _: "")
 def test_refusal(prototxt, caffemodel, message):
     with pytest.raises(modelc.CompileError, match=message):
         compile_pair(prototxt, caffemodel)

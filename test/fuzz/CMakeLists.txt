@@ -62,3 +62,13 @@ target_link_libraries(modelc-fuzz-onnx-importer
 target_precompile_headers(modelc-fuzz-onnx-importer PRIVATE <compiler/Import/Onnx/Operators.h>)
 modelc_add_fuzzer(onnx SOURCES ImportHarness.cpp OnnxFuzzer.cpp OnnxMutator.cpp ProtoMutator.cpp
   LIBRARIES ${builder} modelc-fuzz-onnx-importer)
+
+foreach(format TFLite Caffe)
+  string(TOLOWER ${format} name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/compiler/Import/${format}/*.cpp)
+  modelc_instrument(modelc-fuzz-${name}-importer ${sources})
+  target_link_libraries(modelc-fuzz-${name}-importer
+    PUBLIC modelc-dialects modelc-formats PRIVATE modelc-fuzz-unoptimized)
+  modelc_add_fuzzer(${name} SOURCES ImportHarness.cpp ${format}Fuzzer.cpp
+    LIBRARIES ${builder} modelc-fuzz-${name}-importer)
+endforeach()

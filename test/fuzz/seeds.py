@@ -1,6 +1,7 @@
 """Writes a fuzzer's first inputs: `seeds.py NAME FOLDER` fills FOLDER/seeds."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -9,11 +10,15 @@ import onnx
 import pytest
 
 TESTS = Path(__file__).resolve().parents[1] / "e2e"
-sys.path.insert(0, str(TESTS))
+sys.path[:0] = [str(TESTS), str(TESTS.parents[1] / "tools")]
 
+import caffe_cases  # noqa: E402
 import modelc  # noqa: E402
 import node_cases  # noqa: E402
+import tflite_cases  # noqa: E402
+import tflite_graphs  # noqa: E402
 from harness import floats, parse, with_constant_inputs  # noqa: E402
+from litert import Fed, Stored  # noqa: E402
 
 MAX_BYTES = 6000
 # Between them they have what the node cases lack: other domains, functions and symbolic sizes.
@@ -108,8 +113,36 @@ def bundle_seeds(folder):
         yield (folder / "seed.mcb").read_bytes()
 
 
+def tflite_seeds(_):
+    for family in [*tflite_cases.FAMILIES, tflite_cases.mediapipe]:
+        for case in family():
+            yield case.build()[0].serialize()
+            # With constants alone, the Builder folds the operator.
+            yield with_constant_operands(case).build()[0].serialize()
+    for model in tflite_graphs.all_models():
+        yield model.serialize()
+
+
+def with_constant_operands(case):
+    def fix(operand):
+        if not isinstance(operand, Fed):
+            return operand
+        return Stored(operand.values, operand.kind) if operand.kind else operand.values
+
+    fed = [each.kind or each.values.dtype for each in case.operands if isinstance(each, Fed)]
+    return replace(case, operands=tuple(map(fix, case.operands)), kinds=case.kinds or fed[:1])
+
+
+def caffe_seeds(_):
+    """Each is a prototxt, a zero byte and a caffemodel."""
+    for net in [*(net for net, _ in caffe_cases.CASES), caffe_cases.detector(2), caffe_cases.small_net()]:
+        for old in (False, True):
+            yield net.prototxt(old=old).encode() + b"\0" + net.caffemodel(old=old)
+
+
 def main(name, folder):
-    seeds = set({"onnx": onnx_seeds, "bundle": bundle_seeds}[name](folder))
+    makers = {"onnx": onnx_seeds, "tflite": tflite_seeds, "caffe": caffe_seeds, "bundle": bundle_seeds}
+    seeds = set(makers[name](folder))
     (folder / "seeds").mkdir()
     for number, seed in enumerate(sorted(seeds)):
         (folder / "seeds" / str(number)).write_bytes(seed)

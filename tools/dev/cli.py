@@ -29,7 +29,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   bench [--help]                        time modelc beside other Vulkan engines
   install PREFIX                        install the runtime's headers and libraries
   shaders [--help]                      build the amd family's kernels with RADV, with no GPU
-  fuzz [NAME...] [--minutes N]          fuzz the importer and the bundle loader under sanitizers
+  fuzz [NAME...] [--minutes N]          fuzz the importers and the bundle loader under sanitizers
   run COMMAND...                        run a command with modelc and the toolchain on its paths
 """
 

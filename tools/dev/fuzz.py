@@ -11,7 +11,7 @@ from .paths import ROOT, build_dir
 from .process import DevError, say, step
 from .toolchain import Toolchain
 
-FUZZERS = ("onnx", "bundle")
+FUZZERS = ("onnx", "tflite", "caffe", "bundle")
 
 # An input that takes more than this, under the sanitizers, is a finding.
 _CAPS = ["-timeout=120", "-rss_limit_mb=3000"]
