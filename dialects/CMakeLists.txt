@@ -43,11 +43,20 @@ endif()
 target_compile_options(modelc-dialects PUBLIC $<$<CONFIG:Release>:-O1>)
 target_precompile_headers(modelc-dialects PRIVATE <dialects/Precompiled.h>)
 
-if(TARGET MLIR AND TARGET LLVM)
-  target_link_libraries(modelc-dialects PUBLIC MLIR LLVM)
-else()
-  target_link_libraries(modelc-dialects PUBLIC
-    MLIRArithToSPIRV MLIRArithTransforms MLIRFuncDialect MLIRLinalgDialect MLIRMathToSPIRV
-    MLIROptLib MLIRSCFToSPIRV MLIRSCFTransforms MLIRSPIRVSerialization MLIRTransforms
-    MLIRVectorToSPIRV)
+# Mesa's drivers load an LLVM of their own into the same process. Two shared ones would bind to each
+# other's unique symbols and crash, so ours is linked statically wherever the archives exist.
+if(TARGET LLVMSupport AND TARGET LLVMCore)
+  get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR} IMPORTED_TARGETS)
+  foreach(library IN LISTS libraries)
+    get_target_property(needs ${library} INTERFACE_LINK_LIBRARIES)
+    if(needs)
+      list(TRANSFORM needs REPLACE "^LLVM$" LLVMCore)
+      set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${needs}")
+    endif()
+  endforeach()
 endif()
+target_link_libraries(modelc-dialects PUBLIC
+  MLIRArithToSPIRV MLIRArithTransforms MLIRFuncDialect MLIRLinalgDialect MLIRMathToSPIRV
+  MLIROptLib MLIRSCFToSPIRV MLIRSCFTransforms MLIRSPIRVSerialization MLIRTransforms
+  MLIRVectorToSPIRV)
+target_link_options(modelc-dialects PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)

@@ -124,8 +124,10 @@ Values Product::add(const Values &lhs, const Values &rhs) {
 }
 
 void Product::store(const Values &sums) {
-  for (auto [element, sum] : llvm::zip(elements, sums))
-    reader.define(generic.getResult(0), element, sum);
+  // Elements past the edge may be clamped to the very indices of the last one inside, but have
+  // summed the padding of packed weights. So the earliest must be defined last.
+  for (size_t number = sums.size(); number-- > 0;)
+    reader.define(generic.getResult(0), elements[number], sums[number]);
   grid.storeTile(reader, dispatch);
 }
 

@@ -85,7 +85,9 @@ void LoadOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects)
 
 static bool isElementOf(Value value, BufferType buffer) {
   Type type = getElementTypeOrSelf(value), element = buffer.getElement();
-  return type == getLoadedType(element) || (type == element && type.isF16());
+  // Once storage is lowered, an f64 is two words.
+  return type == getLoadedType(element) || (type == element && type.isF16()) ||
+         (element.isF64() && type.isInteger(32));
 }
 
 LogicalResult LoadOp::verify() {

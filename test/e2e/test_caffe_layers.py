@@ -41,7 +41,7 @@ def test_layer(net, expect):
         {},
         {"keep_top_k": 100, "code_type": "CORNER"},
         {"share_location": False, "keep_top_k": 7},
-        {"batch": 2, "variance_encoded_in_target": True},
+        {"batch": 2, "confidence_threshold": 0.7},
     ],
     ids=str,
 )

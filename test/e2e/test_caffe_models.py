@@ -1,8 +1,8 @@
 """Whole Caffe networks: real files, both versions of the format, and refusals."""
 
+import math
 import re
 
-import cv2
 import numpy as np
 import pytest
 
@@ -46,26 +46,26 @@ def test_shape_and_dim_override_the_input():
     check(*pair, (1, 3, 31, 45), dims={"data.2": (12, 64), "data.3": (12, 64)})
 
 
-def seed_weights(prototxt):
+def seed_weights(prototxt, size):
     """Weights that keep the signal's size, for convolutions and products with biases."""
-    net = cv2.dnn.readNetFromCaffe(np.frombuffer(prototxt.encode(), np.uint8))
-    rng, blobs = np.random.default_rng(0), {}
-    text = re.sub(r"\s+", " ", prototxt)
-    for block in text.split("layer {")[1:]:
+    rng, blobs, shapes = np.random.default_rng(0), {}, {"data": (3, size)}
+    for block in prototxt.split("layer {")[1:]:
         fields = dict(reversed(re.findall(r'(\w+): "?([\w/.]+)', block)))
-        if fields["type"] not in ("Convolution", "InnerProduct"):
+        sources = [shapes[name] for name in re.findall(r'bottom: "(.*)"', block)]
+        if not sources:
             continue
-        blobs[fields["name"]] = fields
-    extents = [int(extent) for extent in re.findall(r"dim: (\d+)", prototxt)[1:4]]
-    for name, fields in blobs.items():
-        layer, outputs = net.getLayerId(name), int(fields["num_output"])
-        (shape,), _ = net.getLayerShapes([1, *extents], layer)
-        kernel = [int(fields["kernel_size"])] * 2 if "kernel_size" in fields else []
-        depth = shape[1] // int(fields.get("group", 1)) if kernel else np.prod(shape[1:])
-        weights = rng.standard_normal((outputs, depth, *kernel), np.float32)
-        weights *= np.float32(np.sqrt(2 / weights[0].size))
-        blobs[name] = [weights, rng.standard_normal(outputs, np.float32) * np.float32(0.1)]
-        net.getLayer(layer).blobs = blobs[name]
+        channels, extent = sum(count for count, _ in sources), sources[0][1]
+        kernel, stride = int(fields.get("kernel_size", 1)), int(fields.get("stride", 1))
+        steps = (extent + 2 * int(fields.get("pad", 0)) - kernel) / stride
+        outputs, kind = int(fields.get("num_output", channels)), fields["type"]
+        positions = (math.ceil if kind == "Pooling" else math.floor)(steps) + 1
+        shapes[fields["top"]] = outputs, 1 if kind == "InnerProduct" else positions
+        if "num_output" in fields:
+            each = channels // int(fields.get("group", 1)), kernel, kernel
+            each = each if kind == "Convolution" else (channels * extent * extent,)
+            weights = rng.standard_normal((outputs, *each), np.float32)
+            weights *= np.float32(np.sqrt(1.5 / np.prod(each)))
+            blobs[fields["name"]] = [weights, floats(outputs) * np.float32(0.1)]
     return encode_weights(blobs)
 
 
@@ -89,7 +89,7 @@ def vgg16():
 def test_classic_network(name):
     prototxt = vgg16() if name == "vgg16" else pretrained(f"caffe/{name}.prototxt").read_text()
     size = 227 if name == "alexnet" else 224
-    pair, shape = (prototxt, seed_weights(prototxt)), (1, 3, size, size)
+    pair, shape = (prototxt, seed_weights(prototxt, size)), (1, 3, size, size)
     for target in ("portable", "mali@native") if RUN_ALL else ("mali@native",):
         check(*pair, shape, target=target, shapes={"data": shape})
         if RUN_ALL:

@@ -51,6 +51,12 @@ def test_convolution(name, target):
     check_node(target, "Conv", x, floats(*weight), floats(weight[0]), **attributes)
 
 
+@pytest.mark.parametrize("outputs", [2, 3])
+def test_packed_weights_with_fewer_outputs_than_a_vector(outputs, target):
+    check_node(target, "MatMul", [1, 256], floats(256, outputs))
+    check_node(target, "Conv", [1, 32, 5, 5], floats(outputs, 32, 3, 3))
+
+
 def test_convolution_with_run_time_weights(target):
     check_node(target, "Conv", [1, 6, "h", 7], [10, 3, 3, 3], group=2, pads=[1, 1, 1, 1])
 

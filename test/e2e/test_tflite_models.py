@@ -105,7 +105,7 @@ def test_variables_are_state(first):
     session = modelc.Session(check(variable_model(first), *feeds))
     for _ in range(2):
         assert_close(session.run(feeds[0])["y"], first + feeds[0]["x"])
-        assert_close(session.get_state("total"), first + feeds[0]["x"])
+        assert_close(session.read_state("total"), first + feeds[0]["x"])
         session.reset_state()
 
 

@@ -20,8 +20,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
 def test_operator(case):
     model, feed = case.build()
-    is_custom = "custom" in case.options
-    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if is_custom else OpResolverType.BUILTIN_REF
+    # The reference kernels lack custom operators, and their normalisation is one channel short.
+    is_usual = "custom" in case.options or case.code == "LOCAL_RESPONSE_NORMALIZATION"
+    kernels = OpResolverType["BUILTIN_WITHOUT_DEFAULT_DELEGATES" if is_usual else "BUILTIN_REF"]
     session, reference = modelc.Session(compile_model(model)), Reference(model, kernels)
     # The second run shows the state that the first left.
     for _ in range(2):
@@ -60,7 +61,7 @@ def test_the_page_is_current_and_every_operator_is_tested():
     page = subprocess.check_output(["modelc-operators", "tflite"], text=True)
     assert page == (DOCS / "tflite-operators.md").read_text()
     here = Path(__file__).parent
-    written = "".join(file.read_text() for file in here.glob("test_tflite_*.py"))
+    written = "".join(file.read_text() for file in here.glob("*tflite_*.py"))
     tested = {case.code for case in [*CASES, *tflite_cases.mediapipe()]}
     tested.update(re.findall(r'"(\w+)"', written))
     assert set(re.findall(r"(?m)^- (\w+)", page.partition("## Refused")[0])) <= tested

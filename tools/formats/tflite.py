@@ -149,6 +149,7 @@ class Model:
             code = schema.OperatorCodeT()
             code.builtinCode = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
             code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+            code.version = 2 if name == "BROADCAST_TO" else 1
             code.customCode = None if hasattr(schema.BuiltinOperator, name) else name
             self.root.operatorCodes.append(code)
         return self._codes[name]

@@ -80,13 +80,13 @@ Tensor buildPriorBox(Layer &layer) {
                           {1, 2, -1});
 }
 
-/// `offsets` are [..., priors, 4], and `priors` are [2, priors, 4].
+/// `offsets` are [..., priors, 4], and `priors` are [2, priors, 4]: edges and variances.
 Tensor decodeBoxes(const Field &parameters, Tensor offsets, const Tensor &priors) {
   std::string code =
       parameters.getChoice("code_type", {"CORNER", "CENTER_SIZE", "CORNER_SIZE"}, "CORNER", 1);
   if (!parameters.getBool("variance_encoded_in_target", false))
-    offsets = offsets * slice(priors, 0, 1, 1);
-  Tensor edges = slice(priors, 0, 0, 1), low = slice(edges, -1, 0, 2), high = slice(edges, -1, 2, 2);
+    offsets = offsets * split(priors, 0, {1, 1})[1];
+  Tensor edges = sliceBetween(priors, 0, 0, 1, 1), low = slice(edges, -1, 0, 2), high = slice(edges, -1, 2, 2);
   Tensor size = high - low;
   if (code != "CENTER_SIZE")
     return edges + (code == "CORNER" ? offsets : offsets * concat({size, size}, -1));
@@ -107,7 +107,7 @@ Tensor isAmongBest(const Tensor &scores, int64_t count) {
          (equal(scores, least) & (countAlong(scores.getBuilder(), scores.getShape(), 1) <= last));
 }
 
-/// One image's rows of [image, label, score, edges], by label and then by score, and which of them
+/// One image's rows of [image, label, score, edges], best first, and which of them
 /// hold a detection. `boxes` are [1 or classes, priors, 4], and `scores` are [classes, priors].
 std::pair<Tensor, Tensor> detectInImage(const Field &parameters, int64_t image, const Tensor &boxes,
                                         const Tensor &scores) {
@@ -125,7 +125,7 @@ std::pair<Tensor, Tensor> detectInImage(const Field &parameters, int64_t image, 
   Detections found = detect(boxes, scores, isCandidate,
                             like(scores, suppression.getNumber("nms_threshold", 0.3)), perClass,
                             kept < 0 ? perClass * scores.getExtent(0) : kept);
-  Tensor owner = boxes.getExtent(0) == 1 ? like(found.classes, 0) : found.classes;
+  Tensor owner = boxes.getExtent(0) == 1 ? found.classes * 0 : found.classes;
   Shape shape = {found.boxes.getExtent(0), 4};
   Tensor edges = gather(boxes, shape, {0, 0, indicesOf(shape)[1]},
                         {{0, unsqueeze(owner, {1})}, {1, unsqueeze(found.boxes, {1})}},
@@ -134,9 +134,7 @@ std::pair<Tensor, Tensor> detectInImage(const Field &parameters, int64_t image, 
                         unsqueeze(castTo(found.classes, Float32), {1}), unsqueeze(found.scores, {1}),
                         parameters.getBool("clip", false) ? clip(edges, 0, 1) : edges},
                        1);
-  Tensor order = findTop(where(found.isFound, found.classes, like(found.classes, INT32_MAX)),
-                         shape[0], /*largest=*/false);
-  return {take(rows, order, 0, OutOfRange::Impossible), takeAlongLast(found.isFound, order)};
+  return {rows, found.isFound};
 }
 
 Tensor buildDetectionOutput(Layer &layer) {
@@ -148,7 +146,7 @@ Tensor buildDetectionOutput(Layer &layer) {
   if (images < 1 || images > kMostImages)
     refuse("the batch must be a fixed number up to {0}", kMostImages);
   Size classes = parameters.getInteger("num_classes");
-  Tensor priors = reshapeInferring(slice(layer[2], 0, 0, min(layer[2].getExtent(0), 1)), {2, -1, 4});
+  Tensor priors = reshapeInferring(slice(layer[2], 0, 0, min(layer[2].getExtent(0), 1)), {layer[2].getExtent(1), -1, 4});
   const Size &count = priors.getExtent(1);
   Size kinds = parameters.getBool("share_location", true) ? 1 : classes;
   Tensor offsets = transpose(reshapeInferring(layer[0], {images, count, kinds, 4}), {0, 2, 1, 3});
@@ -159,8 +157,16 @@ Tensor buildDetectionOutput(Layer &layer) {
     std::tie(rows.emplace_back(), isFound.emplace_back()) =
         detectInImage(parameters, image, squeeze(slice(boxes, 0, image, 1), {0}),
                       squeeze(slice(scores, 0, image, 1), {0}));
-  Tensor chosen = take(concat(rows, 0), findTrue(concat(isFound, 0)), 0, OutOfRange::Impossible);
-  return unsqueeze(chosen, {0, 1});
+  // As in OpenCV, the result has a fixed size, with the detections first and zeros after them.
+  Tensor all = concat(rows, 0), holds = concat(isFound, 0);
+  Tensor places = where(holds, accumulate(Reduction::Sum, castTo(holds, Int32), 0) - 1,
+                        layer.builder.full(Int32, {}, -1));
+  int64_t kept = parameters.getInteger("keep_top_k", -1);
+  Size height = kept < 0 ? all.getExtent(0) : Size(kept * images);
+  Tensor sources = scatter(countAlong(layer.builder, holds.getShape(), 0), places, height);
+  Tensor isFilled = countAlong(layer.builder, {height}, 0) <= reduce(Reduction::Max, places, {0});
+  Tensor chosen = take(all, where(isFilled, sources, like(sources, 0)), 0, OutOfRange::Impossible);
+  return unsqueeze(where(unsqueeze(isFilled, {1}), chosen, like(chosen, 0)), {0, 1});
 }
 
 } // namespace

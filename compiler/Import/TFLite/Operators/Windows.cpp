@@ -137,17 +137,15 @@ Tensor buildTransposeBias(Node &n) {
   requireRank(n.getRaw(0), 4, "the input");
   requireRank(n.getRaw(1), 4, "the filter");
   Axes strides = {options.strideH, options.strideW};
-  return applyWeights(n, {}, Activation::NONE, [&](const Tensor &input, const Tensor &weights) {
-    Tensor filters = transpose(weights, {3, 0, 1, 2});
-    return withChannelsFirst(input, true, [&](const Tensor &x) {
-      // Unlike the builtin operator, it pads as a convolution of its input would.
-      return convolveTransposed(
-          x, filters,
-          makeWindow(options.padding == kSame ? PaddingKind::SAME : PaddingKind::VALID,
-                     getSpatial(x), getSpatial(filters), strides, {1, 1}),
-          1);
-    });
-  });
+  bool isSame = options.padding == kSame;
+  Shape result = n.getRaw(0).getShape();
+  for (int64_t axis : {1, 2}) {
+    int64_t stride = strides[axis - 1];
+    result[axis] = (result[axis] - 1) * stride + (isSame ? stride : n.getRaw(1).getExtent(axis));
+  }
+  return applyWeights(n, {}, Activation::NONE,
+                      transposedConvolution(isSame ? PaddingKind::SAME : PaddingKind::VALID, result,
+                                            strides, {1, 1}, {3, 0, 1, 2}));
 }
 
 Tensor buildFullyConnected(Node &n) {
