@@ -13,9 +13,9 @@ Detections detect(const Tensor &edges, const Tensor &scores, const Tensor &isCan
   builder.require(min(countElements(scores.getShape()), min(perClass, most)) - 1,
                   "there must be a box, a class and room for a detection");
   Tensor keys = toSortKeys(scores), none = like(keys, INT32_MIN);
-  Tensor taken = suppressOverlaps(
-      where(isCandidate, keys, none), broadcastTo(edges, {scores.getExtent(0), scores.getExtent(1), 4}),
-      overlap, builder.known(Int64, {}, {min(perClass, most)}));
+  Tensor taken = suppressOverlaps(where(isCandidate, keys, none),
+                                  broadcastTo(edges, {scores.getExtent(0), scores.getExtent(1), 4}),
+                                  overlap, builder.known(Int64, {}, {min(perClass, most)}));
   Tensor boxes = relu(taken);
   auto describe = [&](const auto &select) {
     return Detections{select(taken >= 0), select(countAlong(builder, taken.getShape(), 0)),

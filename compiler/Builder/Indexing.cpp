@@ -107,9 +107,11 @@ Tensor depthToSpace(const Tensor &x, int64_t block, bool channelsOutside) {
   checkBlock(x, block);
   const Shape &in = x.getShape();
   Size channels = floorDiv(in[1], block * block);
-  Tensor blocks = channelsOutside
-                      ? transpose(reshape(x, {in[0], channels, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3})
-                      : transpose(reshape(x, {in[0], block, block, channels, in[2], in[3]}), {0, 3, 4, 1, 5, 2});
+  Tensor blocks =
+      channelsOutside
+          ? transpose(reshape(x, {in[0], channels, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3})
+          : transpose(reshape(x, {in[0], block, block, channels, in[2], in[3]}),
+                      {0, 3, 4, 1, 5, 2});
   return reshape(blocks, {in[0], channels, in[2] * block, in[3] * block});
 }
 
@@ -118,7 +120,8 @@ Tensor spaceToDepth(const Tensor &x, int64_t block) {
   const Shape &in = x.getShape();
   Size height = floorDiv(in[2], block), width = floorDiv(in[3], block);
   Tensor blocks = reshape(x, {in[0], in[1], height, block, width, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {in[0], in[1] * block * block, height, width});
+  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                 {in[0], in[1] * block * block, height, width});
 }
 
 Tensor pad(Tensor x, Shape before, const Shape &after, Padding mode, const Tensor &value) {

@@ -17,8 +17,8 @@ struct ImportAgain {
   StateSizes sizes;
 };
 
-/// For formats whose engines let an app resize any input: makes a fixed axis symbolic if --dim names
-/// it as INPUT.AXIS.
+/// For formats whose engines let an app resize any input: makes a fixed axis symbolic if --dim
+/// names it as INPUT.AXIS.
 void releaseFixedSizes(std::vector<DeclaredInput> &inputs, const InputOverrides &overrides);
 
 class ModelPorts {

@@ -85,7 +85,8 @@ Tensor accumulate(Reduction kind, const Tensor &x, int64_t axis, bool exclusive,
   auto orient = [&](const Tensor &t) { return backward ? reverse(t, axis) : t; };
   Indices earlier = indicesOf(x.getShape());
   earlier[axis] = earlier[axis] - (exclusive ? 1 : 0);
-  return orient(accumulate(kind, view(orient(x), x.getShape(), earlier, kind == Reduction::Sum ? 0 : 1), axis));
+  return orient(accumulate(
+      kind, view(orient(x), x.getShape(), earlier, kind == Reduction::Sum ? 0 : 1), axis));
 }
 
 Tensor findTrue(const Tensor &mask) {

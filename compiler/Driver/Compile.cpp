@@ -73,8 +73,8 @@ struct Lowered {
   OwningOpRef<ModuleOp> tiled;
 };
 
-Lowered importAndLower(const CompileOptions &options, const ModelSource &source, const Tuning &tuning,
-                       ArrayRef<base::TargetAttr> targets) {
+Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
+                       const Tuning &tuning, ArrayRef<base::TargetAttr> targets) {
   Lowered lowered;
   OwningOpRef<ModuleOp> imported = ModuleOp::create(UnknownLoc::get(targets[0].getContext()));
   GraphState graph(*imported, lowered.weights);
@@ -123,7 +123,8 @@ void print(ModuleOp module, const std::string &stage, llvm::raw_ostream &stream)
   module.print(stream);
 }
 
-Provenance describe(const CompileOptions &options, const ModelSource &source, const Tuning &tuning) {
+Provenance describe(const CompileOptions &options, const ModelSource &source,
+                    const Tuning &tuning) {
   std::string flags;
   for (const std::string &target : options.targets)
     flags += " --target " + target;
@@ -152,8 +153,8 @@ Provenance describe(const CompileOptions &options, const ModelSource &source, co
 }
 
 /// If no default range is small enough, the first refusal stands.
-Lowered lowerWithRangesThatFit(CompileOptions options, const ModelSource &source, const Tuning &tuning,
-                               ArrayRef<base::TargetAttr> targets) {
+Lowered lowerWithRangesThatFit(CompileOptions options, const ModelSource &source,
+                               const Tuning &tuning, ArrayRef<base::TargetAttr> targets) {
   std::string first;
   while (true) {
     try {

@@ -71,8 +71,9 @@ Value matchNaNsToZero(Value value) {
   auto magnitude = matchElementwise<arith::AndIOp>(test[1].tensor);
   Value tested = matchElementwise<arith::BitcastOp>(magnitude[0].tensor)[0].tensor;
   bool matches = tested && tested == choice[2].tensor && choice[1].is(0) &&
-                 llvm::is_contained({arith::CmpIPredicate::ult, arith::CmpIPredicate::slt}, test.op.getPredicate()) && test[0].is(0x7F800000) &&
-                 magnitude[1].is(0x7FFFFFFF);
+                 llvm::is_contained({arith::CmpIPredicate::ult, arith::CmpIPredicate::slt},
+                                    test.op.getPredicate()) &&
+                 test[0].is(0x7F800000) && magnitude[1].is(0x7FFFFFFF);
   return matches ? tested : Value();
 }
 

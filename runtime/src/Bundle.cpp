@@ -74,9 +74,10 @@ Status Bundle::describeTensors() {
   size_t axis = 0;
   for (const auto *list : lists) {
     for (const schema::Tensor *tensor : *list) {
-      *next++ = {tensor->name()->c_str(), static_cast<modelc_type>(tensor->type()),
-                 tensor->shape()->size(), axisSizes.data() + axis, axisSymbols.data() + axis,
- tensor->scale(), tensor->zero_point()};
+      *next++ = {tensor->name()->c_str(),   static_cast<modelc_type>(tensor->type()),
+                 tensor->shape()->size(),   axisSizes.data() + axis,
+                 axisSymbols.data() + axis, tensor->scale(),
+                 tensor->zero_point()};
       for (uint32_t size : *tensor->shape()) {
         const schema::Expression &node = *root->expressions()->Get(size);
         axisSizes[axis] = node.op() == schema::Operator::Constant ? node.value() : -1;

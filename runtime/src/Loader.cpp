@@ -151,7 +151,8 @@ void Loader::appendReason(const char *text) {
   for (std::string_view rest = text; !rest.empty() && length + 1 < reason.size();) {
     if (length != 0 || rest[0] != '\n')
       reason[length++] = rest[0];
-    rest.remove_prefix(std::strncmp(rest.data(), kNote.data(), kNote.size()) == 0 ? kNote.size() : 1);
+    rest.remove_prefix(std::strncmp(rest.data(), kNote.data(), kNote.size()) == 0 ? kNote.size()
+                                                                                  : 1);
   }
 }
 

@@ -57,18 +57,34 @@ def windows():
     yield convolution("Convolution", (4, 6, 3, 2), kernel_size=[3, 2], dilation=2, pad=[1, 0])
     each = {"kernel_h": 1, "kernel_w": 4, "stride_h": 3, "stride_w": 1, "pad_h": 0, "pad_w": 2}
     yield convolution("Convolution", (4, 6, 1, 4), bias_term=False, **each)
-    yield convolution("Convolution", (4, 2, 2, 3, 2), kernel_size=[2, 3, 2], shapes=[(1, 2, 3, 5, 4)])
+    yield convolution(
+        "Convolution", (4, 2, 2, 3, 2), kernel_size=[2, 3, 2], shapes=[(1, 2, 3, 5, 4)]
+    )
     yield convolution("ConvolutionDepthwise", (6, 1, 3, 3), kernel_size=3, group=6, num_output=6)
     yield convolution("Deconvolution", (6, 4, 3, 3), kernel_size=3)
     yield convolution("Deconvolution", (6, 2, 4, 4), kernel_size=4, stride=2, pad=1, group=2)
     scale = floats(6, 1, 1, 1)
     fields = {"kernel_size": 1, "group": 6, "num_output": 6, "bias_term": False}
-    yield layer("DepthwiseConvolution", "convolution", blobs=[scale], expect=lambda x: x * scale[:, 0], **fields)
+    yield layer(
+        "DepthwiseConvolution",
+        "convolution",
+        blobs=[scale],
+        expect=lambda x: x * scale[:, 0],
+        **fields,
+    )
     yield layer("InnerProduct", "inner_product", blobs=[floats(5, 378), floats(5)], num_output=5)
     fields = {"num_output": 5, "bias_term": False}
     yield layer("InnerProduct", "inner_product", blobs=[floats(5, 63)], axis=2, **fields)
     w = floats(7, 5)
-    yield layer("InnerProduct", "inner_product", blobs=[w], axis=-1, transpose=True, expect=lambda x: x @ w, **fields)
+    yield layer(
+        "InnerProduct",
+        "inner_product",
+        blobs=[w],
+        axis=-1,
+        transpose=True,
+        expect=lambda x: x @ w,
+        **fields,
+    )
     steps = (3, 2, 0), (3, 2, 1), (2, 2, 1), (2, 2, 0), (3, 3, 2), (4, 3, 1)
     for pool, (kernel, stride, pad) in itertools.product(("MAX", "AVE"), steps):
         yield layer("Pooling", "pooling", pool=pool, kernel_size=kernel, stride=stride, pad=pad)
@@ -77,7 +93,14 @@ def windows():
         yield layer("Pooling", "pooling", pool=pool, kernel_size=2, stride=2, ceil_mode=False)
         yield layer("Pooling", "pooling", pool=pool, kernel_h=2, kernel_w=3, stride_h=2, stride_w=1)
     yield layer("Pooling", "pooling", kernel_size=1, stride=3)
-    yield layer("Pooling", "pooling", kernel_size=1, stride=3, round_mode="FLOOR", expect=lambda x: x[..., ::3, ::3])
+    yield layer(
+        "Pooling",
+        "pooling",
+        kernel_size=1,
+        stride=3,
+        round_mode="FLOOR",
+        expect=lambda x: x[..., ::3, ::3],
+    )
 
 
 def elementwise():
@@ -126,7 +149,15 @@ def normalization():
     yield layer("BatchNorm", blobs=[*moments, np.float32([0])], expect=lambda x: x / np.sqrt(1e-5))
     yield layer("LRN", "lrn", local_size=5, alpha=0.7, beta=0.6)
     yield layer("LRN", "lrn", local_size=1, k=2, expect=lambda x: x * (2 + x * x) ** -0.75)
-    yield layer("LRN", "lrn", local_size=3, alpha=0.7, k=2, norm_region="WITHIN_CHANNEL", expect=_within_channel)
+    yield layer(
+        "LRN",
+        "lrn",
+        local_size=3,
+        alpha=0.7,
+        k=2,
+        norm_region="WITHIN_CHANNEL",
+        expect=_within_channel,
+    )
     yield layer("MVN")
     yield layer("MVN", "mvn", across_channels=True, normalize_variance=False)
     yield layer("Normalize", "norm", blobs=[floats(6)], across_spatial=False, channel_shared=False)
@@ -135,8 +166,12 @@ def normalization():
     yield layer("Softmax", "softmax", axis=-1)
     yield layer("Reduction", "reduction", axis=2, coeff=2, expect=lambda x: 2 * x.sum((2, 3)))
     yield layer("Reduction", "reduction", operation="ASUM", expect=lambda x: np.abs(x).sum())
-    yield layer("Reduction", "reduction", operation="SUMSQ", axis=-1, expect=lambda x: (x * x).sum(3))
-    yield layer("Reduction", "reduction", operation="MEAN", axis=1, expect=lambda x: x.mean((1, 2, 3)))
+    yield layer(
+        "Reduction", "reduction", operation="SUMSQ", axis=-1, expect=lambda x: (x * x).sum(3)
+    )
+    yield layer(
+        "Reduction", "reduction", operation="MEAN", axis=1, expect=lambda x: x.mean((1, 2, 3))
+    )
     yield layer("ArgMax", "argmax", axis=1, expect=lambda x: x.argmax(1)[:, None])
     yield layer("ArgMax", "argmax", top_k=3, out_max_val=True, expect=_best)
 
@@ -155,19 +190,35 @@ def shapes():
     yield layer("Crop", "crop", shapes=[IMAGE, (2, 3, 4, 5)], axis=1, offset=[1, 5, 0])
     yield layer("Permute", "permute", order=[0, 2, 3, 1])
     yield layer("Tile", "tile", axis=2, tiles=3, expect=lambda x: np.tile(x, (1, 1, 3, 1)))
-    yield layer("ShuffleChannel", "shuffle_channel", group=2, expect=lambda x: x[:, [0, 3, 1, 4, 2, 5]])
+    yield layer(
+        "ShuffleChannel", "shuffle_channel", group=2, expect=lambda x: x[:, [0, 3, 1, 4, 2, 5]]
+    )
     pair = (1, 2, 5, 3), (1, 3, 50, 33)
-    sizes = {"min_size": 12, "max_size": 20, "aspect_ratio": [2, 3], "variance": [0.1, 0.1, 0.2, 0.2]}
+    sizes = {
+        "min_size": 12,
+        "max_size": 20,
+        "aspect_ratio": [2, 3],
+        "variance": [0.1, 0.1, 0.2, 0.2],
+    }
     yield layer("PriorBox", "prior_box", shapes=pair, flip=True, clip=False, **sizes)
-    yield layer("PriorBox", "prior_box", shapes=pair, flip=False, clip=True, step=8, offset=0.3, **sizes)
+    yield layer(
+        "PriorBox", "prior_box", shapes=pair, flip=False, clip=True, step=8, offset=0.3, **sizes
+    )
 
 
 def detector(batch=1, **fields):
     """The end of an SSD network, with 60 priors and 4 classes."""
     kinds = 1 if fields.get("share_location", True) else 4
-    net = Net(offsets=(batch, 240 * kinds), logits=(batch, 60, 4), map=(batch, 1, 5, 3), image=(batch, 1, 50, 30))
+    net = Net(
+        offsets=(batch, 240 * kinds),
+        logits=(batch, 60, 4),
+        map=(batch, 1, 5, 3),
+        image=(batch, 1, 50, 30),
+    )
     sizes = {"min_size": 12, "max_size": 20, "aspect_ratio": 2, "variance": [0.1, 0.1, 0.2, 0.2]}
-    priors = net.add("PriorBox", "map", "image", prior_box_param={**sizes, "flip": True, "clip": False})
+    priors = net.add(
+        "PriorBox", "map", "image", prior_box_param={**sizes, "flip": True, "clip": False}
+    )
     scores = net.add("Flatten", net.add("Softmax", "logits", softmax_param={"axis": 2}))
     parameters = {
         "num_classes": 4,
@@ -179,17 +230,36 @@ def detector(batch=1, **fields):
         "confidence_threshold": 0.2,
         **fields,
     }
-    net.add("DetectionOutput", "offsets", scores, priors, name="found", detection_output_param=parameters)
+    net.add(
+        "DetectionOutput",
+        "offsets",
+        scores,
+        priors,
+        name="found",
+        detection_output_param=parameters,
+    )
     return net
 
 
 def small_net():
     net = Net(data=(1, 3, 9, 7))
     fields = {"num_output": 4, "kernel_size": 3}
-    x = net.add("Convolution", "data", name="conv", blobs=[floats(4, 3, 3, 3), floats(4)], convolution_param=fields)
+    x = net.add(
+        "Convolution",
+        "data",
+        name="conv",
+        blobs=[floats(4, 3, 3, 3), floats(4)],
+        convolution_param=fields,
+    )
     net.add("ReLU", x, top=x)
     x = net.add("Pooling", x, pooling_param={"pool": "AVE", "kernel_size": 2, "stride": 2})
-    net.add("InnerProduct", x, name="fc", blobs=[floats(5, 48), floats(5)], inner_product_param={"num_output": 5})
+    net.add(
+        "InnerProduct",
+        x,
+        name="fc",
+        blobs=[floats(5, 48), floats(5)],
+        inner_product_param={"num_output": 5},
+    )
     return net
 
 

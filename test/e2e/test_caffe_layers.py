@@ -53,7 +53,9 @@ def test_detections(fields):
 
 
 def test_an_embedding_and_a_silenced_top():
-    net, _ = layer("Embed", "embed", shapes=[(4,)], blobs=[floats(9, 5), floats(5)], input_dim=9, num_output=5)
+    net, _ = layer(
+        "Embed", "embed", shapes=[(4,)], blobs=[floats(9, 5), floats(5)], input_dim=9, num_output=5
+    )
     net.add("Silence", net.add("TanH", "x0"), top=[])
     (output,) = run(net, {"x0": np.float32([8, 0, 3, 3])})
     assert_close(output, floats(9, 5)[[8, 0, 3, 3]] + floats(5))

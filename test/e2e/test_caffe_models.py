@@ -29,7 +29,9 @@ def read_pair(name):
     return text.read_text(), weights.read_bytes()
 
 
-@pytest.mark.parametrize(("name", "size"), [("mtcnn_det1", 12), ("mtcnn_det2", 24), ("mtcnn_det3", 48)])
+@pytest.mark.parametrize(
+    ("name", "size"), [("mtcnn_det1", 12), ("mtcnn_det2", 24), ("mtcnn_det3", 48)]
+)
 def test_mtcnn(name, size):
     check(*read_pair(name), (1, 3, size, size))
 
@@ -93,7 +95,14 @@ def test_classic_network(name):
     for target in ("portable", "mali@native") if RUN_ALL else ("mali@native",):
         check(*pair, shape, target=target, shapes={"data": shape})
         if RUN_ALL:
-            check(*pair, shape, target=target, shapes={"data": shape}, precision="fp16", tolerance=5e-2)
+            check(
+                *pair,
+                shape,
+                target=target,
+                shapes={"data": shape},
+                precision="fp16",
+                tolerance=5e-2,
+            )
 
 
 def test_spelling_and_version_change_nothing(tmp_path):
@@ -101,15 +110,22 @@ def test_spelling_and_version_change_nothing(tmp_path):
     text, weights = net.prototxt(), net.caffemodel()
     check(text, weights, (1, 3, 9, 7))
     as_layer = 'layer { name: "in" type: "Input" top: "data" input_param { shape { dim: [1, 3, 9, 7] } } }\n'
-    doubles = {name: [blob.astype(np.float64) for blob in blobs] for name, blobs in net.blobs.items()}
-    training = 'layer { name: "loss" type: "SoftmaxWithLoss" bottom: "fc" include { phase: TRAIN } }'
+    doubles = {
+        name: [blob.astype(np.float64) for blob in blobs] for name, blobs in net.blobs.items()
+    }
+    training = (
+        'layer { name: "loss" type: "SoftmaxWithLoss" bottom: "fc" include { phase: TRAIN } }'
+    )
     pairs = [
         (text, weights),
         (b"\xef\xbb\xbf" + text.encode(), weights),
         (text.encode("utf-16"), weights),
         (text.replace("\n", "\r\n"), weights),
         ("# Größe {\n" + text.replace("\n", ' # "note }\n'), weights),
-        (re.sub(r"\s+", " ", text).replace(": ", "\t:").replace(" {", ":{").replace('"', "'"), weights),
+        (
+            re.sub(r"\s+", " ", text).replace(": ", "\t:").replace(" {", ":{").replace('"', "'"),
+            weights,
+        ),
         (as_layer + text[text.index("layer {") :] + training, weights),
         (net.prototxt(old=True), weights),
         (text, net.caffemodel(old=True)),
@@ -125,8 +141,12 @@ def test_spelling_and_version_change_nothing(tmp_path):
 
 def test_keep_names_a_top():
     net = small_net()
-    outputs = modelc.Session(compile_pair(net.prototxt(), net.caffemodel(), keep="conv")).run(feed_for(net))
-    assert_close(outputs["conv"], run_opencv(net.prototxt(), net.caffemodel(), feed_for(net), ["relu1"])[0])
+    outputs = modelc.Session(compile_pair(net.prototxt(), net.caffemodel(), keep="conv")).run(
+        feed_for(net)
+    )
+    assert_close(
+        outputs["conv"], run_opencv(net.prototxt(), net.caffemodel(), feed_for(net), ["relu1"])[0]
+    )
 
 
 def bad_pairs():
@@ -141,7 +161,11 @@ def bad_pairs():
     yield text, encode_weights({**net.blobs, "fc": [floats(5, 48)]}), r"'fc' .* lacks its bias"
     turned = encode_weights({**net.blobs, "fc": [floats(48, 5), floats(5)]})
     yield text, turned, r"'fc' .* \[5, 48\], but the caffemodel has \[48, 5\]"
-    yield text.replace("kernel_size: 3", "kernel_size: 3 bias_term: false"), weights, "'conv' .* 2 blobs"
+    yield (
+        text.replace("kernel_size: 3", "kernel_size: 3 bias_term: false"),
+        weights,
+        "'conv' .* 2 blobs",
+    )
     yield weights, text.encode(), "swapped"
     yield text, text.encode(), "prototxt too"
     yield text, weights[:-9], "--caffemodel: .* truncated"
@@ -167,5 +191,12 @@ def test_one_file_of_the_pair_is_not_enough(tmp_path):
     for name, message in (("text", "give them with --caffemodel"), ("weights", "is a caffemodel")):
         result = command("compile", tmp_path / name, "-o", tmp_path / "out")
         assert (result.returncode, message in result.stderr) == (1, True)
-    result = command("compile", tmp_path / "text", "--caffemodel", tmp_path / "weights", "-o", tmp_path / "weights")
+    result = command(
+        "compile",
+        tmp_path / "text",
+        "--caffemodel",
+        tmp_path / "weights",
+        "-o",
+        tmp_path / "weights",
+    )
     assert "is the model itself" in result.stderr

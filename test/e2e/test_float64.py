@@ -8,7 +8,17 @@ import onnx.reference
 import pytest
 
 import modelc
-from harness import RUN_ALL, assert_close, build, command, parse, run, single, with_constant_inputs
+from harness import (
+    RUN_ALL,
+    assert_close,
+    build,
+    command,
+    parse,
+    reference_session,
+    run,
+    single,
+    with_constant_inputs,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -149,7 +159,9 @@ def test_layer(layer):
     model, feed = single(operator, *operands, constant=constant, opset=20, **attributes)
     if operator == "TopK":
         model.graph.node[0].output.append("positions")
-    expected = onnx.reference.ReferenceEvaluator(model).run(None, feed)[0]
+    # ONNX's own GridSample rounds its coordinates to float32.
+    reference = reference_session if operator == "GridSample" else onnx.reference.ReferenceEvaluator
+    expected = reference(model).run(None, feed)[0]
     assert_close(run(model, feed, target="native")[0], expected, tolerance=1e-13)
 
 

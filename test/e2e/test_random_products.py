@@ -18,16 +18,30 @@ def random_product(rng):
     rows, depth, outputs = rng.choice(NARROW), rng.choice(DEEP), rng.choice(NARROW)
     if rng.random() < 0.2:
         return helper.make_node("MatMul", ["w", "x"], ["p"]), [depth, outputs], (rows, depth)
-    return helper.make_node("MatMul", ["x", "w"], ["p"]), [rng.choice([1, rows]), depth], (depth, outputs)
+    return (
+        helper.make_node("MatMul", ["x", "w"], ["p"]),
+        [rng.choice([1, rows]), depth],
+        (depth, outputs),
+    )
 
 
 def random_convolution(rng):
     kernel, groups = rng.choice([1, 1, 2, 3, 3, 3, 5]), rng.choice([1, 1, 1, 2, 3, 24, 33])
     channels, outputs = (rng.choice(NARROW if groups < 4 else [1, 1, 2]) for _ in range(2))
-    image = [rng.choice([1, 2]), channels * groups, *(kernel + rng.choice([0, 1, 4, 13]) for _ in "hw")]
-    attributes = {"group": groups, "strides": [rng.choice([1, 1, 2])] * 2, "pads": [rng.randrange(kernel)] * 4}
+    image = [
+        rng.choice([1, 2]),
+        channels * groups,
+        *(kernel + rng.choice([0, 1, 4, 13]) for _ in "hw"),
+    ]
+    attributes = {
+        "group": groups,
+        "strides": [rng.choice([1, 1, 2])] * 2,
+        "pads": [rng.randrange(kernel)] * 4,
+    }
     if rng.random() < 0.15:
-        node = helper.make_node("ConvTranspose", ["x", "w"], ["p"], **{**attributes, "pads": [0] * 4})
+        node = helper.make_node(
+            "ConvTranspose", ["x", "w"], ["p"], **{**attributes, "pads": [0] * 4}
+        )
         return node, image, (channels * groups, outputs, kernel, kernel)
     node = helper.make_node("Conv", ["x", "w"], ["p"], **attributes)
     return node, image, (outputs * groups, channels, kernel, kernel)
@@ -45,4 +59,11 @@ def test_random_product(seed):
     model = build(nodes, {"x": (np.float32, declared)}, ["y"], {"w": floats(*weights)})
     options = rng.choice([{}, {}, {}, {"precision": "fp16"}, {"weights": "int8"}])
     tolerance = 3e-2 if options else 1e-4
-    check(model, {"x": floats(*shape)}, dims=dims, target=TARGETS[seed % len(TARGETS)], tolerance=tolerance, **options)
+    check(
+        model,
+        {"x": floats(*shape)},
+        dims=dims,
+        target=TARGETS[seed % len(TARGETS)],
+        tolerance=tolerance,
+        **options,
+    )

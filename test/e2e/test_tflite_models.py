@@ -37,7 +37,9 @@ def test_float_file(name, target):
     check(path, random_feed(Reference(path)), kernels=XNNPACK, target=target)
 
 
-@pytest.mark.parametrize(("name", "target"), [("keywords_int8", "portable"), ("wake_words_int8", "native")])
+@pytest.mark.parametrize(
+    ("name", "target"), [("keywords_int8", "portable"), ("wake_words_int8", "native")]
+)
 def test_int8_file_has_the_reference_logits(name, target):
     path = pretrained(f"tflite/{name}.tflite")
     reference = Reference(path, experimental_preserve_all_tensors=True)

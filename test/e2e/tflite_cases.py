@@ -36,19 +36,40 @@ def codes(kind, *shape, seed=0):
 
 
 def elementwise():
-    for code in "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6".split():
+    for code in [
+        "ABS",
+        "CEIL",
+        "COS",
+        "ELU",
+        "EXP",
+        "FLOOR",
+        "HARD_SWISH",
+        "LOGISTIC",
+        "NEG",
+        "RELU",
+        "RELU6",
+    ]:
         yield case(code, Fed(floats(3, 7) * 3))
-    for code in "RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH ZEROS_LIKE".split():
+    for code in [
+        "RELU_0_TO_1",
+        "RELU_N1_TO_1",
+        "ROUND",
+        "SIGN",
+        "SIN",
+        "SQUARE",
+        "TANH",
+        "ZEROS_LIKE",
+    ]:
         yield case(code, Fed(floats(3, 7) * 3))
     for code in ("LOG", "SQRT", "RSQRT"):
         yield case(code, positive(3, 7))
     for code, activation in (("ADD", RELU), ("SUB", RELU6), ("MUL", RELU_N1_TO_1), ("DIV", 0)):
         yield case(code, x(3, 1, 7), x(5, 1), fusedActivationFunction=activation)
-    for code in "FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE".split():
+    for code in ["FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE"]:
         yield case(code, x(3, 7), x(7))
     for code in ("FLOOR_DIV", "FLOOR_MOD", "BITWISE_XOR", "DIV"):
         yield case(code, Fed(integers(-20, 20, 3, 4)), Fed(I32([3, -3, 7, -1])))
-    for code in "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split():
+    for code in ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]:
         yield case(code, Fed(integers(0, 3, 3, 7)), Fed(integers(0, 3, 7, seed=1)), kind=bool)
     yield case("LOGICAL_AND", bools(3, 7), bools(7))
     yield case("LOGICAL_OR", bools(3, 7), bools(7))
@@ -56,7 +77,9 @@ def elementwise():
     yield case("RIGHT_SHIFT", Fed(integers(-900, 900, 3, 4)), Fed(I32([0, 1, 5, 31])))
     yield case("POW", positive(3, 7), x(7))
     yield case("POW", Fed(integers(-4, 5, 3, 4)), Fed(I32([0, 1, 2, 5])))
-    yield case("ATAN2", Fed(F32([0, 0, 1, -1, 2, -2, 3, -3])), Fed(F32([1, -1, 0, 0, 1, 1, -1, -1])))
+    yield case(
+        "ATAN2", Fed(F32([0, 0, 1, -1, 2, -2, 3, -3])), Fed(F32([1, -1, 0, 0, 1, 1, -1, -1]))
+    )
     yield case("ADD_N", x(3, 7), x(3, 7, seed=1), x(3, 7, seed=2))
     yield case("PRELU", x(1, 3, 5, 7), floats(1, 1, 7))
     yield case("LEAKY_RELU", x(3, 7), alpha=0.3)
@@ -103,7 +126,7 @@ def windows():
 
 
 def reductions():
-    for code in "MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN".split():
+    for code in ["MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"]:
         yield case(code, x(3, 5, 7), [0, -1, 2], keepDims=False)
         yield case(code, x(2, 3, 5, 7), [1, 2], keepDims=True)
     yield case("REDUCE_ANY", bools(9, 2), [1], keepDims=False)
@@ -116,7 +139,9 @@ def reductions():
     yield case("SOFTMAX", x(3, 21), beta=0.7)
     yield case("LOG_SOFTMAX", x(3, 21))
     yield case("L2_NORMALIZATION", x(3, 21), fusedActivationFunction=0)
-    yield case("LOCAL_RESPONSE_NORMALIZATION", x(1, 3, 2, 9), radius=2, bias=1.5, alpha=0.3, beta=0.6)
+    yield case(
+        "LOCAL_RESPONSE_NORMALIZATION", x(1, 3, 2, 9), radius=2, bias=1.5, alpha=0.3, beta=0.6
+    )
 
 
 def shapes():
@@ -160,7 +185,9 @@ def indexing():
     yield case("STRIDED_SLICE", cube, [1, 1, 1], [2, 2, 2], [1, -1, 1], beginMask=6, endMask=3)
     yield case("STRIDED_SLICE", cube, [-1, 1], [0, 4], [1, 1], shrinkAxisMask=1)
     yield case("STRIDED_SLICE", cube, Fed(I32([2])), [3], [1], shrinkAxisMask=1, offset=False)
-    yield case("STRIDED_SLICE", cube, [0, 0, 1], [0, 0, 5], [1, 1, 2], ellipsisMask=1, newAxisMask=2)
+    yield case(
+        "STRIDED_SLICE", cube, [0, 0, 1], [0, 0, 5], [1, 1, 2], ellipsisMask=1, newAxisMask=2
+    )
     yield case("STRIDED_SLICE", cube, [1, 2, 3], [2, 2, 2], [1, 1, 1], offset=True)
     yield case("GATHER", cube, Fed(integers(0, 5, 2, 3)), axis=1)
     yield case("GATHER", cube, Fed(integers(0, 7, 3, 4)), axis=2, batchDims=1)
@@ -222,7 +249,9 @@ def quantized():
                 kind = Quantized(dtype, np.linspace(0.002, 0.005, shape[axis], dtype=F32), 0, axis)
             bias = Quantized(I32, F32(0.05) * np.asarray(kind.scale, F32))
             values = integers(-127, 128, *shape, seed=3) + (128 if dtype == np.uint8 else 0)
-            return Stored(values.astype(dtype), kind), Stored(integers(-9000, 9000, shape[axis]), bias)
+            return Stored(values.astype(dtype), kind), Stored(
+                integers(-9000, 9000, shape[axis]), bias
+            )
 
         for padding in (SAME, VALID):
             step = {"padding": padding, "strideH": 2, "strideW": 1}
@@ -232,8 +261,12 @@ def quantized():
             yield case("AVERAGE_POOL_2D", image, filterHeight=2, filterWidth=3, **step)
             yield case("MAX_POOL_2D", image, filterHeight=2, filterWidth=3, **step)
         filters, bias = weights(0, 5, 3, 2, 8)
-        yield case("TRANSPOSE_CONV", [1, 18, 7, 5], filters, image, bias, kind=out, strideH=2, strideW=1)
-        yield case("FULLY_CONNECTED", image, *weights(0, 5, 56), kind=out, steps=1, keepNumDims=False)
+        yield case(
+            "TRANSPOSE_CONV", [1, 18, 7, 5], filters, image, bias, kind=out, strideH=2, strideW=1
+        )
+        yield case(
+            "FULLY_CONNECTED", image, *weights(0, 5, 56), kind=out, steps=1, keepNumDims=False
+        )
         for code in ("ADD", "SUB", "MUL"):
             yield case(code, image, codes(b, 7, 8, seed=1), kind=out, fusedActivationFunction=0)
         yield case("QUANTIZE", Fed(floats(5, 33) * 3), kind=a)
@@ -250,9 +283,23 @@ def quantized():
         yield case("ARG_MAX", image, 3, kind=I32, outputType=2)
     yield case("CONCATENATION", image, codes(b, 1, 9, 7, 3), kind=out, steps=1, axis=3)
     signed = Quantized(np.int8, 0.05, -7)
-    yield case("BATCH_MATMUL", codes(signed, 2, 3, 7), codes(signed, 7, 5), kind=Quantized(np.int8, 0.6, 4), steps=1, adjX=False)
+    yield case(
+        "BATCH_MATMUL",
+        codes(signed, 2, 3, 7),
+        codes(signed, 7, 5),
+        kind=Quantized(np.int8, 0.6, 4),
+        steps=1,
+        adjX=False,
+    )
     wide = Quantized(np.int16, 1e-4)
-    yield case("ADD", codes(wide, 3, 7), codes(wide, 7), kind=Quantized(np.int16, 3e-4), steps=1, potScaleInt16=False)
+    yield case(
+        "ADD",
+        codes(wide, 3, 7),
+        codes(wide, 7),
+        kind=Quantized(np.int16, 3e-4),
+        steps=1,
+        potScaleInt16=False,
+    )
     # LiteRT quantises the input as well, and modelc does not.
     narrow = Stored(integers(-127, 128, 5, 3, 3, 8, dtype=np.int8), Quantized(np.int8, 0.01))
     yield case("CONV_2D", x(1, 9, 7, 8), narrow, floats(5), tolerance=2e-2, strideH=1, strideW=1)

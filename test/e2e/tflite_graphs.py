@@ -18,7 +18,10 @@ def sparse_model(block):
     weights = graph.constant(blocks[is_stored].ravel())
     rows = schema.Int32VectorT([0, *np.cumsum(is_stored.sum(1)).tolist()])
     columns = schema.Uint8VectorT(np.nonzero(is_stored)[1].tolist())
-    levels = [schema.DimensionMetadataT(0, len(blocks)), schema.DimensionMetadataT(1, 0, 1, rows, 3, columns)]
+    levels = [
+        schema.DimensionMetadataT(0, len(blocks)),
+        schema.DimensionMetadataT(1, 0, 1, rows, 3, columns),
+    ]
     blocked = [0, 1] if block != (1, 1) else []
     levels += [schema.DimensionMetadataT(0, block[axis]) for axis in blocked]
     weights.tensor.shape = [6, 8]

@@ -64,11 +64,11 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, co
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  fuzz::checkImport({reinterpret_cast<const char *>(data), size},
-                    [](Builder &builder, const Bytes &file) {
-                      auto [text, weights] = llvm::StringRef(file.data).split('\0');
-                      importCaffe(builder, Bytes::own(text.str()), Bytes::own(weights.str()), {}, {});
-                    });
+  fuzz::checkImport(
+      {reinterpret_cast<const char *>(data), size}, [](Builder &builder, const Bytes &file) {
+        auto [text, weights] = llvm::StringRef(file.data).split('\0');
+        importCaffe(builder, Bytes::own(text.str()), Bytes::own(weights.str()), {}, {});
+      });
   return 0;
 }
 // NOLINTEND(readability-identifier-naming)

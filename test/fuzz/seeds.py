@@ -135,13 +135,22 @@ def with_constant_operands(case):
 
 def caffe_seeds(_):
     """Each is a prototxt, a zero byte and a caffemodel."""
-    for net in [*(net for net, _ in caffe_cases.CASES), caffe_cases.detector(2), caffe_cases.small_net()]:
+    for net in [
+        *(net for net, _ in caffe_cases.CASES),
+        caffe_cases.detector(2),
+        caffe_cases.small_net(),
+    ]:
         for old in (False, True):
             yield net.prototxt(old=old).encode() + b"\0" + net.caffemodel(old=old)
 
 
 def main(name, folder):
-    makers = {"onnx": onnx_seeds, "tflite": tflite_seeds, "caffe": caffe_seeds, "bundle": bundle_seeds}
+    makers = {
+        "onnx": onnx_seeds,
+        "tflite": tflite_seeds,
+        "caffe": caffe_seeds,
+        "bundle": bundle_seeds,
+    }
     seeds = set(makers[name](folder))
     (folder / "seeds").mkdir()
     for number, seed in enumerate(sorted(seeds)):

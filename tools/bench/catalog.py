@@ -9,8 +9,12 @@ MODELS = {
     "dinov2": "DINOv2",
     "whisper": "Whisper encoder",
     "distilgpt2": "DistilGPT-2",
+    # modelc reads the same network from a file of this format.
+    "mobilenetv2-tflite": "MobileNetV2, TFLite",
+    "resnet18-caffe": "ResNet-18, Caffe",
 }
-DEFAULT_MODELS = list(MODELS)[:5]
+ONNX_MODELS = [name for name in MODELS if "-" not in name]
+DEFAULT_MODELS = ONNX_MODELS[:5] + [name for name in MODELS if "-" in name]
 
 ENGINES = {
     "modelc": "modelc",

@@ -24,7 +24,7 @@ def compare(model: str, options: Options) -> ModelResult:
         for engine in result.engines.values():
             engine.failure = "not exported"
         return result
-    result.file_bytes = files.onnx.stat().st_size
+    result.file_bytes = (files.caffemodel or files.source).stat().st_size
     _run_rounds(result, files, options)
     if (modelc := result.engines.get("modelc")) and modelc.failure is None:
         try:
@@ -63,5 +63,5 @@ def _record_failure(model: str, engine: EngineResult, error: BenchError) -> None
 def _time_modelc_compile(files: ModelFiles, target: str) -> CompileTime:
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch, "model.mcb")
-        finished = run_program(["modelc", "compile", files.onnx, "-o", bundle, "--target", target])
+        finished = run_program(files.compile_command(bundle, target))
     return CompileTime(finished.seconds, finished.peak_bytes)

@@ -18,6 +18,20 @@ from .programs import run_program
 @dataclass(frozen=True)
 class ModelFiles:
     folder: Path
+    # Where modelc's own files are, if it reads another format than the peers' ONNX.
+    translated: Path | None = None
+
+    @property
+    def source(self) -> Path:
+        return self.translated / "model" if self.translated else self.onnx
+
+    @property
+    def caffemodel(self) -> Path | None:
+        return next(self.translated.glob("caffemodel"), None) if self.translated else None
+
+    def compile_command(self, bundle: Path, target: str) -> list[str | Path]:
+        weights = [f"--caffemodel={self.caffemodel}"] if self.caffemodel else []
+        return ["modelc", "compile", self.source, *weights, "-o", bundle, "--target", target]
 
     @property
     def onnx(self) -> Path:
@@ -60,9 +74,20 @@ def export_folder(model: str) -> Path:
     return cache_dir() / "bench-models" / name
 
 
-def exported(model: str) -> ModelFiles:
+def exported(name: str) -> ModelFiles:
+    model, _, form = name.partition("-")
+
     def export(folder: Path) -> None:
         say(f"{model}: exporting from PyTorch")
         run_program([sys.executable, "-s", "-m", "bench.export", model, folder])
 
-    return ModelFiles(cached_folder(export_folder(model), export))
+    source = cached_folder(export_folder(model), export)
+    if not form:
+        return ModelFiles(source)
+
+    def translate(folder: Path) -> None:
+        run_program([sys.executable, "-s", "-m", "bench.translate", form, source, folder])
+
+    here = Path(__file__).parent
+    key = keyed_name(form, here / "translate.py", here.parent / "formats" / f"{form}.py")
+    return ModelFiles(source, cached_folder(source / key, translate))

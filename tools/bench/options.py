@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Callable
 
-from .catalog import DEFAULT_MODELS, ENGINES, MODELS, STARTUP_ENGINES, STARTUP_MODELS
+from .catalog import DEFAULT_MODELS, ENGINES, MODELS, ONNX_MODELS, STARTUP_ENGINES, STARTUP_MODELS
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def parse_options(arguments: Sequence[str]) -> Options:
         "--models",
         type=_names_among(MODELS),
         metavar="A,B",
-        help=f"among {', '.join(MODELS)}; or all (default: the first five)",
+        help=f"among {', '.join(MODELS)}; or all (default: all but the three slowest)",
     )
     parser.add_argument(
         "--engines",
@@ -65,6 +65,8 @@ def parse_options(arguments: Sequence[str]) -> Options:
     parsed.engines = parsed.engines or (STARTUP_ENGINES if parsed.startup else list(ENGINES))
     if parsed.startup and "iree" in parsed.engines:
         parser.error("--startup cannot time iree, which runs in a program of its own")
+    if parsed.startup and set(parsed.models) - set(ONNX_MODELS):
+        parser.error("--startup times bundles, which are the same from any format")
     if parsed.rounds < 1:
         parser.error("--rounds must be at least 1")
     return Options(**vars(parsed))

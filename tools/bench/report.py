@@ -37,7 +37,7 @@ def compile_table(results: Sequence[ModelResult]) -> str:
                 _compile_cell(iree),
             ]
         )
-    header = ["Model", "ONNX file (MB)", "modelc (s)", "modelc peak memory (MB)", "IREE (s)"]
+    header = ["Model", "File (MB)", "modelc (s)", "modelc peak memory (MB)", "IREE (s)"]
     return _markdown(header, rows)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from dev.process import Command
 
-from .catalog import MODELS
+from .catalog import MODELS, ONNX_MODELS
 from .files import exported
 from .programs import BenchError
 from .radv import Built, Radv
@@ -136,9 +136,9 @@ def main(arguments: Sequence[str]) -> int:
     options, flags = parser.parse_known_args(arguments)
     compiled = {
         MODELS.get(name, name): compile_kernels(
-            exported(name).onnx if name in MODELS else Path(name), flags
+            exported(name).onnx if name in ONNX_MODELS else Path(name), flags
         )
-        for name in options.models or MODELS
+        for name in options.models or ONNX_MODELS
     }
     spills = False
     for chip in options.chips.split(","):

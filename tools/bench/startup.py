@@ -37,7 +37,7 @@ def compare_startup(model: str, options: Options) -> Startup:
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch, "model.mcb")
         if "modelc" in options.engines:
-            run_program(["modelc", "compile", files.onnx, "-o", bundle, "--target", options.target])
+            run_program(files.compile_command(bundle, options.target))
         # Round 0 does not count: it converts files, and brings them into the page cache.
         for number in range(options.rounds + 1):
             for name in options.engines:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -75,8 +76,21 @@ def _lint(arguments: Sequence[str]) -> None:
     parser.add_argument("--all", action="store_true", help="run clang-tidy on every file")
     parser.add_argument("--fix", action="store_true", help="format files instead of reporting")
     parser.add_argument("--base", metavar="REV", help="run clang-tidy on changes since REV")
+    parser.add_argument(
+        "--tidy-minutes",
+        type=float,
+        default=math.inf,
+        metavar="N",
+        help="start no more files in clang-tidy after N minutes, and list those that are left",
+    )
     options = parser.parse_args(arguments)
-    lint(Toolchain.ensure(), everything=options.all, fix=options.fix, base=options.base)
+    lint(
+        Toolchain.ensure(),
+        everything=options.all,
+        fix=options.fix,
+        base=options.base,
+        tidy_minutes=options.tidy_minutes,
+    )
 
 
 def _bench(arguments: Sequence[str]) -> None:

@@ -12,7 +12,9 @@ from .tidy import tidy
 from .toolchain import Toolchain
 
 
-def lint(toolchain: Toolchain, *, everything: bool, fix: bool, base: str | None) -> None:
+def lint(
+    toolchain: Toolchain, *, everything: bool, fix: bool, base: str | None, tidy_minutes: float
+) -> None:
     changed = sources.changed_files(None if everything else base or sources.default_base())
     files = sorted(sources.all_files())
     cpp = [name for name in files if name.endswith((".c", ".cpp", ".h", ".hpp"))]
@@ -39,7 +41,7 @@ def lint(toolchain: Toolchain, *, everything: bool, fix: bool, base: str | None)
     if changed_cpp := {ROOT / name for name in cpp if name in changed}:
         # The build makes the generated and precompiled headers, and the lists of includes.
         build(toolchain)
-        if not tidy(toolchain, changed_cpp):
+        if not tidy(toolchain, changed_cpp, tidy_minutes):
             failed.append("clang-tidy")
     else:
         say("clang-tidy: no C or C++ file has changed")

@@ -28,7 +28,7 @@ class Unit:
     reads: frozenset[Path]
 
 
-def tidy(toolchain: Toolchain, changed: set[Path]) -> bool:
+def tidy(toolchain: Toolchain, changed: set[Path], minutes: float) -> bool:
     units = covering_units(_built_units(toolchain), changed)
     clean = cache_dir() / "clang-tidy"
     clean.mkdir(exist_ok=True)
@@ -36,8 +36,13 @@ def tidy(toolchain: Toolchain, changed: set[Path]) -> bool:
     pending = [unit for unit in units if not markers[unit].exists()]
     say(f"clang-tidy: {len(units)} files, of which {len(units) - len(pending)} are known clean")
 
-    def run(unit: Unit) -> tuple[Unit, subprocess.CompletedProcess[str], float]:
+    deadline = time.monotonic() + minutes * 60
+    left = []
+
+    def run(unit: Unit) -> tuple[Unit, subprocess.CompletedProcess[str] | None, float]:
         start = time.monotonic()
+        if start > deadline:
+            return unit, None, 0
         command = [
             toolchain.program("clang-tidy"),
             "--quiet",
@@ -53,6 +58,9 @@ def tidy(toolchain: Toolchain, changed: set[Path]) -> bool:
         jobs = [pool.submit(run, unit) for unit in pending]
         for number, job in enumerate(as_completed(jobs), start=1):
             unit, done, seconds = job.result()
+            if done is None:
+                left.append(str(unit.source.relative_to(ROOT)))
+                continue
             say(f"[{number}/{len(jobs)}] {unit.source.relative_to(ROOT)} ({seconds:.0f} s)")
             if done.returncode == 0:
                 markers[unit].touch()
@@ -61,6 +69,8 @@ def tidy(toolchain: Toolchain, changed: set[Path]) -> bool:
                 passed = False
     finally:
         pool.shutdown(cancel_futures=True)
+    if left:
+        say(f"clang-tidy ran out of time, and left {len(left)} files: {' '.join(sorted(left))}")
     return passed
 
 

@@ -86,5 +86,7 @@ def _to_text(message: Mapping[str, Any], indent: str = "") -> str:
             elif key in ("name", "type", "top", "bottom", "input") and not isinstance(value, _Enum):
                 lines.append(f'{indent}{key}: "{value}"\n')
             else:
-                lines.append(f"{indent}{key}: {str(value).lower() if isinstance(value, bool) else value}\n")
+                lines.append(
+                    f"{indent}{key}: {str(value).lower() if isinstance(value, bool) else value}\n"
+                )
     return "".join(lines)

@@ -164,7 +164,9 @@ Command compileCommand() {
       .options =
           {{.name = "--output", .shortName = "-o", .value = "FILE", .help = "The bundle to write"},
            {.name = "--caffemodel", .value = "FILE", .help = "The weights of a Caffe prototxt"},
-           {.name = "--signature", .value = "KEY", .help = "The signature of a TFLite model to compile"},
+           {.name = "--signature",
+            .value = "KEY",
+            .help = "The signature of a TFLite model to compile"},
            {.name = "--target",
             .value = "NAME",
             .help =

@@ -70,7 +70,8 @@ Caffemodel readCaffemodel(std::string_view content) {
 
 bool looksLikeCaffemodel(std::string_view content) {
   // ONNX files start with their version, and need not be parsed twice.
-  return !content.starts_with('\x08') && !caffe::parse(content).value_or(caffe::Caffemodel()).empty();
+  return !content.starts_with('\x08') &&
+         !caffe::parse(content).value_or(caffe::Caffemodel()).empty();
 }
 
 } // namespace modelc

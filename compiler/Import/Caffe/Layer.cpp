@@ -41,8 +41,9 @@ Tensor Layer::takeBlob(const Shape &shape, const char *role) {
   checkLimits(shape);
   const Blob &blob = (*blobs)[blobsTaken++];
   Shape stored(blob.shape.begin(), blob.shape.end());
-  std::string mismatch = llvm::formatv("its {0} must have the shape {1}, but the caffemodel has {2}",
-                                       role, toString(shape), toString(stored));
+  std::string mismatch =
+      llvm::formatv("its {0} must have the shape {1}, but the caffemodel has {2}", role,
+                    toString(shape), toString(stored));
   if (trimOnes(stored).size() != trimOnes(shape).size())
     throw Refusal(mismatch);
   for (auto [extent, expected] : llvm::zip(trimOnes(stored), trimOnes(shape)))

@@ -17,9 +17,9 @@ table of handlers. [Model formats](formats.md#tflite) says what holds for all of
 const Operators &getAllOperators() {
   static const Operators kAll = [] {
     Operators all;
-    for (auto get : {getControlOperators, getDetectionOperators, getElementwiseOperators,
-                     getIndexingOperators, getRecurrentOperators, getReductionOperators,
-                     getShapeOperators, getWindowOperators})
+    for (auto get :
+         {getControlOperators, getDetectionOperators, getElementwiseOperators, getIndexingOperators,
+          getRecurrentOperators, getReductionOperators, getShapeOperators, getWindowOperators})
       all.merge(get());
     return all;
   }();

@@ -73,7 +73,8 @@ void States::visit(const GraphImporter &graph, std::map<int64_t, int64_t> handle
       }
     Builtin builtin = context.file.getBuiltin(*operation);
     auto handle = inputs.empty() ? handles.end() : handles.find(inputs[0]);
-    if (const auto *options = operation->options_as<VarHandleOptions>(); options && !outputs.empty())
+    if (const auto *options = operation->options_as<VarHandleOptions>();
+        options && !outputs.empty())
       handles[outputs[0]] = context.variables.identify(*options);
     else if (builtin == Builtin::READ_VARIABLE && handle != handles.end() && !outputs.empty())
       declareVariable(handle->second, graph.getInfo(outputs[0]));

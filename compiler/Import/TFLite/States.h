@@ -30,8 +30,7 @@ private:
     Tensor first;
   };
 
-  void visit(const GraphImporter &graph, std::map<int64_t, int64_t> handles,
-             int depth);
+  void visit(const GraphImporter &graph, std::map<int64_t, int64_t> handles, int depth);
   void declareVariable(int64_t variable, const TensorInfo &info);
 
   GraphImporter::Context &context;

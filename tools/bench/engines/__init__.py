@@ -16,7 +16,8 @@ def open_engine(name: str, files: ModelFiles, options: Options) -> Engine:
 
         from .modelc_engine import Modelc
 
-        return Modelc(files, modelc.compile(files.onnx, target=options.target))
+        bundle = modelc.compile(files.source, caffemodel=files.caffemodel, target=options.target)
+        return Modelc(files, bundle)
     if name == "iree":
         from .iree_engine import Iree
 

@@ -1,6 +1,6 @@
 // The SSD fork's prior boxes and detections.
-#include "compiler/Builder/Control.h"
 #include "compiler/Builder/Detection.h"
+#include "compiler/Builder/Control.h"
 #include "compiler/Builder/Interpolation.h"
 #include "compiler/Builder/Ordering.h"
 #include "compiler/Import/Caffe/Layer.h"
@@ -86,7 +86,8 @@ Tensor decodeBoxes(const Field &parameters, Tensor offsets, const Tensor &priors
       parameters.getChoice("code_type", {"CORNER", "CENTER_SIZE", "CORNER_SIZE"}, "CORNER", 1);
   if (!parameters.getBool("variance_encoded_in_target", false))
     offsets = offsets * split(priors, 0, {1, 1})[1];
-  Tensor edges = sliceBetween(priors, 0, 0, 1, 1), low = slice(edges, -1, 0, 2), high = slice(edges, -1, 2, 2);
+  Tensor edges = sliceBetween(priors, 0, 0, 1, 1), low = slice(edges, -1, 0, 2),
+         high = slice(edges, -1, 2, 2);
   Tensor size = high - low;
   if (code != "CENTER_SIZE")
     return edges + (code == "CORNER" ? offsets : offsets * concat({size, size}, -1));
@@ -122,18 +123,19 @@ std::pair<Tensor, Tensor> detectInImage(const Field &parameters, int64_t image, 
   Tensor isCandidate = (scores > parameters.getNumber("confidence_threshold", -INFINITY)) &
                        ~equal(label, like(label, background)) & isAmongBest(scores, considered);
   Size perClass = considered < 0 ? scores.getExtent(1) : min(scores.getExtent(1), considered);
-  Detections found = detect(boxes, scores, isCandidate,
-                            like(scores, suppression.getNumber("nms_threshold", 0.3)), perClass,
-                            kept < 0 ? perClass * scores.getExtent(0) : kept);
+  Detections found =
+      detect(boxes, scores, isCandidate, like(scores, suppression.getNumber("nms_threshold", 0.3)),
+             perClass, kept < 0 ? perClass * scores.getExtent(0) : kept);
   Tensor owner = boxes.getExtent(0) == 1 ? found.classes * 0 : found.classes;
   Shape shape = {found.boxes.getExtent(0), 4};
   Tensor edges = gather(boxes, shape, {0, 0, indicesOf(shape)[1]},
                         {{0, unsqueeze(owner, {1})}, {1, unsqueeze(found.boxes, {1})}},
                         OutOfRange::Impossible);
-  Tensor rows = concat({builder.full(Float32, {shape[0], 1}, static_cast<double>(image)),
-                        unsqueeze(castTo(found.classes, Float32), {1}), unsqueeze(found.scores, {1}),
-                        parameters.getBool("clip", false) ? clip(edges, 0, 1) : edges},
-                       1);
+  Tensor rows =
+      concat({builder.full(Float32, {shape[0], 1}, static_cast<double>(image)),
+              unsqueeze(castTo(found.classes, Float32), {1}), unsqueeze(found.scores, {1}),
+              parameters.getBool("clip", false) ? clip(edges, 0, 1) : edges},
+             1);
   return {rows, found.isFound};
 }
 
@@ -146,7 +148,8 @@ Tensor buildDetectionOutput(Layer &layer) {
   if (images < 1 || images > kMostImages)
     refuse("the batch must be a fixed number up to {0}", kMostImages);
   Size classes = parameters.getInteger("num_classes");
-  Tensor priors = reshapeInferring(slice(layer[2], 0, 0, min(layer[2].getExtent(0), 1)), {layer[2].getExtent(1), -1, 4});
+  Tensor priors = reshapeInferring(slice(layer[2], 0, 0, min(layer[2].getExtent(0), 1)),
+                                   {layer[2].getExtent(1), -1, 4});
   const Size &count = priors.getExtent(1);
   Size kinds = parameters.getBool("share_location", true) ? 1 : classes;
   Tensor offsets = transpose(reshapeInferring(layer[0], {images, count, kinds, 4}), {0, 2, 1, 3});

@@ -55,7 +55,8 @@ Tensor buildEltwise(Layer &layer) {
     refuse("only a sum takes coefficients, and it needs one for each bottom");
   auto getTerm = [&](size_t bottom) {
     requireShape(layer[bottom], layer[0].getShape(), "bottom " + std::to_string(bottom));
-    return factors.empty() || factors[bottom] == 1 ? layer[bottom] : layer[bottom] * factors[bottom];
+    return factors.empty() || factors[bottom] == 1 ? layer[bottom]
+                                                   : layer[bottom] * factors[bottom];
   };
   Tensor result = getTerm(0);
   for (size_t bottom = 1; bottom < layer.bottoms.size(); ++bottom)
@@ -110,7 +111,8 @@ Handlers getElementwiseHandlers() {
       {"Bias", buildBias},
       {"Clip",
        [](Layer &l) {
-         return clip(l[0], l.get("clip_param").getNumber("min"), l.get("clip_param").getNumber("max"));
+         return clip(l[0], l.get("clip_param").getNumber("min"),
+                     l.get("clip_param").getNumber("max"));
        }},
       {"Dropout", buildDropout},
       {"ELU", [](Layer &l) { return elu(l[0], l.get("elu_param").getNumber("alpha", 1)); }},

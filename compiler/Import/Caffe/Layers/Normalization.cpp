@@ -11,7 +11,8 @@ Tensor buildBatchNorm(Layer &layer) {
   const Tensor &x = layer[0];
   double epsilon = parameters.getNumber("eps", 1e-5);
   Shape channels = x.getRank() > 1 ? getExtents(x, 1, 2) : Shape();
-  Tensor means = layer.takeBlob(channels, "means"), variances = layer.takeBlob(channels, "variances");
+  Tensor means = layer.takeBlob(channels, "means"),
+         variances = layer.takeBlob(channels, "variances");
   // The two are sums, and this is their weight.
   Tensor total = layer.takeBlob({}, "third blob");
   if (!parameters.getBool("use_global_stats", true)) {
@@ -104,8 +105,8 @@ Tensor buildSoftmax(Layer &layer) {
 
 Handlers getNormalizationHandlers() {
   return {
-      {"ArgMax", buildArgMax},       {"BatchNorm", buildBatchNorm}, {"LRN", buildLocalResponse},
-      {"MVN", buildMeanVariance},    {"Normalize", buildNormalize}, {"Reduction", buildReduction},
+      {"ArgMax", buildArgMax},    {"BatchNorm", buildBatchNorm}, {"LRN", buildLocalResponse},
+      {"MVN", buildMeanVariance}, {"Normalize", buildNormalize}, {"Reduction", buildReduction},
       {"Softmax", buildSoftmax},
   };
 }

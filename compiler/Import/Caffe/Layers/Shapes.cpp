@@ -52,7 +52,8 @@ Tensor buildReshape(Layer &layer) {
   // A zero copies the input's extent.
   for (int64_t extent : parameters.getMessage("shape").getIntegers("dim"))
     middle.push_back(extent == 0 ? x.getExtent(first + std::ssize(middle)) : extent);
-  return reshapeInferring(x, replaceAxes(x, first, count == -1 ? x.getRank() : first + count, middle));
+  return reshapeInferring(x,
+                          replaceAxes(x, first, count == -1 ? x.getRank() : first + count, middle));
 }
 
 Tensor buildCrop(Layer &layer) {

@@ -34,7 +34,8 @@ Window getWindow(const Field &parameters, const Tensor &x) {
   return window;
 }
 
-int64_t getPositive(const Field &parameters, const char *key, std::optional<int64_t> fallback = {}) {
+int64_t getPositive(const Field &parameters, const char *key,
+                    std::optional<int64_t> fallback = {}) {
   int64_t value = parameters.getInteger(key, fallback);
   if (value < 1)
     refuse("{0} must be positive, but is {1}", key, value);
@@ -54,7 +55,8 @@ Results buildConvolution(Layer &layer, bool isTransposed) {
   parameters.ignore({"engine", "force_nd_im2col"});
   if (layer[0].resolveAxis(parameters.getInteger("axis", 1)) != 1)
     refuse("the channels must be axis 1");
-  int64_t outputs = getPositive(parameters, "num_output"), groups = getPositive(parameters, "group", 1);
+  int64_t outputs = getPositive(parameters, "num_output"),
+          groups = getPositive(parameters, "group", 1);
   Results results;
   for (const Tensor &x : layer.bottoms) {
     Window window = getWindow(parameters, x);
@@ -123,7 +125,8 @@ Handlers getWindowHandlers() {
   return {
       {"Convolution", convolution},
       {"ConvolutionDepthwise", convolution},
-      {"Deconvolution", [](Layer &layer) { return buildConvolution(layer, /*isTransposed=*/true); }},
+      {"Deconvolution",
+       [](Layer &layer) { return buildConvolution(layer, /*isTransposed=*/true); }},
       {"DepthwiseConvolution", convolution},
       {"Embed", buildEmbed},
       {"InnerProduct", buildInnerProduct},

@@ -31,7 +31,10 @@ Tensor buildSlice(Node &n) {
 Tensor buildPad(Node &n) {
   Tensor x = n[0];
   std::string name = n.getChoice("mode", {"constant", "reflect", "edge", "wrap"});
-  Padding mode = name == "constant" ? Padding::Constant : name == "reflect" ? Padding::Reflect : name == "edge" ? Padding::Edge : Padding::Wrap;
+  Padding mode = name == "constant"  ? Padding::Constant
+                 : name == "reflect" ? Padding::Reflect
+                 : name == "edge"    ? Padding::Edge
+                                     : Padding::Wrap;
   Shape pads = getList(n, "pads", 1), before(x.getRank()), after(x.getRank());
   Axes axes = n.hasInput(3) ? n.getIntegers(3) : allAxes(x.getRank());
   if (pads.size() != 2 * axes.size())

@@ -1,6 +1,6 @@
 // Operators that sort, scan or select, and those whose result's size depends on the data.
-#include "compiler/Builder/Indexing.h"
 #include "compiler/Builder/Control.h"
+#include "compiler/Builder/Indexing.h"
 #include "compiler/Builder/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
 
@@ -32,7 +32,8 @@ auto cumulative(Reduction kind) {
   return [kind](Node &n) {
     if (countElements(n[1].getShape()) != 1)
       refuse("the axis must be a scalar");
-    return accumulate(kind, n[0], n.getIntegers(1)[0], n.getInt("exclusive", 0) != 0, n.getInt("reverse", 0) != 0);
+    return accumulate(kind, n[0], n.getIntegers(1)[0], n.getInt("exclusive", 0) != 0,
+                      n.getInt("reverse", 0) != 0);
   };
 }
 

@@ -19,7 +19,8 @@ Tensor buildReshape(Node &n) {
     else if (!extent.isConstant() && axis < x.getRank())
       // Following that rule for a formula would put a choice into every later shape.
       n.builder.require(max(extent - 1, -x.getExtent(axis)),
-                        "the size " + extent.str() + " is negative, or is 0 and so copies the input's");
+                        "the size " + extent.str() +
+                            " is negative, or is 0 and so copies the input's");
   }
   return reshapeInferring(x, shape);
 }

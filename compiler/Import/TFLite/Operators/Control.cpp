@@ -114,7 +114,8 @@ private:
                                 graph.getInfo(tensor).is_variable());
       });
     };
-    return hasHandle(body, outputs) || hasHandle(condition, toIntegers(condition.subgraph.outputs()));
+    return hasHandle(body, outputs) ||
+           hasHandle(condition, toIntegers(condition.subgraph.outputs()));
   }
 
   /// The converter writes to a list of tensors with slices whose sizes follow the counter. Only an

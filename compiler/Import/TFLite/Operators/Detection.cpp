@@ -10,7 +10,9 @@ namespace {
 
 using enum ElementType;
 
-Tensor countTrue(const Tensor &mask) { return reduceWindow(Reduction::Sum, castTo(mask, Int32), 1); }
+Tensor countTrue(const Tensor &mask) {
+  return reduceWindow(Reduction::Sum, castTo(mask, Int32), 1);
+}
 
 /// Cuts or fills the first axis.
 Tensor fitRows(const Tensor &x, const Size &rows) {
@@ -44,7 +46,8 @@ Results suppress(Node &n, bool givesScores) {
 
 class PostProcess {
 public:
-  explicit PostProcess(Node &n) : n(n), bytes(n.getCustomOptions().begin(), n.getCustomOptions().end()) {
+  explicit PostProcess(Node &n)
+      : n(n), bytes(n.getCustomOptions().begin(), n.getCustomOptions().end()) {
     if (!flexbuffers::VerifyBuffer(bytes.data(), bytes.size()) ||
         !flexbuffers::GetRoot(bytes).IsMap())
       refuse("its options are damaged");
@@ -68,10 +71,10 @@ public:
     Tensor total = countTrue(found.isFound);
     if (!get("use_regular_nms").AsBool())
       total = total / static_cast<double>(std::min(perBox, classes));
-    return {finish(take(boxes, found.boxes, 0, OutOfRange::Impossible),
-                   unsqueeze(found.isFound, {1})),
-            finish(castTo(found.classes, Float32), found.isFound),
-            finish(found.scores, found.isFound), reshape(castTo(total, Float32), {1})};
+    return {
+        finish(take(boxes, found.boxes, 0, OutOfRange::Impossible), unsqueeze(found.isFound, {1})),
+        finish(castTo(found.classes, Float32), found.isFound), finish(found.scores, found.isFound),
+        reshape(castTo(total, Float32), {1})};
   }
 
 private:
@@ -98,7 +101,8 @@ private:
     requireShape(n.getRaw(0), {1, count, max(n.getRaw(0).getExtent(-1), 4)}, "the boxes");
     Tensor codes = squeeze(n[0], {0}), anchors = n[2], sizes = slice(anchors, 1, 2, 2);
     auto unscale = [&](int64_t start, const char *y, const char *x) {
-      return slice(codes, 1, start, 2) / n.builder.known(Float32, {2}, {getNumber(y), getNumber(x)});
+      return slice(codes, 1, start, 2) /
+             n.builder.known(Float32, {2}, {getNumber(y), getNumber(x)});
     };
     Tensor centre = unscale(0, "y_scale", "x_scale") * sizes + slice(anchors, 1, 0, 2);
     Tensor half = 0.5 * exp(unscale(2, "h_scale", "w_scale")) * sizes;
@@ -120,7 +124,8 @@ private:
   /// A box competes with its best score, and then reports its best classes.
   Detections suppressOnce(const Tensor &boxes, const Tensor &scores, int64_t most,
                           int64_t perBox) const {
-    Detections best = choose(boxes, transpose(reduce(Reduction::Max, scores, {1}), {1, 0}), most, most);
+    Detections best =
+        choose(boxes, transpose(reduce(Reduction::Max, scores, {1}), {1, 0}), most, most);
     Tensor own = take(scores, best.boxes, 0, OutOfRange::Impossible);
     Tensor classes = findTop(own, min(own.getExtent(1), perBox), /*largest=*/true);
     Shape shape = {own.getExtent(0), perBox};

@@ -177,8 +177,9 @@ Operators getElementwiseOperators() {
       {"RELU6", unary([](X x) { return clip(x, 0, 6); })},
       {"RELU_0_TO_1", unary([](X x) { return clip(x, 0, 1); })},
       {"RELU_N1_TO_1", unary([](X x) { return clip(x, -1, 1); })},
-      {"RIGHT_SHIFT",
-       binary([](X x, X bits) { return shiftRight(x, clip(bits, 0, getBitWidth(x.getType()) - 1)); })},
+      {"RIGHT_SHIFT", binary([](X x, X bits) {
+         return shiftRight(x, clip(bits, 0, getBitWidth(x.getType()) - 1));
+       })},
       {"ROUND", unary(roundEven)},
       {"RSQRT", unary([](X x) { return 1 / sqrt(x); })},
       {"SELECT", buildSelect},

@@ -58,8 +58,9 @@ Tensor buildStridedSlice(Node &n) {
     } else if (has(options.new_axis_mask(), i)) {
       x = unsqueeze(x, {axis++});
     } else if (has(options.shrink_mask(), i)) {
-      x = take(x, has(options.begin_mask(), i) ? n.builder.full(Int32, {}, 0)
-                                               : getElement(n.getRaw(1), i),
+      x = take(x,
+               has(options.begin_mask(), i) ? n.builder.full(Int32, {}, 0)
+                                            : getElement(n.getRaw(1), i),
                axis);
     } else {
       auto getBound = [&](std::optional<Shape> &bounds, size_t input) {
@@ -69,8 +70,8 @@ Tensor buildStridedSlice(Node &n) {
       };
       Size first = steps[i] > 0 ? 0 : INT32_MAX, last = steps[i] > 0 ? INT32_MAX : INT32_MIN;
       Size from = has(options.begin_mask(), i) ? first : getBound(starts, 1);
-      Size to = has(options.end_mask(), i) ? last
-                                           : getBound(ends, 2) + (options.offset() ? from : 0);
+      Size to =
+          has(options.end_mask(), i) ? last : getBound(ends, 2) + (options.offset() ? from : 0);
       x = sliceBetween(x, axis++, from, to, steps[i]);
     }
   }
@@ -93,7 +94,8 @@ Tensor buildGather(Node &n) {
   int64_t after = std::ssize(shape);
   llvm::append_range(shape, llvm::drop_begin(x.getShape(), axis + 1));
   checkLimits(shape);
-  Indices all = indicesOf(shape), at = pick(all, allAxes(shared)), indices = pick(all, allAxes(axis));
+  Indices all = indicesOf(shape), at = pick(all, allAxes(shared)),
+          indices = pick(all, allAxes(axis));
   at.insert(at.end(), all.begin() + axis, all.begin() + after);
   indices.emplace_back();
   llvm::append_range(indices, llvm::drop_begin(all, after));

@@ -20,9 +20,7 @@ Tensor clipUnlessZero(const Tensor &x, float bound) {
 }
 
 /// A state has the batch that the file declares, and a symbolic batch must be that one.
-Tensor loadState(Node &n, size_t input, const Shape &shape) {
-  return reshape(n[input], shape);
-}
+Tensor loadState(Node &n, size_t input, const Shape &shape) { return reshape(n[input], shape); }
 
 void storeState(Node &n, size_t input, const Tensor &value) {
   const TensorInfo &info = n.getInputInfo(input);

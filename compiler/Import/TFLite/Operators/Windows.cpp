@@ -119,10 +119,10 @@ Tensor buildTransposeConv(Node &n) {
 
 Tensor buildTransposeConv3D(Node &n) {
   const auto &o = n.get<Conv3DOptions>();
-  return applyWeights(n, {2, 1, 3}, o.activation(),
-                      transposedConvolution(
-                          o.padding(), n.getShape(0), {o.stride_d(), o.stride_h(), o.stride_w()},
-                          {o.dilation_d(), o.dilation_h(), o.dilation_w()}, {4, 3, 0, 1, 2}));
+  return applyWeights(
+      n, {2, 1, 3}, o.activation(),
+      transposedConvolution(o.padding(), n.getShape(0), {o.stride_d(), o.stride_h(), o.stride_w()},
+                            {o.dilation_d(), o.dilation_h(), o.dilation_w()}, {4, 3, 0, 1, 2}));
 }
 
 /// MediaPipe's. Its options are a C structure.
@@ -210,7 +210,9 @@ Tensor resize(Node &n, Tensor x, bool alignCorners, bool halfPixel, bool isNeare
                                    : !halfPixel ? Asymmetric
                                    : isNearest  ? ShiftedHalf
                                                 : HalfPixel,
-                    .filter = !isNearest ? Linear : alignCorners ? RoundHalfUp : Floor};
+                    .filter = !isNearest     ? Linear
+                              : alignCorners ? RoundHalfUp
+                                             : Floor};
   for (int64_t axis : {1, 2}) {
     const Size &size = sizes[axis - 1];
     n.builder.require(min(size, x.getExtent(axis)) - 1, "an image to resize must not be empty");
