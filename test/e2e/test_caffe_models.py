@@ -109,7 +109,7 @@ def test_spelling_and_version_change_nothing(tmp_path):
     net = small_net()
     text, weights = net.prototxt(), net.caffemodel()
     check(text, weights, (1, 3, 9, 7))
-    as_layer = 'layer { name: "in" type: "Input" top: "data" input_param { shape { dim: [1, 3, 9, 7] } } }\n'
+    as_layer = 'layer { type: "Input" top: "data" input_param { shape { dim: [1, 3, 9, 7] } } }'
     doubles = {
         name: [blob.astype(np.float64) for blob in blobs] for name, blobs in net.blobs.items()
     }

@@ -38,7 +38,7 @@ ROOMY_PROFILE = {
 
 
 def products():
-    """A packed weight with odd columns, a padded window, and factors that are both along the sum."""
+    """A packed weight with odd columns, a padded window, and two factors along the sum."""
     text = """(float[m, 139] x, float[1, 20, 9, 15] image, float[2, m, k] q, float[2, n, k] keys)
         => (linear, features, scores) {
         product = MatMul(x, w) biased = Add(product, b) linear = Relu(biased)

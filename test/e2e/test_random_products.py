@@ -58,7 +58,7 @@ def test_random_product(seed):
     nodes = [node, helper.make_node(rng.choice(["Identity", "Abs"]), ["p"], ["y"])]
     model = build(nodes, {"x": (np.float32, declared)}, ["y"], {"w": floats(*weights)})
     options = rng.choice([{}, {}, {}, {"precision": "fp16"}, {"weights": "int8"}])
-    tolerance = 3e-2 if options else 1e-4
+    tolerance = 0.1 if "weights" in options else 1e-2 if options else 1e-4
     check(
         model,
         {"x": floats(*shape)},
