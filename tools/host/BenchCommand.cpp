@@ -46,6 +46,13 @@ void printTimes(std::string_view title, const std::vector<double> &samples) {
             << at(0) << ", max " << at(100) << ", mean " << formatMilliseconds(mean) << "\n";
 }
 
+/// TFLite's converter joins the names of all that it has fused with ';', into hundreds of letters.
+std::string shorten(const std::string &node) {
+  constexpr size_t kWidth = 60;
+  size_t end = node.size() > kWidth ? node.find(';') : std::string::npos;
+  return end == std::string::npos ? node : node.substr(0, end) + ";...";
+}
+
 struct DispatchTimes {
   size_t index = 0;
   std::string node;
@@ -100,7 +107,8 @@ void printProfile(const std::vector<DispatchTimes> &dispatches) {
   for (const DispatchTimes &dispatch : dispatches)
     table.add({std::to_string(dispatch.index), formatFixed(dispatch.seconds * 1e3, 3),
                ratio(100 * dispatch.seconds, total),
-               ratio(dispatch.operations / 1e9, dispatch.seconds), dispatch.node, dispatch.tiling});
+               ratio(dispatch.operations / 1e9, dispatch.seconds), shorten(dispatch.node),
+               dispatch.tiling});
   std::cout << "\nmedian time of each dispatch, run alone:\n";
   table.print(std::cout);
   std::cout << "total: " << formatMilliseconds(total) << " in " << dispatches.size()
