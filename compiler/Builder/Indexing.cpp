@@ -48,7 +48,7 @@ Axes getAxesFrom(const Tensor &x, int64_t first) {
 }
 
 Tensor sliceBetween(const Tensor &x, int64_t axis, const Size &from, const Size &to, int64_t step) {
-  Size extent = x.getExtent(axis);
+  const Size &extent = x.getExtent(axis);
   step = std::clamp<int64_t>(step, -INT32_MAX, INT32_MAX);
   if (step == 0)
     refuse("a step is zero");

@@ -89,7 +89,7 @@ Tensor buildNonMaxSuppression(Node &n) {
                          " do not fit scores of shape " + toString(scores.getShape());
   if (n[0].getRank() != 3 || scores.getRank() != 3)
     throw Refusal(mismatch);
-  const Shape shape = scores.getShape();
+  const Shape &shape = scores.getShape();
   for (auto [extent, expected] : llvm::zip(n[0].getShape(), Shape{shape[0], shape[2], 4}))
     n.builder.requireEqual(extent, expected, mismatch);
   auto [low, high] = getEdges(n);
