@@ -83,7 +83,7 @@ private:
     const TileGrid &grid = product.getGrid();
     Size first = index * tiling.getStage();
     std::vector<Vector> vectors;
-    for (auto [row, quad] :
+    for (const auto &[row, quad] :
          share(tiling.getHeight(), tiling.getStage() / 4, product.isRowOperandAlongSum())) {
       vectors.push_back({rowMemory, row * layout.rowStride + quad * layout.quadStride});
       for (int64_t i = 0; i < 4; ++i) {
@@ -92,7 +92,7 @@ private:
             product.readRow(grid.getBlockRow(row), step, isInSum(step, 4)));
       }
     }
-    for (auto [step, position] :
+    for (const auto &[step, position] :
          share(tiling.getStage(), tiling.getWidth() / 4, !product.isColumnOperandAlongSum())) {
       vectors.push_back({columnMemory, step * layout.stepStride + position});
       for (const Slot &column : grid.getBlockVector(position))
