@@ -12,6 +12,8 @@ if(NOT MODELC_BUILD_COMPILER)
   return()
 endif()
 add_subdirectory(compiler)
+add_library(modelc-guard-pages MODULE e2e/GuardPages.cpp)
+target_link_libraries(modelc-guard-pages PRIVATE ${CMAKE_DL_LIBS})
 
 # Some installations keep LLVM's test programs apart from its tools.
 set(llvm_folders ${LLVM_TOOLS_BINARY_DIR} ${LLVM_INSTALL_PREFIX}/libexec/llvm)

@@ -107,7 +107,10 @@ private:
   }
 
   Values takeBest(const Values &state, X threshold) {
-    Size best = kernel.bind(state[kBest], boxes, /*differsByLane=*/false);
+    // lavapipe runs the body once more with no lane active, and still loads from addresses that are
+    // equal in all lanes. By then there may be no best box.
+    Size best = kernel.bind(lesser(scalar(state[kBest]), word(max(boxes - 1, 0))), boxes,
+                            /*differsByLane=*/false);
     Size taken = kernel.bind(state[kTaken], width - boxes, /*differsByLane=*/false);
     kernel.guard({-kernel.getLane()}, [&] { kernel.store(state[kBest], list * width + taken); });
     Box winner = readBox(best);
