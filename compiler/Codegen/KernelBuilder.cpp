@@ -42,12 +42,23 @@ void KernelBuilder::inBlock(Block *block, function_ref<void()> body) {
 }
 
 Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, LoopBody body) {
+  // lavapipe runs a loop of unknown length once more with no lane active, and still loads from
+  // addresses that are equal in all lanes. Only descriptors would keep such loads in bounds.
+  bool overruns = !count.isConstant() && getTarget(function).getDeviceAddresses();
+  auto keepBelow = [&](Value index, const Size &end) -> Value {
+    if (!overruns)
+      return index;
+    Size last = max((differsByLane(end) ? end.getMax() : end) - 1, 0);
+    return arith::MinSIOp::create(ops, location, index, emit(last));
+  };
   // A loop of one trip gets no loop op.
   auto repeat = [&](const Size &trips, const Size &start, int64_t steps) {
     auto runSteps = [&](const Size &trip) {
       for (int64_t step = 0; step < steps; ++step) {
         Size index = start + trip * steps + step;
-        values = body(start.isConstant() ? index : rename(index, count), std::move(values));
+        if (!start.isConstant())
+          index = bind(keepBelow(emit(index), count), count, differsByLane(index));
+        values = body(index, std::move(values));
       }
     };
     if (trips == 1)
@@ -59,7 +70,7 @@ Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, Loo
     setMaxTrips(op, trips.getMax());
     inBlock(op.getBody(), [&] {
       values.assign(op.getRegionIterArgs().begin(), op.getRegionIterArgs().end());
-      runSteps(bind(op.getInductionVar(), trips, /*differsByLane=*/false));
+      runSteps(bind(keepBelow(op.getInductionVar(), trips), trips, /*differsByLane=*/false));
       if (!values.empty())
         scf::YieldOp::create(ops, location, values);
     });

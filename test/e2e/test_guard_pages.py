@@ -5,7 +5,7 @@ import pytest
 
 import modelc
 from dev.paths import build_dir
-from harness import command, floats, single
+from harness import command, floats, parse, single
 
 LIMITS = np.int64([600]), np.float32([0.3]), np.float32([2])
 MODELS = {
@@ -17,6 +17,10 @@ MODELS = {
         constant=[2, 3, 4],
     ),
     "product": single("MatMul", floats(13, 512), floats(512, 1023)),
+    "product of symbolic depth": (
+        parse("(float[3, 33, n] x, float[3, n, 333] w) => (y) { y = MatMul(x, w) }"),
+        {"x": floats(3, 33, 512), "w": floats(3, 512, 333)},
+    ),
     "padded convolution": single("Conv", floats(1, 8, 16, 16), floats(8, 8, 3, 3), pads=[1] * 4),
 }
 

@@ -20,6 +20,7 @@ _NO_TESTS = 5
 _SANITIZERS = ("address,undefined", "thread")
 _SANITIZER_OPTIONS = {
     "UBSAN_OPTIONS": "print_stacktrace=1",
+    "LSAN_OPTIONS": f"suppressions={ROOT / 'test/runtime/driver-leaks.txt'}",
     # The driver synchronises its own threads in ways that an uninstrumented library hides.
     "TSAN_OPTIONS": "ignore_noninstrumented_modules=1",
 }
