@@ -157,6 +157,9 @@ Status PhysicalDevice::init(const InstanceFunctions &vk, VkPhysicalDevice device
   chain.link(candidates);
   vk.vkGetPhysicalDeviceFeatures2(handle, &chain.head());
   info.features |= chain.findSupported(candidates);
+  // lavapipe's compiler overruns its stack on doubles in subgroups of 16.
+  if (properties.vendorID == VK_VENDOR_ID_MESA && info.subgroup_size > 8)
+    info.features &= ~uint64_t{MODELC_FEATURE_FLOAT64};
   if (has(MODELC_FEATURE_COOPERATIVE_MATRIX))
     MODELC_TRY(listMatrixShapes(vk, *this));
   restrictTo(info.features);
