@@ -71,7 +71,9 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
         suite("end to end (pytest)", pytest)
         devices = vulkan.other_test_devices(toolchain.prefix, env)
         for name, variables in devices.items():
-            suite(f"end to end on {name}", [*pytest, f"--other-device={name}"], **variables)
+            # pytest would take an argument with a space for a path.
+            device = f"--other-device={name.replace(' ', '-')}"
+            suite(f"end to end on {name}", [*pytest, device], **variables)
     for name, package in vulkan.SYSTEM_TEST_DEVICES.items():
         if name not in devices:
             say(f"skipped the tests on {name}, which Debian's {package} provides")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import sys
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
@@ -13,6 +14,7 @@ from ._errors import Error
 
 # Not resolved: in a build tree this file is a link, and the binaries lie beside the link.
 PACKAGE = Path(__file__).absolute().parent
+_KEEP_DRIVERS = "VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING"
 
 
 class Tensor(ctypes.Structure):
@@ -123,6 +125,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 @functools.cache
 def library() -> ctypes.CDLL:
+    # Each session would load the driver anew, and SwiftShader leaks until the thousandth aborts.
+    if _KEEP_DRIVERS not in os.environ:
+        os.putenv(_KEEP_DRIVERS, "1")
     path = PACKAGE / "lib" / ("libmodelc.dylib" if sys.platform == "darwin" else "libmodelc.so")
     try:
         loaded = ctypes.CDLL(str(path))
