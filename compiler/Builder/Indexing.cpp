@@ -88,18 +88,23 @@ Tensor tile(const Tensor &x, const Shape &repeats) {
   return view(x, tiled, indices);
 }
 
-Tensor reshapeInferring(const Tensor &x, Shape shape) {
-  std::string negative = "the shape " + toString(shape) + " has a negative size";
-  auto inferred = llvm::find(shape, Size(-1));
-  if (inferred != shape.end())
-    *inferred = 1;
+Shape requireExtents(Builder &builder, Shape shape) {
+  std::string message = "the shape " + toString(shape) + " has a negative size";
   for (Size &extent : shape) {
-    x.getBuilder().require(extent, negative);
+    builder.require(extent, message);
     extent = max(extent, 0);
   }
+  return shape;
+}
+
+Tensor reshapeInferring(const Tensor &x, Shape shape) {
+  auto inferred = static_cast<size_t>(llvm::find(shape, Size(-1)) - shape.begin());
+  if (inferred < shape.size())
+    shape[inferred] = 1;
+  shape = requireExtents(x.getBuilder(), std::move(shape));
   checkLimits(shape);
-  if (inferred != shape.end())
-    *inferred = floorDiv(countElements(x.getShape()), countElements(shape));
+  if (inferred < shape.size())
+    shape[inferred] = floorDiv(countElements(x.getShape()), countElements(shape));
   return reshape(x, shape);
 }
 

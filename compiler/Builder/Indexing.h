@@ -15,6 +15,8 @@ Tensor sliceBetween(const Tensor &x, int64_t axis, const Size &from, const Size 
 /// The parts must add up to the axis.
 std::vector<Tensor> split(const Tensor &x, int64_t axis, const Shape &parts);
 Tensor tile(const Tensor &x, const Shape &repeats);
+/// Demands that no extent is negative, and gives a shape whose bounds show it.
+Shape requireExtents(Builder &builder, Shape shape);
 /// One extent of -1 takes what the others leave.
 Tensor reshapeInferring(const Tensor &x, Shape shape);
 

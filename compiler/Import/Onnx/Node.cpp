@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/Node.h"
 
+#include "compiler/Builder/Indexing.h"
 #include "compiler/Builder/Limits.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/Operators.h"
@@ -58,15 +59,7 @@ Shape Node::getSizes(size_t input) const {
   return sizes;
 }
 
-Shape Node::getShape(size_t input) const {
-  Shape shape = getSizes(input);
-  std::string message = "the shape " + toString(shape) + " has a negative size";
-  for (Size &extent : shape) {
-    builder.require(extent, message);
-    extent = max(extent, 0);
-  }
-  return shape;
-}
+Shape Node::getShape(size_t input) const { return requireExtents(builder, getSizes(input)); }
 
 std::vector<int64_t> Node::getIntegers(size_t input) const {
   std::vector<int64_t> integers;
