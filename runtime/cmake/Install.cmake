@@ -9,11 +9,14 @@ set_target_properties(modelc-runtime-static PROPERTIES EXPORT_NAME runtime-stati
 install(TARGETS modelc-runtime modelc-runtime-static EXPORT modelc COMPONENT runtime
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/modelc TYPE INCLUDE COMPONENT runtime)
-install(EXPORT modelc NAMESPACE modelc:: FILE modelcConfig.cmake DESTINATION ${package_dir}
+install(EXPORT modelc NAMESPACE modelc:: FILE modelcTargets.cmake DESTINATION ${package_dir}
         COMPONENT runtime)
 write_basic_package_version_file(modelcConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/modelcConfigVersion.cmake DESTINATION ${package_dir}
-        COMPONENT runtime)
+file(RELATIVE_PATH to_programs ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/modelc ${CMAKE_INSTALL_FULL_BINDIR})
+configure_file(cmake/modelcConfig.cmake.in modelcConfig.cmake @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/modelcConfig.cmake cmake/AddBundle.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/modelcConfigVersion.cmake
+        DESTINATION ${package_dir} COMPONENT runtime)
 
 # Some compilers write their own folder into every library as a search path.
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")

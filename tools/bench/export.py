@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -16,20 +17,26 @@ from . import networks
 from .files import ModelFiles
 
 
+def export_onnx(module: Any, inputs: dict[str, Any], path: Path) -> None:
+    with torch.no_grad():
+        torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            str(path),
+            input_names=list(inputs),
+            output_names=["output"],
+            opset_version=18,
+            external_data=False,
+            verbose=False,
+        )
+
+
 def export(name: str, files: ModelFiles) -> None:
     module, inputs = networks.create(name)
     example = tuple(inputs.values())
     with torch.no_grad():
         torch.jit.trace(module, example, check_trace=False).save(str(files.torchscript))
-        torch.onnx.export(
-            module,
-            example,
-            str(files.onnx),
-            input_names=list(inputs),
-            output_names=["output"],
-            opset_version=18,
-            external_data=False,
-        )
+    export_onnx(module, inputs, files.onnx)
     arrays = {input_name: tensor.numpy() for input_name, tensor in inputs.items()}
     session = onnxruntime.InferenceSession(files.onnx, providers=["CPUExecutionProvider"])
     np.savez(files.inputs, **arrays)

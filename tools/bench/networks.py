@@ -11,6 +11,15 @@ import transformers
 # A module with one output, and its inputs by name.
 Network = tuple[Any, dict[str, Any]]
 
+_SMALL = {"hidden_size": 384, "intermediate_size": 1536}
+# For a machine that cannot download: where each model departs from its type's defaults.
+_ARCHITECTURES: dict[str, dict[str, Any]] = {
+    "sentence-transformers/all-MiniLM-L6-v2": dict(_SMALL, model_type="bert", num_hidden_layers=6),
+    "facebook/dinov2-small": dict(_SMALL, model_type="dinov2", num_attention_heads=6),
+    "openai/whisper-tiny": {"model_type": "whisper"},
+    "distilbert/distilgpt2": {"model_type": "gpt2", "n_layer": 6},
+}
+
 
 class _FirstOutput(torch.nn.Module):  # type: ignore[misc]
     """Gives a transformers model the positional inputs and plain output that tracers need."""
@@ -28,8 +37,10 @@ def _transformer(model: Any, **inputs: Any) -> Network:
     return _FirstOutput(model, list(inputs)), inputs
 
 
-def _pretrained(kind: Any, name: str, **settings: Any) -> Any:
-    return kind.from_pretrained(name, dtype=torch.float32, **settings)
+def _load(name: str, kind: Any, pretrained: bool, **settings: Any) -> Any:
+    if pretrained:
+        return kind.from_pretrained(name, dtype=torch.float32, **settings)
+    return kind.from_config(transformers.AutoConfig.for_model(**_ARCHITECTURES[name], **settings))
 
 
 def _picture(batch: int = 1) -> Any:
@@ -40,8 +51,8 @@ def _product() -> Network:
     return torch.nn.Linear(1024, 1024), {"x": torch.randn(1024, 1024)}
 
 
-def _resnet(name: str) -> Network:
-    return timm.create_model(name, pretrained=True), {"image": _picture()}
+def _resnet(name: str, pretrained: bool) -> Network:
+    return timm.create_model(name, pretrained=pretrained), {"image": _picture()}
 
 
 def _mobilenetv2() -> Network:
@@ -56,31 +67,31 @@ def _mobilenetv2() -> Network:
     return model, {"image": _picture()}
 
 
-def _minilm() -> Network:
-    model = _pretrained(transformers.AutoModel, "sentence-transformers/all-MiniLM-L6-v2")
+def _minilm(pretrained: bool) -> Network:
+    model = _load("sentence-transformers/all-MiniLM-L6-v2", transformers.AutoModel, pretrained)
     return _transformer(model, input_ids=torch.randint(1000, 30000, (1, 128)))
 
 
-def _dinov2() -> Network:
-    model = _pretrained(transformers.AutoModel, "facebook/dinov2-small")
+def _dinov2(pretrained: bool) -> Network:
+    model = _load("facebook/dinov2-small", transformers.AutoModel, pretrained)
     return _transformer(model, pixel_values=_picture())
 
 
-def _whisper() -> Network:
-    model = _pretrained(transformers.AutoModel, "openai/whisper-tiny")
+def _whisper(pretrained: bool) -> Network:
+    model = _load("openai/whisper-tiny", transformers.AutoModel, pretrained)
     return _transformer(model.encoder, input_features=torch.randn(1, 80, 3000))
 
 
-def _distilgpt2() -> Network:
-    model = _pretrained(transformers.AutoModelForCausalLM, "distilbert/distilgpt2", use_cache=False)
+def _distilgpt2(pretrained: bool) -> Network:
+    model = _load("distilbert/distilgpt2", transformers.AutoModelForCausalLM, pretrained, use_cache=False)
     return _transformer(model, input_ids=torch.randint(0, 50000, (1, 32)))
 
 
-_BUILDERS: dict[str, Callable[[], Network]] = {
-    "product": _product,
-    "resnet18": lambda: _resnet("resnet18.a1_in1k"),
-    "resnet50": lambda: _resnet("resnet50.a1_in1k"),
-    "mobilenetv2": _mobilenetv2,
+_BUILDERS: dict[str, Callable[[bool], Network]] = {
+    "product": lambda _: _product(),
+    "resnet18": lambda pretrained: _resnet("resnet18.a1_in1k", pretrained),
+    "resnet50": lambda pretrained: _resnet("resnet50.a1_in1k", pretrained),
+    "mobilenetv2": lambda _: _mobilenetv2(),
     "minilm": _minilm,
     "dinov2": _dinov2,
     "whisper": _whisper,
@@ -88,7 +99,7 @@ _BUILDERS: dict[str, Callable[[], Network]] = {
 }
 
 
-def create(name: str) -> Network:
+def create(name: str, *, pretrained: bool = True) -> Network:
     torch.manual_seed(0)
-    module, inputs = _BUILDERS[name]()
+    module, inputs = _BUILDERS[name](pretrained)
     return module.eval(), inputs

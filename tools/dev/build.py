@@ -56,8 +56,17 @@ def build(
         step(" ".join(["building", *targets]), ninja, env=env, quiet=quiet, lock=lock)
 
 
-def install(toolchain: Toolchain, prefix: Path) -> None:
-    """Builds only the runtime, and copies it to `prefix`."""
-    build(toolchain, targets=["modelc-runtime", "modelc-runtime-static"])
+def install(toolchain: Toolchain, prefix: Path, *, compiler: bool = True) -> None:
+    """Builds only what is installed, and copies it to `prefix`."""
+    components = {"runtime": ["modelc-runtime", "modelc-runtime-static"]}
+    if compiler:
+        components["compiler"] = ["modelc", "modelc-run"]
     command = [toolchain.program("cmake"), "--install", str(build_dir()), "--prefix", str(prefix)]
-    step(f"installing into {prefix}", [*command, "--component", "runtime"])
+    for name, targets in components.items():
+        build(toolchain, targets=targets)
+        step(
+            f"installing the {name} into {prefix}",
+            [*command, "--component", name, "--strip"],
+            env=toolchain.build_environment(),
+            quiet=True,
+        )

@@ -19,6 +19,7 @@ from .paths import ROOT
 from .process import DevError, become
 from .testing import run_sanitized_tests, run_tests
 from .toolchain import Toolchain, prepend
+from .wheel import make_wheel
 
 _USAGE = """\
 usage: ./dev COMMAND [ARGUMENT...]
@@ -28,7 +29,8 @@ usage: ./dev COMMAND [ARGUMENT...]
   test [--all] [PYTEST_ARGUMENT...]     run the lit, GoogleTest and pytest suites
   lint [--all] [--fix] [--base REV]     check format, style and types
   bench [--help]                        time modelc beside other Vulkan engines
-  install PREFIX                        install the runtime's headers and libraries
+  install PREFIX [--runtime-only]       install the programs, the runtime and its CMake package
+  wheel                                 write the Python wheel to dist/
   shaders [--help]                      build the amd family's kernels with RADV, with no GPU
   fuzz [NAME...] [--minutes N]          fuzz the importers and the bundle loader under sanitizers
   run COMMAND...                        run a command with modelc and the toolchain on its paths
@@ -117,9 +119,16 @@ def _become_bench(toolchain: Toolchain, module: str, arguments: Sequence[str]) -
 
 def _install(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="./dev install")
-    parser.add_argument("prefix", type=Path, metavar="PREFIX", help="gains include/ and lib/")
-    prefix = parser.parse_args(arguments).prefix
-    install(Toolchain.ensure(), prefix.expanduser().absolute())
+    parser.add_argument("prefix", type=Path, metavar="PREFIX", help="gains bin/, include/ and lib/")
+    parser.add_argument("--runtime-only", action="store_true", help="leave out the programs")
+    options = parser.parse_args(arguments)
+    prefix = options.prefix.expanduser().absolute()
+    install(Toolchain.ensure(), prefix, compiler=not options.runtime_only)
+
+
+def _wheel(arguments: Sequence[str]) -> None:
+    argparse.ArgumentParser(prog="./dev wheel").parse_args(arguments)
+    print(make_wheel(Toolchain.ensure(), ROOT / "dist"))
 
 
 def _fuzz(arguments: Sequence[str]) -> None:
@@ -151,6 +160,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "lint": _lint,
     "bench": _bench,
     "install": _install,
+    "wheel": _wheel,
     "shaders": _shaders,
     "fuzz": _fuzz,
     "run": _run,

@@ -74,11 +74,18 @@ def ensure_environment(recipe_file: Path) -> Path:
             if prefix.exists():
                 shutil.rmtree(prefix)
             _install_conda_packages(recipe, prefix, lock)
-            if recipe.pip_packages:
-                pip = [str(prefix / "bin/python"), "-s", "-E", "-m", "pip", "install"]
-                step("installing Python packages", [*pip, *recipe.pip_packages], lock=lock)
+            _install_pip_packages(recipe, prefix, lock)
             marker.touch()
     return prefix
+
+
+def _install_pip_packages(recipe: Recipe, prefix: Path, lock: int) -> None:
+    """An entry with a flag, such as "--no-deps NAME", gets a command of its own."""
+    pip = [str(prefix / "bin/python"), "-s", "-E", "-m", "pip", "install"]
+    plain = [entry for entry in recipe.pip_packages if not entry.startswith("--")]
+    flagged = [entry.split() for entry in recipe.pip_packages if entry.startswith("--")]
+    for arguments in filter(None, [plain, *flagged]):
+        step("installing Python packages", [*pip, *arguments], lock=lock)
 
 
 def _install_conda_packages(recipe: Recipe, prefix: Path, lock: int) -> None:
