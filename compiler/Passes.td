@@ -31,6 +31,14 @@ def MatchAttention : GraphPass<"graph-match-attention"> {
   let summary = "Make one op of a softmax between two products, however it was spelled";
 }
 
+def MergeSmallOps : GraphPass<"graph-merge-small-ops"> {
+  let summary = "Compute many small, independent ops of one form as one op over their stack";
+}
+
+def HoistFromLoops : GraphPass<"graph-hoist-from-loops"> {
+  let summary = "Do ahead of a loop, for all its trips at once, what no earlier trip affects";
+}
+
 def SinkViews : GraphPass<"graph-sink-views"> {
   let summary = "Keep elementwise work next to its producer, ahead of reshapes and transposes";
 }
@@ -73,12 +81,16 @@ def ChoosePrecision : GraphPass<"graph-choose-precision"> {
   let summary = "Mark the weights, results and operands that may be rounded to f16";
 }
 
+def FuseLoops : GraphPass<"graph-fuse-loops"> {
+  let summary = "Run a loop in one kernel, if it is small or its elements are independent";
+}
+
 def LimitBindings : GraphPass<"graph-limit-bindings"> {
   let summary = "Copy inputs into the arena for dispatches that would need too many bindings";
 }
 
 def TileRoutines : GraphPass<"graph-tile-routines"> {
-  let summary = "Deal out the work of attention and of box suppression";
+  let summary = "Deal out the work of the ops that have generators of their own";
 }
 
 def ChooseLayouts : GraphPass<"graph-choose-layouts"> {

@@ -40,18 +40,6 @@ bool mayBeOne(const Size &size) {
 /// Not negative exactly where the two are equal.
 Size slackOfEquality(const Size &lhs, const Size &rhs) { return min(lhs - rhs, rhs - lhs); }
 
-Tensor narrowPositions(const Tensor &positions) {
-  if (isFloat(positions.getType()) || positions.getType() == ElementType::Bool)
-    refuse("the indices are {0}, but integers are needed", getName(positions.getType()));
-  if (getBitWidth(positions.getType()) < 32 || positions.getType() == ElementType::Int32)
-    return castTo(positions, ElementType::Int32);
-  // Saturating keeps a huge index out of range.
-  Tensor limited = minimum(positions, like(positions, INT32_MAX));
-  if (isSignedInteger(positions.getType()))
-    limited = maximum(limited, like(positions, INT32_MIN));
-  return castTo(limited, ElementType::Int32);
-}
-
 void requireIndexForEachAxis(const Tensor &x, const Indices &indices) {
   if (std::ssize(indices) != x.getRank())
     refuse("a tensor of shape {0} stands where one with {1} axes is needed", toString(x.getShape()),
@@ -274,6 +262,24 @@ Tensor alongAxis(const Tensor &vector, const Shape &shape, int64_t axis) {
     throw Refusal(mismatch);
   vector.getBuilder().requireEqual(vector.getExtent(0), shape[axis], mismatch);
   return view(vector, shape, {indicesOf(shape)[axis]});
+}
+
+Tensor narrowPositions(const Tensor &positions) {
+  if (isFloat(positions.getType()) || positions.getType() == ElementType::Bool)
+    refuse("the indices are {0}, but integers are needed", getName(positions.getType()));
+  if (getBitWidth(positions.getType()) < 32 || positions.getType() == ElementType::Int32)
+    return castTo(positions, ElementType::Int32);
+  // A loop's counter was widened for the model, and is best seen as it is.
+  Value wide = positions.getState().value;
+  if (auto cast = wide ? wide.getDefiningOp<linalg::GenericOp>() : nullptr;
+      graph::isElementwise(cast) && cast.getBody()->getOperations().size() == 2 &&
+      isa<arith::ExtSIOp>(cast.getBody()->front()) && getElementType(cast.getInputs()[0]).isInteger(32))
+    return wrap(positions.getBuilder(), ElementType::Int32, cast.getInputs()[0]);
+  // Saturating keeps a huge index out of range.
+  Tensor limited = minimum(positions, like(positions, INT32_MAX));
+  if (isSignedInteger(positions.getType()))
+    limited = maximum(limited, like(positions, INT32_MIN));
+  return castTo(limited, ElementType::Int32);
 }
 
 Tensor gather(const Tensor &x, const Shape &shape, Indices indices,

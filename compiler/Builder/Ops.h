@@ -101,6 +101,8 @@ struct Position {
   int64_t axis;
   Tensor values;
 };
+/// Integers as int32. One that does not fit stays out of any axis's range.
+Tensor narrowPositions(const Tensor &positions);
 enum class OutOfRange : uint8_t { Fail, Impossible };
 /// Like `view`, but `positions` replace some of `indices`. A negative one counts from the end.
 Tensor gather(const Tensor &x, const Shape &shape, Indices indices,

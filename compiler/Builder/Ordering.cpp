@@ -14,8 +14,8 @@ using enum ElementType;
 
 /// How many neighbours one pass of `accumulate` combines.
 constexpr int64_t kRadix = 16;
-/// A long axis is searched in chunks of this many, and then their winners are.
-constexpr int64_t kChunk = 512;
+/// An axis of up to this length is put in order by comparing all its pairs.
+constexpr int64_t kMaxCountedLength = 256;
 
 Shape withLast(Shape shape, const Shape &last) {
   shape.pop_back();
@@ -43,20 +43,30 @@ Tensor findSmallestByCounting(const Tensor &keys, const Size &count) {
   return reshape(scatter(broadcastTo(position, shape), offsets, countElements(result)), result);
 }
 
+/// The smallest keys lie in the `count` chunks with the smallest minima, so only those are searched.
+/// The chunks keep their order, which decides ties.
 Tensor findSmallest(const Tensor &keys, const Size &count) {
+  Builder &builder = keys.getBuilder();
   const Size &length = keys.getExtent(-1);
-  if (length.getMax() <= 2 * kChunk || count.getMax() > kChunk / 4)
+  int64_t ratio = length.getMax() / std::max<int64_t>(count.getMax(), 1);
+  if (length.getMax() <= kMaxCountedLength || ratio < 4)
     return findSmallestByCounting(keys, count);
-  // The filler ties with the largest key at worst, and then loses for coming last.
-  Shape chunks = withLast(keys.getShape(), {ceilDiv(length, kChunk), kChunk});
+  auto width = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(std::sqrt(ratio))));
+  Shape chunks = withLast(keys.getShape(), {max(ceilDiv(length, width), count), width});
   Indices all = indicesOf(chunks), indices(all.begin(), all.end() - 1);
-  indices.back() = indices.back() * kChunk + all.back();
-  Tensor chunked = view(keys, chunks, indices, keys.getType() == Int32 ? INT32_MAX : 0x1p63);
-  Tensor winners = findSmallestByCounting(chunked, count);
-  Shape merged = withLast(keys.getShape(), {ceilDiv(length, kChunk) * count});
-  Tensor positions = winners + countAlong(keys.getBuilder(), winners.getShape(), -2) * kChunk;
-  return takeAlongLast(reshape(positions, merged),
-                       findSmallest(reshape(takeAlongLast(chunked, winners), merged), count));
+  indices.back() = indices.back() * width + all.back();
+  // The filler ties with the largest key at worst, and then loses for coming last.
+  double filler = keys.getType() == Int32 ? INT32_MAX : 0x1p63;
+  Tensor minima = reduceWindow(Reduction::Min, view(keys, chunks, indices, filler), 1);
+  Tensor chosen = findSmallest(minima, count);
+  chosen = takeAlongLast(chosen, findSmallestByCounting(chosen, count));
+  Tensor positions =
+      reshape(unsqueeze(chosen, {-1}) * static_cast<double>(width) + countAlong(builder, {width}, 0),
+              withLast(keys.getShape(), {count * width}));
+  Tensor last = builder.known(Int32, {}, {length - 1});
+  Tensor candidates =
+      where(positions <= last, takeAlongLast(keys, minimum(positions, last)), like(keys, filler));
+  return takeAlongLast(positions, findSmallest(candidates, count));
 }
 
 } // namespace

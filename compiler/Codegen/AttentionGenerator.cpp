@@ -1,7 +1,8 @@
 // A thread takes whole queries, and walks the keys a block at a time (online softmax). It carries
 // the highest logit so far, and the sums of the weights and of the weighted values relative to it,
-// which it scales down whenever a block raises that peak. No thread needs another's results, and
-// all of them read the same keys and values at once, so those loads are broadcasts.
+// which it scales down whenever a block raises that peak. The lanes read the same keys and
+// values at once, so those loads are broadcasts. Where queries are too few to fill the device,
+// slices of the workgroup take turns at the blocks, and add up their sums at the end.
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Codegen/Scalar.h"
 #include "compiler/Codegen/TileGrid.h"
@@ -21,6 +22,8 @@ constexpr int64_t kMaxHeldDepth = 128, kWorkingRegisters = 32;
 constexpr int64_t kLongDepthUnroll = 8;
 /// Sums advance in groups of this many, which is one vector load of the values.
 constexpr size_t kWidthGroup = 4;
+/// The sums that each thread puts in shared memory at a time.
+constexpr int64_t kTradedAtOnce = 12;
 
 /// Where the product is read for the element of `value` at `indices`.
 std::optional<Indices> locate(linalg::GenericOp product, Value value, const Indices &indices,
@@ -57,12 +60,13 @@ public:
     state.append(1 + grid.countRows(), number(0));
     int64_t block = kernel.tiling.getUnroll();
     Size rest = mod(keys, block);
+    bool isSliced = kernel.tiling.getSlices() > 1;
     state = addBlocks(0, floorDiv(keys, block), block, state);
-    if (!rest.isConstant())
+    if (!rest.isConstant() || isSliced)
       state = addBlocks(keys - rest, rest, 1, state);
     else if (rest != 0)
       state = addBlocks(keys - rest, 1, rest.getConstantTerm(), state);
-    store(state);
+    store(isSliced ? addUpSlices(state) : state);
     return grid.getWorkgroups();
   }
 
@@ -136,7 +140,10 @@ private:
   }
 
   Values addBlocks(const Size &start, const Size &count, int64_t length, const Values &state) {
-    return kernel.loop(count, 1, state, [&](const Size &number, const Values &before) {
+    int64_t slices = kernel.tiling.getSlices();
+    Size turns = slices == 1 ? count : ceilDiv(max(count - kernel.getSlice(), 0), slices);
+    return kernel.loop(turns, 1, state, [&](const Size &turn, const Values &before) {
+      Size number = slices == 1 ? turn : kernel.rename(turn * slices + kernel.getSlice(), count);
       Indices block;
       for (int64_t i = 0; i < length; ++i) {
         Size key = start + number * length + i;
@@ -180,6 +187,35 @@ private:
     return after;
   }
 
+  /// Gives the whole state in every slice.
+  Values addUpSlices(const Values &state) {
+    int64_t threads = kernel.tiling.getWorkgroup(), lanes = kernel.tiling.getLanes();
+    Value shared = kernel.createShared(threads * kTradedAtOnce, kernel.ops.getF32Type());
+    auto trade = [&](ArrayRef<Value> own, auto combine) {
+      for (auto [place, value] : llvm::enumerate(own))
+        kernel.storeShared(value, shared, kernel.getThread() + threads * static_cast<int64_t>(place));
+      kernel.barrier();
+      Values all;
+      for (int64_t start = 0; start < threads * std::ssize(own); start += threads) {
+        all.push_back(kernel.loadShared(shared, start + kernel.getLane()));
+        for (int64_t other = lanes; other < threads; other += lanes)
+          all.back() = combine(scalar(all.back()),
+                               scalar(kernel.loadShared(shared, start + other + kernel.getLane())));
+      }
+      kernel.barrier();
+      return all;
+    };
+    Values whole = trade(state[0], [](ScalarValue a, ScalarValue b) { return select(a > b, a, b); });
+    ScalarValue decay = (scalar(state[0]) - scalar(whole[0])).apply<math::ExpOp>();
+    Values scaled;
+    for (Value sum : llvm::drop_begin(state))
+      scaled.push_back(scalar(sum) * decay);
+    for (size_t start = 0; start < scaled.size(); start += kTradedAtOnce)
+      llvm::append_range(whole, trade(ArrayRef(scaled).drop_front(start).take_front(kTradedAtOnce),
+                                      std::plus<ScalarValue>()));
+    return whole;
+  }
+
   void store(const Values &state) {
     // The peak's own weight is 1, so any other total is zero or NaN. With no key the sum is empty.
     ScalarValue total = scalar(state[1]), inverse = 1 / total, bits = total.bitcast();
@@ -193,7 +229,9 @@ private:
       results.push_back(reader.read(dispatch.getYielded(), grid.getIndices(row, 0)));
     }
     // The tile's rows divide the width, so they are inside or outside together.
-    kernel.guard(grid.getInside(0, 0), [&] {
+    Condition inside = grid.getInside(0, 0);
+    inside.push_back(-kernel.getSlice());
+    kernel.guard(inside, [&] {
       for (auto [row, result] : llvm::enumerate(results))
         kernel.store(result, getStoredOffset(dispatch, grid.getIndices(row, 0)));
     });

@@ -36,8 +36,8 @@ bool isSmall(graph::DispatchOp dispatch) {
 bool canBePlaced(graph::DispatchOp part, graph::DispatchOp whole) {
   // A part that is itself a concatenation may have no kernel left to do the storing.
   return part && part->hasOneUse() && part->getBlock() == whole->getBlock() && isSmall(part) &&
-         !isa_and_present<graph::ScatterOp, graph::SuppressOp, graph::ConcatOp>(
-             part.getYielded().getDefiningOp());
+         !graph::storesItself(part.getYielded().getDefiningOp()) &&
+         !part.getYielded().getDefiningOp<graph::ConcatOp>();
 }
 
 } // namespace

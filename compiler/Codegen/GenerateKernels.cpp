@@ -34,22 +34,23 @@ std::string getStructure(graph::DispatchOp dispatch) {
   std::string text = printStructure(dispatch);
   llvm::raw_string_ostream stream(text);
   // A failure names its node, so those cannot be shared.
-  for (graph::GatherOp gather : dispatch.getBody()->getOps<graph::GatherOp>())
-    if (gather.getChecked())
-      stream << gather.getLoc();
-  if (dispatch.getYielded().getDefiningOp<graph::SuppressOp>())
-    stream << dispatch.getLoc();
+  llvm::interleaveComma(graph::findChecks(dispatch), stream);
   return text;
 }
 
 Size estimateCost(graph::DispatchOp dispatch) {
-  Size cost = countElements(getShape(dispatch.getType()));
+  Size cost = countElements(dispatch.getDomain());
   for (linalg::GenericOp generic : dispatch.getBody()->getOps<linalg::GenericOp>())
     cost = cost + countElements(graph::getLoopExtents(generic)) *
                       static_cast<int64_t>(generic.getBody()->getOperations().size() - 1);
   for (graph::AttentionOp attention : dispatch.getBody()->getOps<graph::AttentionOp>())
     cost = cost + countElements(getShape(attention.getLogits())) *
                       (getShape(attention.getValues()).back() * 2 + 4);
+  for (auto product : dispatch.getBody()->getOps<graph::SparseProductOp>())
+    cost = cost + countElements(getShape(product.getValues())) * getShape(product.getTable())[1] * 2;
+  for (auto loop : dispatch.getBody()->getOps<graph::FusedLoopOp>())
+    for (auto step : loop.getBody()->getOps<graph::DispatchOp>())
+      cost = cost + loop.getTrips().getValue() * estimateCost(step);
   return cost;
 }
 
@@ -57,9 +58,11 @@ DictionaryAttr createReport(graph::DispatchOp dispatch, graph::TilingAttr tiling
   llvm::SetVector<StringRef> names;
   if (linalg::GenericOp root = graph::findOp(dispatch, graph::isReduction))
     names.insert(getNodeName(root.getLoc()));
-  for (Operation &op : dispatch.getBody()->without_terminator())
-    if (!isFreeToRepeat(&op))
-      names.insert(getNodeName(op.getLoc()));
+  dispatch.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op->getNumResults() != 0 && !isFreeToRepeat(op))
+      names.insert(getNodeName(op->getLoc()));
+    return isa<linalg::GenericOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
   names.insert(getNodeName(dispatch.getLoc()));
   Builder builder(dispatch);
   return builder.getDictionaryAttr(
@@ -79,6 +82,12 @@ Size runGenerator(KernelBuilder &kernel, graph::DispatchOp dispatch) {
     return generateAttention(kernel, dispatch);
   case graph::Generator::Suppression:
     return generateSuppression(kernel, dispatch);
+  case graph::Generator::Sparse:
+    return generateSparseProduct(kernel, dispatch);
+  case graph::Generator::Compaction:
+    return generateCompaction(kernel, dispatch);
+  case graph::Generator::Loop:
+    return generateLoop(kernel, dispatch);
   }
   llvm_unreachable("unknown generator");
 }

@@ -20,4 +20,13 @@ Size generateAttention(KernelBuilder &kernel, graph::DispatchOp dispatch);
 /// graph.suppress.
 Size generateSuppression(KernelBuilder &kernel, graph::DispatchOp dispatch);
 
+/// graph.sparse_product, with its epilogue.
+Size generateSparseProduct(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
+/// graph.compact.
+Size generateCompaction(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
+/// graph.fused_loop.
+Size generateLoop(KernelBuilder &kernel, graph::DispatchOp dispatch);
+
 } // namespace modelc

@@ -174,6 +174,21 @@ Value KernelBuilder::createShared(int64_t count, Type element) {
                                   count);
 }
 
+Value KernelBuilder::loadShared(Value shared, const Size &index, const Condition &mask) {
+  Value holds = emitCondition(mask), position = emit(index);
+  if (hasIdleLanes && differsByLane(index)) {
+    auto count = static_cast<int64_t>(shared.getDefiningOp<kernel::SharedOp>().getCount());
+    position = arith::MinUIOp::create(ops, location, position, emit(count - 1));
+  }
+  return kernel::LoadOp::create(ops, location,
+                                cast<kernel::BufferType>(shared.getType()).getElement(), shared,
+                                position, 0, holds, Value(), 1, false);
+}
+
+void KernelBuilder::storeShared(Value value, Value shared, const Size &index) {
+  kernel::StoreOp::create(ops, location, value, shared, emit(index), 0, 1);
+}
+
 std::pair<Value, int64_t> KernelBuilder::emitWithOffset(const Size &index) {
   return {emit(index - index.getConstantTerm()), index.getConstantTerm()};
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "compiler/Codegen/Pieces.h"
+#include "compiler/Codegen/Scalar.h"
 #include "dialects/Kernel/Kernel.h"
 
 #include "mlir/IR/Builders.h"
@@ -47,6 +48,7 @@ public:
   bool differsByLane(const Size &size) const;
 
   mlir::Value emit(const Size &size);
+  ScalarValue getScalar(const Size &size) { return {ops, emit(size)}; }
   /// Null if the condition always holds.
   mlir::Value emitCondition(const Condition &condition);
 
@@ -68,6 +70,8 @@ public:
 
   /// Memory of the workgroup, for `count` elements.
   mlir::Value createShared(int64_t count, mlir::Type element);
+  mlir::Value loadShared(mlir::Value shared, const Size &index, const Condition &mask = {});
+  void storeShared(mlir::Value value, mlir::Value shared, const Size &index);
   void barrier() { kernel::BarrierOp::create(ops, location); }
   /// An index as the ops take it: a value, and a constant to add.
   std::pair<mlir::Value, int64_t> emitWithOffset(const Size &index);

@@ -43,8 +43,12 @@ bool dependsOnLane(Value value) {
   sources.insert(value);
   for (size_t i = 0; i < sources.size(); ++i) {
     Operation *op = sources[i].getDefiningOp();
-    if (!op)
+    if (!op) {
+      auto loop = dyn_cast<scf::ForOp>(sources[i].getParentBlock()->getParentOp());
+      if (loop && loop.getInductionVar() != sources[i])
+        return true;
       continue;
+    }
     auto load = dyn_cast<kernel::LoadOp>(op);
     if (isa<kernel::LaneIdOp, kernel::ThreadIdOp>(op) || op->getNumRegions() > 0 ||
         (load && load.getLanes()))
@@ -74,7 +78,9 @@ void TensorReader::define(Value tensor, const Indices &indices, Value value) {
 Value TensorReader::read(Value tensor, const Indices &indices, const Condition &mask) {
   if (auto input = dyn_cast<BlockArgument>(tensor)) {
     Shape shape = getShape(tensor);
-    return kernel.load(input.getArgNumber(), linearize(indices, shape), countElements(shape), mask);
+    Size offset = linearize(indices, shape);
+    return loader ? loader(input, offset, mask)
+                  : kernel.load(input.getArgNumber(), offset, countElements(shape), mask);
   }
   KernelBuilder::MemoKey key = getKey(tensor, indices, mask);
   if (Value known = kernel.recall(key))
@@ -160,6 +166,19 @@ Value TensorReader::readGather(graph::GatherOp gather, const Indices &indices,
     all.push_back(kernel.bind(safe, count, differsByLane));
   }
   return read(gather.getInput(), gather.getMap().apply(all), mask);
+}
+
+void TensorReader::scatter(graph::ScatterOp op, const Indices &indices, Condition inside,
+                           const Size &start, function_ref<Value(Value)> encode) {
+  Size extent = getShape(op.getType())[0];
+  setActive(inside);
+  Value value = read(op.getValues(), indices);
+  ScalarValue given(kernel.ops, read(op.getOffsets(), indices));
+  // A negative offset is huge without its sign, so both ends land one past the last element.
+  Size offset = kernel.bind(given.apply<arith::MinUIOp>(kernel.getScalar(extent)), extent + 1,
+                            /*differsByLane=*/true);
+  inside.push_back(extent - 1 - offset);
+  kernel.guard(inside, [&] { kernel.store(encode ? encode(value) : value, start + offset); });
 }
 
 Values TensorReader::step(linalg::GenericOp generic, const Indices &loops, const Values &partial,

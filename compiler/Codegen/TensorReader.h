@@ -9,7 +9,13 @@ namespace modelc {
 
 class TensorReader {
 public:
-  explicit TensorReader(KernelBuilder &kernel) : kernel(kernel) {}
+  /// Gives an element of a dispatch's input, or zero where the mask does not hold.
+  using Loader =
+      std::function<mlir::Value(mlir::BlockArgument, const Size &offset, const Condition &mask)>;
+
+  /// With no loader, the dispatch's inputs are the kernel's.
+  explicit TensorReader(KernelBuilder &kernel, Loader loader = nullptr)
+      : kernel(kernel), loader(std::move(loader)) {}
 
   /// Where `mask` does not hold, the indices may be out of range and the value means nothing.
   mlir::Value read(mlir::Value tensor, const Indices &indices, const Condition &mask = {});
@@ -19,6 +25,10 @@ public:
 
   /// Says which threads will use the next values. Only those can fail the run.
   void setActive(Condition condition) { active = std::move(condition); }
+
+  /// Stores one of a scatter's values, in a vector that begins at `start` of the kernel's result.
+  void scatter(graph::ScatterOp op, const Indices &indices, Condition inside,
+               const Size &start = 0, llvm::function_ref<mlir::Value(mlir::Value)> encode = nullptr);
 
   /// Applies the generic's body at `loops` to the partial results.
   Values step(mlir::linalg::GenericOp generic, const Indices &loops, const Values &partial,
@@ -32,6 +42,7 @@ private:
   mlir::Value createConstant(mlir::TypedAttr value);
 
   KernelBuilder &kernel;
+  Loader loader;
   Condition active;
 };
 

@@ -24,8 +24,11 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createFormIntegerProducts(options.weights));
   graph.addPass(createExpandDequantize());
   graph.addPass(createInlineScales());
-  if (options.fuse)
+  if (options.fuse) {
     graph.addPass(createMatchAttention());
+    graph.addPass(createMergeSmallOps(options.weights));
+    graph.addPass(createHoistFromLoops());
+  }
   graph.addPass(createSinkViews());
   graph.addPass(createFoldScales());
   graph.addPass(createMergeProducts());
@@ -40,6 +43,8 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createUpdateStates());
   if (options.precision.half)
     graph.addPass(createChoosePrecision(options.weights, options.precision));
+  if (options.fuse)
+    graph.addPass(createFuseLoops());
   graph.addPass(createLimitBindings());
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());

@@ -150,7 +150,7 @@ constexpr TileRow kPhoneSplitRow[] = {wholeGroup(64, 4, 1.00),
 constexpr Family kFamilies[] = {
     {"portable", false, 64, 8192, 64 << 10, kPortableContraction, kPortableMap, kPortableSplitRow},
     {"cpu", true, 0, 64, 128 << 10, kCpuContraction, kCpuMap, kCpuSplitRow},
-    {"nvidia", false, 128, 16384, 2 << 20, kNvidiaContraction, kPortableMap, kDesktopSplitRow, 256},
+    {"nvidia", false, 128, 16384, 2 << 20, kNvidiaContraction, kPortableMap, kDesktopSplitRow, 256, 16},
     {"amd", false, 128, 16384, 2 << 20, kAmdContraction, kPortableMap, kDesktopSplitRow, 128},
     {"intel", false, 128, 8192, 1 << 20, kIntelContraction, kPortableMap, kDesktopSplitRow, 128},
     {"apple", false, 128, 8192, 512 << 10, kAppleContraction, kPortableMap, kDesktopSplitRow, 128},

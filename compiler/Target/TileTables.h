@@ -36,6 +36,8 @@ struct Family {
   std::span<const TileRow> contraction, map, splitRow;
   /// The floats that a thread can hold. The default leaves a CPU to spill as it likes.
   int64_t registers = 512;
+  /// The most slices of a workgroup that share the keys of attention.
+  int64_t keySlices = 1;
 };
 
 std::span<const Family> getFamilies();

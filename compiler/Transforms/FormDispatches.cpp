@@ -7,6 +7,7 @@
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Copies.h"
 #include "compiler/Transforms/Fusion.h"
+#include "compiler/Transforms/InPlace.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -24,6 +25,16 @@ Value createCopy(OpOperand &use, Value value) {
   OpBuilder builder(use.getOwner());
   Shape shape = getShape(value);
   return graph::ViewOp::create(builder, value.getLoc(), value, shape, indicesOf(shape));
+}
+
+/// Such a state holds weights that only the app writes, and costs a run nothing.
+bool isUnchangedState(OpOperand *exit) {
+  auto function = dyn_cast<func::FuncOp>(exit->getOwner()->getParentOp());
+  if (!function || !isa<func::ReturnOp>(exit->getOwner()))
+    return false;
+  auto state = function.getResultAttrOfType<IntegerAttr>(exit->getOperandNumber(),
+                                                         graph::kNextStateAttribute);
+  return state && exit->get() == function.getArgument(state.getInt());
 }
 
 void claimOutput(OpOperand &output, Outputs &outputs) {
@@ -55,12 +66,11 @@ void claimOutput(OpOperand &output, Outputs &outputs) {
 /// one waits elsewhere and is copied at the end of the trip.
 void protectCarried(graph::LoopOp loop) {
   Block *body = loop.getBody();
-  for (auto [carried, next] :
-       llvm::zip(body->getArguments(), body->getTerminator()->getOpOperands())) {
-    Operation *producer = next.get().getDefiningOp();
-    if (llvm::all_of(carried.getUsers(), [&](Operation *user) {
-          return body->findAncestorOpInBlock(*user)->isBeforeInBlock(producer);
-        }))
+  auto pairs = llvm::zip(body->getArguments(), body->getTerminator()->getOpOperands());
+  for (auto [carried, next] : pairs)
+    moveBehindReaders(carried, next.get().getDefiningOp<graph::DispatchOp>());
+  for (auto [carried, next] : pairs) {
+    if (findEndangeredReads(carried, next.get().getDefiningOp<graph::DispatchOp>()).empty())
       continue;
     OpBuilder builder(body->getTerminator());
     graph::DispatchOp copy = createCopyDispatch(builder, next.get());
@@ -111,6 +121,7 @@ private:
     for (Operation *op : graph::getOpsInOrder(function))
       if (isa<func::ReturnOp, graph::ContinueOp, graph::LoopOp, graph::ReadOp>(op))
         llvm::append_range(exits, llvm::make_pointer_range(op->getOpOperands()));
+    llvm::erase_if(exits, isUnchangedState);
     Outputs outputs;
     for (OpOperand *exit : exits)
       claimOutput(*exit, outputs);

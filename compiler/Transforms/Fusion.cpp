@@ -2,7 +2,7 @@
 // and it would compute each element once; otherwise it is stored and starts a group. Since a group
 // stores only its last value, groups cannot form a cycle.
 //
-// A group holds at most one root (a contraction, a window reduction or attention), reached by
+// A group holds at most one root (a product, a window reduction or attention), reached by
 // elementwise ops alone, or any number of reductions over the same rows. Attention also takes the
 // product that makes its logits. Weak point: a value with readers in two groups is always stored,
 // even where computing it twice would be cheaper.
@@ -31,7 +31,7 @@ Rows getRows(Operation *reduction) {
 }
 
 bool isRoot(Operation *op) {
-  return isa<graph::AttentionOp>(op) || (graph::isReduction(op) && !graph::isRowReduction(op));
+  return isa<graph::AttentionOp, graph::SparseProductOp>(op) || (graph::isReduction(op) && !graph::isRowReduction(op));
 }
 
 struct Group : FusionGroup {
@@ -132,9 +132,9 @@ private:
   bool canJoin(Operation *op, const Read &read) const {
     if (!fuse || read.repeated || read.group->ops.size() >= kMaxGroupOps)
       return false;
-    // Work must not move into a loop, and a scatter's elements cannot be asked for one by one.
+    // Work must not move into a loop.
     if (op->getBlock() != read.group->result.getParentBlock() ||
-        isa<graph::ScatterOp, graph::SuppressOp>(op))
+        graph::storesItself(op))
       return false;
     // A table this large takes a binding of its own.
     base::TargetAttr target = getTarget(op);
@@ -199,8 +199,11 @@ private:
   static bool repeats(OpOperand &operand) {
     Operation *op = operand.getOwner();
     // A concat computes every input at every position, and masks all but one.
-    if (isa<graph::ConcatOp, graph::SuppressOp>(op))
+    if (isa<graph::ConcatOp, graph::SuppressOp, graph::CompactOp>(op))
       return true;
+    // A row's range costs next to nothing beside its sum.
+    if (isa<graph::SparseProductOp>(op))
+      return operand.getOperandNumber() >= 2;
     if (isa<graph::AttentionOp>(op))
       return operand.getOperandNumber() == 1;
     if (isa<graph::ScatterOp>(op))

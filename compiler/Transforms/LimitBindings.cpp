@@ -17,9 +17,7 @@ int64_t countBindings(graph::DispatchOp dispatch, bool afterRead) {
   values.push_back(dispatch);
   auto isWeight = [](Value value) { return value.getDefiningOp<graph::ConstantOp>() != nullptr; };
   auto isInArena = [&](Value value) { return !isExternal(value) && !isWeight(value); };
-  bool canFail = llvm::any_of(dispatch.getBody()->getOps<graph::GatherOp>(),
-                              [](graph::GatherOp gather) { return gather.getChecked(); }) ||
-                 dispatch.getYielded().getDefiningOp<graph::SuppressOp>();
+  bool canFail = !graph::findChecks(dispatch).empty();
   return llvm::count_if(values, isExternal) + llvm::any_of(values, isWeight) +
          (afterRead || llvm::any_of(values, isInArena)) + canFail;
 }

@@ -304,9 +304,7 @@ private:
 } // namespace
 
 std::vector<TilingCandidate> rankTilings(graph::DispatchOp dispatch, bool withVariants) {
-  // Such a root has a generator of its own, which no table describes.
-  if (llvm::any_of(*dispatch.getBody(),
-                   [](Operation &op) { return isa<graph::AttentionOp, graph::SuppressOp>(op); }))
+  if (llvm::any_of(*dispatch.getBody(), graph::isRoutine))
     return {};
   return Ranker(dispatch).rank(withVariants);
 }

@@ -6,9 +6,7 @@
 // Weak point: a writer that shifts its state, as a delay line does, always needs the copy.
 #include "compiler/Passes.h"
 #include "compiler/Transforms/Copies.h"
-#include "dialects/Graph/Generics.h"
-
-#include <set>
+#include "compiler/Transforms/InPlace.h"
 
 using namespace mlir;
 
@@ -17,64 +15,10 @@ namespace modelc {
 #include "compiler/Passes.h.inc"
 namespace {
 
-/// Follows the reads of one thread of a dispatch, back from the element that it stores.
-class OwnElementProof {
-public:
-  OwnElementProof(graph::DispatchOp writer, BlockArgument old) : writer(writer), old(old) {
-    SmallVector<Value> open = {old};
-    while (!open.empty())
-      if (Value value = open.pop_back_val(); dependent.insert(value).second)
-        for (Operation *user : value.getUsers())
-          llvm::append_range(open, user->getResults());
-  }
-
-  bool holds() {
-    Indices indices = indicesOf(writer.getDomain());
-    Value stored = writer.getYielded();
-    if (auto scatter = stored.getDefiningOp<graph::ScatterOp>()) {
-      auto offsets = scatter.getOffsets().getDefiningOp<graph::IndexOp>();
-      if (!offsets)
-        return false;
-      written = offsets.getMap().apply(indices)[0];
-      stored = scatter.getValues();
-    } else {
-      written = linearize(pick(indices, writer.getStoredOrder()), getShape(writer.getType()));
-    }
-    return getElementType(old) == getElementType(stored) && readsOwn(stored, indices);
-  }
-
-private:
-  bool readsOwn(Value value, const Indices &indices) {
-    if (!dependent.contains(value))
-      return true;
-    Size offset = linearize(indices, getShape(value));
-    if (value == old)
-      return recombine(offset) == recombine(written);
-    if (!followed[value].insert(offset).second)
-      return true;
-    Operation *op = value.getDefiningOp();
-    if (auto view = dyn_cast<graph::ViewInterface>(op))
-      return readsOwn(view.getSource(), view.mapIndices(indices));
-    return graph::isElementwise(op) &&
-           llvm::all_of(op->getOperands(), [&](Value input) { return readsOwn(input, indices); });
-  }
-
-  graph::DispatchOp writer;
-  BlockArgument old;
-  Size written;
-  DenseSet<Value> dependent;
-  DenseMap<Value, std::set<Size, SizeOrder>> followed;
-};
-
 struct Update {
   BlockArgument old;
   graph::DispatchOp writer;
   DictionaryAttr state;
-
-  /// The op that holds `use` and stands in the same block as the writer.
-  Operation *getReader(OpOperand &use) const {
-    return writer->getBlock()->findAncestorOpInBlock(*use.getOwner());
-  }
 };
 
 /// In the state's own bytes, a scatter keeps the other elements without reading them.
@@ -90,25 +34,8 @@ void dropInto(graph::DispatchOp writer) {
   writer.getBody()->eraseArgument(into.getArgNumber());
 }
 
-void moveBehindReaders(const Update &update) {
-  Operation *last = update.writer;
-  for (OpOperand &use : update.old.getUses())
-    if (last->isBeforeInBlock(update.getReader(use)))
-      last = update.getReader(use);
-  auto comesLater = [&](OpOperand &use) { return last->isBeforeInBlock(update.getReader(use)); };
-  if (last != update.writer && llvm::all_of(update.writer->getUses(), comesLater))
-    update.writer->moveAfter(last);
-}
-
 void protectReaders(Update update) {
-  SmallVector<OpOperand *> endangered;
-  for (OpOperand &use : update.old.getUses())
-    if (use.getOwner() == update.writer
-            ? !OwnElementProof(update.writer,
-                               update.writer.getBody()->getArgument(use.getOperandNumber()))
-                   .holds()
-            : update.writer->isBeforeInBlock(update.getReader(use)))
-      endangered.push_back(&use);
+  SmallVector<OpOperand *> endangered = findEndangeredReads(update.old, update.writer);
   if (endangered.empty())
     return;
 
@@ -133,7 +60,7 @@ class UpdateStates : public impl::UpdateStatesBase<UpdateStates> {
     for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
       auto number = function.getResultAttrOfType<IntegerAttr>(result.getOperandNumber(),
                                                               graph::kNextStateAttribute);
-      if (!number)
+      if (!number || isa<BlockArgument>(result.get()))
         continue;
       Update update{
           function.getArgument(number.getInt()), result.get().getDefiningOp<graph::DispatchOp>(),
@@ -143,7 +70,8 @@ class UpdateStates : public impl::UpdateStatesBase<UpdateStates> {
         updates.push_back(update);
     }
     // A writer that moves is also a reader of other states, so all moves come before any proof.
-    llvm::for_each(updates, moveBehindReaders);
+    for (const Update &update : updates)
+      moveBehindReaders(update.old, update.writer);
     llvm::for_each(updates, protectReaders);
   }
 };

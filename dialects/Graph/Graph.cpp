@@ -113,6 +113,24 @@ SmallVector<Operation *> getOpsInOrder(Operation *function) {
   return ops;
 }
 
+bool storesItself(Operation *op) {
+  return isa_and_present<ScatterOp, SuppressOp, CompactOp, FusedLoopOp>(op);
+}
+
+bool isRoutine(Operation &op) {
+  return isa<AttentionOp, SuppressOp, SparseProductOp, CompactOp, FusedLoopOp>(op);
+}
+
+SmallVector<Location> findChecks(DispatchOp dispatch) {
+  SmallVector<Location> checks;
+  dispatch.walk([&](Operation *op) {
+    auto gather = dyn_cast<GatherOp>(op);
+    if ((gather && gather.getChecked()) || isa<SuppressOp, SparseProductOp>(op))
+      checks.push_back(op->getLoc());
+  });
+  return checks;
+}
+
 Value getYielded(Block &block) { return block.getTerminator()->getOperand(0); }
 
 LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, Generator,
@@ -314,6 +332,40 @@ LogicalResult SuppressOp::verify() {
   if (getShape(getEdges()) != Shape{keys[0], keys[1], 4} || getShape(getType())[0] != keys[0])
     return emitOpError("needs four edges for each key, and a row of the result for each list");
   return success();
+}
+
+LogicalResult SparseProductOp::verify() {
+  Shape rows = getShape(getStarts()), entries = getShape(getIndices()), result = rows;
+  result.push_back(getShape(getTable())[1]);
+  if (rows.empty() || rows.size() != entries.size() || getShape(getCounts()) != rows ||
+      getShape(getValues()) != entries || !std::equal(rows.begin(), rows.end() - 1, entries.begin()))
+    return emitOpError("needs a count for each start and a value for each index, in one batch");
+  if (getShape(getType()) != result)
+    return emitOpError("needs a result with the table's columns for each row");
+  return success();
+}
+
+LogicalResult CompactOp::verify() {
+  Shape shape = getShape(getInput());
+  if (!shape.empty())
+    shape.back() = shape.back() * 2 + 1;
+  if (shape.empty() || getShape(getType()) != shape)
+    return emitOpError("needs room for the positions, the values and the count of each row");
+  return success();
+}
+
+Shape FusedLoopOp::getOffsets(Block &body) {
+  Shape offsets = {0};
+  for (Value value : body.getTerminator()->getOperands())
+    offsets.push_back(offsets.back() + countElements(getShape(value)));
+  return offsets;
+}
+
+Size FusedLoopOp::countCells(Block &body) {
+  Size cells = 1;
+  for (DispatchOp dispatch : body.getOps<DispatchOp>())
+    cells = max(cells, countElements(dispatch.getDomain()));
+  return cells;
 }
 
 LogicalResult ReadOp::verify() {

@@ -57,6 +57,13 @@ llvm::SmallVector<Op> getOpsInOrder(mlir::Operation *function) {
   return ops;
 }
 
+/// Whether the op decides where its elements go, so that they cannot be asked for one by one.
+bool storesItself(mlir::Operation *op);
+/// Whether the op has a generator of its own, which no tile table describes.
+bool isRoutine(mlir::Operation &op);
+/// The nodes whose work in this dispatch can fail a run.
+llvm::SmallVector<mlir::Location> findChecks(DispatchOp dispatch);
+
 /// The value that a block ending in `graph.yield` gives.
 mlir::Value getYielded(mlir::Block &block);
 

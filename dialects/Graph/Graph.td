@@ -33,7 +33,10 @@ def Graph_Generator : I32Enum<"Generator", "the code generator of a dispatch", [
     I32EnumCase<"Row", 1, "row">,
     I32EnumCase<"Contraction", 2, "contraction">,
     I32EnumCase<"Attention", 3, "attention">,
-    I32EnumCase<"Suppression", 4, "suppression">]> {
+    I32EnumCase<"Suppression", 4, "suppression">,
+    I32EnumCase<"Sparse", 5, "sparse">,
+    I32EnumCase<"Compaction", 6, "compaction">,
+    I32EnumCase<"Loop", 7, "loop">]> {
   let cppNamespace = "::modelc::graph";
 }
 
@@ -66,7 +69,7 @@ def Graph_TilingAttr : AttrDef<Graph_Dialect, "Tiling"> {
 
     With `split_rows`, the lanes share one row of the row generator, or the
     reduction of one tile of a contraction. With `slices`, that many groups of
-    lanes each take a part of a tile's reduction (split-K).
+    lanes each take a part of a tile's reduction (split-K), or of attention's keys.
 
     With `stage`, a workgroup's tiles lie one above the other, and it copies that
     many steps of both operands at a time into one of `buffers` places in shared
@@ -314,6 +317,48 @@ def Graph_SuppressOp : Graph_Op<"suppress", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Graph_SparseProductOp : Graph_Op<"sparse_product", [Pure]> {
+  let summary = "Each row is a weighted sum of the rows of `table` that it lists";
+  let description = [{
+    `starts` and `counts` are [batch..., rows], and give each row a range of
+    `indices` and `values`, which are [batch..., entries]. `table` is [depth,
+    columns], and the result [batch..., rows, columns]. With `checked`, a range
+    or an index outside its axis fails the run; either way no stray memory is
+    read.
+
+    ```mlir
+    %y = graph.sparse_product %starts, %counts, %indices, %values, %table checked
+        : (tensor<4xi32>, tensor<4xi32>, tensor<9xi32>, tensor<9xf32>, tensor<50x8xf32>)
+        -> tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[I32]>:$starts, RankedTensorOf<[I32]>:$counts,
+                       RankedTensorOf<[I32]>:$indices, RankedTensorOf<[F32]>:$values,
+                       2DTensorOf<[F32]>:$table, UnitAttr:$checked);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    operands (`checked` $checked^)? attr-dict `:` functional-type(operands, $result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_CompactOp : Graph_Op<"compact", [Pure]> {
+  let summary = "Lists the elements of each row that are not zero";
+  let description = [{
+    For a last axis of `n`, the result has room for `n` positions, then for the
+    bits of `n` values, and then the count. The order within a list is fixed for
+    a target, and what lies beyond the count is undefined.
+
+    ```mlir
+    %lists = graph.compact %x : (tensor<2x90xf32>) -> tensor<2x181xi32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$input);
+  let results = (outs RankedTensorOf<[I32]>:$result);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, $result)";
+  let hasVerifier = 1;
+}
+
 def Graph_ReadOp : Graph_Op<"read"> {
   let summary = "Makes a size of a value that the device has computed";
   let description = [{
@@ -355,7 +400,7 @@ def Graph_LoopOp : Graph_Op<"loop", [SingleBlock]> {
   let description = [{
     The body takes the carried tensors, and continues with their next values and
     then any `graph.scatter`s, which are collected over all trips. The loop gives
-    the last of each. A counter is one more carried tensor.
+    the last of each. The last carried tensor is the i32 number of the trip.
 
     ```mlir
     %y = graph.loop <n[1, 8]> (%x) : (tensor<4xf32>) -> tensor<4xf32> {
@@ -375,7 +420,38 @@ def Graph_LoopOp : Graph_Op<"loop", [SingleBlock]> {
   let hasRegionVerifier = 1;
 }
 
-def Graph_ContinueOp : Graph_Op<"continue", [Pure, Terminator, ParentOneOf<["IfOp", "LoopOp"]>]> {
+def Graph_FusedLoopOp : Graph_Op<"fused_loop", [Pure, SingleBlock]> {
+  let summary = "In a dispatch: a counted loop of dispatches, which one kernel runs";
+  let description = [{
+    The body is that of a `graph.loop`. The result has the bits of all that such
+    a loop would give, one tensor after the other. With `shared`, one workgroup
+    keeps the body's tensors in shared memory. Without it, no element depends on
+    its neighbours, and each thread keeps its own.
+
+    ```mlir
+    %bits = graph.fused_loop shared <100> (%x) : (tensor<4xf32>) -> tensor<4xi32> {
+    ^bb0(%carried: tensor<4xf32>):
+      graph.continue %next : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Base_SizeAttr:$trips, UnitAttr:$shared, Variadic<AnyRankedTensor>:$initial);
+  let results = (outs 1DTensorOf<[I32]>:$result);
+  let regions = (region SizedRegion<1>:$trip);
+  let assemblyFormat = [{
+    (`shared` $shared^)? $trips ` ` `(` $initial `)` attr-dict
+    `:` functional-type($initial, $result) $trip
+  }];
+  let extraClassDeclaration = [{
+    /// Where each tensor starts in the result of a loop with this body, and then where they end.
+    static Shape getOffsets(::mlir::Block &body);
+    /// The most elements that the body computes in one dispatch.
+    static Size countCells(::mlir::Block &body);
+  }];
+}
+
+def Graph_ContinueOp : Graph_Op<"continue", [Pure, Terminator,
+                                             ParentOneOf<["IfOp", "LoopOp", "FusedLoopOp"]>]> {
   let summary = "The values of a branch, or of a trip through a loop";
   let arguments = (ins Variadic<AnyRankedTensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";

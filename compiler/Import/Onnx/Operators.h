@@ -50,6 +50,7 @@ Operators getSequenceOperators();
 Operators getShapeOperators();
 Operators getSignalOperators();
 Operators getSourceOperators();
+Operators getSparseOperators();
 Operators getWindowOperators();
 
 } // namespace modelc::onnx_import
