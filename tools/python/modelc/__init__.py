@@ -18,7 +18,7 @@ __all__ = ["Bundle", "CompileError", "Error", "Session", "TensorInfo", "compile"
 
 
 def __getattr__(name: str) -> ModuleType:
-    # Loaded on demand, because it needs onnx.
-    if name == "backend":
-        return importlib.import_module(".backend", __name__)
+    # Loaded on demand, because each needs other packages.
+    if name in ("backend", "bindsnet", "dsstne", "nengo"):
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import os
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from . import _native
-from ._errors import Error
+from ._files import replacing
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,14 @@ class Bundle:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the bundle. If that fails, an earlier file at `path` stays whole."""
-        contents = (ctypes.c_char * self._info.size).from_address(self._info.data)
-        try:
-            _replace_file(Path(os.path.realpath(path)), memoryview(contents))
-        except OSError as error:
-            raise Error(f"{os.fspath(path)}: cannot write the bundle: {error.strerror}") from None
+        with replacing(path, "the bundle") as file:
+            file.write(self._get_contents())
+
+    def _get_contents(self) -> memoryview:
+        return memoryview((ctypes.c_char * self._info.size).from_address(self._info.data))
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Bundle], tuple[bytes]]:
+        return _from_bytes, (bytes(self._get_contents()),)
 
     def __repr__(self) -> str:
         inputs = [tensor.name for tensor in self.inputs]
@@ -87,21 +90,12 @@ class Bundle:
         return f"<modelc.Bundle inputs={inputs} outputs={outputs}>"
 
 
-def _replace_file(path: Path, contents: memoryview) -> None:
-    if path.exists() and not path.is_file():
-        # A rename would put a file in place of a device or a pipe.
-        path.write_bytes(contents)
-        return
-    temporary = path.parent / f".modelc-{os.urandom(8).hex()}.tmp"
-    try:
-        with temporary.open("xb") as file:
-            file.write(contents)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+def _from_bytes(contents: bytes) -> Bundle:
+    with tempfile.NamedTemporaryFile(prefix="modelc-") as file:
+        file.write(contents)
+        file.flush()
+        # The mapping outlives the file.
+        return Bundle(file.name, _name="the pickled bundle")
 
 
 def load(path: str | os.PathLike[str]) -> Bundle:

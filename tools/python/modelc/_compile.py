@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Protocol
 
@@ -98,6 +100,26 @@ def compile(
         _run_compiler(["compile", "-o", str(output), *options, *_flags, "--", source], folder)
         # The mapping outlives the file.
         return Bundle(output, _name="the bundle")
+
+
+@functools.cache
+def read_profile(device: int | str | None) -> bytes:
+    """What the compiler must know of a device, as JSON."""
+    choice = [] if device is None else [f"--device={device}"]
+    command = [os.fspath(_native.PACKAGE / "bin" / "modelc-run"), "devices", "--profile", *choice]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if result.returncode != 0:
+        raise Error(result.stderr.decode("utf-8", "replace").strip().removeprefix("error: "))
+    return result.stdout
+
+
+@contextlib.contextmanager
+def native_target(device: int | str | None) -> Iterator[Path]:
+    """The target `native`, for a device that need not be the default one."""
+    with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
+        path = Path(folder, "native.json")
+        path.write_bytes(read_profile(device))
+        yield path
 
 
 def _as_list(

@@ -1,5 +1,10 @@
 """The package's exceptions."""
 
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
 
 class Error(Exception):
     """The base of every exception that modelc raises."""
@@ -11,3 +16,14 @@ class CompileError(Error):
     """The compiler refused a model."""
 
     __module__ = "modelc"
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Says how to get a package that an import misses."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error}\n  note: pip install 'modelc[{extra}]' installs it", name=error.name
+        ) from None

@@ -1,0 +1,173 @@
+"""Turns a model into a step graph, in which the operators of one kind and level are one node."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from nengo.builder import Model, Operator, Signal
+from numpy.typing import NDArray
+
+from .._graph import StepGraph
+from ._fetch import Fetcher
+from ._host import Columns, HostOp, lower_host_op
+from ._linear import Linear
+from ._lowering import drop_unread, find_lowering, get_written, sort_operators
+from ._trace import Batch, Task, Trace
+from ._transforms import multiply_dense, multiply_sparse
+
+TAPE, RECORD, COMMIT = "inputs", "probes", "commit"
+
+_MAX_SHAPES = 4
+_MAX_SMALL_WEIGHTS = 1 << 14
+"""Where a level has more shapes of matrix, the batches up to this size become one sparse one."""
+
+
+@dataclass
+class Bank:
+    """A state of the graph, which holds signals from one step to the next."""
+
+    name: str
+    following: Linear
+    starts: dict[Signal, int] = field(default_factory=dict)
+
+    def gather(self, signals: Any) -> NDArray[Any]:
+        values = np.zeros(self.following.size, np.float32)
+        for base, start in self.starts.items():
+            values[start : start + base.size] = signals[base].ravel()
+        return values
+
+    def scatter(self, values: NDArray[Any], signals: Any) -> None:
+        for base, start in self.starts.items():
+            signals[base] = values[start : start + base.size].reshape(base.shape)
+
+
+class Program:
+    def __init__(self, model: Model, *, keep_all: bool) -> None:
+        """With `keep_all`, every signal is in a bank, where the host can read it."""
+        self.order = sort_operators(model.operators)
+        written = {signal.base for op in self.order for signal in get_written(op)}
+        probed = {probe: model.sig[probe]["in"] for probe in model.probes}
+        ops = self.order if keep_all else drop_unread(self.order, probed.values())
+        self._trace = trace = Trace(model.dt, written)
+        self.tape, self.record = Columns(), Columns()
+        self.host_ops: list[HostOp] = []
+        private = _find_private(model, ops, probed.values())
+        for op in ops:
+            if lower := find_lowering(op):
+                lower(trace, op)
+            else:
+                self.host_ops.append(lower_host_op(trace, op, private, self.tape, self.record))
+        self.phases = max((host.phase for host in self.host_ops), default=0)
+        self.probes = {probe: self.record.append(trace.read(s)) for probe, s in probed.items()}
+        self.noises = [
+            (self.tape.append(Linear.of_block(block, trace.blocks[block].size)), draw)
+            for block, draw in trace.noises
+        ]
+        self._batches = _form_batches(trace.tasks, model.operators)
+        self.banks = self._form_banks(list(trace.values) if keep_all else self._find_carried())
+        self.lost = written - private - {base for bank in self.banks for base in bank.starts}
+        """The bases whose values do not outlast a step."""
+        self.graph = self._emit()
+
+    def _find_carried(self) -> list[Signal]:
+        trace = self._trace
+        base_of = {block: base for base, block in trace.old.items()}
+        unseen = [*self.record.parts, *(x for task in trace.tasks for x in task.operands)]
+        while unseen:
+            for block in np.unique(unseen.pop().blocks).tolist():
+                if block in base_of:
+                    unseen.append(trace.values[base_of.pop(block)])
+        return [base for base, block in trace.old.items() if block not in base_of]
+
+    def _lay_out(self, blocks: Iterable[int]) -> dict[int, int]:
+        starts, end = {}, 0
+        for block in blocks:
+            starts[block], end = end, end + self._trace.blocks[block].size
+        return starts
+
+    def _form_banks(self, carried: list[Signal]) -> list[Bank]:
+        """A signal that a task writes lies in its bank as in that task's batch: nothing is moved."""
+        trace = self._trace
+        homes = {}
+        for tasks in self._batches:
+            for blocks in zip(*(task.results for task in tasks)):
+                homes.update({b: (blocks, start) for b, start in self._lay_out(blocks).items()})
+        shared: dict[Hashable, Bank] = {}
+        owners: dict[int, Signal] = {}
+        others = []
+        for base in filter(lambda base: base.size > 0, carried):
+            block = trace.values[base].as_block()
+            first = owners.setdefault(block, base).initial_value if block in homes else None
+            if block is None or first is None or not _are_equal(first, base.initial_value):
+                others.append(base)
+                continue
+            blocks, start = homes[block]
+            if blocks[0] not in shared:
+                whole = Linear.join([Linear.of_block(b, trace.blocks[b].size) for b in blocks])
+                shared[blocks[0]] = Bank(f"bank{len(shared)}", whole)
+            shared[blocks[0]].starts[base] = start
+        banks = list(shared.values())
+        if others:
+            starts = np.cumsum([0, *(base.size for base in others)]).tolist()
+            following = Linear.join([trace.values[base] for base in others])
+            banks.append(Bank(f"bank{len(banks)}", following, dict(zip(others, starts))))
+        return banks
+
+    def _emit(self) -> StepGraph:
+        trace, graph = self._trace, StepGraph()
+        fetcher = Fetcher(graph, len(trace.blocks))
+        taped = [int(part.blocks[0]) for part in self.tape.parts if part.size]
+        fetcher.place(graph.tape(TAPE, (max(self.tape.width, 1),)), self._lay_out(taped))
+        for bank in self.banks:
+            starts = {trace.old[b]: start for b, start in bank.starts.items() if b in trace.old}
+            fetcher.place(graph.state(bank.name, (bank.following.size,)), starts)
+        for tasks in self._batches:
+            sizes = [trace.blocks[task.results[0]].size for task in tasks]
+            operands = [Linear.join(parts) for parts in zip(*(task.operands for task in tasks))]
+            batch = Batch([task.op for task in tasks], trace.dt, sizes)
+            results = tasks[0].kernel(batch, *map(fetcher.fetch, operands))
+            for result, blocks in zip(results, zip(*(task.results for task in tasks))):
+                fetcher.place(result.reshape(-1), self._lay_out(blocks))
+        # A run that only finds the inputs of Python nodes must leave the states as they are.
+        commit = graph.tape(COMMIT, (1,)) > 0 if self.phases else None
+        for bank in self.banks:
+            new = fetcher.fetch(bank.following)
+            graph.update(bank.name, commit.select(new, graph.states[bank.name]) if commit else new)
+        parts = self.record.parts if self.record.width else [Linear.of_numbers(np.zeros(1))]
+        graph.record(RECORD, fetcher.fetch(Linear.join(parts)))
+        return graph
+
+
+def _are_equal(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    return np.array_equal(a.ravel(), b.ravel())
+
+
+def _find_private(model: Model, ops: list[Operator], probed: Iterable[Signal]) -> set[Signal]:
+    """The bases that one Python operator keeps to itself, and the clock."""
+    users = Counter(base for op in ops for base in {signal.base for signal in op.all_signals})
+    private = {s.base for op in ops if not find_lowering(op) for s in op.sets + op.updates}
+    private = {base for base in private if users[base] == 1} | {model.time, model.step}
+    # Synapses are given the time, but none that runs on the device reads it.
+    on_device = (op for op in ops if find_lowering(op) and not hasattr(op, "process"))
+    return private - {s.base for s in [*probed, *(s for op in on_device for s in op.reads)]}
+
+
+def _form_batches(tasks: list[Task], ops: list[Operator]) -> list[list[Task]]:
+    """Members stand in the order of building, which neighbouring batches then share."""
+    numbers = {op: number for number, op in enumerate(ops)}
+    batches: dict[Hashable, list[Task]] = defaultdict(list)
+    for task in sorted(tasks, key=lambda task: (task.level, numbers[task.op])):
+        batches[task.level, task.kernel, task.kind].append(task)
+    shapes = Counter(some[0].level for some in batches.values() if some[0].kernel is multiply_dense)
+    for key, some in list(batches.items()):
+        first = some[0]
+        is_crowded = first.kernel is multiply_dense and shapes[first.level] > _MAX_SHAPES
+        if is_crowded and len(some) * first.op.A.size <= _MAX_SMALL_WEIGHTS:
+            for task in batches.pop(key):
+                task.kernel = multiply_sparse
+                batches[first.level, multiply_sparse, None].append(task)
+    return sorted(batches.values(), key=lambda some: some[0].level)
