@@ -61,17 +61,20 @@ def select_device() -> Device:
     return device
 
 
-def describe(device: Device, options: Options) -> list[str]:
+def describe_hardware(device: Device) -> list[str]:
     cpu = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return [
+        f"Device: {device.name}, {device.driver}",
+        f"CPU: {cpu[1] if cpu else platform.machine()}, {len(os.sched_getaffinity(0))} cores",
+    ]
+
+
+def describe(device: Device, options: Options) -> list[str]:
     peers = dict.fromkeys(_DISTRIBUTIONS[name] for name in options.engines if name != "modelc")
     versions = [f"{name} {metadata.version(name)}" for name in peers]
     if "modelc" in options.engines:
         versions.insert(0, f"modelc {_revision()} with target {options.target}")
-    return [
-        f"Device: {device.name}, {device.driver}",
-        f"CPU: {cpu[1] if cpu else platform.machine()}, {len(os.sched_getaffinity(0))} cores",
-        f"Versions: {', '.join(versions)}",
-    ]
+    return [*describe_hardware(device), f"Versions: {', '.join(versions)}"]
 
 
 def _revision() -> str:

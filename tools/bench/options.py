@@ -9,6 +9,8 @@ from typing import Callable
 
 from .catalog import DEFAULT_MODELS, ENGINES, MODELS, ONNX_MODELS, STARTUP_ENGINES, STARTUP_MODELS
 
+_WORKLOADS = ["dsstne", "nengo", "bindsnet"]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -18,6 +20,7 @@ class Options:
     target: str
     reconvert: bool
     startup: bool
+    workloads: list[str]
 
 
 def _names_among(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -59,6 +62,15 @@ def parse_options(arguments: Sequence[str]) -> Options:
         "--startup",
         action="store_true",
         help="time from process start to the first result (default: resnet50 on modelc and ncnn)",
+    )
+    parser.add_argument(
+        "--workloads",
+        type=_names_among(_WORKLOADS),
+        nargs="?",
+        const=_WORKLOADS,
+        default=[],
+        metavar="A,B",
+        help=f"time the front ends instead, among {', '.join(_WORKLOADS)} (default: all)",
     )
     parsed = parser.parse_args(arguments)
     parsed.models = parsed.models or (STARTUP_MODELS if parsed.startup else DEFAULT_MODELS)

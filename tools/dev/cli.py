@@ -15,7 +15,7 @@ from .build import build, install
 from .conda import ensure_environment
 from .fuzz import FUZZERS, fuzz
 from .lint import lint
-from .paths import ROOT
+from .paths import ROOT, WORKLOADS_ENVIRONMENT
 from .process import DevError, become
 from .testing import run_sanitized_tests, run_tests
 from .toolchain import Toolchain, prepend
@@ -100,6 +100,8 @@ def _bench(arguments: Sequence[str]) -> None:
     toolchain = Toolchain.ensure()
     if "modelc" in options.engines:
         build(toolchain)
+    if options.workloads:
+        _become_bench(toolchain, "bench.workloads", arguments, WORKLOADS_ENVIRONMENT)
     _become_bench(toolchain, "bench", arguments)
 
 
@@ -109,9 +111,14 @@ def _shaders(arguments: Sequence[str]) -> None:
     _become_bench(toolchain, "bench.shaders", arguments)
 
 
-def _become_bench(toolchain: Toolchain, module: str, arguments: Sequence[str]) -> None:
-    """Runs in the peers' environment, which can export the benchmark's models."""
-    peers = ensure_environment(ROOT / "tools" / "bench" / "environment.yml")
+def _become_bench(
+    toolchain: Toolchain,
+    module: str,
+    arguments: Sequence[str],
+    environment: Path = ROOT / "tools" / "bench" / "environment.yml",
+) -> None:
+    """Runs in an environment of peers, which can also export the benchmark's models."""
+    peers = ensure_environment(environment)
     env = toolchain.run_environment()
     prepend(env, "PYTHONPATH", ROOT / "tools")
     become([peers / "bin" / "python", "-s", "-P", "-m", module, *arguments], env)

@@ -1,0 +1,175 @@
+"""Compares with Nengo's own simulator. nengo_suite.ini runs Nengo's tests."""
+
+import pickle
+import warnings
+
+import nengo
+import numpy as np
+import pytest
+from nengo.exceptions import SimulationError
+
+import modelc
+import modelc.nengo
+from bench.workloads.nengo import TOLERANCES, make_network, relative_rms
+from harness import count_dispatches
+
+
+def simulate(kind, network, *steps):
+    with kind(network, progress_bar=False) as simulator:
+        for count in steps:
+            simulator.run_steps(count)
+    return simulator
+
+
+def check(network, tolerance=1e-4, steps=(70, 1, 29)):
+    ours, theirs = (simulate(k, network, *steps) for k in (modelc.nengo.Simulator, nengo.Simulator))
+    np.testing.assert_array_equal(ours.trange(), theirs.trange())
+    for probe in network.all_probes:
+        assert ours.data[probe].shape == theirs.data[probe].shape
+        assert relative_rms(ours.data[probe], theirs.data[probe]) <= tolerance, probe
+
+
+def wave(size=1):
+    return nengo.Node(lambda t: np.sin(40 * t + np.arange(size)))
+
+
+@pytest.mark.parametrize("neurons", TOLERANCES)
+def test_circular_convolution(neurons):
+    check(make_network(16, neurons)[0], TOLERANCES[neurons], steps=[1000])
+
+
+def test_dispatches_do_not_grow_with_the_dimensions(tmp_path):
+    counts = []
+    for dimensions in (4, 16, 64):
+        with modelc.nengo.Simulator(make_network(dimensions, nengo.LIF)[0]) as simulator:
+            counts.append(count_dispatches(simulator._stepper.session.bundle))
+    assert counts[0] >= counts[1] >= counts[2]
+
+
+@pytest.mark.parametrize(
+    "neurons",
+    [
+        *(nengo.LIF(min_voltage=-1), nengo.LIF(tau_rc=0.002, tau_ref=0.0005), nengo.LIFRate()),
+        *(nengo.AdaptiveLIF(), nengo.AdaptiveLIFRate(), nengo.Sigmoid(tau_ref=0.002)),
+        *(nengo.Tanh(0.002), nengo.RectifiedLinear(2), nengo.SpikingRectifiedLinear()),
+        *(nengo.RegularSpiking(nengo.LIFRate()), nengo.StochasticSpiking(nengo.Tanh(0.002))),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("probes_state", [False, True])
+def test_neuron_types(neurons, probes_state):
+    with nengo.Network(seed=2) as network:
+        cells = nengo.Ensemble(30, 2, neuron_type=neurons)
+        nengo.Connection(wave(2), cells)
+        for name in cells.neurons.probeable if probes_state else ["output"]:
+            nengo.Probe(cells.neurons, name)
+    check(network, 1e-3)
+
+
+@pytest.mark.parametrize("mean", [0.3, 5, 40])
+def test_poisson_counts(mean):
+    with nengo.Network(seed=1) as network:
+        rates = {"gain": np.ones(200), "bias": np.full(200, 1000 * mean)}
+        cells = nengo.Ensemble(200, 1, neuron_type=nengo.PoissonSpiking(nengo.RectifiedLinear()), **rates)
+        probe = nengo.Probe(cells.neurons)
+    counts = simulate(modelc.nengo.Simulator, network, 500).data[probe] / 1000
+    assert (counts.mean(), counts.var()) == pytest.approx((mean, mean), rel=0.02)
+
+
+def test_synapses_and_many_shapes():
+    synapses = [None, 0, 0.01, 5.0, nengo.Alpha(0.01), nengo.Triangle(0.007)]
+    synapses += [nengo.LinearFilter([0.01, 2], [0.02, 1]), nengo.LinearFilter([1], [1e-6, 2e-4, 0.02, 1])]
+    with nengo.Network() as network:
+        source = wave(3)
+        for size, synapse in enumerate(synapses, 1):
+            end = nengo.Node(size_in=size + 1)
+            weights = np.arange(3 * size).reshape(size, 3) - 2.5
+            nengo.Connection(source, end[:size], transform=weights, synapse=synapse)
+            nengo.Connection(source[[2, 0]], end[[size, size]], transform=[2, 3], synapse=synapse)
+            nengo.Probe(end, sample_every=0.003)
+    check(network)
+
+
+@pytest.mark.parametrize("rule", [nengo.PES(1e-3), nengo.RLS(), nengo.BCM(), nengo.Oja(), nengo.Voja()])
+def test_learning_rules(rule):
+    with nengo.Network(seed=3) as network:
+        network.config[nengo.Ensemble].neuron_type = nengo.LIFRate()
+        for size in (20, 20, 25):
+            pre, post = nengo.Ensemble(size, 2), nengo.Ensemble(15, 2)
+            nengo.Connection(wave(2), pre)
+            solver = nengo.solvers.LstsqL2(weights=rule.modifies == "weights")
+            link = nengo.Connection(pre, post, learning_rule_type=rule, solver=solver)
+            if rule.modifies == "decoders":
+                nengo.Connection(post, link.learning_rule)
+            nengo.Probe(link.learning_rule, "delta")
+            nengo.Probe(link, "weights")
+            nengo.Probe(post)
+    check(network, 1e-3)
+
+
+def make_loop_through_python():
+    with nengo.Network(seed=1) as network:
+        cells = nengo.Ensemble(30, 1, neuron_type=nengo.LIFRate())
+        first, second = (nengo.Node(lambda t, x: np.cos(x + t), size_in=1) for _ in range(2))
+        nengo.Connection(cells, first, synapse=None)
+        nengo.Connection(first, second, transform=2, synapse=None)
+        nengo.Connection(second, cells)
+        nengo.Probe(second)
+    return network
+
+
+def test_a_node_with_input_is_announced_once():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        check(make_loop_through_python())
+    assert sum("runs on the host" in str(warning.message) for warning in caught) == 1
+
+
+def test_steps_before_a_failing_node_count():
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(lambda t: np.nan if t > 0.0105 else t))
+    with modelc.nengo.Simulator(network) as simulator, pytest.raises(SimulationError):
+        simulator.run(1)
+    np.testing.assert_allclose(simulator.data[probe][:, 0], np.arange(1, 11) / 1000, rtol=1e-6)
+
+
+def make_channel():
+    with nengo.Network(seed=4) as network:
+        source, cells = nengo.Node(nengo.processes.Piecewise({0: 0.5, 0.03: -0.5})), nengo.Ensemble(40, 1)
+        nengo.Connection(source, cells)
+        return network, source, cells, nengo.Probe(cells, synapse=0.01)
+
+
+def test_signals_are_read_and_written():
+    network, _, cells, probe = make_channel()
+    results = []
+    for kind in (modelc.nengo.Simulator, nengo.Simulator):
+        with kind(network) as simulator:
+            simulator.run_steps(20)
+            voltage = simulator.model.sig[cells.neurons]["voltage"]
+            simulator.signals[voltage] = simulator.signals[voltage] / 2
+            with pickle.loads(pickle.dumps(simulator)) as copy:
+                copy.run_steps(30)
+            results.append(copy.data[copy.model.probes[0]])
+    assert relative_rms(*results) < 1e-4
+    with modelc.nengo.Simulator(network) as simulator:
+        simulator.step()
+        with pytest.raises(SimulationError, match="Probe it, or pass optimize=False"):
+            simulator.signals[simulator.model.sig[cells.neurons]["in"]]
+
+
+def test_saved_bundle(tmp_path):
+    network, source, _, probe = make_channel()
+    with modelc.nengo.Simulator(network) as simulator:
+        simulator.run_steps(40)
+        columns = simulator.save_bundle(tmp_path / "channel.mcb")
+        simulator.run_steps(50)
+    assert columns == {source: slice(0, 1), probe: slice(0, 1)}
+    session = modelc.Session(modelc.load(tmp_path / "channel.mcb"))
+    parts = [session.run({"inputs": [[-0.5]] * steps})["probes"] for steps in (20, 30)]
+    assert relative_rms(np.concatenate(parts), simulator.data[probe][40:]) < 1e-4
+
+
+def test_unknown_device():
+    with pytest.raises(modelc.Error, match="no-such-gpu"):
+        modelc.nengo.Simulator(make_channel()[0], device="no-such-gpu")

@@ -1,0 +1,1 @@
+"""Times the front ends beside the systems that they stand in for."""
