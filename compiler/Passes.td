@@ -73,6 +73,11 @@ def FormDispatches : GraphPass<"graph-form-dispatches"> {
   let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">];
 }
 
+def TapOutputs : GraphPass<"graph-tap-outputs"> {
+  let summary = "Make the first outputs copies, which leaves their kernels as they would be without";
+  let options = [Option<"count", "count", "unsigned", "0", "How many outputs">];
+}
+
 def UpdateStates : GraphPass<"graph-update-states"> {
   let summary = "Prove that each state can be overwritten in place, or copy its old value first";
 }

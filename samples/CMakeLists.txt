@@ -10,6 +10,9 @@ endif()
 add_executable(modelc-sample-classify classify/classify.c)
 target_link_libraries(modelc-sample-classify PRIVATE modelc::runtime)
 
+add_executable(modelc-sample-steps spiking/steps.c)
+target_link_libraries(modelc-sample-steps PRIVATE modelc::runtime)
+
 add_executable(modelc-sample-voice voice/voice.cpp)
 target_link_libraries(modelc-sample-voice PRIVATE modelc::runtime)
 set_target_properties(modelc-sample-voice PROPERTIES CXX_STANDARD 17)

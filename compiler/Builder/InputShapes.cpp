@@ -1,5 +1,6 @@
 #include "compiler/Builder/InputShapes.h"
 
+#include "compiler/Support/Suggestion.h"
 #include "compiler/Builder/GraphState.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -21,8 +22,8 @@ std::map<std::string, Interval> collectRanges(const std::vector<DeclaredInput> &
                  const std::vector<int64_t> &shape) {
     auto input = std::ranges::find(inputs, name, &DeclaredInput::name);
     if (input == inputs.end())
-      refuse("{0} names '{1}', which is not an input\n  note: the inputs are {2}", flag, name,
-             listNames(getNames(inputs)));
+      refuse("{0} names '{1}', which is not an input\n  note: the inputs are {2}{3}", flag, name,
+             listNames(getNames(inputs)), suggestName(name, getNames(inputs)));
     const std::optional<std::vector<DeclaredSize>> &declared = input->shape;
     if (!declared)
       return;
@@ -161,8 +162,8 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
       builder.getGraph().userRanges[name] = range;
     else if (!llvm::is_contained(symbols, name))
       refuse("--dim names '{0}', which is not a symbolic size of an input\n"
-             "  note: the symbolic sizes are {1}",
-             name, listNames(symbols));
+             "  note: the symbolic sizes are {1}{2}",
+             name, listNames(symbols), suggestName(name, symbols));
   for (const std::string &name : symbols)
     if (auto found = defaults.find(name); found != defaults.end())
       noteDefaultRange(builder, name, found->second);

@@ -44,7 +44,7 @@ bool dependsOnLane(Value value) {
   for (size_t i = 0; i < sources.size(); ++i) {
     Operation *op = sources[i].getDefiningOp();
     if (!op) {
-      auto loop = dyn_cast<scf::ForOp>(sources[i].getParentBlock()->getParentOp());
+      auto loop = dyn_cast<scf::ForOp>(Value(sources[i]).getParentBlock()->getParentOp());
       if (loop && loop.getInductionVar() != sources[i])
         return true;
       continue;

@@ -19,6 +19,7 @@
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/Signals.h"
 
 using namespace mlir;
 
@@ -57,7 +58,7 @@ void lower(ModuleOp module, decltype(buildPipeline) build, Stage last, WeightSto
   PassManager passes(module.getContext());
   passes.enableVerifier(options.verifyEach);
   build(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling, options.precision,
-                 &weights});
+                 &weights, options.taps});
   runOrRefuse(module.getContext(), notes, [&] {
     return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
                    (last == Stage::Tilings || succeeded(verify(module))));
@@ -80,6 +81,7 @@ Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
   GraphState graph(*imported, lowered.weights);
   graph.hasFloat64 = llvm::all_of(targets, [](auto target) { return target.has("float64"); });
   Builder builder(graph);
+  options.progress(0, "reading the model");
   importModel(builder, source, options.inputs, options.keep);
   graph.finish();
   try {
@@ -93,11 +95,17 @@ Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
   for (base::TargetAttr target : targets) {
     ModuleOp module = *lowered.modules.emplace_back(imported->clone());
     setTarget(module, target);
+    auto report = [&](double part, std::string_view work) {
+      double done = static_cast<double>(lowered.modules.size() - 1) + part;
+      options.progress(0.1 + 0.6 * done / static_cast<double>(targets.size()), work);
+    };
+    report(0, "fusing and tiling");
     lower(module, buildPipeline, Stage::Tilings, lowered.weights, options, lowered.notes);
     if (options.tune && !lowered.tiled)
       lowered.tiled = module.clone();
     if (!tuning.tilings.empty())
       tuned.merge(applyTuning(module, tuning));
+    report(0.2, "generating kernels");
     lower(module, buildPipelineFromTilings, getLastStage(options), lowered.weights, options,
           lowered.notes);
   }
@@ -187,6 +195,7 @@ SelfCheck createSelfCheck(const CompileOptions &options, ModuleOp portable,
   if (std::error_code error = llvm::sys::fs::createTemporaryFile("modelc", "mcb", path))
     refuse("--self-check: cannot create a temporary file: {0}", error.message());
   llvm::FileRemover remover(path);
+  llvm::sys::RemoveFileOnSignal(path);
   replaceFile(path.str().str(), [&](llvm::raw_pwrite_stream &stream) {
     writeBundle(portable, weights, {}, std::nullopt, stream);
   });
@@ -231,6 +240,7 @@ void compile(const CompileOptions &options) {
   if (options.createSelfCheck && options.emit.empty())
     selfCheck = createSelfCheck(options, modules[portable], lowered.weights);
 
+  options.progress(0.7, "optimising kernels and packing weights");
   auto write = [&](llvm::raw_pwrite_stream &stream) {
     if (options.emit.empty())
       return writeBundle(modules, lowered.weights, describe(options, source, tuning), selfCheck,

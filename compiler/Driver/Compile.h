@@ -21,6 +21,8 @@ struct CompileOptions {
   InputOverrides inputs;
   /// The values that become the outputs. Empty for the model's own.
   std::vector<std::string> keep;
+  /// How many of those are only watched, and so must leave the kernels as they would be without.
+  unsigned taps = 0;
   /// "graph", "kernel", "schedule" or "spirv", to print that stage instead of writing a bundle.
   std::string emit;
   Precision precision;
@@ -39,6 +41,8 @@ struct CompileOptions {
   /// Set for `modelc tune`. It gets the model for the first target, and no bundle is written.
   std::function<void(const TunableModel &)> tune;
   std::function<void(const std::string &)> note;
+  /// Gets the share of the work that is done, and what comes next.
+  std::function<void(double, std::string_view)> progress = [](double, std::string_view) {};
 };
 
 /// Throws a Refusal, whose text has one problem on each line that is not indented.

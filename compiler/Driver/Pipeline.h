@@ -31,6 +31,7 @@ struct PipelineOptions {
   Precision precision;
   /// What `graph.weight` names. Null for printed IR.
   WeightStore *weights = nullptr;
+  unsigned taps = 0;
 };
 
 void registerDialects(mlir::DialectRegistry &registry);

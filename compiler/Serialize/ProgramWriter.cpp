@@ -166,10 +166,22 @@ private:
         appendTable(segment.waves);
       if (dispatch) {
         segment.waves.back()->dispatches.push_back(program.dispatches.size());
+        noteActivations(dispatch);
         writeDispatch(dispatch, appendTable(program.dispatches));
       }
     }
     return segment;
+  }
+
+  void noteActivations(schedule::DispatchOp op) {
+    auto now = static_cast<uint32_t>(program.dispatches.size());
+    for (schedule::SliceOp slice : op.getSlices()) {
+      if (slice.getBufferOp().getKind() != schedule::BufferKind::Arena)
+        continue;
+      auto [number, isNew] = activationNumbers.try_emplace(slice, program.activations.size());
+      schema::Activation &tensor = isNew ? program.activations.emplace_back() : program.activations[number->second];
+      tensor = {slice.getOffset(), slice.getSize(), getBuffer(slice), isNew ? now : tensor.first(), now};
+    }
   }
 
   void writeDispatch(schedule::DispatchOp op, schema::DispatchT &dispatch) {
@@ -219,7 +231,7 @@ private:
   schema::ProgramT &program;
   SmallVector<Operation *> modules;
   DenseMap<Attribute, uint32_t> kernelNumbers;
-  DenseMap<Value, uint32_t> bufferNumbers;
+  DenseMap<Value, uint32_t> bufferNumbers, activationNumbers;
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "compiler/Target/Target.h"
 
+#include "compiler/Support/Suggestion.h"
 #include "compiler/Support/Bytes.h"
 #include "compiler/Support/Error.h"
 #include "compiler/Target/TileTables.h"
@@ -118,11 +119,14 @@ Profile findProfile(const std::string &name, const NativeProfile &nativeProfile)
     return getDefaultProfile(name);
   if (name == "native")
     return parseProfile(nativeProfile(), name);
+  std::vector<std::string> known;
+  for (const Family &family : getFamilies())
+    known.emplace_back(family.name);
+  known.emplace_back("native");
   if (!llvm::sys::fs::exists(name))
-    refuse("unknown target '{0}'\n  note: the targets are {1:$[, ]}, native, and files written by "
-           "'modelc devices --profile'",
-           name,
-           llvm::map_range(getFamilies(), [](const Family &f) { return llvm::StringRef(f.name); }));
+    refuse("unknown target '{0}'\n  note: the targets are {1}, and files written by "
+           "'modelc devices --profile'{2}",
+           name, llvm::join(known, ", "), suggestName(name, known));
   return parseProfile(mapFile(name).data, name);
 }
 

@@ -35,6 +35,6 @@ def pytest_collection_modifyitems(config, items):
 def shared_compiles(request, monkeypatch):
     if request.config.option.bundles and request.path.name in other_devices.SUITES:
         shared = other_devices.share_compiles(
-            request.config.option.bundles, modelc._compile._run_compiler
+            request.config.option.bundles, modelc._compile.run_program
         )
-        monkeypatch.setattr(modelc._compile, "_run_compiler", shared)
+        monkeypatch.setattr(modelc._compile, "run_program", shared)

@@ -30,7 +30,7 @@ def is_repeated(item, device, everything):
 
 
 def share_compiles(cache, compile_now):
-    """A replacement for `_run_compiler` that keeps in `cache` what no device can change."""
+    """A replacement for `run_program` that keeps in `cache` what no device can change."""
 
     def record(arguments, folder, bundle):
         with contextlib.redirect_stderr(io.StringIO()) as notes:
@@ -40,10 +40,10 @@ def share_compiles(cache, compile_now):
                 return error
         return notes.getvalue(), bundle.read_bytes()
 
-    def run_compiler(arguments, folder):
+    def run_compiler(arguments, folder, **options):
         flags = " ".join(map(str, arguments)).replace(folder, "")
         if "native" in flags or "--emit" in flags or not str(arguments[-1]).startswith(folder):
-            return compile_now(arguments, folder)
+            return compile_now(arguments, folder, **options)
         files = [file.read_bytes() for file in sorted(Path(folder).iterdir())]
         entry = cache / hashlib.sha256(pickle.dumps([flags, files])).hexdigest()
         bundle = Path(arguments[arguments.index("-o") + 1])

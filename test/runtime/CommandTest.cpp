@@ -1,6 +1,6 @@
 #include "Harness.h"
-#include "host/Commands.h"
-#include "host/Npy.h"
+#include "host/Commands/Commands.h"
+#include "host/Files/Npy.h"
 #include "host/Timing.h"
 
 #include <iostream>

@@ -1,4 +1,4 @@
-#include "host/Npy.h"
+#include "host/Files/Npy.h"
 #include "Harness.h"
 #include "host/Errors.h"
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+WORKLOADS_ENVIRONMENT = ROOT / "test" / "workloads" / "environment.yml"
 
 
 def build_dir() -> Path:

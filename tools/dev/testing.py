@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from . import vulkan
 from .build import build
-from .paths import ROOT, build_dir
+from .conda import ensure_environment
+from .paths import ROOT, WORKLOADS_ENVIRONMENT, build_dir
 from .process import DevError, locked, say, step
 from .toolchain import Toolchain
 
@@ -60,6 +61,9 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
         if not passed:
             failed.append(name)
 
+    # Its packages would make the toolchain three times as large.
+    workloads = str(ensure_environment(WORKLOADS_ENVIRONMENT) / "bin" / "python")
+    env["MODELC_WORKLOADS_PYTHON"] = workloads
     with locked(folder / ".dev-lock", str(folder)):
         suite("compiler (lit)", [toolchain.program("ninja"), "-C", str(folder), "check-modelc"])
     suite("compiler (GoogleTest)", [str(folder / "bin" / "modelc-compiler-tests")])
@@ -74,6 +78,11 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
             # pytest would take an argument with a space for a path.
             device = f"--other-device={name.replace(' ', '-')}"
             suite(f"end to end on {name}", [*pytest, device], **variables)
+    if not pytest_arguments:
+        pytest = [workloads, "-s", "-m", "pytest", "-q"]
+        suite("front ends (pytest)", [*pytest, "-o", "pythonpath=tools test/e2e", "test/workloads"])
+        settings = ["-c", "test/workloads/nengo_suite.ini", "-p", "no:cacheprovider"]
+        suite("Nengo's own tests", [*pytest, *settings, "--pyargs", "nengo"])
     for name, package in vulkan.SYSTEM_TEST_DEVICES.items():
         if name not in devices:
             say(f"skipped the tests on {name}, which Debian's {package} provides")

@@ -33,6 +33,7 @@ modelc = modelc.nengo:Simulator
 """
 # The toolchain's packages whose code is in the wheel.
 _BUNDLED = "llvmdev mlir spirv-tools onnx libprotobuf libabseil flatbuffers libzlib zstd"
+_BUNDLED += " libpng libjpeg-turbo"
 
 
 def _version() -> str:

@@ -3,6 +3,7 @@
 #ifndef MODELC_HOST_DEVICEPROFILE_H
 #define MODELC_HOST_DEVICEPROFILE_H
 
+#include "host/Console/Json.h"
 #include "modelc/modelc.h"
 
 #include <string>
@@ -16,8 +17,7 @@ std::string_view familyOf(const modelc_device_info &device);
 
 std::vector<std::string> featureNamesOf(const modelc_device_info &device);
 
-/// One line of JSON.
-std::string formatProfile(const modelc_device_info &device);
+Json describeProfile(const modelc_device_info &device);
 
 /// Exactly one of `json` and `error` is empty.
 struct ProfileResult {

@@ -1,7 +1,7 @@
-#include "Expressions.h"
+#include "host/Expressions.h"
 
 #include "Arithmetic.h"
-#include "Report.h"
+#include "host/Console/Report.h"
 
 namespace modelc::host {
 

@@ -1,9 +1,9 @@
-#include "GeneratedInputs.h"
+#include "host/GeneratedInputs.h"
 
-#include "Errors.h"
-#include "Expressions.h"
-#include "Loading.h"
-#include "Report.h"
+#include "host/Errors.h"
+#include "host/Expressions.h"
+#include "host/Loading.h"
+#include "host/Console/Report.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #ifndef MODELC_HOST_GENERATEDINPUTS_H
 #define MODELC_HOST_GENERATEDINPUTS_H
 
-#include "Tensor.h"
+#include "host/Tensor.h"
 
 #include <map>
 #include <string>

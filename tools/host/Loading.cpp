@@ -1,13 +1,10 @@
-#include "Loading.h"
+#include "host/Loading.h"
 
-#include "Errors.h"
+#include "host/Errors.h"
 #include "FileFormat.h"
-#include "Npy.h"
-#include "Report.h"
-#include "Threads.h"
+#include "host/Console/Report.h"
+#include "host/Threads.h"
 #include "bundle_generated.h"
-
-#include <filesystem>
 
 namespace modelc::host {
 
@@ -45,28 +42,6 @@ std::map<std::string, int64_t> sizesOf(const Arguments &arguments, const Option 
       throw UsageError(concat(option.name, " gives '", name, "' more than once"));
   }
   return sizes;
-}
-
-std::vector<Tensor> readInputs(const Arguments &arguments) {
-  std::vector<Tensor> inputs;
-  for (auto [name, path] : assignmentsOf(arguments, kInputOption)) {
-    // A name may hold "=" as well as a path may, so the path is the longest one that exists.
-    std::error_code ignored;
-    while (path.find('=') != std::string::npos && !std::filesystem::exists(path, ignored)) {
-      name += "=" + path.substr(0, path.find('='));
-      path.erase(0, path.find('=') + 1);
-    }
-    inputs.push_back(readNpy(path));
-    inputs.back().name = name;
-  }
-  return inputs;
-}
-
-void adoptRawTypes(std::vector<Tensor> &inputs, const modelc_bundle &bundle) {
-  for (const schema::Tensor *declared : *scheduleOf(bundle).inputs())
-    for (Tensor &input : inputs)
-      if (input.name == declared->name()->string_view())
-        adoptRawType(input, static_cast<modelc_type>(declared->type()));
 }
 
 Owned<modelc_bundle> openBundle(const std::string &path, const modelc_bundle_options *options) {

@@ -1,10 +1,10 @@
-// The steps that the commands share, from a command line to a session and its inputs.
+// The steps that the commands share, from a command line to a session.
 
 #ifndef MODELC_HOST_LOADING_H
 #define MODELC_HOST_LOADING_H
 
-#include "CommandLine.h"
-#include "Tensor.h"
+#include "host/Console/CommandLine.h"
+#include "host/Tensor.h"
 
 #include <memory>
 #include <utility>
@@ -27,10 +27,6 @@ using Owned = std::unique_ptr<Handle, Release>;
 
 inline constexpr Option kDeviceOption = {
     .name = "--device", .value = "N|NAME", .help = "The device's index, or part of its name"};
-inline constexpr Option kInputOption = {.name = "--input",
-                                        .value = "NAME=FILE.npy",
-                                        .help = "One of the model's inputs",
-                                        .repeats = true};
 
 /// The values of an option that takes NAME=VALUE, split at the first "=".
 std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &arguments,
@@ -38,10 +34,6 @@ std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &
 
 /// The values of an option that takes NAME=N.
 std::map<std::string, int64_t> sizesOf(const Arguments &arguments, const Option &option);
-
-std::vector<Tensor> readInputs(const Arguments &arguments);
-/// Applies `adoptRawType` to each input.
-void adoptRawTypes(std::vector<Tensor> &inputs, const modelc_bundle &bundle);
 
 Owned<modelc_bundle> openBundle(const std::string &path,
                                 const modelc_bundle_options *options = nullptr);

@@ -1,10 +1,11 @@
-#include "Tensor.h"
+#include "host/Tensor.h"
 
-#include "Errors.h"
-#include "Report.h"
+#include "host/Errors.h"
+#include "host/Console/Report.h"
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -181,14 +182,12 @@ bool isFloat(modelc_type type) {
   return std::string_view(modelc_type_name(type)).find("float") != std::string_view::npos;
 }
 
-bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double tolerance) {
+double measureError(const modelc_tensor &actual, const modelc_tensor &expected) {
   if (actual.type != expected.type || !std::ranges::equal(shapeOf(actual), shapeOf(expected)))
-    return false;
+    return INFINITY;
   size_t bytes = byteSize(actual.type, shapeOf(actual)).value_or(0);
   if (bytes == 0 || std::memcmp(actual.data, expected.data, bytes) == 0)
-    return true;
-  if (!isFloat(actual.type))
-    return false;
+    return 0;
 
   auto widen = [](auto element) { return static_cast<double>(element); };
   double largest = 0;
@@ -200,10 +199,15 @@ bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double 
       largest = std::max(largest, std::abs(wanted));
       worst = std::max(worst, std::abs(got - wanted));
     } else if (got != wanted && !(std::isnan(got) && std::isnan(wanted))) {
-      return false;
+      return INFINITY;
     }
   }
-  return worst <= tolerance * largest;
+  // Large integers may differ and yet be the same double.
+  return worst == 0 ? (isFloat(actual.type) ? 0 : DBL_EPSILON) : worst / largest;
+}
+
+bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double tolerance) {
+  return measureError(actual, expected) <= (isFloat(actual.type) ? tolerance : 0);
 }
 
 std::string summarize(const modelc_tensor &tensor) {

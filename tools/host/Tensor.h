@@ -40,6 +40,10 @@ std::vector<double> toNumbers(const modelc_tensor &tensor);
 
 bool isFloat(modelc_type type);
 
+/// The largest difference, as a share of the largest finite value expected. Infinite if the types
+/// or shapes differ, or the values that are not finite.
+double measureError(const modelc_tensor &actual, const modelc_tensor &expected);
+
 /// Floats may be off by `tolerance` times the largest finite one expected. All else must be equal.
 bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double tolerance);
 

@@ -1,4 +1,4 @@
-#include "Threads.h"
+#include "host/Threads.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,4 +1,4 @@
-#include "Timing.h"
+#include "host/Timing.h"
 
 #include <algorithm>
 

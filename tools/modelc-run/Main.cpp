@@ -1,4 +1,4 @@
-#include "host/Commands.h"
+#include "host/Commands/Commands.h"
 
 int main(int argc, char **argv) {
   using namespace modelc::host;

@@ -5,17 +5,18 @@
 // measured, and when the trials run out the remaining layers stay in fp32.
 #include "AutoPrecision.h"
 
-#include "Npz.h"
+#include "host/Files/Npz.h"
 #include "compiler/Weights/Half.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Npy.h"
-#include "host/Report.h"
+#include "host/Files/Npy.h"
+#include "host/Console/Report.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <deque>
@@ -67,6 +68,7 @@ public:
     if (std::error_code failure = llvm::sys::fs::createTemporaryFile("modelc", "mcb", path))
       throw Refusal("cannot create a temporary file: " + failure.message());
     remover.setFile(path);
+    llvm::sys::RemoveFileOnSignal(path);
     options.outputPath = path.str();
     options.emit.clear();
     options.forcedTiling.clear();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/Driver/Compile.h"
-#include "host/CommandLine.h"
+#include "host/Console/CommandLine.h"
 
 namespace modelc::host {
 

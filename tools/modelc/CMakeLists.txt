@@ -1,5 +1,9 @@
 find_package(ZLIB REQUIRED)
+find_package(PNG REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
 
 add_executable(modelc
-  AutoPrecision.cpp CompileCommand.cpp Main.cpp Npz.cpp SelfCheckData.cpp TuneCommand.cpp Tuner.cpp)
-target_link_libraries(modelc PRIVATE modelc-compiler modelc-host ZLIB::ZLIB)
+  AutoPrecision.cpp CompileCommand.cpp LibraryCodecs.cpp Main.cpp SelfCheckData.cpp TuneCommand.cpp
+  Tuner.cpp VerifyCommand.cpp)
+target_link_libraries(modelc
+  PRIVATE modelc-compiler modelc-host PNG::PNG ${TURBOJPEG_LIBRARY} ZLIB::ZLIB)

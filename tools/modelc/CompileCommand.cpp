@@ -5,7 +5,8 @@
 #include "compiler/Driver/Compile.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
-#include "host/Npy.h"
+#include "host/Files/Npy.h"
+#include "host/Console/ProgressBar.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -105,7 +106,9 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
   if (arguments.has("--target"))
     options.targets = arguments.values("--target");
   options.inputs = parseOverrides(arguments);
-  options.keep = arguments.values("--keep");
+  options.keep = arguments.values("--tap");
+  options.taps = options.keep.size();
+  llvm::append_range(options.keep, arguments.values("--keep"));
   options.emit = arguments.value("--emit").value_or("");
   options.fuse = !arguments.has("--no-fusion");
   options.reuseBuffers = !arguments.has("--no-buffer-reuse");
@@ -213,10 +216,18 @@ Command compileCommand() {
             .value = "STAGE",
             .help = "Print graph, kernel, spirv or schedule instead of writing a bundle"},
            {.name = "--force-tiling", .value = "TABLE:ROW", .hidden = true},
+           {.name = "--tap", .value = "NAME", .repeats = true, .hidden = true},
            {.name = "--no-fusion", .hidden = true},
            {.name = "--no-buffer-reuse", .hidden = true}},
+      .examples = {"model.onnx -o model.mcb",
+                   "model.onnx -o model.mcb --target native --dim seq=1..512 --precision fp16",
+                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target mali --target portable"},
       .run = [](const Arguments &arguments) {
-        return compileOrReport(parseCompileOptions(arguments), arguments);
+        CompileOptions options = parseCompileOptions(arguments);
+        ProgressBar bar;
+        if (options.emit.empty())
+          options.progress = [&](double share, std::string_view work) { bar.show(share, work); };
+        return compileOrReport(options, arguments);
       }};
 }
 

@@ -1,11 +1,14 @@
 #include "CompileCommand.h"
+#include "LibraryCodecs.h"
 #include "TuneCommand.h"
-#include "host/Commands.h"
+#include "VerifyCommand.h"
+#include "host/Commands/Commands.h"
 
 int main(int argc, char **argv) {
   using namespace modelc::host;
+  codecs = getLibraryCodecs();
   std::vector<Command> commands = runtimeCommands();
-  commands.insert(commands.begin(), {compileCommand(), tuneCommand()});
+  commands.insert(commands.begin(), {compileCommand(), verifyCommand(), tuneCommand(), convertInputsCommand()});
   return runProgram({"modelc", "Compiles models to Vulkan bundles, and runs them.", commands}, argc,
                     argv);
 }

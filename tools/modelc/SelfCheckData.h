@@ -3,7 +3,7 @@
 
 #include "compiler/Builder/ImageOptions.h"
 #include "compiler/Serialize/SelfCheck.h"
-#include "host/CommandLine.h"
+#include "host/Console/CommandLine.h"
 #include "host/Tensor.h"
 
 namespace modelc::host {

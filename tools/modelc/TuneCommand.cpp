@@ -5,7 +5,7 @@
 #include "compiler/Driver/Compile.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Report.h"
+#include "host/Console/Report.h"
 
 #include <algorithm>
 
@@ -43,7 +43,7 @@ int tune(const Arguments &arguments) {
                       .outputPath = options.outputPath,
                       .folder = TrialFolder(exported.value_or(options.outputPath + ".trials")),
                       .sizes = sizesOf(arguments, kAtOption),
-                      .inputs = readInputs(arguments),
+                      .inputs = InputFiles(arguments),
                       .candidates = countOf(arguments, kCandidatesOption, 12),
                       .tolerance = isExact ? 1e-4 : 1e-2};
   std::optional<TrialRunner> runner;
@@ -70,6 +70,7 @@ Command tuneCommand() {
           .operand = "MODEL",
           .summary = "Time other tilings of a model's dispatches, for compile --tuning",
           .options = options,
+          .examples = {"model.onnx -o tuning.json --budget 300", "model.onnx -o tuning.json --target phone.json --export trials"},
           .run = tune};
 }
 

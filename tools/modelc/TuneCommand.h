@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/CommandLine.h"
+#include "host/Console/CommandLine.h"
 
 namespace modelc::host {
 

@@ -3,8 +3,8 @@
 #include "host/Errors.h"
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
-#include "host/Npy.h"
-#include "host/Report.h"
+#include "host/Files/Npy.h"
+#include "host/Console/Report.h"
 
 #include <algorithm>
 #include <iostream>
@@ -139,21 +139,17 @@ private:
     const modelc_bundle_info &file = *modelc_bundle_get_info(bundle.get());
     modelHash = hashText({static_cast<const char *>(file.data), file.size});
 
-    std::vector<Tensor> inputs = request.inputs;
+    std::vector<Tensor> given = request.inputs.getTensors(*bundle), inputs = given;
     generateMissingInputs(*bundle, request.modelPath, request.sizes, inputs, "--at");
     plan.sizes = request.sizes;
-    std::vector<std::string> names;
-    while (const auto *info = modelc_bundle_get_input(bundle.get(), names.size())) {
+    for (size_t index = 0; const auto *info = modelc_bundle_get_input(bundle.get(), index); ++index) {
       const Tensor &input =
-          *std::ranges::find(inputs, names.emplace_back(info->name), &Tensor::name);
+          *std::ranges::find(inputs, info->name, &Tensor::name);
       for (size_t axis = 0; axis < std::min<size_t>(info->rank, input.shape.size()); ++axis)
         if (info->symbols[axis])
           plan.sizes.emplace(info->symbols[axis], input.shape[axis]);
     }
-    for (const Tensor &input : request.inputs) {
-      if (std::ranges::count(names, input.name) == 0)
-        throw Refusal(concat(request.modelPath, " has no input '", input.name,
-                             "'\n  note: its inputs are ", join(names)));
+    for (const Tensor &input : given) {
       plan.inputs[input.name] = concat(kTrialFilePrefix, plan.inputs.size(), ".npy");
       writeNpy(folder.file(plan.inputs[input.name]), input.view());
       modelHash += hashText({reinterpret_cast<const char *>(input.data.data()), input.data.size()});

@@ -7,8 +7,9 @@
 #pragma once
 
 #include "compiler/Driver/TunableModel.h"
+#include "host/Files/Inputs.h"
 #include "host/Tensor.h"
-#include "host/TrialRunner.h"
+#include "host/Trials/TrialRunner.h"
 
 namespace modelc::host {
 
@@ -18,7 +19,7 @@ struct TuneRequest {
   TrialFolder folder;
   std::map<std::string, int64_t> sizes;
   /// For the whole model. The others are generated.
-  std::vector<Tensor> inputs;
+  InputFiles inputs;
   size_t candidates = 0;
   double tolerance = 0;
 };

@@ -1,5 +1,6 @@
 #include "compiler/Import/Onnx/Importer.h"
 
+#include "compiler/Support/Suggestion.h"
 #include "compiler/Builder/Limits.h"
 #include "compiler/Builder/ModelPorts.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
@@ -57,12 +58,13 @@ std::vector<std::string> chooseOutputs(const onnx::GraphProto &graph,
   std::vector<std::string> outputs;
   for (const onnx::ValueInfoProto &output : graph.output())
     outputs.push_back(output.name());
-  for (const std::string &name : keep) {
-    auto defines = [&](const auto &node) { return llvm::is_contained(node.output(), name); };
-    if (name.empty() || !(llvm::is_contained(outputs, name) || llvm::any_of(graph.node(), defines)))
-      refuse("--keep names '{0}', which no node computes\n  note: the outputs are '{1}'", name,
-             llvm::join(outputs, "', '"));
-  }
+  std::vector<std::string> computed = outputs;
+  for (const onnx::NodeProto &node : graph.node())
+    llvm::append_range(computed, node.output());
+  for (const std::string &name : keep)
+    if (name.empty() || !llvm::is_contained(computed, name))
+      refuse("--keep names '{0}', which no node computes\n  note: the outputs are '{1}'{2}", name,
+             llvm::join(outputs, "', '"), suggestName(name, computed));
   return keep.empty() ? outputs : keep;
 }
 

@@ -12,9 +12,10 @@ from types import ModuleType
 from ._bundle import Bundle, TensorInfo, load
 from ._compile import compile
 from ._errors import CompileError, Error
+from ._inference import InferenceSession, NodeArg
 from ._session import Session
 
-__all__ = ["Bundle", "CompileError", "Error", "Session", "TensorInfo", "compile", "load"]
+__all__ = ["Bundle", "CompileError", "Error", "InferenceSession", "NodeArg", "Session", "TensorInfo", "compile", "load"]
 
 
 def __getattr__(name: str) -> ModuleType:

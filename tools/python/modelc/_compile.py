@@ -18,6 +18,7 @@ import numpy as np
 from . import _native
 from ._bundle import Bundle
 from ._errors import CompileError, Error
+from ._files import replacing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -52,6 +53,7 @@ def compile(
     self_check: bool | str | os.PathLike[str] | Mapping[str, ArrayLike] = False,
     self_check_tolerance: float | None = None,
     _flags: Sequence[str] = (),
+    _quiet: bool = False,
 ) -> Bundle:
     """Compiles an ONNX, TFLite or Caffe file, or an onnx.ModelProto.
 
@@ -97,7 +99,7 @@ def compile(
             options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
         options += _sample_options(samples, Path(folder))
         options += _self_check_options(self_check, Path(folder))
-        _run_compiler(["compile", "-o", str(output), *options, *_flags, "--", source], folder)
+        run_program(["compile", "-o", str(output), *options, *_flags, "--", source], folder, quiet=_quiet)
         # The mapping outlives the file.
         return Bundle(output, _name="the bundle")
 
@@ -159,7 +161,7 @@ def _self_check_options(
         return [f"--self-check-data={os.fspath(data)}"]
     if not isinstance(data, Mapping):
         return ["--self-check"] if data else []
-    return [f"--self-check-data={_save_all('self_check', data, folder / 'self_check')}"]
+    return [f"--self-check-data={save_all('self_check', data, folder / 'self_check')}"]
 
 
 def _sample_options(
@@ -171,13 +173,13 @@ def _sample_options(
     for index, sample in enumerate(samples if isinstance(samples, Sequence) else [samples]):
         if not isinstance(sample, Mapping):
             raise Error(f"samples takes a dict of inputs or a list of such, not {sample!r:.40}")
-        options.append(f"--samples={_save_all('samples', sample, folder / f'samples[{index}]')}")
+        options.append(f"--samples={save_all('samples', sample, folder / f'samples[{index}]')}")
     return options
 
 
-def _save_all(keyword: str, arrays: Mapping[str, ArrayLike], path: Path) -> Path:
+def save_all(keyword: str, arrays: Mapping[str, ArrayLike], path: Path) -> Path:
     # numpy.savez takes the names as keywords, and "file" is one of its own.
-    with zipfile.ZipFile(path, "w") as archive:
+    with replacing(path, keyword) as whole, zipfile.ZipFile(whole, "w") as archive:
         for name, value in arrays.items():
             with archive.open(f"{name}.npy", "w") as file:
                 _write_array(f"{keyword}[{name!r}]", value, file)
@@ -208,7 +210,8 @@ def _model_file(model: str | os.PathLike[str] | ModelProto, folder: Path) -> str
     return str(path)
 
 
-def _run_compiler(arguments: list[str], folder: str) -> None:
+def run_program(arguments: list[str], folder: str, *, quiet: bool = False) -> str:
+    """Runs `modelc`, passes on its notes unless `quiet`, and returns its output."""
     program = _native.PACKAGE / "bin" / "modelc"
     try:
         result = subprocess.run(
@@ -220,8 +223,8 @@ def _run_compiler(arguments: list[str], folder: str) -> None:
     # The temporary folder means nothing to the caller.
     messages = result.stderr.decode("utf-8", "replace").replace(folder + os.sep, "")
     if result.returncode == 0:
-        print(messages, end="", file=sys.stderr)
-    elif result.returncode in (_EXIT_REFUSED, _EXIT_USAGE):
+        print("" if quiet else messages, end="", file=sys.stderr)
+        return result.stdout.decode("utf-8", "replace")
+    if result.returncode in (_EXIT_REFUSED, _EXIT_USAGE):
         raise CompileError(messages.strip().removeprefix("error: "))
-    else:
-        raise Error(f"the compiler crashed with status {result.returncode}\n{messages}".strip())
+    raise Error(f"the compiler crashed with status {result.returncode}\n{messages}".strip())

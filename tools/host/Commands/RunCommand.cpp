@@ -1,0 +1,103 @@
+#include "host/Commands/Commands.h"
+#include "host/Errors.h"
+#include "host/Files/Inputs.h"
+#include "host/Loading.h"
+#include "host/Files/Npy.h"
+#include "host/Files/Npz.h"
+#include "host/Console/Report.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+namespace modelc::host {
+
+namespace {
+
+constexpr Option kOutputDirOption = {
+    .name = "--output-dir",
+    .value = "DIR",
+    .help = "Write each output to DIR/NAME.npy, instead of printing a summary"};
+constexpr Option kExpectOption = {.name = "--expect",
+                                  .value = "FILE.npz",
+                                  .help = "Compare the outputs with these, as `verify --export` writes"};
+constexpr Option kToleranceOption = {
+    .name = "--tolerance",
+    .value = "SHARE",
+    .help = "The error that passes, as a share of the largest value; default 1e-3"};
+
+double parseTolerance(const Arguments &arguments) {
+  std::string text = arguments.value(kToleranceOption.name).value_or("1e-3");
+  char *end = nullptr;
+  double share = std::strtod(text.c_str(), &end);
+  if (*end != '\0' || !(share >= 0))
+    throw UsageError(concat("--tolerance takes a number such as 1e-3, not '", text, "'"));
+  return share;
+}
+
+int compare(std::span<const modelc_tensor> outputs, const std::string &path, double tolerance) {
+  std::vector<Tensor> expected = readNpz(path);
+  std::optional<std::string> first;
+  for (const modelc_tensor &output : outputs) {
+    auto found = std::ranges::find(expected, output.name, &Tensor::name);
+    if (found == expected.end())
+      throw Refusal(concat(path, ": the archive has no array '", output.name, "'"));
+    double error = measureError(output, found->view());
+    // Quantised values are bytes, which round as floats do.
+    bool rounds = isFloat(output.type) || output.type == MODELC_TYPE_INT8 || output.type == MODELC_TYPE_UINT8;
+    bool agrees = error <= (rounds ? tolerance : 0);
+    std::cout << output.name << (agrees ? ": agrees" : ": departs") << ", error " << error << "\n";
+    if (!agrees && !first)
+      first = output.name;
+  }
+  return first ? reportError(concat("'", *first, "' is the first output that departs from ", path))
+               : kExitSuccess;
+}
+
+void writeOutputs(std::span<const modelc_tensor> outputs, const std::filesystem::path &folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    throw Refusal(concat(folder.string(), ": cannot create the folder: ", error.message()));
+
+  std::vector<std::string> names;
+  for (const modelc_tensor &output : outputs)
+    names.emplace_back(output.name);
+  std::vector<std::string> files = npyFileNames(names);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    std::string path = (folder / files[index]).string();
+    writeNpy(path, outputs[index]);
+    std::cout << names[index] << ": " << path << "\n";
+  }
+}
+
+int run(const Arguments &arguments) {
+  double tolerance = parseTolerance(arguments);
+  InputFiles files(arguments);
+  Owned<modelc_bundle> bundle = openBundle(arguments.operand);
+  std::vector<Tensor> inputs = files.getTensors(*bundle);
+  LoadedModel model(*bundle, arguments);
+  std::span<const modelc_tensor> outputs = model.run(viewsOf(inputs));
+  std::optional<std::string> folder = arguments.value(kOutputDirOption.name);
+  if (folder)
+    writeOutputs(outputs, *folder);
+  if (std::optional<std::string> expected = arguments.value(kExpectOption.name))
+    return compare(outputs, *expected, tolerance);
+  for (const modelc_tensor &output : outputs.first(folder ? 0 : outputs.size()))
+    std::cout << summarize(output) << "\n";
+  return kExitSuccess;
+}
+
+} // namespace
+
+Command runCommand() {
+  return {.name = "run",
+          .operand = "BUNDLE",
+          .summary = "Run a bundle on inputs from files",
+          .options = {kInputOption, kOutputDirOption, kExpectOption, kToleranceOption, kDeviceOption},
+          .examples = {"model.mcb --input image=cat.jpg", "model.mcb --input inputs.npz --output-dir out"},
+          .run = run};
+}
+
+} // namespace modelc::host

@@ -1,0 +1,75 @@
+#include "host/Console/Terminal.h"
+
+#include "host/Console/Report.h"
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <iomanip>
+#include <iostream>
+#include <tuple>
+#include <unistd.h>
+
+namespace modelc::host {
+
+namespace {
+
+constexpr int kExitInterrupted = 130;
+
+std::atomic<const char *> unfinished;
+
+extern "C" void onInterrupt(int /*signal*/) {
+  if (const char *path = unfinished)
+    unlink(path);
+  // This ends the line of a progress bar.
+  if (isatty(STDERR_FILENO) != 0)
+    std::ignore = write(STDERR_FILENO, "\n", 1);
+  std::_Exit(kExitInterrupted);
+}
+
+} // namespace
+
+class PlainStreams::Filter : public std::streambuf {
+public:
+  explicit Filter(std::ostream &stream) : stream(stream), target(stream.rdbuf(this)) {}
+  ~Filter() override { stream.rdbuf(target); }
+
+protected:
+  std::streamsize xsputn(const char *letters, std::streamsize count) override {
+    std::string text;
+    for (char letter : std::string_view(letters, count)) {
+      int code = letter & 0xFF;
+      if ((code < ' ' && letter != '\n') || code == 0x7F)
+        text += concat("\\x", std::hex, std::setw(2), std::setfill('0'), code);
+      else
+        text += letter;
+    }
+    return target->sputn(text.data(), std::ssize(text)) == std::ssize(text) ? count : 0;
+  }
+
+  int overflow(int code) override {
+    auto letter = static_cast<char>(code);
+    return xsputn(&letter, 1) == 1 ? code : traits_type::eof();
+  }
+
+  int sync() override { return target->pubsync(); }
+
+private:
+  std::ostream &stream;
+  std::streambuf *target;
+};
+
+PlainStreams::PlainStreams()
+    : output(std::make_unique<Filter>(std::cout)), errors(std::make_unique<Filter>(std::cerr)) {}
+
+PlainStreams::~PlainStreams() = default;
+
+void exitOnInterrupt() {
+  // A shell starts its background jobs deaf to Ctrl-C.
+  if (std::signal(SIGINT, onInterrupt) == SIG_IGN)
+    std::signal(SIGINT, SIG_IGN);
+}
+
+void removeOnInterrupt(const char *path) { unfinished = path; }
+
+} // namespace modelc::host

@@ -1,0 +1,82 @@
+#include "host/Files/Inputs.h"
+
+#include "host/Errors.h"
+#include "host/Files/Npy.h"
+#include "host/Files/Npz.h"
+#include "host/Files/Pictures.h"
+#include "host/Console/Report.h"
+#include "host/Files/TensorProto.h"
+#include "host/Files/WholeFiles.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace modelc::host {
+
+namespace {
+
+const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::string &name) {
+  std::vector<std::string_view> names;
+  std::vector<std::string> quoted;
+  for (size_t index = 0; index < modelc_bundle_get_info(&bundle)->input_count; ++index) {
+    names.emplace_back(modelc_bundle_get_input(&bundle, index)->name);
+    quoted.push_back(concat("'", names.back(), "'"));
+  }
+  if (auto found = std::ranges::find(names, name); found != names.end())
+    return *modelc_bundle_get_input(&bundle, found - names.begin());
+  if (name.empty() && names.size() == 1)
+    return *modelc_bundle_get_input(&bundle, 0);
+  std::string listed = concat("\n  note: the inputs are ", names.empty() ? "none" : join(quoted));
+  if (name.empty())
+    throw UsageError(concat("--input takes NAME=FILE here", listed));
+  throw Refusal(concat("the model has no input '", name, "'", suggest(name, names), listed));
+}
+
+} // namespace
+
+InputFiles::InputFiles(const Arguments &arguments) {
+  std::error_code ignored;
+  for (const std::string &text : arguments.values(kInputOption.name)) {
+    // A name may hold "=" as well as a path may, so the path is the longest one that exists.
+    size_t start = 0;
+    while (text.find('=', start) != std::string::npos && !std::filesystem::exists(text.substr(start), ignored))
+      start = text.find('=', start) + 1;
+    bool isBare = start == 0 && text.find('.') == std::string::npos && !std::filesystem::exists(text, ignored);
+    if (start == 1 || start == text.size() || isBare)
+      throw UsageError(concat("--input takes NAME=FILE, not '", text, "'"));
+    add(text.substr(0, start == 0 ? 0 : start - 1), text.substr(start));
+  }
+}
+
+void InputFiles::add(const std::string &name, const std::string &path) {
+  std::string contents = readFile(path);
+  if (isPicture(contents)) {
+    pictures.push_back({name, path, std::move(contents)});
+  } else if (contents.starts_with("PK")) {
+    std::vector<Tensor> all = parseNpz(path, contents);
+    if (!name.empty() && all.size() == 1)
+      all[0].name = name;
+    if (std::erase_if(all, [&](const Tensor &x) { return !name.empty() && x.name != name; }); all.empty())
+      throw Refusal(concat(path, ": the archive has no array '", name, "'"));
+    std::ranges::move(all, std::back_inserter(tensors));
+  } else {
+    tensors.push_back(path.ends_with(".pb") ? parseTensorProto(path, contents)
+                                            : parseNpy(path, std::as_bytes(std::span(contents))));
+    if (!name.empty())
+      tensors.back().name = name;
+  }
+}
+
+std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle) const {
+  std::vector<Tensor> all = tensors;
+  for (Tensor &tensor : all) {
+    const modelc_tensor_info &input = findInput(bundle, tensor.name);
+    tensor.name = input.name;
+    adoptRawType(tensor, input.type);
+  }
+  for (const PictureFile &file : pictures)
+    all.push_back(parsePicture(file.path, file.contents, findInput(bundle, file.name)));
+  return all;
+}
+
+} // namespace modelc::host

@@ -1,0 +1,38 @@
+// From --input to tensors, whatever the format of the files.
+
+#ifndef MODELC_HOST_INPUTS_H
+#define MODELC_HOST_INPUTS_H
+
+#include "host/Console/CommandLine.h"
+#include "host/Tensor.h"
+
+namespace modelc::host {
+
+inline constexpr Option kInputOption = {
+    .name = "--input",
+    .value = "NAME=FILE",
+    .help = "An input, as .npy, .npz, .pb, PNG or JPEG; a .npz needs no NAME",
+    .repeats = true};
+
+/// The files are read at once, so that a mistake shows before any long work.
+class InputFiles {
+public:
+  explicit InputFiles(const Arguments &arguments);
+
+  /// The bundle decides the form of a picture, and the input of a file without a name.
+  [[nodiscard]] std::vector<Tensor> getTensors(const modelc_bundle &bundle) const;
+
+private:
+  struct PictureFile {
+    std::string name, path, contents;
+  };
+
+  void add(const std::string &name, const std::string &path);
+
+  std::vector<Tensor> tensors;
+  std::vector<PictureFile> pictures;
+};
+
+} // namespace modelc::host
+
+#endif // MODELC_HOST_INPUTS_H

@@ -1,0 +1,243 @@
+#include "host/Files/Npy.h"
+
+#include "host/Errors.h"
+#include "host/Console/Report.h"
+#include "host/Files/WholeFiles.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <set>
+
+namespace modelc::host {
+
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+/// By modelc_type. NumPy saves the types that the ml_dtypes package adds as raw bytes.
+constexpr std::array<std::string_view, 23> kTypeCodes = {
+    "f4", "f2", "V2", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
+    "u8", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1"};
+
+struct CloseFile {
+  void operator()(std::FILE *file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+void reverseEachElement(Tensor &tensor) {
+  size_t size = modelc_type_size(tensor.type);
+  for (size_t offset = 0; offset < tensor.data.size(); offset += size)
+    std::ranges::reverse(std::span(tensor.data).subspan(offset, size));
+}
+
+void convertFromColumnMajor(Tensor &tensor) {
+  size_t size = modelc_type_size(tensor.type);
+  std::vector<std::byte> rowMajor(tensor.data.size());
+  for (size_t from = 0; from < rowMajor.size() / size; ++from) {
+    size_t rest = from;
+    size_t to = 0;
+    for (int64_t extent : tensor.shape) {
+      to = to * extent + rest % extent;
+      rest /= extent;
+    }
+    std::memcpy(&rowMajor[to * size], &tensor.data[from * size], size);
+  }
+  tensor.data = std::move(rowMajor);
+}
+
+class NpyReader {
+public:
+  explicit NpyReader(const std::string &path) : path(path), file(std::fopen(path.c_str(), "rb")) {
+    if (!file)
+      refuse(concat("cannot read the file: ", std::strerror(errno)));
+  }
+
+  NpyReader(const std::string &name, std::span<const std::byte> contents)
+      : path(name), unread(contents) {}
+
+  Tensor read() {
+    readHeader();
+    std::string_view descriptor = enclosed("descr", '\'', '\'');
+    Tensor tensor{.type = parseType(descriptor), .shape = parseShape(enclosed("shape", '(', ')'))};
+    std::optional<size_t> bytes = byteSize(tensor.type, tensor.shape);
+    if (!bytes)
+      refuse(concat("the shape ", formatShape(tensor.shape), " is too large"));
+    tensor.data = readExactly(*bytes, "data");
+    if (descriptor.starts_with('>'))
+      reverseEachElement(tensor);
+    if (valueOf("fortran_order").starts_with("True"))
+      convertFromColumnMajor(tensor);
+    return tensor;
+  }
+
+private:
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw Refusal(concat(path, ": ", cause));
+  }
+
+  /// Grows step by step, so that a false size in the header cannot exhaust memory.
+  std::vector<std::byte> readUpTo(size_t count) {
+    if (!file) {
+      std::span<const std::byte> taken = unread.first(std::min(count, unread.size()));
+      unread = unread.subspan(taken.size());
+      return {taken.begin(), taken.end()};
+    }
+    std::vector<std::byte> bytes;
+    while (bytes.size() < count && !std::feof(file.get())) {
+      size_t held = bytes.size();
+      bytes.resize(held + std::min(count - held, size_t{16} << 20));
+      bytes.resize(held + std::fread(&bytes[held], 1, bytes.size() - held, file.get()));
+      if (std::ferror(file.get()))
+        refuse(concat("cannot read the file: ", std::strerror(errno)));
+    }
+    return bytes;
+  }
+
+  std::vector<std::byte> readExactly(size_t count, std::string_view part) {
+    std::vector<std::byte> bytes = readUpTo(count);
+    if (bytes.size() < count)
+      refuse(concat("the file is truncated: its ", part, " has ", bytes.size(),
+                    " bytes instead of ", count));
+    return bytes;
+  }
+
+  void readHeader() {
+    std::vector<std::byte> start = readUpTo(kMagic.size() + 2);
+    if (start.size() < kMagic.size() + 2 ||
+        std::memcmp(start.data(), kMagic.data(), kMagic.size()) != 0)
+      refuse(concat(start.empty() ? "the file is empty" : "not a .npy file",
+                    "\n  note: numpy.save writes a .npy file"));
+    int version = std::to_integer<int>(start[kMagic.size()]);
+    if (version < 1 || version > 3)
+      refuse(concat("version ", version, " of the .npy format is not supported"));
+    std::vector<std::byte> lengthBytes = readExactly(version == 1 ? 2 : 4, "header length");
+    uint32_t length = 0;
+    std::memcpy(&length, lengthBytes.data(), lengthBytes.size());
+    std::vector<std::byte> text = readExactly(length, "header");
+    header.assign(reinterpret_cast<const char *>(text.data()), text.size());
+    std::ranges::replace(header, '"', '\'');
+  }
+
+  /// The header is a Python dictionary. This gives all of it from a key's value on.
+  [[nodiscard]] std::string_view valueOf(std::string_view key) const {
+    size_t colon = header.find(':', header.find(concat("'", key, "'")));
+    if (colon == std::string::npos)
+      refuse(concat("the .npy header has no '", key, "'"));
+    return trim(std::string_view(header).substr(colon + 1));
+  }
+
+  [[nodiscard]] std::string_view enclosed(std::string_view key, char open, char close) const {
+    std::string_view value = valueOf(key);
+    size_t end = value.find(close, 1);
+    if (!value.starts_with(open) || end == std::string_view::npos)
+      refuse(concat("the .npy header's '", key, "' is not that of a plain array"));
+    return value.substr(1, end - 1);
+  }
+
+  [[nodiscard]] modelc_type parseType(std::string_view descriptor) const {
+    std::string_view code = descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0);
+    if (code == "f1")
+      return MODELC_TYPE_FLOAT8_E5M2;
+    auto type = static_cast<modelc_type>(std::ranges::find(kTypeCodes, code) - kTypeCodes.begin());
+    if (type == kTypeCodes.size())
+      refuse(concat("the element type '", descriptor, "' is not supported"));
+    return type;
+  }
+
+  [[nodiscard]] std::vector<int64_t> parseShape(std::string_view text) const {
+    std::vector<int64_t> shape;
+    for (std::string_view rest = trim(text); !rest.empty();) {
+      std::string_view item = rest.substr(0, rest.find(','));
+      std::optional<int64_t> size = parseCount(trim(item));
+      if (!size)
+        refuse(concat("the .npy header has the invalid shape (", text, ")"));
+      shape.push_back(*size);
+      rest = trim(rest.substr(std::min(item.size() + 1, rest.size())));
+    }
+    return shape;
+  }
+
+  std::string path;
+  /// One or the other.
+  File file;
+  std::span<const std::byte> unread;
+  std::string header;
+};
+
+std::string makeHeader(const modelc_tensor &tensor) {
+  std::string text = concat("{'descr': '", modelc_type_size(tensor.type) == 1 ? "|" : "<",
+                            kTypeCodes.at(tensor.type), "', 'fortran_order': False, 'shape': (");
+  for (int64_t size : shapeOf(tensor))
+    text += concat(size, ",");
+  text += ")}";
+  // The elements start at a multiple of 64 bytes, after the magic, version and length.
+  text.append(63 - (kMagic.size() + 4 + text.size()) % 64, ' ').append("\n");
+  return concat(kMagic, '\1', '\0', static_cast<char>(text.size() & 0xFF),
+                static_cast<char>(text.size() >> 8), text);
+}
+
+std::string makeSafe(const std::string &name) {
+  // File systems allow 255 bytes, and a suffix may follow.
+  std::string safe = name.empty() ? "_" : name.substr(0, 200);
+  std::ranges::replace_if(
+      safe,
+      [](unsigned char letter) { return !std::isalnum(letter) && letter != '.' && letter != '-'; },
+      '_');
+  // A leading dot hides a file, and a leading dash looks like an option.
+  if (safe.front() == '.' || safe.front() == '-')
+    safe.front() = '_';
+  return safe;
+}
+
+} // namespace
+
+Tensor readNpy(const std::string &path) { return NpyReader(path).read(); }
+
+Tensor parseNpy(const std::string &name, std::span<const std::byte> contents) {
+  return NpyReader(name, contents).read();
+}
+
+void adoptRawType(Tensor &tensor, modelc_type expected) {
+  if (tensor.type == MODELC_TYPE_FLOAT8_E4M3FN && kTypeCodes.at(expected) == "V1")
+    tensor.type = expected;
+}
+
+void writeNpy(const std::string &path, const modelc_tensor &tensor) {
+  size_t bytes = byteSize(tensor.type, shapeOf(tensor)).value_or(0);
+  writeFile(path, {makeHeader(tensor), {static_cast<const char *>(tensor.data), bytes}});
+}
+
+std::vector<std::string> npyFileNames(const std::vector<std::string> &names) {
+  std::set<std::string> taken;
+  auto claim = [&](std::string stem) {
+    std::ranges::transform(stem, stem.begin(),
+                           [](unsigned char letter) { return std::tolower(letter); });
+    return taken.insert(std::move(stem)).second;
+  };
+
+  std::vector<std::string> files(names.size());
+  for (size_t index = 0; index < names.size(); ++index)
+    if (makeSafe(names[index]) == names[index] && claim(names[index]))
+      files[index] = names[index] + ".npy";
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (!files[index].empty())
+      continue;
+    std::string stem = makeSafe(names[index]);
+    for (int copy = 2; !claim(stem); ++copy)
+      stem = concat(makeSafe(names[index]), "_", copy);
+    files[index] = stem + ".npy";
+  }
+  return files;
+}
+
+} // namespace modelc::host

@@ -1,0 +1,148 @@
+#include "host/Trials/TrialFolder.h"
+
+#include "host/Errors.h"
+#include "host/Console/Report.h"
+
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <iomanip>
+
+namespace modelc::host {
+
+namespace {
+
+constexpr const char *kPlanFile = "plan.txt";
+constexpr const char *kResultsFile = "results.txt";
+/// A result that lacks this last word was cut short.
+constexpr std::string_view kEndMark = " end";
+
+std::string planHeading() { return concat("modelc-trials ", modelc_version()); }
+
+void write(const std::string &path, std::ios::openmode mode, const std::string &text) {
+  std::ofstream file(path, mode | std::ios::binary);
+  if (!(file << text << std::flush))
+    throw Refusal(concat(path, ": cannot write the file: ", std::strerror(errno)));
+}
+
+bool parsePlanLine(const std::string &line, TrialPlan &plan) {
+  std::istringstream words(line);
+  std::string kind;
+  std::string name;
+  words >> kind >> std::quoted(name);
+  if (kind == "size")
+    return !(words >> plan.sizes[name]).fail();
+  if (kind == "input")
+    return !(words >> plan.inputs[name]).fail();
+  Trial &trial = plan.trials.emplace_back(Trial{.id = name});
+  return kind == "trial" &&
+         words >> trial.bundle >> trial.program >> trial.wholeModel >> trial.tolerance;
+}
+
+} // namespace
+
+bool TrialResult::clearlySaves(double share) const {
+  // Two standard deviations of as many tosses of a coin.
+  return failure.empty() && ratio() <= 1 - share && wins >= rounds / 2.0 + std::sqrt(rounds);
+}
+
+void TrialFolder::create() const {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error)
+    throw Refusal(concat(name(), ": cannot create the folder: ", error.message()));
+}
+
+void TrialFolder::removeFilesEndingIn(std::string_view ending) const {
+  std::error_code ignored;
+  for (const auto &entry : std::filesystem::directory_iterator(path, ignored))
+    if (std::string found = entry.path().filename().string();
+        found.starts_with(kTrialFilePrefix) && found.ends_with(ending))
+      std::filesystem::remove(entry.path(), ignored);
+}
+
+void TrialFolder::removeBundles() const { removeFilesEndingIn(".mcb"); }
+
+void TrialFolder::remove() const {
+  removeFilesEndingIn("");
+  std::error_code ignored;
+  for (const auto &last : {path / kPlanFile, path / kResultsFile, path})
+    std::filesystem::remove(last, ignored);
+}
+
+void TrialFolder::writePlan(const TrialPlan &plan) const {
+  std::string text = planHeading() + "\n";
+  for (const auto &[name, size] : plan.sizes)
+    text += concat("size ", std::quoted(name), " ", size, "\n");
+  for (const auto &[name, source] : plan.inputs)
+    text += concat("input ", std::quoted(name), " ", source, "\n");
+  for (const Trial &trial : plan.trials)
+    text += concat("trial ", trial.id, " ", trial.bundle, " ", trial.program, " ", trial.wholeModel,
+                   " ", trial.tolerance, "\n");
+  write(file(kPlanFile), std::ios::trunc, text);
+}
+
+TrialPlan TrialFolder::readPlan() const {
+  std::string source = file(kPlanFile);
+  std::ifstream lines(source);
+  if (!lines)
+    throw Refusal(concat(source, ": cannot read the plan: ", std::strerror(errno),
+                         "\n  note: `modelc tune --export DIR` writes such a folder"));
+  std::string line;
+  if (!std::getline(lines, line) || line != planHeading())
+    throw Refusal(concat(source, ": not a plan of modelc ", modelc_version()));
+  TrialPlan plan;
+  for (size_t number = 2; std::getline(lines, line); ++number)
+    if (!parsePlanLine(line, plan))
+      throw Refusal(concat(source, ": line ", number, " is damaged"));
+  return plan;
+}
+
+TrialResults TrialFolder::readResults() const {
+  TrialResults results;
+  std::map<std::string, int> starts;
+  std::ifstream lines(file(kResultsFile));
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.ends_with(kEndMark))
+      continue;
+    std::istringstream words(line);
+    std::string kind;
+    std::string name;
+    TrialResult result;
+    words >> kind >> std::quoted(name);
+    if (kind == "device")
+      results.device = name;
+    else if (kind == "started")
+      ++starts[name];
+    else if (kind == "refused")
+      --starts[name];
+    else if (words >> result.referenceSeconds >> result.candidateSeconds >> result.rounds >>
+             result.wins >> std::quoted(result.failure))
+      results.byId[name] = result;
+  }
+  for (const auto &[id, count] : starts)
+    if (count > 1)
+      results.byId.try_emplace(id, TrialResult{.failure = "was interrupted twice"});
+  return results;
+}
+
+void TrialFolder::append(const std::string &line) const {
+  // The break comes first, to end any line that an interruption left open.
+  write(file(kResultsFile), std::ios::app, concat("\n", line, kEndMark));
+}
+
+void TrialFolder::recordDevice(const std::string &name) const {
+  append(concat("device ", std::quoted(name)));
+}
+
+void TrialFolder::recordStart(const Trial &trial) const { append("started " + trial.id); }
+
+void TrialFolder::recordRefusal(const Trial &trial) const { append("refused " + trial.id); }
+
+void TrialFolder::recordResult(const Trial &trial, const TrialResult &result) const {
+  append(concat("result ", trial.id, " ", result.referenceSeconds, " ", result.candidateSeconds,
+                " ", result.rounds, " ", result.wins, " ",
+                std::quoted(result.failure.substr(0, result.failure.find('\n')))));
+}
+
+} // namespace modelc::host

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "host/Files/Codecs.h"
+
+namespace modelc::host {
+
+/// From zlib, libpng and libjpeg.
+Codecs getLibraryCodecs();
+
+} // namespace modelc::host
