@@ -20,6 +20,7 @@ import onnx
 import pytest
 
 import modelc
+from bundle_bytes import seal
 from harness import check, command, floats, parse
 
 PROGRAM = Path(modelc.__file__).parent / "bin" / "modelc"
@@ -147,27 +148,11 @@ def test_every_kind_of_dispatch_runs_alone(target, tmp_path):
     assert export.failures() == [""] * len(export.trials())
 
 
-def checksum(data):
-    def mix(state, word):
-        product = (state ^ word) * 0x9E3779B97F4A7C15 % 2**64
-        return (product << 29 | product >> 35) % 2**64
-
-    lanes, result = list(range(1, 9)), len(data)
-    for index, (word,) in enumerate(struct.iter_unpack("<Q", data + bytes(64 - len(data) % 64))):
-        lanes[index % 8] = mix(lanes[index % 8], word)
-    for lane in lanes:
-        result = mix(result, lane)
-    return struct.pack("<Q", result)
-
-
 def test_a_wrong_result_disqualifies_a_candidate(tmp_path):
     export = Export(tmp_path)
     # Programs lie in the file from last to first, so this changes the last one's constant.
     bundle = export.folder / export.trials()[0][1]
-    data = bytearray(bundle.read_bytes().replace(SCALE.tobytes(), (-SCALE).tobytes(), 1))
-    data[32:40] = checksum(data[64 : 64 + struct.unpack_from("<Q", data, 16)[0]])
-    data[56:64] = checksum(data[:56])
-    bundle.write_bytes(data)
+    bundle.write_bytes(seal(bundle.read_bytes().replace(SCALE.tobytes(), (-SCALE).tobytes(), 1)))
     succeed("trials", export.folder)
     assert export.failures() == ["", "gave a different result"]
 

@@ -1,0 +1,157 @@
+"""`modelc verify` passes right models, and names the node of a fault."""
+
+import json
+import re
+import shlex
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import architectures
+import modelc._verify
+from bundle_bytes import checksum, get_schedule, seal
+from harness import command, floats, parse, pretrained
+from test_models import minilm  # noqa: F401
+
+FLOAT_ADD, FLOAT_SUBTRACT = 129, 131
+
+
+def verify(model, *flags):
+    done = command("verify", model, "--json", *flags)
+    report = json.loads(done.stdout or pytest.fail(done.stderr))
+    assert done.returncode == (not report["passed"])
+    return report
+
+
+def save(text, folder, **constants):
+    onnx.save(parse(text, **constants), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def find_kernel(bundle, wanted):
+    """The SPIR-V whose hash `inspect` gives."""
+    schedule = get_schedule(bundle.read_bytes())
+    for found in re.finditer(struct.pack("<I", 0x07230203), schedule):
+        [words] = struct.unpack_from("<I", schedule, found.start() - 4)
+        code = schedule[found.start() : found.start() + 4 * words]
+        if checksum(code)[::-1].hex() == wanted:
+            return code
+    raise AssertionError("no kernel has that hash")
+
+
+def break_kernel(code):
+    words, at = np.frombuffer(code, np.uint32).copy(), 5
+    while at < len(words):
+        if words[at] & 0xFFFF == FLOAT_ADD:
+            words[at] += FLOAT_SUBTRACT - FLOAT_ADD
+        at += int(words[at]) >> 16
+    assert words.tobytes() != code
+    return words.tobytes()
+
+
+def plant_and_find(model, node, flags, tmp_path, monkeypatch, capsys):
+    """Acts as a driver that gets one kernel wrong, in whichever bundle it meets that code."""
+    assert verify(model, *flags)["first_fault"] is None
+    assert command("compile", model, "-o", tmp_path / "m.mcb", *flags).returncode == 0
+    [program] = json.loads(command("inspect", tmp_path / "m.mcb", "--json").stdout)["programs"]
+    kernel = next(d["kernel"] for d in program["dispatches"] if node in d["nodes"])
+    first_use = next(d for d in program["dispatches"] if d["kernel"] == kernel)
+    code = find_kernel(tmp_path / "m.mcb", program["kernels"][kernel]["hash"])
+    run_program = modelc._compile.run_program
+
+    def run_and_break(arguments, folder, **options):
+        output = run_program(arguments, folder, **options)
+        if arguments[0] == "compile":
+            bundle = Path(arguments[2])
+            bundle.write_bytes(seal(bundle.read_bytes().replace(code, break_kernel(code))))
+        return output
+
+    monkeypatch.setattr(modelc._compile, "run_program", run_and_break)
+    options = {"--json": [""], "--export": [str(tmp_path / "case")]}
+    for name, value in (flag.split("=", 1) for flag in flags):
+        options.setdefault(name, []).append(value)
+    assert modelc._verify.main(json.dumps({"model": str(model), "options": options})) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert report["first_fault"]["node"] in first_use["nodes"]
+    assert report["unchanged_kernels"] >= 0.9 * report["kernels"]
+    elsewhere = subprocess.run(
+        shlex.split(report["commands"][1]), cwd=tmp_path / "case", capture_output=True, text=True
+    )
+    assert f"'{report['first_fault']['value']}' is the first output that" in elsewhere.stderr
+
+
+def test_a_fault_in_resnet50(tmp_path, monkeypatch, capsys):
+    model = architectures.resnet50()
+    onnx.save(model, tmp_path / "resnet50.onnx")
+    node = [node.name for node in model.graph.node if node.op_type == "Conv"][27]
+    plant_and_find(tmp_path / "resnet50.onnx", node, ["--target=native"], tmp_path, monkeypatch, capsys)
+
+
+def test_a_fault_in_minilm(minilm, tmp_path, monkeypatch, capsys):  # noqa: F811
+    flags = ["--target=native", "--dim=batch_size=1..2", "--dim=sequence_length=1..24"]
+    node = "/encoder/layer.0/intermediate/dense/MatMul"
+    plant_and_find(minilm, node, flags, tmp_path, monkeypatch, capsys)
+
+
+def test_a_nan_is_traced_inside_a_fused_kernel(tmp_path):
+    model = save("(float[4] x) => (y) { a = Abs(x) b = Sub(a, k) c = Log(b) y = Exp(c) }", tmp_path, k=np.float32(1))
+    np.save(tmp_path / "x.npy", np.float32([2, 3, 0.5, 4]))
+    done = command("verify", model, "--input", f"x={tmp_path}/x.npy")
+    assert done.returncode == 1
+    assert "node 'c' (Log) is the first that turns NaN at [2], as in the reference" in done.stderr
+    np.save(tmp_path / "x.npy", np.float32([2, 3, 5, 4]))
+    assert "passed" in command("verify", model, "--input", tmp_path / "x.npy").stdout
+
+
+def test_rounded_weights_depart_at_their_node(tmp_path):
+    text = "(float[n, 256] x) => (y) { a = Softmax(x) b = MatMul(a, w) y = Softmax(b) }"
+    model = save(text, tmp_path, w=9 * floats(256, 256))
+    assert verify(model, "--weights=int4")["passed"]
+    assert verify(model, "--weights=int4", "--tolerance=1e-4")["first_fault"]["node"] == "b"
+
+
+def test_constants_and_external_data(tmp_path):
+    model = parse("(float[6, 600] x, int64[2] s) => (y) { a = Mul(x, w) y = Reshape(a, s) }", w=floats(600))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
+    np.save(tmp_path / "s.npy", [3, -1])
+    assert verify(tmp_path / "m.onnx", f"--const=s={tmp_path}/s.npy")["passed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "reference"),
+    [
+        ("onnx/yunet_dynamic.onnx", "ONNX Runtime"),
+        ("tflite/face_detection.tflite", "LiteRT"),
+        ("tflite/keywords_int8.tflite", "LiteRT"),
+        ("caffe/mtcnn_det2.prototxt", "OpenCV"),
+        ("caffe/ultraface_rfb.prototxt", "OpenCV"),
+    ],
+)
+def test_each_format(name, reference, tmp_path):
+    model = pretrained(name)
+    flags = [f"--caffemodel={model.with_suffix('.caffemodel')}"] * (reference == "OpenCV")
+    report = verify(model, "--target=native", "--export", tmp_path, *flags)
+    assert (report["reference"], report["first_fault"]) == (reference, None)
+    assert report["passed"]
+    assert report["inner_values"] >= 5
+    for line in report["commands"]:
+        subprocess.run(shlex.split(line), cwd=tmp_path, capture_output=True, check=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--tolerance=much"], 2, "--tolerance takes a number"),
+        (["--dim=n"], 2, "--dim takes NAME=N"),
+        (["--input=x=absent.npy"], 1, "absent.npy: cannot read"),
+        (["--device=no-such-gpu"], 1, "no-such-gpu"),
+    ],
+)
+def test_mistakes(tmp_path, flags, status, message):
+    done = command("verify", save("(float[n] x) => (y) { y = Neg(x) }", tmp_path), "--json", *flags)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
