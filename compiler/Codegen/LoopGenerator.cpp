@@ -84,8 +84,12 @@ private:
   }
 
   Value load(Value tensor, const Size &offset, const Condition &mask) {
-    if (tensor.getParentBlock() != &body)
-      return kernel.load(cast<BlockArgument>(tensor).getArgNumber(), offset, count(tensor), mask);
+    if (tensor.getParentBlock() != &body) {
+      if (auto input = dyn_cast<BlockArgument>(tensor))
+        return kernel.load(input.getArgNumber(), offset, count(tensor), mask);
+      // Later passes put a layout or a weight's unpacking between an input and the loop.
+      return TensorReader(kernel).read(tensor, delinearize(offset, getShape(tensor)), mask);
+    }
     if (isShared(tensor)) {
       ScalarValue stored(kernel.ops, kernel.loadShared(places[tensor], offset, mask));
       return getElementType(tensor).isInteger(1) ? !(stored == 0) : stored;

@@ -27,6 +27,14 @@ Indices getStart(Value slice) {
   return start;
 }
 
+/// The floats that are written into the body of an elementwise op.
+SmallVector<arith::ConstantOp> getNumbers(Operation *op) {
+  if (!graph::isElementwise(op))
+    return {};
+  return llvm::filter_to_vector(op->getRegion(0).getOps<arith::ConstantOp>(),
+                                [](arith::ConstantOp number) { return number.getType().isF32(); });
+}
+
 } // namespace
 
 Stacker::Kind Stacker::classify(Value value) const {
@@ -68,8 +76,11 @@ int64_t Stacker::getForm(Value value) {
 int64_t Stacker::getForm(Operation *op) {
   Key key;
   DenseMap<Value, intptr_t> locals;
+  SmallVector<arith::ConstantOp> free = getNumbers(op);
   op->walk<WalkOrder::PreOrder>([&](Operation *part) {
-    key.insert(key.end(), {identify(part->getName()), identify(part->getAttrDictionary())});
+    key.push_back(identify(part->getName()));
+    if (!store || !llvm::is_contained(free, part))
+      key.push_back(identify(part->getAttrDictionary()));
     for (Value operand : part->getOperands())
       key.push_back(part == op ? getForm(operand) : locals.lookup(operand));
     for (Region &region : part->getRegions())
@@ -176,7 +187,32 @@ SmallVector<Value> Stacker::stackResults(OpBuilder &builder, ArrayRef<Operation 
   for (unsigned place : llvm::seq(ops[0]->getNumOperands()))
     operands.push_back(stack(
         builder, llvm::map_to_vector(ops, [&](Operation *op) { return op->getOperand(place); })));
-  return createBatch(builder, ops[0], std::ssize(ops), operands);
+  SmallVector<Value> results = createBatch(builder, ops[0], std::ssize(ops), operands);
+  if (graph::isElementwise(ops[0]))
+    stackNumbers(results[0].getDefiningOp<linalg::GenericOp>(), ops);
+  return results;
+}
+
+void Stacker::stackNumbers(linalg::GenericOp batch, ArrayRef<Operation *> ops) {
+  auto all = llvm::map_to_vector(ops, getNumbers);
+  OpBuilder builder(batch);
+  Shape shape = getShape(batch.getResult(0));
+  for (auto [place, number] : llvm::enumerate(getNumbers(batch))) {
+    std::vector<int32_t> bits;
+    for (auto &own : all)
+      bits.push_back(std::bit_cast<int32_t>(cast<FloatAttr>(own[place].getValue()).getValue().convertToFloat()));
+    if (llvm::all_equal(bits))
+      continue;
+    Value weight = graph::WeightOp::create(builder, batch.getLoc(),
+                                           getTensorType({shape[0]}, number.getType()), store->add(bits));
+    number.replaceAllUsesWith(
+        batch.getBody()->insertArgument(batch.getNumDpsInputs(), number.getType(), batch.getLoc()));
+    number.erase();
+    batch.getInputsMutable().append(
+        builder.createOrFold<graph::ViewOp>(batch.getLoc(), weight, shape, Indices{indicesOf(shape)[0]}));
+    batch.setIndexingMapsAttr(builder.getAffineMapArrayAttr(
+        SmallVector<AffineMap>(batch->getNumOperands(), builder.getMultiDimIdentityMap(shape.size()))));
+  }
 }
 
 } // namespace modelc

@@ -5,6 +5,8 @@
 #include "compiler/Transforms/Constants.h"
 #include "compiler/Weights/WeightStore.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 #include <map>
 
 namespace modelc {
@@ -40,6 +42,8 @@ private:
   int64_t intern(Key key);
   mlir::Value stackBytes(mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Value> values);
   mlir::Value stackSlices(mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Value> values);
+  /// Where the ops' bodies hold different numbers, gives their batch an input with them all.
+  void stackNumbers(mlir::linalg::GenericOp batch, llvm::ArrayRef<mlir::Operation *> ops);
 
   WeightStore *store;
   const ConstantAnalysis &constants;

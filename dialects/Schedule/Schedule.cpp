@@ -57,10 +57,11 @@ private:
       // Any one failure may win the status word.
       if (kind == BufferKind::Status)
         continue;
-      // A state is updated in place, by a dispatch that may read it too.
-      size_t readers = kind == BufferKind::State ? earlierReads : waveReads.size();
-      if (overlapsAny(slice, ArrayRef(waveReads).take_front(readers)) ||
-          overlapsAny(slice, waveWrites))
+      // A state, or what a loop carries, is updated in place by a dispatch that may read it too.
+      SmallVector<SliceOp> reads = waveReads;
+      if (kind == BufferKind::State || dispatch->getParentOfType<LoopOp>())
+        reads.erase(std::remove(reads.begin() + earlierReads, reads.end(), slice), reads.end());
+      if (overlapsAny(slice, reads) || overlapsAny(slice, waveWrites))
         return dispatch.emitOpError("writes bytes that are in use in the same wave");
       waveWrites.push_back(slice);
       intact.remove_if([&](SliceOp other) { return other.overlaps(slice); });

@@ -30,7 +30,8 @@ def test_sparse_input(columns, variant):
     for rows, density in [(40, 0.3), (1, 0), (7, 0.01)]:
         dense, feed = draw_sparse(rows, 300, density)
         assert_close(session.run(feed)["y"], np.maximum(dense @ w + b, 0))
-    assert variant == "no-fusion" or count_dispatches(bundle) == 1
+    # Two more make words of the int64 offsets and indices.
+    assert variant == "no-fusion" or count_dispatches(bundle) == 3
 
 
 @pytest.mark.parametrize(

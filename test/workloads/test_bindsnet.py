@@ -139,12 +139,22 @@ def test_learning(shape, batch, rule):
         (topology.MaxPool1dConnection, (2, 9), (2, 4), (3, 2), {"decay": 0.5}),
         (topology.MaxPool2dConnection, (2, 6, 6), (2, 3, 3), (3, 2, 1), {"decay": 0.5}),
         (topology.MaxPoo3dConnection, (2, 4, 4, 4), (2, 2, 2, 2), (2, 2), {"decay": 0.5}),
-        (topology.SparseConnection, (9,), (5,), (), {}),
     ],
 )
 def test_other_connections(kind, source, target, arguments, options):
     layers = nodes.Input(shape=source), nodes.IFNodes(shape=target, thresh=-62.0)
     check(connect(*layers, kind, *arguments, batch=2, **options), {"X": spikes(*source, batch=2)})
+
+
+def test_sparse_connection():
+    weights, inputs = torch.rand(9, 5) * (torch.rand(9, 5) < 0.5), spikes(9)
+    dense, sparse = (
+        connect(nodes.Input(9), nodes.IFNodes(5), kind, w=weights)
+        for kind in (topology.Connection, topology.SparseConnection)
+    )
+    modelc.bindsnet.compile(sparse).run({"X": inputs}, time=30)
+    dense.run({"X": inputs}, time=30)
+    torch.testing.assert_close(sparse.monitors["Y"].get("v"), dense.monitors["Y"].get("v"))
 
 
 @pytest.mark.parametrize("rule", [MCC_learning.Hebbian, MCC_learning.DiehlAndCook])
@@ -162,7 +172,7 @@ def test_multicompartment(rule):
     "make",
     [
         lambda: models.TwoLayerNetwork(64, 20, norm=30),
-        lambda: models.DiehlAndCook2015(64, 20, norm=30),
+        lambda: models.DiehlAndCook2015(64, n_neurons=20, norm=30, device="cpu"),
         lambda: models.DiehlAndCook2015v2(64, 20, norm=30),
         lambda: models.IncreasingInhibitionNetwork(64, 16, norm=30),
         lambda: models.LocallyConnectedNetwork(64, [8, 8], 4, 2, 3, norm=0.9),

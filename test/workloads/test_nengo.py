@@ -50,7 +50,7 @@ def test_dispatches_do_not_grow_with_the_dimensions(tmp_path):
     "neurons",
     [
         *(nengo.LIF(min_voltage=-1), nengo.LIF(tau_rc=0.002, tau_ref=0.0005), nengo.LIFRate()),
-        *(nengo.AdaptiveLIF(), nengo.AdaptiveLIFRate(), nengo.Sigmoid(tau_ref=0.002)),
+        *(nengo.AdaptiveLIF(), nengo.AdaptiveLIFRate(), nengo.Sigmoid()),
         *(nengo.Tanh(0.002), nengo.RectifiedLinear(2), nengo.SpikingRectifiedLinear()),
         *(nengo.RegularSpiking(nengo.LIFRate()), nengo.StochasticSpiking(nengo.Tanh(0.002))),
     ],

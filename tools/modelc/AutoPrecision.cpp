@@ -9,6 +9,7 @@
 #include "compiler/Weights/Half.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
+#include "host/Files/Inputs.h"
 #include "host/Loading.h"
 #include "host/Files/Npy.h"
 #include "host/Console/Report.h"
@@ -108,7 +109,7 @@ private:
 
     Outputs outputs;
     for (Sample &sample : samples) {
-      adoptRawTypes(sample.inputs, *bundle);
+      matchInputs(sample.inputs, *bundle);
       std::vector<modelc_tensor> inputs = viewsOf(sample.inputs);
       const modelc_tensor *results = nullptr;
       if (modelc_session_run(session.get(), inputs.data(), inputs.size(), &results) != MODELC_OK)

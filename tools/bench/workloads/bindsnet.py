@@ -34,7 +34,7 @@ def make_benchmark(cells: int) -> tuple[Any, torch.Tensor]:
 
 
 def make_diehl_and_cook() -> tuple[Any, torch.Tensor]:
-    network = DiehlAndCook2015(784, 400, norm=78.4, inh=120, inpt_shape=(1, 28, 28))
+    network = DiehlAndCook2015(784, n_neurons=400, norm=78.4, inh=120, inpt_shape=(1, 28, 28), device="cpu")
     network.layers["Ae"].one_spike = False
     return network, draw_spikes(250, 1, 28, 28, most=0.05)
 

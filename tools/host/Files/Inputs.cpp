@@ -34,6 +34,14 @@ const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::stri
 
 } // namespace
 
+void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle) {
+  for (Tensor &tensor : tensors) {
+    const modelc_tensor_info &input = findInput(bundle, tensor.name);
+    tensor.name = input.name;
+    adoptRawType(tensor, input.type);
+  }
+}
+
 InputFiles::InputFiles(const Arguments &arguments) {
   std::error_code ignored;
   for (const std::string &text : arguments.values(kInputOption.name)) {
@@ -69,11 +77,7 @@ void InputFiles::add(const std::string &name, const std::string &path) {
 
 std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle) const {
   std::vector<Tensor> all = tensors;
-  for (Tensor &tensor : all) {
-    const modelc_tensor_info &input = findInput(bundle, tensor.name);
-    tensor.name = input.name;
-    adoptRawType(tensor, input.type);
-  }
+  matchInputs(all, bundle);
   for (const PictureFile &file : pictures)
     all.push_back(parsePicture(file.path, file.contents, findInput(bundle, file.name)));
   return all;

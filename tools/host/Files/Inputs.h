@@ -14,6 +14,9 @@ inline constexpr Option kInputOption = {
     .help = "An input, as .npy, .npz, .pb, PNG or JPEG; a .npz needs no NAME",
     .repeats = true};
 
+/// Gives each tensor its input's name and raw type, and refuses one for which there is no input.
+void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle);
+
 /// The files are read at once, so that a mistake shows before any long work.
 class InputFiles {
 public:

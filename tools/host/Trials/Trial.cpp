@@ -4,6 +4,7 @@
 #include "host/Trials/Trial.h"
 
 #include "host/Errors.h"
+#include "host/Files/Inputs.h"
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
 #include "host/Files/Npy.h"
@@ -74,7 +75,7 @@ std::vector<Tensor> makeInputs(const TrialFolder &folder, const TrialPlan &plan,
   if (trial.wholeModel)
     for (const auto &[name, file] : plan.inputs)
       inputs.emplace_back(readNpy(folder.file(file))).name = name;
-  adoptRawTypes(inputs, bundle);
+  matchInputs(inputs, bundle);
   std::map<std::string, int64_t> sizes;
   for (size_t index = 0; const auto *symbol = modelc_bundle_get_symbol(&bundle, index); ++index)
     if (auto size = plan.sizes.find(symbol->name); size != plan.sizes.end())

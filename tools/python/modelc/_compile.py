@@ -108,7 +108,7 @@ def compile(
 def read_profile(device: int | str | None) -> bytes:
     """What the compiler must know of a device, as JSON."""
     choice = [] if device is None else [f"--device={device}"]
-    command = [os.fspath(_native.PACKAGE / "bin" / "modelc-run"), "devices", "--profile", *choice]
+    command = [os.fspath(_native.PACKAGE / "bin" / "modelc"), "devices", "--profile", *choice]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if result.returncode != 0:
         raise Error(result.stderr.decode("utf-8", "replace").strip().removeprefix("error: "))
