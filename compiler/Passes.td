@@ -70,12 +70,8 @@ def QuantizeWeights : GraphPass<"graph-quantize-weights"> {
 
 def FormDispatches : GraphPass<"graph-form-dispatches"> {
   let summary = "Decide which tensors are stored, and group the ops that compute each";
-  let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">];
-}
-
-def TapOutputs : GraphPass<"graph-tap-outputs"> {
-  let summary = "Make the first outputs copies, which leaves their kernels as they would be without";
-  let options = [Option<"count", "count", "unsigned", "0", "How many outputs">];
+  let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">,
+                 Option<"taps", "taps", "unsigned", "0", "How many of the first outputs are copies">];
 }
 
 def UpdateStates : GraphPass<"graph-update-states"> {

@@ -39,8 +39,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createFoldConstants());
   if (options.precision.weightBits != 0)
     graph.addPass(createQuantizeWeights(options.weights, options.precision.weightBits));
-  graph.addPass(createFormDispatches({.fuse = options.fuse}));
-  graph.addPass(createTapOutputs({.count = options.taps}));
+  graph.addPass(createFormDispatches({.fuse = options.fuse, .taps = options.taps}));
   graph.addPass(createUpdateStates());
   if (options.precision.half)
     graph.addPass(createChoosePrecision(options.weights, options.precision));

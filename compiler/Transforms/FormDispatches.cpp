@@ -2,7 +2,8 @@
 //
 // Every output gets a dispatch of its own, with a fixed layout. A transpose and a reshape at the
 // end of the graph cost nothing: the first becomes that layout, and the second keeps the bytes.
-// What enters or leaves a branch or a loop is stored in the same way.
+// What enters or leaves a branch or a loop is stored in the same way. A tap, which `modelc
+// verify` adds, is a copy instead, so that the value's own kernel stays as it would be without.
 #include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Copies.h"
@@ -117,6 +118,8 @@ public:
 private:
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    for (OpOperand &tap : function.front().getTerminator()->getOpOperands().take_front(taps))
+      tap.set(createCopy(tap, tap.get()));
     SmallVector<OpOperand *> exits;
     for (Operation *op : graph::getOpsInOrder(function))
       if (isa<func::ReturnOp, graph::ContinueOp, graph::LoopOp, graph::ReadOp>(op))

@@ -53,6 +53,8 @@ struct Read {
   int nesting = 0;
   /// Whether it is on the way to attention's logits.
   bool asLogits = false;
+  /// Whether anything but a reshape has changed the indices.
+  bool reordered = false;
 };
 
 int getNesting(Operation *op) {
@@ -76,6 +78,21 @@ int64_t getStoredBytes(Value value) {
   return getMaxBytes(value.getType());
 }
 
+/// Whether a few integer steps make the value from a loop's counter, as they do a collected
+/// result's offsets.
+bool followsCounter(Value value, int steps = 4) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return isa<graph::LoopOp>(argument.getOwner()->getParentOp()) &&
+           argument == argument.getOwner()->getArguments().back();
+  Operation *op = value.getDefiningOp();
+  auto isFixed = [](Value operand) {
+    return isa_and_present<graph::EmptyOp, graph::IndexOp, graph::ConstantOp>(operand.getDefiningOp());
+  };
+  auto varying = llvm::filter_to_vector(op->getOperands(), std::not_fn(isFixed));
+  return steps > 0 && getElementType(value).isInteger(32) && varying.size() == 1 &&
+         (graph::isElementwise(op) || isa<graph::ViewOp>(op)) && followsCounter(varying[0], steps - 1);
+}
+
 class Planner {
 public:
   Planner(Operation *function, bool fuse) : ops(graph::getOpsInOrder(function)), fuse(fuse) {}
@@ -92,7 +109,7 @@ public:
         bool mustStore = stored.contains(result);
         if (isa<graph::ViewInterface>(op) && nestsTooDeeply(&op, readers)) {
           mustStore = true;
-        } else if (isFreeToRepeat(&op)) {
+        } else if (isFreeToRepeat(&op) || (fuse && !mustStore && followsCounter(result))) {
           for (Read read : readers)
             join(&op, read);
         } else if (!mustStore && readers.size() == 1 && canJoin(&op, readers[0])) {
@@ -179,7 +196,7 @@ private:
       for (Value positions : gather.getPositions())
         addRead(positions, read);
       return addRead(gather.getInput(),
-                     {&group, op, /*repeated=*/true, read.nesting, read.asLogits});
+                     {&group, op, /*repeated=*/true, read.nesting, read.asLogits, /*reordered=*/true});
     }
     if (graph::isRowReduction(op)) {
       group.rows = getRows(op);
@@ -193,7 +210,8 @@ private:
     for (OpOperand &operand : op->getOpOperands())
       addRead(operand.get(),
               {&group, read.through, read.repeated || (read.through == op && repeats(operand)),
-               read.nesting + getNesting(op), read.asLogits || isa<graph::AttentionOp>(op)});
+               read.nesting + getNesting(op), read.asLogits || isa<graph::AttentionOp>(op),
+               read.reordered || !(graph::isElementwise(op) || isa<graph::ReshapeOp>(op))});
   }
 
   static bool repeats(OpOperand &operand) {
@@ -219,7 +237,11 @@ private:
     auto *earlier = llvm::find_if(readers, [&](const Read &r) { return r.group == read.group; });
     if (earlier == readers.end())
       return readers.push_back(read);
-    earlier->repeated = earlier->repeated || read.repeated || earlier->through != read.through;
+    // Different reshapes still lead a thread to the same element.
+    earlier->reordered = earlier->reordered || read.reordered;
+    earlier->repeated = earlier->repeated || read.repeated ||
+                        (earlier->through != read.through && earlier->reordered);
+    earlier->through = earlier->through ? earlier->through : read.through;
     earlier->nesting = std::max(earlier->nesting, read.nesting);
   }
 

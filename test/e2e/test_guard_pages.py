@@ -21,6 +21,14 @@ MODELS = {
         parse("(float[3, 33, n] x, float[3, n, 333] w) => (y) { y = MatMul(x, w) }"),
         {"x": floats(3, 33, 512), "w": floats(3, 512, 333)},
     ),
+    "spikes": (
+        parse("(float[3, 500] x) => (y) { y = modelc.SpikeMatMul(x, w) }", w=floats(500, 77)),
+        {"x": np.maximum(floats(3, 500), 0)},
+    ),
+    "sparse rows without an entry": (
+        parse("(int32[3] o, int32[1] i) => (y) { y = modelc.SparseMatMul(w, o, i) }", w=floats(9, 77)),
+        {"o": np.int32([1, 1, 1]), "i": np.int32([2**30])},
+    ),
     "padded convolution": single("Conv", floats(1, 8, 16, 16), floats(8, 8, 3, 3), pads=[1] * 4),
 }
 

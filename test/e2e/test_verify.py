@@ -58,7 +58,7 @@ def plant_and_find(model, node, flags, tmp_path, monkeypatch, capsys):
     assert verify(model, *flags)["first_fault"] is None
     assert command("compile", model, "-o", tmp_path / "m.mcb", *flags).returncode == 0
     [program] = json.loads(command("inspect", tmp_path / "m.mcb", "--json").stdout)["programs"]
-    kernel = next(d["kernel"] for d in program["dispatches"] if node in d["nodes"])
+    kernel = next(d["kernel"] for d in program["dispatches"] if node in d["nodes"] and d["workgroups"])
     first_use = next(d for d in program["dispatches"] if d["kernel"] == kernel)
     code = find_kernel(tmp_path / "m.mcb", program["kernels"][kernel]["hash"])
     run_program = modelc._compile.run_program

@@ -107,6 +107,22 @@ def test_learning_rules(rule):
     check(network, 1e-3)
 
 
+@pytest.mark.parametrize("last", [True, False])
+@pytest.mark.parametrize("padding", ["same", "valid"])
+@pytest.mark.parametrize("shape", [(9,), (7, 8)])
+def test_convolutions(shape, padding, last):
+    rank, full = len(shape), (*shape, 4) if last else (4, *shape)
+    options = {"kernel_size": (4, 3)[:rank], "strides": (2, 3)[:rank], "padding": padding}
+    with nengo.Network(seed=1) as network:
+        source = wave(np.prod(full))
+        for kind, more in [(nengo.Convolution, {"groups": 2}), (nengo.ConvolutionTranspose, {})]:
+            transform = kind(6, full, channels_last=last, **options, **more)
+            end = nengo.Node(size_in=transform.size_out)
+            nengo.Connection(source, end, transform=transform, synapse=None)
+            nengo.Probe(end)
+    check(network, 1e-6)
+
+
 def make_loop_through_python():
     with nengo.Network(seed=1) as network:
         cells = nengo.Ensemble(30, 1, neuron_type=nengo.LIFRate())

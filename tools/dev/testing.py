@@ -12,7 +12,7 @@ from .build import build
 from .conda import ensure_environment
 from .paths import ROOT, WORKLOADS_ENVIRONMENT, build_dir
 from .process import DevError, locked, say, step
-from .toolchain import Toolchain
+from .toolchain import Toolchain, prepend
 
 # pytest's status where the arguments leave nothing to repeat on another device.
 _NO_TESTS = 5
@@ -81,7 +81,8 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
     if not pytest_arguments:
         pytest = [workloads, "-s", "-m", "pytest", "-q"]
         suite("front ends (pytest)", [*pytest, "-o", "pythonpath=tools test/e2e", "test/workloads"])
-        settings = ["-c", "test/workloads/nengo_suite.ini", "-p", "no:cacheprovider"]
+        settings = ["-c", "test/workloads/nengo_suite.ini", "-p", "nengo_sample"]
+        prepend(env, "PYTHONPATH", WORKLOADS_ENVIRONMENT.parent)
         suite("Nengo's own tests", [*pytest, *settings, "--pyargs", "nengo"])
     for name, package in vulkan.SYSTEM_TEST_DEVICES.items():
         if name not in devices:

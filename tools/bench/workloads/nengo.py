@@ -22,7 +22,7 @@ def make_network(dimensions: int, neurons: Any) -> tuple[Any, Any]:
     vectors = np.random.default_rng(0).standard_normal((2, dimensions)) / np.sqrt(dimensions)
     with nengo.Network(seed=1) as network:
         network.config[nengo.Ensemble].neuron_type = neurons()
-        product = nengo.networks.CircularConvolution(2 * 256, dimensions)
+        product = nengo.networks.CircularConvolution(256, dimensions)
         ends = [nengo.networks.EnsembleArray(256, dimensions, radius=0.5) for _ in range(3)]
         for vector, array, port in zip(vectors, ends, (product.input_a, product.input_b)):
             nengo.Connection(nengo.Node(vector), array.input)

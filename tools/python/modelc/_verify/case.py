@@ -77,13 +77,14 @@ class Case:
 
     def list_boundaries(self, program: dict[str, Any]) -> list[Node]:
         """The nodes whose values the program stores, so that watching them changes no kernel."""
-        last, inner = set(), set()
+        last, roots = set(), set()
         places = {node.name: place for place, node in enumerate(self.reference.nodes)}
         for dispatch in program["dispatches"]:
-            own = sorted(places[name] for name in dispatch["nodes"] if name in places)
-            last.update(own[-1:])
-            inner.update(own[:-1])
-        return [self.reference.nodes[place] for place in sorted(last - inner)]
+            if own := [places[name] for name in dispatch["nodes"] if name in places]:
+                last.add(max(own))
+                # A node of several dispatches is not stored if its last one goes on to other nodes.
+                roots.update({own[0]} - {max(own)})
+        return [self.reference.nodes[place] for place in sorted(last - roots)]
 
     def export(self, folder: Path, whole: Run, watched: Run) -> list[str]:
         """Returns the commands that check the case."""

@@ -14,12 +14,13 @@ from .._graph import Operand, Value
 from ._trace import Batch, Trace
 
 _State = dict[str, Value]
+_SERIES_LIMIT = 0.25
 _POISSON_TERMS = 28
 _POISSON_LIMIT = 8.0
 """Above this mean, a count comes from a skewed normal distribution."""
 
 
-class _Cells:
+class Cells:
     """The parameters of a batch of neurons, and their states, which a step replaces."""
 
     def __init__(self, batch: Batch, state: _State) -> None:
@@ -28,68 +29,76 @@ class _Cells:
     def get(self, compute: Callable[[Any], float]) -> Operand:
         return self._batch.spread(lambda op: compute(op.neurons))
 
+    def are_slow(self) -> bool:
+        """Whether a step is so short that series can stand for exponentials and logarithms."""
+        return all(self.dt <= _SERIES_LIMIT * op.neurons.tau_rc for op in self._batch.ops)
+
     def get_pulse(self) -> Operand:
         return self.get(lambda cell: cell.amplitude / self.dt)
 
 
-def _log1p(x: Value) -> Value:
-    """Accurate near zero, where a GPU's logarithm has only a small absolute error."""
-    z = x / (x + 2)
+def _log1p(top: Operand, bottom: Value, *, is_small: bool = False) -> Value:
+    """Of `top / bottom`. Accurate near zero, where a GPU's logarithm has only a small absolute error."""
+    z = top / (bottom * 2 + top)
     square = z * z
     series = z * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
-    return (square < 0.02).select(series, (x + 1).apply("Log"))
+    return series if is_small else (square < 0.02).select(series, (top / bottom + 1).apply("Log"))
 
 
-def _expm1(x: Value, largest: float) -> Value:
-    """For x from `-largest` to zero."""
-    series = x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
-    return series if largest <= 0.25 else (x > -0.25).select(series, x.apply("Exp") - 1)
+def charge(cells: Cells, voltage: Value, current: Value, countdown: Value) -> Value:
+    """A LIF neuron's voltage after the part of the step in which it is not refractory."""
+    x = (cells.dt - countdown).at_least(0).at_most(cells.dt) * cells.get(lambda c: -1 / c.tau_rc)
+    expm1 = x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    if not cells.are_slow():
+        expm1 = (x > -_SERIES_LIMIT).select(expm1, x.apply("Exp") - 1)
+    return voltage - (current - voltage) * expm1
 
 
-def _rectified(cells: _Cells, current: Value) -> Value:
+def find_rest(cells: Cells, voltage: Value, current: Value) -> Value:
+    """The refractory time of a LIF neuron whose voltage has passed one in this step."""
+    overshoot = _log1p(1 - voltage, current - 1, is_small=cells.are_slow())
+    return overshoot * cells.get(lambda c: c.tau_rc) + cells.get(lambda c: c.tau_ref + cells.dt)
+
+
+def _rectified(cells: Cells, current: Value) -> Value:
     return current.at_least(0) * cells.get(lambda cell: cell.amplitude)
 
 
-def _regular_spikes(cells: _Cells, rate: Value) -> Value:
+def _regular_spikes(cells: Cells, rate: Value) -> Value:
     voltage = cells.state["voltage"] + rate * cells.dt
     count = voltage.apply("Floor")
     cells.state["voltage"] = voltage - count
     return count * cells.get_pulse()
 
 
-def _spiking_rectified(cells: _Cells, current: Value) -> Value:
+def _spiking_rectified(cells: Cells, current: Value) -> Value:
     return _regular_spikes(cells, current.at_least(0))
 
 
-def _sigmoid(cells: _Cells, current: Value) -> Value:
+def _sigmoid(cells: Cells, current: Value) -> Value:
     return current.apply("Sigmoid") * cells.get(lambda cell: 1 / cell.tau_ref)
 
 
-def _tanh(cells: _Cells, current: Value) -> Value:
+def _tanh(cells: Cells, current: Value) -> Value:
     return current.apply("Tanh") * cells.get(lambda cell: 1 / cell.tau_ref)
 
 
-def _lif_rate(cells: _Cells, current: Value) -> Value:
-    charging = _log1p(1 / (current - 1)) * cells.get(lambda cell: cell.tau_rc)
+def _lif_rate(cells: Cells, current: Value) -> Value:
+    charging = _log1p(1, current - 1) * cells.get(lambda cell: cell.tau_rc)
     period = charging + cells.get(lambda cell: cell.tau_ref)
     return (current > 1).select(cells.get(lambda cell: cell.amplitude) / period, 0)
 
 
-def _lif(cells: _Cells, current: Value) -> Value:
-    dt, voltage = cells.dt, cells.state["voltage"]
-    refractory = cells.state["refractory_time"] - dt
-    awake = (dt - refractory).at_least(0).at_most(dt)
-    rate = cells.get(lambda cell: 1 / cell.tau_rc)
-    voltage = voltage - (current - voltage) * _expm1(awake * -rate, float(np.max(rate)) * dt)
+def _lif(cells: Cells, current: Value) -> Value:
+    countdown = cells.state["refractory_time"] - cells.dt
+    voltage = charge(cells, cells.state["voltage"], current, countdown)
     spiked = voltage > 1
-    overshoot = _log1p((1 - voltage) / (current - 1)) * cells.get(lambda cell: cell.tau_rc)
-    rest = overshoot + cells.get(lambda cell: cell.tau_ref + dt)
-    cells.state["refractory_time"] = spiked.select(rest, refractory)
+    cells.state["refractory_time"] = spiked.select(find_rest(cells, voltage, current), countdown)
     cells.state["voltage"] = spiked.select(0, voltage.at_least(cells.get(lambda c: c.min_voltage)))
     return spiked.select(cells.get_pulse(), 0)
 
 
-def _adapt(step: Callable[[_Cells, Value], Value], cells: _Cells, current: Value) -> Value:
+def _adapt(step: Callable[[Cells, Value], Value], cells: Cells, current: Value) -> Value:
     level = cells.state["adaptation"]
     output = step(cells, current - level)
     change = output * cells.get(lambda cell: cell.inc_n) - level
@@ -97,7 +106,7 @@ def _adapt(step: Callable[[_Cells, Value], Value], cells: _Cells, current: Value
     return output
 
 
-def _izhikevich(cells: _Cells, current: Value) -> Value:
+def _izhikevich(cells: Cells, current: Value) -> Value:
     milliseconds = 1000 * cells.dt
     v, u = cells.state["voltage"], cells.state["recovery"]
     v = v + (0.04 * v * v + 5 * v + 140 - u + current.at_least(-30)) * milliseconds
@@ -110,14 +119,14 @@ def _izhikevich(cells: _Cells, current: Value) -> Value:
     return spiked.select(1 / cells.dt, 0)
 
 
-def _stochastic_spikes(cells: _Cells, rate: Value) -> Value:
+def _stochastic_spikes(cells: Cells, rate: Value) -> Value:
     mean = rate.apply("Abs") * cells.dt
     whole = mean.apply("Floor")
     count = whole + (cells.state["uniform"] < mean - whole).to_float()
     return count * rate.apply("Sign") * cells.get_pulse()
 
 
-def _poisson_spikes(cells: _Cells, rate: Value) -> Value:
+def _poisson_spikes(cells: Cells, rate: Value) -> Value:
     mean = rate.apply("Abs") * cells.dt
     uniform, normal = cells.state["uniform"], cells.state["normal"]
     chance = below = (-mean).apply("Exp")
@@ -133,7 +142,7 @@ def _poisson_spikes(cells: _Cells, rate: Value) -> Value:
 
 
 # By method, so that a subclass that keeps its parent's dynamics runs on the device too.
-_STEPS: dict[Any, Callable[[_Cells, Value], Value]] = {
+_STEPS: dict[Any, Callable[[Cells, Value], Value]] = {
     nengo.RectifiedLinear.step: _rectified,
     nengo.SpikingRectifiedLinear.step: _spiking_rectified,
     nengo.Sigmoid.step: _sigmoid,
@@ -169,6 +178,6 @@ def lower_neurons(trace: Trace, op: Operator) -> None:
 
 def _step(batch: Batch, current: Value, *others: Value) -> list[Value]:
     op = batch.ops[0]
-    cells = _Cells(batch, dict(zip([*op.state, *_NOISES], others)))
+    cells = Cells(batch, dict(zip([*op.state, *_NOISES], others)))
     output = _STEPS[type(op.neurons).step](cells, current)
     return [output, *(cells.state[name] for name in op.state)]

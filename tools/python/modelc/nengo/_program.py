@@ -16,6 +16,7 @@ from ._fetch import Fetcher
 from ._host import Columns, HostOp, lower_host_op
 from ._linear import Linear
 from ._lowering import drop_unread, find_lowering, get_written, sort_operators
+from ._packed_lif import Packing, can_pack, lower_packed
 from ._trace import Batch, Task, Trace
 from ._transforms import multiply_dense, multiply_sparse
 
@@ -55,9 +56,14 @@ class Program:
         self._trace = trace = Trace(model.dt, written)
         self.tape, self.record = Columns(), Columns()
         self.host_ops: list[HostOp] = []
-        private = _find_private(model, ops, probed.values())
+        self.packings: list[Packing] = []
+        users = Counter(base for op in ops for base in {signal.base for signal in op.all_signals})
+        private = _find_private(model, ops, users, probed.values())
         for op in ops:
-            if lower := find_lowering(op):
+            if not keep_all and can_pack(op) and all(users[s] == 1 for s in op.state.values()):
+                self.packings.append(lower_packed(trace, op))
+                private.update(op.state.values())
+            elif lower := find_lowering(op):
                 lower(trace, op)
             else:
                 self.host_ops.append(lower_host_op(trace, op, private, self.tape, self.record))
@@ -146,9 +152,8 @@ def _are_equal(a: NDArray[Any], b: NDArray[Any]) -> bool:
     return np.array_equal(a.ravel(), b.ravel())
 
 
-def _find_private(model: Model, ops: list[Operator], probed: Iterable[Signal]) -> set[Signal]:
+def _find_private(model: Model, ops: list[Operator], users: Counter[Signal], probed: Iterable[Signal]) -> set[Signal]:
     """The bases that one Python operator keeps to itself, and the clock."""
-    users = Counter(base for op in ops for base in {signal.base for signal in op.all_signals})
     private = {s.base for op in ops if not find_lowering(op) for s in op.sets + op.updates}
     private = {base for base in private if users[base] == 1} | {model.time, model.step}
     # Synapses are given the time, but none that runs on the device reads it.

@@ -72,6 +72,8 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         self._signals = SignalDict()
         for op in self.model.operators:
             op.init_signals(self._signals)
+        for packing in program.packings:
+            self._signals.init(packing.packed)
         self._sim_data = self.model.params
         self.data = SimulationData(self._sim_data)
         if waiting := [host.op for host in program.host_ops if host.phase]:
@@ -95,6 +97,8 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         if self._is_on_device:
             for bank in self._program.banks:
                 bank.scatter(self._stepper.read(bank.name), self._signals)
+            for packing in self._program.packings:
+                packing.unpack(self._signals)
             self._is_on_device = False
         return _Signals(self._signals, self._program.lost if self._n_steps else ())
 
@@ -145,11 +149,12 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         return {owners.get(signal, signal): fed[signal] for signal in fed} | self._program.probes
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = dict.items(self.signals or {})
+        own = {packing.packed for packing in self._program.packings}
+        kept = {s: x for s, x in dict.items(self.signals or {}) if not s.readonly and s not in own}
         return {
             "arguments": (None, self.dt, self.seed, self.model, self.progress_bar, self.optimize),
             "device": self._device,
-            "signals": {signal: value for signal, value in kept if not signal.readonly},
+            "signals": kept,
             "probes": {probe: self._sim_data[probe] for probe in self.model.probes},
             "steps": self._n_steps,
             "closed": self.closed,
@@ -168,6 +173,8 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         if self.closed:
             raise SimulatorClosed("Simulator cannot run because it is closed.")
         if not self._is_on_device:
+            for packing in self._program.packings:
+                packing.pack(self._signals)
             for bank in self._program.banks:
                 self._stepper.write(bank.name, bank.gather(self._signals))
             self._is_on_device = True

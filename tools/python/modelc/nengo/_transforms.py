@@ -87,7 +87,8 @@ def multiply_dense(batch: Batch, x: Value) -> list[Value]:
     matrices = batch.stack(lambda op: op.A.initial_value.reshape(-1, op.X.size))
     count, rows, depth = matrices.shape
     if depth == 1:
-        return [x.reshape(count, 1) * matrices[..., 0]]
+        # As a vector, this joins the neurons' kernel, which then updates their state in place.
+        return [x.reshape(count, 1).expand((count, rows)).reshape(-1) * matrices.ravel()]
     if rows < depth:
         return [(x.reshape(count, 1, depth) * matrices).sum(-1)]
     return [x.reshape(count, 1, depth) @ matrices.transpose(0, 2, 1)]
