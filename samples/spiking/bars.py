@@ -26,8 +26,9 @@ def main() -> None:
         network.reset_state_variables()
 
     weights = network.connections["X", "Ae"].pipeline[0].value.T
+    # A cell has learnt the bar that holds most of its weight.
     shares, favourites = (weights @ bars.T / SIDE).max(dim=1)
-    print(f"the cells have learnt {len(favourites[shares > 0.8].unique())} of the {len(bars)} bars")
+    print(f"the cells have learnt {len(favourites[shares > 0.5].unique())} of the {len(bars)} bars")
     for axes, cell in zip(plt.subplots(4, CELLS // 4)[1].flat, weights):
         axes.imshow(cell.view(SIDE, SIDE), cmap="gray_r")
         axes.set(xticks=[], yticks=[])
