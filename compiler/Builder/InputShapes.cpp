@@ -1,7 +1,7 @@
 #include "compiler/Builder/InputShapes.h"
 
-#include "compiler/Support/Suggestion.h"
 #include "compiler/Builder/GraphState.h"
+#include "compiler/Support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"

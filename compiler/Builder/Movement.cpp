@@ -273,7 +273,8 @@ Tensor narrowPositions(const Tensor &positions) {
   Value wide = positions.getState().value;
   if (auto cast = wide ? wide.getDefiningOp<linalg::GenericOp>() : nullptr;
       graph::isElementwise(cast) && cast.getBody()->getOperations().size() == 2 &&
-      isa<arith::ExtSIOp>(cast.getBody()->front()) && getElementType(cast.getInputs()[0]).isInteger(32))
+      isa<arith::ExtSIOp>(cast.getBody()->front()) &&
+      getElementType(cast.getInputs()[0]).isInteger(32))
     return wrap(positions.getBuilder(), ElementType::Int32, cast.getInputs()[0]);
   // Saturating keeps a huge index out of range.
   Tensor limited = minimum(positions, like(positions, INT32_MAX));

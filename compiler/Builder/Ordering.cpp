@@ -43,8 +43,8 @@ Tensor findSmallestByCounting(const Tensor &keys, const Size &count) {
   return reshape(scatter(broadcastTo(position, shape), offsets, countElements(result)), result);
 }
 
-/// The smallest keys lie in the `count` chunks with the smallest minima, so only those are searched.
-/// The chunks keep their order, which decides ties.
+/// The smallest keys lie in the `count` chunks with the smallest minima, so only those are
+/// searched. The chunks keep their order, which decides ties.
 Tensor findSmallest(const Tensor &keys, const Size &count) {
   Builder &builder = keys.getBuilder();
   const Size &length = keys.getExtent(-1);
@@ -60,9 +60,9 @@ Tensor findSmallest(const Tensor &keys, const Size &count) {
   Tensor minima = reduceWindow(Reduction::Min, view(keys, chunks, indices, filler), 1);
   Tensor chosen = findSmallest(minima, count);
   chosen = takeAlongLast(chosen, findSmallestByCounting(chosen, count));
-  Tensor positions =
-      reshape(unsqueeze(chosen, {-1}) * static_cast<double>(width) + countAlong(builder, {width}, 0),
-              withLast(keys.getShape(), {count * width}));
+  Tensor positions = reshape(unsqueeze(chosen, {-1}) * static_cast<double>(width) +
+                                 countAlong(builder, {width}, 0),
+                             withLast(keys.getShape(), {count * width}));
   Tensor last = builder.known(Int32, {}, {length - 1});
   Tensor candidates =
       where(positions <= last, takeAlongLast(keys, minimum(positions, last)), like(keys, filler));

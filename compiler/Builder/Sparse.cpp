@@ -38,7 +38,8 @@ Tensor createProduct(const Tensor &starts, const Tensor &counts, const Tensor &i
 Tensor findRows(const SparseRows &sparse) {
   Builder &builder = sparse.offsets.getBuilder();
   Tensor entry = countAlong(builder, sparse.indices.getShape(), 0);
-  Tensor row = builder.full(Int32, entry.getShape(), 0), last = builder.known(Int32, {}, {sparse.rows});
+  Tensor row = builder.full(Int32, entry.getShape(), 0),
+         last = builder.known(Int32, {}, {sparse.rows});
   for (uint64_t step = llvm::bit_floor<uint64_t>(sparse.rows.getMax()); step > 0; step /= 2) {
     Tensor later = minimum(row + static_cast<double>(step), last);
     row = where(take(sparse.offsets, later, 0, OutOfRange::Impossible) <= entry, later, row);
@@ -73,9 +74,10 @@ Tensor multiplySkippingZeros(const Tensor &x, const Tensor &table) {
   checkLimits(shape);
   mlir::Value input = materialize(castTo(x, Float32));
   GraphState &graph = builder.getGraph();
-  Tensor lists = wrap(builder, Int32,
-                      graph::CompactOp::create(graph.ops, graph.location,
-                                               getTensorType(shape, graph.ops.getI32Type()), input));
+  Tensor lists =
+      wrap(builder, Int32,
+           graph::CompactOp::create(graph.ops, graph.location,
+                                    getTensorType(shape, graph.ops.getI32Type()), input));
   Tensor counts = slice(lists, -1, 2 * depth, 1);
   Tensor values = bitcast(relabel(slice(lists, -1, depth, depth), UInt32), Float32);
   // Each row is a batch of its own, with one list.
@@ -89,7 +91,8 @@ Tensor markEntries(const SparseRows &sparse, const Size &columns) {
   Shape shape = {sparse.rows, columns}, filled = {max(sparse.indices.getExtent(0), 1)};
   Tensor width = builder.known(Int32, {}, {columns});
   Tensor entry = countAlong(builder, sparse.indices.getShape(), 0);
-  Tensor counts = (sparse.indices >= 0) & (sparse.indices < width) & (entry >= slice(sparse.offsets, 0, 0, 1));
+  Tensor counts =
+      (sparse.indices >= 0) & (sparse.indices < width) & (entry >= slice(sparse.offsets, 0, 0, 1));
   Tensor places = where(counts, findRows(sparse) * width + sparse.indices, like(entry, -1));
   // A place that gets no entry holds a stray number, which names an entry of another place.
   Tensor stray = reshape(scatter(entry, places, countElements(shape)), shape);

@@ -193,7 +193,8 @@ private:
     Value shared = kernel.createShared(threads * kTradedAtOnce, kernel.ops.getF32Type());
     auto trade = [&](ArrayRef<Value> own, auto combine) {
       for (auto [place, value] : llvm::enumerate(own))
-        kernel.storeShared(value, shared, kernel.getThread() + threads * static_cast<int64_t>(place));
+        kernel.storeShared(value, shared,
+                           kernel.getThread() + threads * static_cast<int64_t>(place));
       kernel.barrier();
       Values all;
       for (int64_t start = 0; start < threads * std::ssize(own); start += threads) {
@@ -205,7 +206,8 @@ private:
       kernel.barrier();
       return all;
     };
-    Values whole = trade(state[0], [](ScalarValue a, ScalarValue b) { return select(a > b, a, b); });
+    Values whole =
+        trade(state[0], [](ScalarValue a, ScalarValue b) { return select(a > b, a, b); });
     ScalarValue decay = (scalar(state[0]) - scalar(whole[0])).apply<math::ExpOp>();
     Values scaled;
     for (Value sum : llvm::drop_begin(state))

@@ -46,7 +46,8 @@ Size generateCompaction(KernelBuilder &kernel, graph::DispatchOp dispatch) {
   kernel.barrier();
   ScalarValue start = kernel.getScalar(0);
   for (int64_t other = 0; other + 1 < lanes; ++other)
-    start = start + ScalarValue(kernel.ops, kernel.loadShared(counts, other, {kernel.getLane() - other - 1}));
+    start = start + ScalarValue(kernel.ops,
+                                kernel.loadShared(counts, other, {kernel.getLane() - other - 1}));
   Value end = walk(start, /*writes=*/true);
   kernel.guard({kernel.getLane() - (lanes - 1)}, [&] { kernel.store(end, list + 2 * length); });
   return rows;

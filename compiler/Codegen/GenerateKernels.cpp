@@ -47,7 +47,8 @@ Size estimateCost(graph::DispatchOp dispatch) {
     cost = cost + countElements(getShape(attention.getLogits())) *
                       (getShape(attention.getValues()).back() * 2 + 4);
   for (auto product : dispatch.getBody()->getOps<graph::SparseProductOp>())
-    cost = cost + countElements(getShape(product.getValues())) * getShape(product.getTable())[1] * 2;
+    cost =
+        cost + countElements(getShape(product.getValues())) * getShape(product.getTable())[1] * 2;
   for (auto loop : dispatch.getBody()->getOps<graph::FusedLoopOp>())
     for (auto step : loop.getBody()->getOps<graph::DispatchOp>())
       cost = cost + loop.getTrips().getValue() * estimateCost(step);

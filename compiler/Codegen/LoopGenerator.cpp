@@ -1,7 +1,7 @@
 // A thread runs the body's dispatches one after the other in every trip. Scalars are in registers,
-// where each thread computes them for itself. So are a thread's own elements, if the loop's cells are
-// independent. Otherwise they are in shared memory, with a barrier after each dispatch, and a carried
-// tensor's next value overwrites it there, as FormDispatches has made safe.
+// where each thread computes them for itself. So are a thread's own elements, if the loop's cells
+// are independent. Otherwise they are in shared memory, with a barrier after each dispatch, and a
+// carried tensor's next value overwrites it there, as FormDispatches has made safe.
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Codegen/TileGrid.h"
 
@@ -25,13 +25,15 @@ public:
       if (isShared(carried))
         places[next[carried.getArgNumber()]] = places.lookup(carried);
     }
-    Values last = kernel.loop(loop.getTrips().getValue(), 1, getHeld(body.getArguments()),
-                              [&](const Size &trip, const Values &held) { return takeTrip(trip, held); });
+    Values last =
+        kernel.loop(loop.getTrips().getValue(), 1, getHeld(body.getArguments()),
+                    [&](const Size &trip, const Values &held) { return takeTrip(trip, held); });
     setHeld(last);
     for (auto [carried, start] : llvm::zip(body.getArguments(), offsets))
       forEachElement(count(carried), [&](const Slot &slot) {
         Value word = toWord(load(carried, slot.index, {}));
-        kernel.guard(onlyOnce(slot, count(carried)), [&] { kernel.store(word, start + slot.index); });
+        kernel.guard(onlyOnce(slot, count(carried)),
+                     [&] { kernel.store(word, start + slot.index); });
       });
     return workgroups;
   }
@@ -109,8 +111,9 @@ private:
     }
     bool isFloat = getElementType(tensor).isF32();
     if (!places.contains(tensor))
-      places[tensor] = kernel.createShared(std::max<int64_t>(count(tensor).getMax(), 1),
-                                           isFloat ? getElementType(tensor) : kernel.ops.getI32Type());
+      places[tensor] =
+          kernel.createShared(std::max<int64_t>(count(tensor).getMax(), 1),
+                              isFloat ? getElementType(tensor) : kernel.ops.getI32Type());
     // Scalars and collected values may still be reading what is about to be overwritten.
     if (std::exchange(hasReaders, false))
       kernel.barrier();
@@ -139,9 +142,10 @@ private:
   }
 
   void runStep(graph::DispatchOp step) {
-    TensorReader reader(kernel, [&](BlockArgument input, const Size &offset, const Condition &mask) {
-      return load(step.getInputs()[input.getArgNumber()], offset, mask);
-    });
+    TensorReader reader(kernel,
+                        [&](BlockArgument input, const Size &offset, const Condition &mask) {
+                          return load(step.getInputs()[input.getArgNumber()], offset, mask);
+                        });
     Shape domain = step.getDomain();
     if (!isCollected(step))
       return keep(step, [&](const Slot &slot) {
@@ -152,8 +156,8 @@ private:
       });
     const Size &start = offsets[step->use_begin()->getOperandNumber()];
     forEachElement(countElements(domain), [&](const Slot &slot) {
-      reader.scatter(step.getYielded().getDefiningOp<graph::ScatterOp>(), delinearize(slot.index, domain),
-                     onlyOnce(slot, countElements(domain)), start,
+      reader.scatter(step.getYielded().getDefiningOp<graph::ScatterOp>(),
+                     delinearize(slot.index, domain), onlyOnce(slot, countElements(domain)), start,
                      [&](Value value) { return toWord(value); });
     });
   }

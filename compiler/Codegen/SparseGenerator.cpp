@@ -1,5 +1,5 @@
-// A thread walks the entries of its row, and adds the listed rows of the table to its columns' sums.
-// So the time grows with the entries, and the rest of the table is never read.
+// A thread walks the entries of its row, and adds the listed rows of the table to its columns'
+// sums. So the time grows with the entries, and the rest of the table is never read.
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Codegen/TileGrid.h"
 
@@ -28,12 +28,14 @@ public:
     ScalarValue count = givenCount.apply<arith::MinUIOp>(room - start), end = start + count;
 
     Values state = {start, start.constant(0)};
-    state.append(grid.countColumns(),
-                 arith::ConstantOp::create(kernel.ops, kernel.location, kernel.ops.getF32FloatAttr(0)));
+    state.append(grid.countColumns(), arith::ConstantOp::create(kernel.ops, kernel.location,
+                                                                kernel.ops.getF32FloatAttr(0)));
     for (int64_t unroll : {kernel.tiling.getUnroll(), int64_t{1}})
       state = kernel.loopWhile(
           state,
-          [&](const Values &now) -> Value { return end - scalar(now[kEntry]) >= static_cast<double>(unroll); },
+          [&](const Values &now) -> Value {
+            return end - scalar(now[kEntry]) >= static_cast<double>(unroll);
+          },
           [&](const Values &now) { return addEntries(now, unroll); });
 
     if (product.getChecked()) {
@@ -76,7 +78,8 @@ private:
       Size line = keepBelow(index, depth);
       for (size_t column = 0; column < grid.countColumns(); ++column) {
         Value factor = reader.read(product.getTable(), {line, grid.getIndices(0, column).back()});
-        state[kSums + column] = value.apply<math::FmaOp>(scalar(factor), scalar(state[kSums + column]));
+        state[kSums + column] =
+            value.apply<math::FmaOp>(scalar(factor), scalar(state[kSums + column]));
       }
       if (product.getChecked())
         state[kHighest] = index.apply<arith::MaxUIOp>(scalar(state[kHighest]));

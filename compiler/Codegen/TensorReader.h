@@ -27,8 +27,8 @@ public:
   void setActive(Condition condition) { active = std::move(condition); }
 
   /// Stores one of a scatter's values, in a vector that begins at `start` of the kernel's result.
-  void scatter(graph::ScatterOp op, const Indices &indices, Condition inside,
-               const Size &start = 0, llvm::function_ref<mlir::Value(mlir::Value)> encode = nullptr);
+  void scatter(graph::ScatterOp op, const Indices &indices, Condition inside, const Size &start = 0,
+               llvm::function_ref<mlir::Value(mlir::Value)> encode = nullptr);
 
   /// Applies the generic's body at `loops` to the partial results.
   Values step(mlir::linalg::GenericOp generic, const Indices &loops, const Values &partial,

@@ -179,8 +179,10 @@ private:
       if (slice.getBufferOp().getKind() != schedule::BufferKind::Arena)
         continue;
       auto [number, isNew] = activationNumbers.try_emplace(slice, program.activations.size());
-      schema::Activation &tensor = isNew ? program.activations.emplace_back() : program.activations[number->second];
-      tensor = {slice.getOffset(), slice.getSize(), getBuffer(slice), isNew ? now : tensor.first(), now};
+      schema::Activation &tensor =
+          isNew ? program.activations.emplace_back() : program.activations[number->second];
+      tensor = {slice.getOffset(), slice.getSize(), getBuffer(slice), isNew ? now : tensor.first(),
+                now};
     }
   }
 

@@ -1,8 +1,8 @@
 #include "compiler/Target/Target.h"
 
-#include "compiler/Support/Suggestion.h"
 #include "compiler/Support/Bytes.h"
 #include "compiler/Support/Error.h"
+#include "compiler/Support/Suggestion.h"
 #include "compiler/Target/TileTables.h"
 #include "dialects/Kernel/Kernel.h"
 

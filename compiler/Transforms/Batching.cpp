@@ -11,7 +11,8 @@ Type getBatchedType(Value value, const Size &count) {
   return getTensorType(withLeading(count, getShape(value)), getElementType(value));
 }
 
-Value createIndices(OpBuilder &builder, Location location, const Shape &shape, const Size &formula) {
+Value createIndices(OpBuilder &builder, Location location, const Shape &shape,
+                    const Size &formula) {
   return graph::IndexOp::create(builder, location, getTensorType(shape, builder.getI32Type()),
                                 base::IndexMapAttr::get(builder.getContext(), shape, {formula}));
 }
@@ -30,7 +31,8 @@ SmallVector<Value> batchGeneric(OpBuilder &builder, linalg::GenericOp generic, c
   SmallVector<AffineMap> maps;
   for (auto [use, operand] : llvm::zip(generic->getOpOperands(), operands)) {
     // A product shares a factor by leaving the new loop out of its map.
-    bool staysShared = !operand.isBatched && graph::isContraction(generic) && generic.isDpsInput(&use);
+    bool staysShared =
+        !operand.isBatched && graph::isContraction(generic) && generic.isDpsInput(&use);
     AffineMap map = generic.getMatchingIndexingMap(&use).shiftDims(1);
     maps.push_back(staysShared ? map : map.insertResult(builder.getAffineDimExpr(0), 0));
     values.push_back(staysShared ? operand.value : spreadOverBatch(builder, operand, count));
@@ -38,9 +40,9 @@ SmallVector<Value> batchGeneric(OpBuilder &builder, linalg::GenericOp generic, c
   SmallVector<utils::IteratorType> iterators = {utils::IteratorType::parallel};
   llvm::append_range(iterators, generic.getIteratorTypesArray());
   ValueRange outputs = ValueRange(values).drop_front(generic.getNumDpsInputs());
-  auto batch =
-      linalg::GenericOp::create(builder, generic.getLoc(), outputs.getTypes(),
-                                ValueRange(values).drop_back(outputs.size()), outputs, maps, iterators);
+  auto batch = linalg::GenericOp::create(builder, generic.getLoc(), outputs.getTypes(),
+                                         ValueRange(values).drop_back(outputs.size()), outputs,
+                                         maps, iterators);
   builder.cloneRegionBefore(generic.getRegion(), batch.getRegion(), batch.getRegion().end());
   return batch.getResults();
 }
@@ -53,7 +55,8 @@ Value batchGather(OpBuilder &builder, graph::GatherOp gather, const Size &count,
   if (operands[0].isBatched)
     source.insert(source.begin(), known[0]);
   SmallVector<Value> positions;
-  for (auto [operand, extent] : llvm::zip(operands.drop_front(), llvm::drop_begin(domain, shape.size()))) {
+  for (auto [operand, extent] :
+       llvm::zip(operands.drop_front(), llvm::drop_begin(domain, shape.size()))) {
     positions.push_back(spreadOverBatch(builder, operand, count));
     if (auto formula = positions.back().getDefiningOp<graph::IndexOp>())
       if (const Size &position = formula.getMap().getResults()[0];
@@ -91,7 +94,8 @@ Value spreadOverBatch(OpBuilder &builder, const BatchOperand &operand, const Siz
     return graph::SplatOp::create(builder, location, type, splat.getValue());
   if (operand.value.getDefiningOp<graph::EmptyOp>())
     return graph::EmptyOp::create(builder, location, type);
-  return createView(builder, location, operand.value, getShape(type), getInnerIndices(getShape(type)));
+  return createView(builder, location, operand.value, getShape(type),
+                    getInnerIndices(getShape(type)));
 }
 
 bool canBatch(Operation *op, function_ref<bool(Value)> varies) {

@@ -1,7 +1,8 @@
 // A launch takes longer than a trip through a small loop. So a counted loop whose body holds only
 // plain dispatches becomes one dispatch, in two cases:
 //  - each element needs only the same element of the body's other tensors, and their scalars. Then
-//    a thread takes one element through all the trips, in registers, however many elements there are;
+//    a thread takes one element through all the trips, in registers, however many elements there
+//    are;
 //  - a trip is so little work that one workgroup can do it, with its tensors in shared memory.
 // A dispatch has one result, so the loop's results are views of one vector of words.
 #include "compiler/Passes.h"
@@ -72,8 +73,8 @@ private:
   }
 
   bool isCollected(graph::DispatchOp step) const {
-    return llvm::is_contained(body.getTerminator()->getOperands().drop_front(body.getNumArguments()),
-                              step.getResult());
+    return llvm::is_contained(
+        body.getTerminator()->getOperands().drop_front(body.getNumArguments()), step.getResult());
   }
 
   bool isPlain() const {
@@ -95,8 +96,11 @@ private:
     int64_t bytes = 0;
     for (Value tensor : tensors)
       bytes += getMaxBytes(tensor.getType());
-    return ops <= kMaxOps && bytes <= std::min<int64_t>(schedule::kMaxBufferBytes,
-                                                        target.getDeviceAddresses() ? INT64_MAX : target.getBindingBytes()) / 2;
+    return ops <= kMaxOps &&
+           bytes <= std::min<int64_t>(schedule::kMaxBufferBytes, target.getDeviceAddresses()
+                                                                     ? INT64_MAX
+                                                                     : target.getBindingBytes()) /
+                        2;
   }
 
   bool hasIndependentCells() const {
@@ -126,7 +130,8 @@ private:
       ElementCost cost(step);
       auto count = static_cast<double>(countElements(step.getDomain()).getMax());
       work += std::max(count, threads) * cost.steps;
-      inner += std::ceil(count / threads) * cost.trips + (count > threads ? count / threads + 2 : 0);
+      inner +=
+          std::ceil(count / threads) * cost.trips + (count > threads ? count / threads + 2 : 0);
       if (!isCollected(step) && !isScalar(step) && !isWord(step))
         return false;
       bytes += isCollected(step) ? 0 : getMaxBytes(step.getType());
@@ -148,8 +153,9 @@ private:
         builder, location, shape, element, part, [&](OpBuilder &inner, ValueRange word) -> Value {
           if (element.isF32())
             return arith::BitcastOp::create(inner, location, element, word[0]);
-          return arith::CmpIOp::create(inner, location, arith::CmpIPredicate::ne, word[0],
-                                       arith::ConstantOp::create(inner, location, inner.getI32IntegerAttr(0)));
+          return arith::CmpIOp::create(
+              inner, location, arith::CmpIPredicate::ne, word[0],
+              arith::ConstantOp::create(inner, location, inner.getI32IntegerAttr(0)));
         });
   }
 
@@ -164,11 +170,13 @@ private:
     OpBuilder builder(loop);
     Location location = loop.getLoc();
     Type type = getTensorType({offsets.back()}, builder.getI32Type());
-    auto dispatch = graph::DispatchOp::create(builder, location, type, inputs.getArrayRef(),
-                                              DenseI64ArrayAttr(), graph::AxesAttr(), graph::TilingAttr());
+    auto dispatch =
+        graph::DispatchOp::create(builder, location, type, inputs.getArrayRef(),
+                                  DenseI64ArrayAttr(), graph::AxesAttr(), graph::TilingAttr());
     Block *group = builder.createBlock(&dispatch.getGroup());
-    auto fused = graph::FusedLoopOp::create(builder, location, type, loop.getTripsAttr(),
-                                            shared ? builder.getUnitAttr() : UnitAttr(), loop.getInitial());
+    auto fused =
+        graph::FusedLoopOp::create(builder, location, type, loop.getTripsAttr(),
+                                   shared ? builder.getUnitAttr() : UnitAttr(), loop.getInitial());
     fused.getTrip().takeBody(loop.getTrip());
     graph::YieldOp::create(builder, location, fused);
     for (Value input : inputs)
@@ -192,7 +200,8 @@ private:
 
 class FuseLoops : public impl::FuseLoopsBase<FuseLoops> {
   void runOnOperation() override {
-    for (graph::LoopOp loop : llvm::reverse(graph::getOpsInOrder<graph::LoopOp>(getOperation())))
+    auto loops = graph::getOpsInOrder<graph::LoopOp>(getOperation());
+    for (graph::LoopOp loop : llvm::reverse(loops))
       LoopFuser(loop).run();
   }
 };

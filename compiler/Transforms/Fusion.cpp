@@ -31,7 +31,8 @@ Rows getRows(Operation *reduction) {
 }
 
 bool isRoot(Operation *op) {
-  return isa<graph::AttentionOp, graph::SparseProductOp>(op) || (graph::isReduction(op) && !graph::isRowReduction(op));
+  return isa<graph::AttentionOp, graph::SparseProductOp>(op) ||
+         (graph::isReduction(op) && !graph::isRowReduction(op));
 }
 
 struct Group : FusionGroup {
@@ -86,11 +87,13 @@ bool followsCounter(Value value, int steps = 4) {
            argument == argument.getOwner()->getArguments().back();
   Operation *op = value.getDefiningOp();
   auto isFixed = [](Value operand) {
-    return isa_and_present<graph::EmptyOp, graph::IndexOp, graph::ConstantOp>(operand.getDefiningOp());
+    return isa_and_present<graph::EmptyOp, graph::IndexOp, graph::ConstantOp>(
+        operand.getDefiningOp());
   };
   auto varying = llvm::filter_to_vector(op->getOperands(), std::not_fn(isFixed));
   return steps > 0 && getElementType(value).isInteger(32) && varying.size() == 1 &&
-         (graph::isElementwise(op) || isa<graph::ViewOp>(op)) && followsCounter(varying[0], steps - 1);
+         (graph::isElementwise(op) || isa<graph::ViewOp>(op)) &&
+         followsCounter(varying[0], steps - 1);
 }
 
 class Planner {
@@ -150,8 +153,7 @@ private:
     if (!fuse || read.repeated || read.group->ops.size() >= kMaxGroupOps)
       return false;
     // Work must not move into a loop.
-    if (op->getBlock() != read.group->result.getParentBlock() ||
-        graph::storesItself(op))
+    if (op->getBlock() != read.group->result.getParentBlock() || graph::storesItself(op))
       return false;
     // A table this large takes a binding of its own.
     base::TargetAttr target = getTarget(op);
@@ -195,8 +197,8 @@ private:
     if (auto gather = dyn_cast<graph::GatherOp>(op)) {
       for (Value positions : gather.getPositions())
         addRead(positions, read);
-      return addRead(gather.getInput(),
-                     {&group, op, /*repeated=*/true, read.nesting, read.asLogits, /*reordered=*/true});
+      return addRead(gather.getInput(), {&group, op, /*repeated=*/true, read.nesting, read.asLogits,
+                                         /*reordered=*/true});
     }
     if (graph::isRowReduction(op)) {
       group.rows = getRows(op);

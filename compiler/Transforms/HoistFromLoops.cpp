@@ -1,7 +1,8 @@
 // Inside a counted loop, a value is invariant, or follows from the trip's number alone, or needs an
 // earlier trip. Invariant ops move ahead of the loop. A product or a reduction of the second kind,
-// such as that of a scanned input and its weights, is computed there for all trips at once, and each
-// trip takes its slice. A carried tensor whose next value is of that kind is so too, one trip late.
+// such as that of a scanned input and its weights, is computed there for all trips at once, and
+// each trip takes its slice. A carried tensor whose next value is of that kind is so too, one trip
+// late.
 //
 // Elementwise work stays, because it costs nothing in its reader's kernel.
 #include "compiler/Passes.h"
@@ -88,7 +89,8 @@ private:
       return {tapes[value], true};
     if (Operation *op = value.getDefiningOp()) {
       auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return getTape(v); });
-      for (auto [result, tape] : llvm::zip(op->getResults(), createBatch(ahead, op, trips, operands)))
+      for (auto [result, tape] :
+           llvm::zip(op->getResults(), createBatch(ahead, op, trips, operands)))
         tapes[result] = tape;
     } else {
       Value tape = value == getCounter() ? countTrips() : delay(cast<BlockArgument>(value));
@@ -122,10 +124,11 @@ private:
     domain.push_back(trips);
     Indices indices = indicesOf(domain);
     std::ranges::rotate(indices, indices.end() - 1);
-    Value position = builder.createOrFold<graph::ViewOp>(loop.getLoc(), getCounter(), shape, Indices());
-    return graph::GatherOp::create(builder, replaced->getLoc(),
-                                   getTensorType(shape, getElementType(tape)), tape, position,
-                                   base::IndexMapAttr::get(loop.getContext(), domain, indices), false);
+    Value position =
+        builder.createOrFold<graph::ViewOp>(loop.getLoc(), getCounter(), shape, Indices());
+    return graph::GatherOp::create(
+        builder, replaced->getLoc(), getTensorType(shape, getElementType(tape)), tape, position,
+        base::IndexMapAttr::get(loop.getContext(), domain, indices), false);
   }
 
   graph::LoopOp loop;
@@ -140,9 +143,11 @@ private:
 class HoistFromLoops : public impl::HoistFromLoopsBase<HoistFromLoops> {
   void runOnOperation() override {
     eraseDeadOps(getOperation());
-    for (graph::LoopOp loop : llvm::reverse(graph::getOpsInOrder<graph::LoopOp>(getOperation()))) {
+    auto loops = graph::getOpsInOrder<graph::LoopOp>(getOperation());
+    for (graph::LoopOp loop : llvm::reverse(loops)) {
       // A size that is read inside the loop means nothing ahead of it.
-      bool reads = loop.walk([](graph::ReadOp) { return WalkResult::interrupt(); }).wasInterrupted();
+      bool reads =
+          loop.walk([](graph::ReadOp) { return WalkResult::interrupt(); }).wasInterrupted();
       if (!loop.getConditional() && !reads && loop.getTrips().getValue().getMax() > 0)
         Hoister(loop).run();
     }

@@ -32,8 +32,7 @@ public:
     if (auto view = dyn_cast<graph::ViewInterface>(op))
       return readsOwn(view.getSource(), view.mapIndices(indices));
     auto gather = dyn_cast<graph::GatherOp>(op);
-    bool keepsIndices = gather ? !dependent.contains(gather.getInput())
-                               : graph::isElementwise(op);
+    bool keepsIndices = gather ? !dependent.contains(gather.getInput()) : graph::isElementwise(op);
     return keepsIndices &&
            llvm::all_of(op->getOperands(), [&](Value input) { return readsOwn(input, indices); });
   }

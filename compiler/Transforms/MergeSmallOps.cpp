@@ -46,7 +46,8 @@ Value traceViews(Value value, Indices &indices) {
 class Merger {
 public:
   Merger(Block &block, WeightStore *store, const ConstantAnalysis &constants)
-      : block(block), constants(constants), stacker(store, constants), builder(block.getTerminator()) {}
+      : block(block), constants(constants), stacker(store, constants),
+        builder(block.getTerminator()) {}
 
   void run() {
     for (const auto &level : sortByDepth()) {
@@ -100,7 +101,8 @@ private:
       for (auto [place, op] : llvm::enumerate(ops)) {
         Shape shape = getShape(op->getResult(number));
         Indices indices = withLeading(static_cast<int64_t>(place), indicesOf(shape));
-        replace(op->getResult(number), graph::ViewOp::create(builder, op->getLoc(), stack, shape, indices));
+        replace(op->getResult(number),
+                graph::ViewOp::create(builder, op->getLoc(), stack, shape, indices));
       }
     }
   }
@@ -132,7 +134,8 @@ private:
       for (int64_t element = 0; element < countElements(own).getMax(); ++element) {
         Indices at = delinearize(element, own);
         std::optional<int64_t> found = offset.substituteIndices(at).asConstant();
-        if (!found || starts.size() > concat.getInputs().size() / 4 || total.getMax() > kMaxMergedSteps)
+        if (!found || starts.size() > concat.getInputs().size() / 4 ||
+            total.getMax() > kMaxMergedSteps)
           return false;
         at[concat.getAxis()] = at[concat.getAxis()] + position;
         offsets[linearize(at, shape).getConstantTerm()] = static_cast<int32_t>(*found);
@@ -144,17 +147,19 @@ private:
     Location location = concat.getLoc();
     SmallVector<Value> flat;
     for (Value source : llvm::make_first_range(starts))
-      flat.push_back(builder.createOrFold<graph::ReshapeOp>(location, source,
-                                                            Shape{countElements(getShape(source))}));
-    Value all = flat.size() == 1
-                    ? flat[0]
-                    : graph::ConcatOp::create(builder, location,
-                                              getTensorType({total}, getElementType(concat)), flat, 0);
+      flat.push_back(builder.createOrFold<graph::ReshapeOp>(
+          location, source, Shape{countElements(getShape(source))}));
+    Value all =
+        flat.size() == 1
+            ? flat[0]
+            : graph::ConcatOp::create(builder, location,
+                                      getTensorType({total}, getElementType(concat)), flat, 0);
     bool isInOrder = total == std::ssize(offsets) &&
                      llvm::equal(offsets, llvm::seq(static_cast<int32_t>(offsets.size())));
     concat.replaceAllUsesWith(
         isInOrder ? builder.createOrFold<graph::ReshapeOp>(location, all, shape)
-                  : Stacker::gatherFlat(builder, all, stacker.createTable(builder, location, shape, offsets)));
+                  : Stacker::gatherFlat(builder, all,
+                                        stacker.createTable(builder, location, shape, offsets)));
     return true;
   }
 

@@ -42,14 +42,16 @@ Stacker::Kind Stacker::classify(Value value) const {
   if (isa_and_present<graph::WeightOp>(op))
     return store ? Kind::Weight : Kind::Single;
   if (isa_and_present<graph::SplatOp>(op))
-    return store && getElementType(value).getIntOrFloatBitWidth() == 32 ? Kind::Splat : Kind::Single;
+    return store && getElementType(value).getIntOrFloatBitWidth() == 32 ? Kind::Splat
+                                                                        : Kind::Single;
   if (!op || op->getNumOperands() == 0 || constants.getQuantized(value))
     return Kind::Single;
   if (auto view = dyn_cast<graph::ViewOp>(op);
       view && !view.getPad() && view.getInput().getType().hasStaticShape() &&
       !constants.isConstant(value) && !view.getInput().getDefiningOp<graph::ViewInterface>())
     return Kind::Slice;
-  return isa<graph::ViewInterface>(op) || constants.isConstant(value) ? Kind::Repeated : Kind::Single;
+  return isa<graph::ViewInterface>(op) || constants.isConstant(value) ? Kind::Repeated
+                                                                      : Kind::Single;
 }
 
 int64_t Stacker::intern(Key key) {
@@ -133,7 +135,8 @@ Value Stacker::stackBytes(OpBuilder &builder, ArrayRef<Value> values) {
       store->add(Bytes::own(std::move(bytes))));
   if (!areSplats)
     return weight;
-  return builder.createOrFold<graph::ViewOp>(first.getLoc(), weight, shape, Indices{indicesOf(shape)[0]});
+  return builder.createOrFold<graph::ViewOp>(first.getLoc(), weight, shape,
+                                             Indices{indicesOf(shape)[0]});
 }
 
 Value Stacker::stackSlices(OpBuilder &builder, ArrayRef<Value> values) {
@@ -200,18 +203,19 @@ void Stacker::stackNumbers(linalg::GenericOp batch, ArrayRef<Operation *> ops) {
   for (auto [place, number] : llvm::enumerate(getNumbers(batch))) {
     std::vector<int32_t> bits;
     for (auto &own : all)
-      bits.push_back(std::bit_cast<int32_t>(cast<FloatAttr>(own[place].getValue()).getValue().convertToFloat()));
+      bits.push_back(std::bit_cast<int32_t>(
+          cast<FloatAttr>(own[place].getValue()).getValue().convertToFloat()));
     if (llvm::all_equal(bits))
       continue;
-    Value weight = graph::WeightOp::create(builder, batch.getLoc(),
-                                           getTensorType({shape[0]}, number.getType()), store->add(bits));
+    Value weight = graph::WeightOp::create(
+        builder, batch.getLoc(), getTensorType({shape[0]}, number.getType()), store->add(bits));
     number.replaceAllUsesWith(
         batch.getBody()->insertArgument(batch.getNumDpsInputs(), number.getType(), batch.getLoc()));
     number.erase();
-    batch.getInputsMutable().append(
-        builder.createOrFold<graph::ViewOp>(batch.getLoc(), weight, shape, Indices{indicesOf(shape)[0]}));
-    batch.setIndexingMapsAttr(builder.getAffineMapArrayAttr(
-        SmallVector<AffineMap>(batch->getNumOperands(), builder.getMultiDimIdentityMap(shape.size()))));
+    batch.getInputsMutable().append(builder.createOrFold<graph::ViewOp>(
+        batch.getLoc(), weight, shape, Indices{indicesOf(shape)[0]}));
+    batch.setIndexingMapsAttr(builder.getAffineMapArrayAttr(SmallVector<AffineMap>(
+        batch->getNumOperands(), builder.getMultiDimIdentityMap(shape.size()))));
   }
 }
 

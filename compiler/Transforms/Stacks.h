@@ -11,8 +11,8 @@
 
 namespace modelc {
 
-/// Weights are joined in the store, and slices of one tensor become a view or a gather of it. Views,
-/// and arithmetic on weights, are repeated on the stacks of their operands.
+/// Weights are joined in the store, and slices of one tensor become a view or a gather of it.
+/// Views, and arithmetic on weights, are repeated on the stacks of their operands.
 class Stacker {
 public:
   /// Without a store, different weights have different forms.

@@ -71,8 +71,8 @@ void tileSparseProduct(graph::DispatchOp dispatch) {
   int64_t last = std::ssize(shape) - 1, width = shape.back().getMax();
   int64_t threads = family.simd ? target.getSubgroupSize() : family.workgroup;
   auto create = [&](int64_t lanes, int64_t columns, int64_t vector, int64_t band) {
-    return graph::TilingAttr::get(dispatch.getContext(), graph::Generator::Sparse, threads, lanes, 1,
-                                  columns, vector, kEntryUnroll, band, false, family.simd);
+    return graph::TilingAttr::get(dispatch.getContext(), graph::Generator::Sparse, threads, lanes,
+                                  1, columns, vector, kEntryUnroll, band, false, family.simd);
   };
   if (width < 4)
     return setTiling(dispatch, allAxes(last - 1), {last}, last - 1, create(threads, 1, 1, 1));

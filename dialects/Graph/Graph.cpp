@@ -338,7 +338,8 @@ LogicalResult SparseProductOp::verify() {
   Shape rows = getShape(getStarts()), entries = getShape(getIndices()), result = rows;
   result.push_back(getShape(getTable())[1]);
   if (rows.empty() || rows.size() != entries.size() || getShape(getCounts()) != rows ||
-      getShape(getValues()) != entries || !std::equal(rows.begin(), rows.end() - 1, entries.begin()))
+      getShape(getValues()) != entries ||
+      !std::equal(rows.begin(), rows.end() - 1, entries.begin()))
     return emitOpError("needs a count for each start and a value for each index, in one batch");
   if (getShape(getType()) != result)
     return emitOpError("needs a result with the table's columns for each row");

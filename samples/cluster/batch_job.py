@@ -29,7 +29,9 @@ def open_session(bundle: modelc.Bundle, places: dict[str, int], dask_worker: Any
     """The workers of one machine take its GPUs in turn."""
     listing = subprocess.check_output([sys.executable, "-m", "modelc", "devices", "--json"])
     devices = json.loads(listing)["devices"]
-    gpus = [each for each in devices if "GPU" in each["kind"]] or [d for d in devices if d["default"]]
+    gpus = [each for each in devices if "GPU" in each["kind"]] or [
+        d for d in devices if d["default"]
+    ]
     index = gpus[places[dask_worker.address] % len(gpus)]["index"]
     dask_worker.session = modelc.Session(bundle, device=index)
     return f"process {os.getpid()} has device {index}, {dask_worker.session.device}"
@@ -47,7 +49,9 @@ def main(address: str | None = None) -> None:
     batches = np.random.default_rng(0).random((32, BATCH, 1, 16, 16), np.float32)
     local = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with Client(address, **({} if address else local)) as client:
-        hosts = {name: worker["host"] for name, worker in client.scheduler_info(-1)["workers"].items()}
+        hosts = {
+            name: worker["host"] for name, worker in client.scheduler_info(-1)["workers"].items()
+        }
         places = {name: [*hosts.values()][:at].count(hosts[name]) for at, name in enumerate(hosts)}
         print(*client.run(open_session, bundle, places).values(), sep="\n")
         workers, digits = zip(*client.gather(client.map(classify, client.scatter(list(batches)))))

@@ -18,7 +18,9 @@ def main() -> None:
     torch.manual_seed(0)
     lines = torch.eye(SIDE).repeat_interleave(SIDE, dim=1).view(SIDE, SIDE, SIDE)
     bars = torch.cat([lines, lines.transpose(1, 2)]).flatten(1)
-    network = DiehlAndCook2015(SIDE**2, n_neurons=CELLS, inh=120, nu=(1e-3, 5e-2), norm=SIDE, theta_plus=0.5, device="cpu")
+    network = DiehlAndCook2015(
+        SIDE**2, n_neurons=CELLS, inh=120, nu=(1e-3, 5e-2), norm=SIDE, theta_plus=0.5, device="cpu"
+    )
     network = modelc.bindsnet.compile(network)  # The one changed line.
 
     for bar in bars[torch.randint(len(bars), (200,))]:

@@ -45,7 +45,9 @@ class Page:
             self._receive()
 
     def evaluate(self, script):
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"]["value"]
+        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"][
+            "value"
+        ]
 
 
 @contextlib.contextmanager

@@ -24,7 +24,13 @@ def release(request, tmp_path, monkeypatch):
 
 
 def test_symbols(release):
-    listing = ["llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", LIBRARIES / "libmodelc.so"]
+    listing = [
+        "llvm-nm",
+        "--dynamic",
+        "--defined-only",
+        "--just-symbol-name",
+        LIBRARIES / "libmodelc.so",
+    ]
     exported = subprocess.check_output(listing, text=True).split()
     assert set((release / "symbols.txt").read_text().split()) <= set(exported)
 
@@ -32,14 +38,20 @@ def test_symbols(release):
 @pytest.mark.parametrize("flags", [[], ["-DUSE_HEADER"]], ids=["binary", "source"])
 def test_c_program(release, flags):
     linking = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-lmodelc"]
-    subprocess.run(["clang", "-Werror", "app.c", f"-I{ROOT}/runtime/include", *flags, *linking], check=True)
+    subprocess.run(
+        ["clang", "-Werror", "app.c", f"-I{ROOT}/runtime/include", *flags, *linking], check=True
+    )
     case = np.load("case.npz")
     for bundle, tolerance in [("plain.mcb", 1e-4), ("rich.mcb", 3e-2)]:
         printed = subprocess.check_output(["./a.out", bundle], input=case["x"].tobytes())
-        np.testing.assert_allclose(np.float32(printed.split()), [4, *case["y"][1].flat], atol=tolerance)
+        np.testing.assert_allclose(
+            np.float32(printed.split()), [4, *case["y"][1].flat], atol=tolerance
+        )
 
 
-@pytest.mark.parametrize("program", [[sys.executable, "app.py"], ["bash", "app.sh"]], ids=["py", "sh"])
+@pytest.mark.parametrize(
+    "program", [[sys.executable, "app.py"], ["bash", "app.sh"]], ids=["py", "sh"]
+)
 def test_scripts(release, program):
     done = subprocess.run(program, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

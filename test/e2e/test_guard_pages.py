@@ -26,7 +26,9 @@ MODELS = {
         {"x": np.maximum(floats(3, 500), 0)},
     ),
     "sparse rows without an entry": (
-        parse("(int32[3] o, int32[1] i) => (y) { y = modelc.SparseMatMul(w, o, i) }", w=floats(9, 77)),
+        parse(
+            "(int32[3] o, int32[1] i) => (y) { y = modelc.SparseMatMul(w, o, i) }", w=floats(9, 77)
+        ),
         {"o": np.int32([1, 1, 1]), "i": np.int32([2**30])},
     ),
     "padded convolution": single("Conv", floats(1, 8, 16, 16), floats(8, 8, 3, 3), pads=[1] * 4),

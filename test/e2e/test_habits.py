@@ -24,7 +24,9 @@ def folder(tmp_path, monkeypatch):
     onnx.save(parse("(float[batch, 2] pixels) => (scores) { scores = Neg(pixels) }"), "m.onnx")
 
 
-@pytest.mark.parametrize("name", ["compile", "verify", "tune", "run", "bench", "inspect", "devices"])
+@pytest.mark.parametrize(
+    "name", ["compile", "verify", "tune", "run", "bench", "inspect", "devices"]
+)
 def test_help_has_examples_of_real_options(name):
     options, examples = command(name, "--help").stdout.split("examples:\n")
     assert f"  modelc {name}" in examples
@@ -48,7 +50,9 @@ def test_help_has_examples_of_real_options(name):
 def test_suggestions(line, meant):
     modelc.compile("m.onnx").save("m.mcb")
     np.save("x.npy", floats(1, 2))
-    assert re.findall(r"did you mean '(.*)'\?", command(*line.split()).stderr) == [meant] * bool(meant)
+    assert re.findall(r"did you mean '(.*)'\?", command(*line.split()).stderr) == [meant] * bool(
+        meant
+    )
 
 
 @pytest.mark.parametrize(
@@ -64,7 +68,9 @@ def test_progress_on_a_terminal_and_a_clean_interrupt(line, progress, tmp_path):
     modelc.compile("m.onnx").save("m.mcb")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     reader, terminal = pty.openpty()
-    with subprocess.Popen(["modelc", *line.split()], stderr=terminal, start_new_session=True) as child:
+    with subprocess.Popen(
+        ["modelc", *line.split()], stderr=terminal, start_new_session=True
+    ) as child:
         os.close(terminal)
         shown = b""
         while progress not in shown:
@@ -116,7 +122,9 @@ def test_pictures(name):
     assert_close(echo("f2", [3, 24, 32], name), np.float16(planes[0]), tolerance=1e-3)
     assert_close(echo("u1", [1, 24, 32, 3], f"x={name}"), rgb[None])
     assert_close(echo("i1", [24, 32, 3], name), np.int8(rgb - 128.0))
-    grey = cv2.resize(np.float32(rgb @ [0.299, 0.587, 0.114] / 255), (8, 6), interpolation=cv2.INTER_AREA)
+    grey = cv2.resize(
+        np.float32(rgb @ [0.299, 0.587, 0.114] / 255), (8, 6), interpolation=cv2.INTER_AREA
+    )
     assert_close(echo("f4", [1, 1, 6, 8], name), grey[None, None], tolerance=3e-2)
     assert "is not one picture" in echo("f4", [7], name)
 

@@ -39,13 +39,20 @@ def feed(rows):
 def test_a_script_sees_no_difference(compiles, as_bytes, tmp_path):
     model = (tmp_path / "m.onnx").read_bytes() if as_bytes else "m.onnx"
     ours, theirs = (
-        engine.InferenceSession(model, onnxruntime.SessionOptions(), providers=["CPUExecutionProvider"])
+        engine.InferenceSession(
+            model, onnxruntime.SessionOptions(), providers=["CPUExecutionProvider"]
+        )
         for engine in (modelc, onnxruntime)
     )
-    ports = [[(p.name, p.type, p.shape) for p in s.get_inputs() + s.get_outputs()] for s in (ours, theirs)]
+    ports = [
+        [(p.name, p.type, p.shape) for p in s.get_inputs() + s.get_outputs()]
+        for s in (ours, theirs)
+    ]
     assert ports[0] == ports[1]
     for names in (None, ["j", "y"], ["j"]):
-        for actual, expected in zip(ours.run(names, feed(3)), theirs.run(names, feed(3)), strict=True):
+        for actual, expected in zip(
+            ours.run(names, feed(3)), theirs.run(names, feed(3)), strict=True
+        ):
             assert_close(actual, expected)
     with pytest.raises(modelc.Error, match="no output 'z'"):
         ours.run(["z"], feed(1))
@@ -87,8 +94,12 @@ compile = modelc._inference.compile
 modelc._inference.compile = lambda *a, **k: print("compiled") or compile(*a, **k)
 print(modelc.InferenceSession("m.onnx", device=0).run(["j"], {"x": [[0] * 300], "k": [1]})[0])
 """
-    children = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(3)]
-    assert sorted(child.communicate()[0] for child in children) == [b"[-1]\n"] * 2 + [b"compiled\n[-1]\n"]
+    children = [
+        subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(3)
+    ]
+    assert sorted(child.communicate()[0] for child in children) == [b"[-1]\n"] * 2 + [
+        b"compiled\n[-1]\n"
+    ]
 
 
 def test_bundles_pickle(compiles):

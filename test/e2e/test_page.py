@@ -10,7 +10,7 @@ import modelc
 from browser import open_browser
 from harness import build, command, floats
 
-NODE = '</script><script>console.error("run")</script><img src="http://x.invalid/a"><!-- \\ \u2028 \x1b[2J'
+NODE = '</script><script>console.error("run")</script><img src="a.png"><!-- \\ \u2028 \x1b[2J'
 INPUT = "<b>&amp;'é😀"
 
 
@@ -39,14 +39,17 @@ def test_the_page_in_a_browser(bundle, has_profile, tmp_path):
     assert command("inspect", bundle, "--html", tmp_path / "page.html", *flags).returncode == 0
     with open_browser() as page:
         page.open(tmp_path / "page.html")
-        read = "[...document.querySelectorAll('tbody tr')].map(r => [...r.cells].map(c => c.textContent))"
+        read = "[...document.querySelectorAll('tbody tr')]"
+        read += ".map(row => [...row.cells].map(cell => cell.textContent))"
         rows = page.evaluate(read)
         assert rows[0] == ["input", INPUT, "float32", "[n, 32]"]
         assert [row[1] for row in rows[2:]] == ["a", NODE, "c", "y"]
         if has_profile:
             measured = [d["ms"] for d in sorted(times["dispatches"], key=lambda d: d["index"])]
             assert [float(row[-1]) for row in rows[2:]] == pytest.approx(measured, abs=1e-3)
-        sizes = "[...document.querySelectorAll('rect')].map(r => r.getBoundingClientRect().height > 0)"
+        sizes = (
+            "[...document.querySelectorAll('rect')].map(r => r.getBoundingClientRect().height > 0)"
+        )
         assert page.evaluate(sizes) == [True] * 3
         assert page.evaluate("document.querySelectorAll('img, b, i').length") == 0
         assert page.evaluate(f"document.querySelector('th.number').click(); {read}")[2][1] == "y"
@@ -58,7 +61,9 @@ def test_the_page_in_a_browser(bundle, has_profile, tmp_path):
 
 def test_a_foreign_profile_is_refused(bundle, tmp_path):
     (tmp_path / "times.json").write_text('{"dispatches": []}')
-    done = command("inspect", bundle, "--html", tmp_path / "p", "--profile", tmp_path / "times.json")
+    done = command(
+        "inspect", bundle, "--html", tmp_path / "p", "--profile", tmp_path / "times.json"
+    )
     assert done.returncode == 1
     assert "times.json: not a profile of this bundle" in done.stderr
 
@@ -82,5 +87,7 @@ def test_text_spells_out_control_characters(bundle):
 def test_trace(bundle, tmp_path):
     ask("bench", bundle, "--runs=1", "--trace", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"][1:]
-    assert [(event["ph"], event["name"]) for event in events] == [("X", n) for n in ("a", NODE, "c", "y")]
+    assert [(event["ph"], event["name"]) for event in events] == [
+        ("X", n) for n in ("a", NODE, "c", "y")
+    ]
     assert all(a["ts"] < a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(events))

@@ -23,7 +23,9 @@ DIMS = {"r": (1, 41), "n": (0, 9000)}
 @pytest.mark.parametrize("columns", [1, 5, 64, 131])
 def test_sparse_input(columns, variant):
     w, b = floats(300, columns), floats(columns)
-    text = f"({ROWS}, float[n] values) => (y) {{ p = modelc.SparseMatMul(w, offsets, indices, values)"
+    text = (
+        f"({ROWS}, float[n] values) => (y) {{ p = modelc.SparseMatMul(w, offsets, indices, values)"
+    )
     model = parse(text + " q = Add(p, b) y = Relu(q) }", w=w, b=b)
     bundle = modelc.compile(model, dims=DIMS, **VARIANTS[variant])
     session = modelc.Session(bundle)
@@ -46,7 +48,9 @@ def test_sparse_input(columns, variant):
     ],
 )
 def test_bad_rows_fail_the_run(offsets, indices, message, target):
-    model = parse(f"({ROWS}) => (y) {{ y = modelc.SparseMatMul(w, offsets, indices) }}", w=floats(6, 3))
+    model = parse(
+        f"({ROWS}) => (y) {{ y = modelc.SparseMatMul(w, offsets, indices) }}", w=floats(6, 3)
+    )
     session = modelc.Session(modelc.compile(model, dims=DIMS, target=target))
     with pytest.raises(modelc.Error, match=message):
         session.run({"offsets": offsets, "indices": indices})
@@ -56,7 +60,9 @@ def test_bad_rows_fail_the_run(offsets, indices, message, target):
 @pytest.mark.parametrize("shape", [(90,), (3, 90), (2, 35, 90)])
 def test_sparse_weights(shape, target):
     dense, weights = draw_sparse(50, 90)
-    text = f"(float{list(shape)} x) => (y) {{ y = modelc.SparseLinear(x, offsets, indices, values) }}"
+    text = (
+        f"(float{list(shape)} x) => (y) {{ y = modelc.SparseLinear(x, offsets, indices, values) }}"
+    )
     x = floats(*shape)
     assert_close(run(parse(text, **weights), {"x": x}, target=target)[0], x @ dense.T)
 
@@ -76,12 +82,15 @@ def test_masked_top_k(columns, k, target):
     scores, (hidden, feed) = floats(4, columns).round(2) + 0, draw_sparse(4, columns)
     scores[0, 0] = -np.inf
     del feed["values"]
-    text = f"(float[4, {columns}] s, {ROWS}) => (v, i) {{ v, i = modelc.MaskedTopK<k={k}>(s, offsets, indices) }}"
+    node = f"v, i = modelc.MaskedTopK<k={k}>(s, offsets, indices)"
+    text = f"(float[4, {columns}] s, {ROWS}) => (v, i) {{ {node} }}"
     values, labels = run(parse(text), {"s": scores, **feed}, dims=DIMS, target=target)
     order = np.lexsort((-scores, hidden != 0))[:, :k]
     is_left = np.take_along_axis(hidden == 0, order, 1)
     assert_close(labels, np.where(is_left, order, -1))
-    assert_close(values, np.where(is_left, np.take_along_axis(scores, order, 1), -np.inf), tolerance=0)
+    assert_close(
+        values, np.where(is_left, np.take_along_axis(scores, order, 1), -np.inf), tolerance=0
+    )
 
 
 @pytest.mark.parametrize(

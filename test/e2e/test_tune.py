@@ -9,7 +9,6 @@ import pty
 import re
 import shlex
 import signal
-import struct
 import subprocess
 import time
 from contextlib import suppress

@@ -58,7 +58,9 @@ def plant_and_find(model, node, flags, tmp_path, monkeypatch, capsys):
     assert verify(model, *flags)["first_fault"] is None
     assert command("compile", model, "-o", tmp_path / "m.mcb", *flags).returncode == 0
     [program] = json.loads(command("inspect", tmp_path / "m.mcb", "--json").stdout)["programs"]
-    kernel = next(d["kernel"] for d in program["dispatches"] if node in d["nodes"] and d["workgroups"])
+    kernel = next(
+        d["kernel"] for d in program["dispatches"] if node in d["nodes"] and d["workgroups"]
+    )
     first_use = next(d for d in program["dispatches"] if d["kernel"] == kernel)
     code = find_kernel(tmp_path / "m.mcb", program["kernels"][kernel]["hash"])
     run_program = modelc._compile.run_program
@@ -88,7 +90,9 @@ def test_a_fault_in_resnet50(tmp_path, monkeypatch, capsys):
     model = architectures.resnet50()
     onnx.save(model, tmp_path / "resnet50.onnx")
     node = [node.name for node in model.graph.node if node.op_type == "Conv"][27]
-    plant_and_find(tmp_path / "resnet50.onnx", node, ["--target=native"], tmp_path, monkeypatch, capsys)
+    plant_and_find(
+        tmp_path / "resnet50.onnx", node, ["--target=native"], tmp_path, monkeypatch, capsys
+    )
 
 
 def test_a_fault_in_minilm(minilm, tmp_path, monkeypatch, capsys):  # noqa: F811
@@ -98,7 +102,11 @@ def test_a_fault_in_minilm(minilm, tmp_path, monkeypatch, capsys):  # noqa: F811
 
 
 def test_a_nan_is_traced_inside_a_fused_kernel(tmp_path):
-    model = save("(float[4] x) => (y) { a = Abs(x) b = Sub(a, k) c = Log(b) y = Exp(c) }", tmp_path, k=np.float32(1))
+    model = save(
+        "(float[4] x) => (y) { a = Abs(x) b = Sub(a, k) c = Log(b) y = Exp(c) }",
+        tmp_path,
+        k=np.float32(1),
+    )
     np.save(tmp_path / "x.npy", np.float32([2, 3, 0.5, 4]))
     done = command("verify", model, "--input", f"x={tmp_path}/x.npy")
     assert done.returncode == 1
@@ -115,7 +123,9 @@ def test_rounded_weights_depart_at_their_node(tmp_path):
 
 
 def test_constants_and_external_data(tmp_path):
-    model = parse("(float[6, 600] x, int64[2] s) => (y) { a = Mul(x, w) y = Reshape(a, s) }", w=floats(600))
+    model = parse(
+        "(float[6, 600] x, int64[2] s) => (y) { a = Mul(x, w) y = Reshape(a, s) }", w=floats(600)
+    )
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
     np.save(tmp_path / "s.npy", [3, -1])
     assert verify(tmp_path / "m.onnx", f"--const=s={tmp_path}/s.npy")["passed"]

@@ -48,7 +48,11 @@ def list_tensors(network):
         parts.update({(key, f.name): f for f in getattr(connection, "pipeline", ())})
     found = {}
     for key, part in parts.items():
-        members = {**vars(part), **getattr(part, "_buffers", {}), **getattr(part, "_parameters", {})}
+        members = {
+            **vars(part),
+            **getattr(part, "_buffers", {}),
+            **getattr(part, "_parameters", {}),
+        }
         found.update({(key, n): x for n, x in members.items() if torch.is_tensor(x)})
     for key, monitor in network.monitors.items():
         if isinstance(monitor, Monitor):
@@ -94,7 +98,9 @@ def test_node_types(kind, options, batch):
 
 
 def test_one_spike_is_a_fair_choice():
-    network = connect(nodes.Input(4), nodes.DiehlAndCookNodes(8, refrac=0), w=torch.full((4, 8), 99.0))
+    network = connect(
+        nodes.Input(4), nodes.DiehlAndCookNodes(8, refrac=0), w=torch.full((4, 8), 99.0)
+    )
     modelc.bindsnet.compile(network).run({"X": torch.ones(2001, 2, 4)}, time=2001)
     fired = network.monitors["Y"].get("s")[1:]
     assert (fired.sum(2) == 1).all()
@@ -125,7 +131,9 @@ def test_learning(shape, batch, rule):
     kind, source, target, arguments, options = SHAPES[shape]
     layers = nodes.Input(shape=source, traces=True), nodes.LIFNodes(shape=target, traces=True)
     learning = {"update_rule": rule, "nu": (1e-3, 3e-3), "wmin": 0.1, "wmax": 0.9}
-    network = connect(*layers, kind, *arguments, batch=batch, weight_decay=1e-4, **learning, **options)
+    network = connect(
+        *layers, kind, *arguments, batch=batch, weight_decay=1e-4, **learning, **options
+    )
     before = network.X_to_Y.w.clone()
     ours = check(network, {"X": spikes(*source, batch=batch)}, reward=0.5, a_minus=-0.7)
     assert not torch.allclose(ours.X_to_Y.w, before, atol=1e-2)
@@ -161,7 +169,9 @@ def test_sparse_connection():
 def test_multicompartment(rule):
     pipeline = [
         topology_features.Bias("b", torch.rand(20, 9) / 9),
-        topology_features.Weight("w", torch.rand(20, 9), range=[0, 1], learning_rule=rule, nu=(0.01, 0.02)),
+        topology_features.Weight(
+            "w", torch.rand(20, 9), range=[0, 1], learning_rule=rule, nu=(0.01, 0.02)
+        ),
         topology_features.Mask("m", torch.rand(20, 9) < 0.8),
     ]
     layers = nodes.Input(20, traces=True), nodes.LIFNodes(9, traces=True)
@@ -180,7 +190,7 @@ def test_multicompartment(rule):
 )
 def test_stock_models(make):
     network = make()
-    output = [*network.layers.values()][1]
+    output = list(network.layers.values())[1]
     output.one_spike = False
     network.add_monitor(Monitor(output, ["s"], time=40), "output")
     check(network, {"X": spikes(64)})
@@ -211,7 +221,10 @@ def test_benchmark_counts_the_same_spikes_and_never_recompiles():
     "options",
     [
         {"one_step": True},
-        {"clamp": {"Y": torch.tensor([1, 4])}, "unclamp": {"Y": torch.arange(30 * 9).view(30, 9) % 4 == 0}},
+        {
+            "clamp": {"Y": torch.tensor([1, 4])},
+            "unclamp": {"Y": torch.arange(30 * 9).view(30, 9) % 4 == 0},
+        },
         {"injects_v": {"Y": torch.linspace(0, 2, 9)}},
         {"injects_v": {"Y": torch.linspace(0, 2, 30 * 9).view(30, 9)}},
         {"masks": {("X", "Y"): torch.arange(180).view(20, 9) % 3 == 0}},
@@ -248,7 +261,9 @@ def test_saved_bundle_goes_on_from_the_state(tmp_path):
     session = modelc.Session(modelc.load(tmp_path / "network.mcb"))
     parts = [session.run({"X": part.numpy()})["Y.v.record"] for part in inputs.split(20)]
     network.run({"X": inputs.clone()}, time=30)
-    torch.testing.assert_close(torch.cat([*map(torch.tensor, parts)]), network.monitors["Y"].get("v"))
+    torch.testing.assert_close(
+        torch.cat([*map(torch.tensor, parts)]), network.monitors["Y"].get("v")
+    )
 
 
 def test_refusals_name_the_class():
@@ -258,7 +273,9 @@ def test_refusals_name_the_class():
     with pytest.raises(modelc.CompileError, match="layer 'Y': MyCells is not supported"):
         modelc.bindsnet.compile(connect(nodes.Input(2), MyCells(2)))
     with pytest.raises(modelc.CompileError, match="'X' to 'Y': MSTDPET is not supported"):
-        modelc.bindsnet.compile(connect(nodes.Input(2), nodes.LIFNodes(2), update_rule=MSTDPET, nu=1))
+        modelc.bindsnet.compile(
+            connect(nodes.Input(2), nodes.LIFNodes(2), update_rule=MSTDPET, nu=1)
+        )
     ours = modelc.bindsnet.compile(connect(nodes.Input(2), nodes.LIFNodes(2)))
     with pytest.raises(modelc.Error, match="'X' has 30 steps, but the run takes 31"):
         ours.run({"X": spikes(2)}, time=31)

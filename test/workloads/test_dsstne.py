@@ -40,7 +40,9 @@ def write_network(path, activation=0, **changes):
     for i, ends in enumerate([("Input", "A"), ("A", "B"), ("B", "Output")]):
         own = {"inputLayer": ends[0], "outputLayer": ends[1], "bShared": int(i == 2)}
         facts.update({f"weight{i}_{key}": value for key, value in own.items()})
-    facts.update(weight2_bTransposed=1, weight2_sourceInputLayer="Input", weight2_sourceOutputLayer="A")
+    facts.update(
+        weight2_bTransposed=1, weight2_sourceInputLayer="Input", weight2_sourceOutputLayer="A"
+    )
     arrays = {f"weight{i}_bias": bias for i, bias in enumerate(biases)}
     with netCDF4.Dataset(path, "w") as file:
         file.setncatts({**facts, **changes})
@@ -101,7 +103,9 @@ def test_large_k_and_many_features(score):
 
 
 def test_filters_are_found_by_name(score, tmp_path):
-    (tmp_path / "seen").write_text("a\tf1\nc\t" + ":".join(f"f{i}" for i in range(2, 4000)) + ":other")
+    (tmp_path / "seen").write_text(
+        "a\tf1\nc\t" + ":".join(f"f{i}" for i in range(2, 4000)) + ":other"
+    )
     assert predict("a\tf5\nb\tf6\nc\tf7\n", "-f", "seen").returncode == 0
     for (_, entries), own, hidden in zip(read_output(), (5, 6, 7), ([1], [], range(2, 4000))):
         check_row(entries, score, {own: 1}, hidden, 100)
@@ -159,15 +163,21 @@ def test_activations(tmp_path, activation):
     score = write_network(tmp_path / "network.nc", activation)
     bundle = modelc.dsstne.read_network(tmp_path / "network.nc").compile(0, 1, entries=9)
     scores = modelc.Session(bundle).run({"offsets": [0, 2], "indices": [4, 1], "values": [1, 3]})
-    np.testing.assert_allclose(scores["scores"][0], score(np.bincount([4, 1], [1, 3], WIDTH)), atol=1e-4)
+    np.testing.assert_allclose(
+        scores["scores"][0], score(np.bincount([4, 1], [1, 3], WIDTH)), atol=1e-4
+    )
 
 
 def test_convert(score):
     flags = ["convert", "-n", "network.nc", "-o", "index", "-k", "7", "-b", "4", "-s", "app.mcb"]
     subprocess.run([sys.executable, "-m", "modelc.dsstne", *flags], check=True)
     sample = {"offsets": [0, 1], "indices": [4], "values": [1]}
-    best = modelc.Session(modelc.load("app.mcb")).run({**sample, "filter_offsets": [0, 0], "filter_indices": []})
-    check_row([(f"f{i}", x) for i, x in zip(best["labels"][0], best["scores"][0])], score, {4: 1}, [], 7)
+    best = modelc.Session(modelc.load("app.mcb")).run(
+        {**sample, "filter_offsets": [0, 0], "filter_indices": []}
+    )
+    check_row(
+        [(f"f{i}", x) for i, x in zip(best["labels"][0], best["scores"][0])], score, {4: 1}, [], 7
+    )
 
 
 def test_memory_is_flat(score, tmp_path):

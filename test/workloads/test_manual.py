@@ -16,7 +16,8 @@ SYSTEM_DRIVERS = Path("/usr/share/vulkan/icd.d")
 DIGITS = f"""
 import modelc, numpy
 bundle = modelc.compile({str(ROOT / "samples/digits/digits.onnx")!r}, target="native")
-print(modelc.Session(bundle).run({{"pictures": numpy.zeros((2, 1, 16, 16), "f")}}).popitem()[1].shape)
+outputs = modelc.Session(bundle).run({{"pictures": numpy.zeros((2, 1, 16, 16), "f")}})
+print(outputs.popitem()[1].shape)
 """
 
 pytestmark = pytest.mark.skipif(
@@ -36,7 +37,11 @@ def make_environment(folder, *flags):
     toolchain = ("PYTHON", "LD_LIBRARY_PATH", "VK_", "MODELC_VERIFY", "MODELC_POISON")
     env = {name: value for name, value in os.environ.items() if not name.startswith(toolchain)}
     call(sys.executable, "-m", "venv", *flags, folder / "venv", env=env)
-    return {**env, "PATH": f"{folder}/venv/bin:{os.defpath}", "MODELC_BUNDLE_CACHE": f"{folder}/cache"}
+    return {
+        **env,
+        "PATH": f"{folder}/venv/bin:{os.defpath}",
+        "MODELC_BUNDLE_CACHE": f"{folder}/cache",
+    }
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +76,8 @@ def test_every_block_runs(wheel, tmp_path):
     assert "scores: agrees" in printed
     for name in ("model.html", "trace.json", "out/scores.npy", "recs", "gl.mcb"):
         assert (tmp_path / name).stat().st_size > 0
-    backend = "from importlib.metadata import entry_points as e; print(e(group='nengo.backends')['modelc'].load())"
+    backend = "from importlib.metadata import entry_points as e\n"
+    backend += "print(e(group='nengo.backends')['modelc'].load())"
     assert "modelc.nengo" in call("python", "-c", backend, cwd=tmp_path, env=env)
 
 
@@ -81,7 +87,9 @@ def check_installed(folder):
     assert call(programs / "python", "-c", DIGITS, cwd=folder, env={}) == "(2, 10)\n"
     model = ROOT / "samples/digits/digits.onnx"
     call(programs / "modelc", "compile", model, "-o", "digits.mcb", cwd=folder, env={})
-    assert "latency" in call(programs / "modelc-run", "bench", "digits.mcb", "--runs=1", cwd=folder, env={})
+    assert "latency" in call(
+        programs / "modelc-run", "bench", "digits.mcb", "--runs=1", cwd=folder, env={}
+    )
 
 
 def test_the_wheel_stands_alone(wheel, tmp_path):
@@ -89,8 +97,12 @@ def test_the_wheel_stands_alone(wheel, tmp_path):
     assert "manylinux" in wheel.name
     call("pip", "install", wheel, env=make_environment(tmp_path))
     check_installed(tmp_path)
-    done = subprocess.run([tmp_path / "venv/bin/modelc", "verify", ROOT / "samples/digits/digits.onnx"],
-                          env={}, capture_output=True, text=True)
+    done = subprocess.run(
+        [tmp_path / "venv/bin/modelc", "verify", ROOT / "samples/digits/digits.onnx"],
+        env={},
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 1
     assert "pip install 'modelc[onnx]'" in done.stderr
 

@@ -70,7 +70,9 @@ def test_neuron_types(neurons, probes_state):
 def test_poisson_counts(mean):
     with nengo.Network(seed=1) as network:
         rates = {"gain": np.ones(200), "bias": np.full(200, 1000 * mean)}
-        cells = nengo.Ensemble(200, 1, neuron_type=nengo.PoissonSpiking(nengo.RectifiedLinear()), **rates)
+        cells = nengo.Ensemble(
+            200, 1, neuron_type=nengo.PoissonSpiking(nengo.RectifiedLinear()), **rates
+        )
         probe = nengo.Probe(cells.neurons)
     counts = simulate(modelc.nengo.Simulator, network, 500).data[probe] / 1000
     assert (counts.mean(), counts.var()) == pytest.approx((mean, mean), rel=0.02)
@@ -78,7 +80,10 @@ def test_poisson_counts(mean):
 
 def test_synapses_and_many_shapes():
     synapses = [None, 0, 0.01, 5.0, nengo.Alpha(0.01), nengo.Triangle(0.007)]
-    synapses += [nengo.LinearFilter([0.01, 2], [0.02, 1]), nengo.LinearFilter([1], [1e-6, 2e-4, 0.02, 1])]
+    synapses += [
+        nengo.LinearFilter([0.01, 2], [0.02, 1]),
+        nengo.LinearFilter([1], [1e-6, 2e-4, 0.02, 1]),
+    ]
     with nengo.Network() as network:
         source = wave(3)
         for size, synapse in enumerate(synapses, 1):
@@ -90,7 +95,9 @@ def test_synapses_and_many_shapes():
     check(network)
 
 
-@pytest.mark.parametrize("rule", [nengo.PES(1e-3), nengo.RLS(), nengo.BCM(), nengo.Oja(), nengo.Voja()])
+@pytest.mark.parametrize(
+    "rule", [nengo.PES(1e-3), nengo.RLS(), nengo.BCM(), nengo.Oja(), nengo.Voja()]
+)
 def test_learning_rules(rule):
     with nengo.Network(seed=3) as network:
         network.config[nengo.Ensemble].neuron_type = nengo.LIFRate()
@@ -151,13 +158,16 @@ def test_steps_before_a_failing_node_count():
 
 def make_channel():
     with nengo.Network(seed=4) as network:
-        source, cells = nengo.Node(nengo.processes.Piecewise({0: 0.5, 0.03: -0.5})), nengo.Ensemble(40, 1)
+        source, cells = (
+            nengo.Node(nengo.processes.Piecewise({0: 0.5, 0.03: -0.5})),
+            nengo.Ensemble(40, 1),
+        )
         nengo.Connection(source, cells)
         return network, source, cells, nengo.Probe(cells, synapse=0.01)
 
 
 def test_signals_are_read_and_written():
-    network, _, cells, probe = make_channel()
+    network, _, cells, _ = make_channel()
     results = []
     for kind in (modelc.nengo.Simulator, nengo.Simulator):
         with kind(network) as simulator:

@@ -83,7 +83,9 @@ def _whisper(pretrained: bool) -> Network:
 
 
 def _distilgpt2(pretrained: bool) -> Network:
-    model = _load("distilbert/distilgpt2", transformers.AutoModelForCausalLM, pretrained, use_cache=False)
+    model = _load(
+        "distilbert/distilgpt2", transformers.AutoModelForCausalLM, pretrained, use_cache=False
+    )
     return _transformer(model, input_ids=torch.randint(0, 50000, (1, 32)))
 
 

@@ -37,7 +37,9 @@ _BUNDLED += " libpng libjpeg-turbo"
 
 
 def _version() -> str:
-    return str(re.findall(r"project\(modelc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0])
+    return str(
+        re.findall(r"project\(modelc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
+    )
 
 
 def _package_record(toolchain: Toolchain, pattern: str) -> dict[str, str]:

@@ -1,9 +1,9 @@
 #include "host/DeviceProfile.h"
 
-#include "host/Errors.h"
 #include "Features.h"
-#include "host/Loading.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
+#include "host/Loading.h"
 
 #include <span>
 
@@ -61,7 +61,8 @@ ProfileResult queryDeviceProfile(const std::string &selector) {
   try {
     Owned<modelc_device> device = openDevice(selector);
     const modelc_device_info &info = *modelc_device_get_info(device.get());
-    return {.json = describeProfile(info).str(), .isSoftware = info.kind == MODELC_DEVICE_KIND_SOFTWARE};
+    return {.json = describeProfile(info).str(),
+            .isSoftware = info.kind == MODELC_DEVICE_KIND_SOFTWARE};
   } catch (const Refusal &refusal) {
     return {.error = refusal.what()};
   }

@@ -1,9 +1,9 @@
 #include "host/GeneratedInputs.h"
 
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Expressions.h"
 #include "host/Loading.h"
-#include "host/Console/Report.h"
 
 #include <algorithm>
 

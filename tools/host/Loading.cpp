@@ -1,10 +1,10 @@
 #include "host/Loading.h"
 
-#include "host/Errors.h"
 #include "FileFormat.h"
-#include "host/Console/Report.h"
-#include "host/Threads.h"
 #include "bundle_generated.h"
+#include "host/Console/Report.h"
+#include "host/Errors.h"
+#include "host/Threads.h"
 
 namespace modelc::host {
 

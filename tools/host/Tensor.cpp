@@ -1,7 +1,7 @@
 #include "host/Tensor.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
 
 #include <algorithm>
 #include <bit>

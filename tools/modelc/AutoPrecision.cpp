@@ -5,20 +5,20 @@
 // measured, and when the trials run out the remaining layers stay in fp32.
 #include "AutoPrecision.h"
 
-#include "host/Files/Npz.h"
 #include "compiler/Weights/Half.h"
+#include "host/Console/Report.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
-#include "host/Loading.h"
 #include "host/Files/Npy.h"
-#include "host/Console/Report.h"
+#include "host/Files/Npz.h"
+#include "host/Loading.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/Signals.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Signals.h"
 
 #include <deque>
 #include <map>

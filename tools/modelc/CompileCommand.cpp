@@ -3,10 +3,10 @@
 #include "AutoPrecision.h"
 #include "SelfCheckData.h"
 #include "compiler/Driver/Compile.h"
+#include "host/Console/ProgressBar.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
 #include "host/Files/Npy.h"
-#include "host/Console/ProgressBar.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -221,7 +221,8 @@ Command compileCommand() {
            {.name = "--no-buffer-reuse", .hidden = true}},
       .examples = {"model.onnx -o model.mcb",
                    "model.onnx -o model.mcb --target native --dim seq=1..512 --precision fp16",
-                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target mali --target portable"},
+                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target mali "
+                   "--target portable"},
       .run = [](const Arguments &arguments) {
         CompileOptions options = parseCompileOptions(arguments);
         ProgressBar bar;

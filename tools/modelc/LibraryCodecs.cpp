@@ -57,10 +57,11 @@ Picture decodeJpeg(std::string_view contents) {
   };
   const auto *bytes = reinterpret_cast<const unsigned char *>(contents.data());
   int width = 0, height = 0, sampling = 0, colours = 0;
-  require(tjDecompressHeader3(decoder.get(), bytes, contents.size(), &width, &height, &sampling, &colours));
+  require(tjDecompressHeader3(decoder.get(), bytes, contents.size(), &width, &height, &sampling,
+                              &colours));
   Picture picture = allocate(width, height);
-  require(tjDecompress2(decoder.get(), bytes, contents.size(), picture.samples.data(), width, 0, height,
-                        TJPF_RGBA, TJFLAG_LIMITSCANS));
+  require(tjDecompress2(decoder.get(), bytes, contents.size(), picture.samples.data(), width, 0,
+                        height, TJPF_RGBA, TJFLAG_LIMITSCANS));
   return picture;
 }
 

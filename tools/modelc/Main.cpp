@@ -8,7 +8,8 @@ int main(int argc, char **argv) {
   using namespace modelc::host;
   codecs = getLibraryCodecs();
   std::vector<Command> commands = runtimeCommands();
-  commands.insert(commands.begin(), {compileCommand(), verifyCommand(), tuneCommand(), convertInputsCommand()});
+  commands.insert(commands.begin(),
+                  {compileCommand(), verifyCommand(), tuneCommand(), convertInputsCommand()});
   return runProgram({"modelc", "Compiles models to Vulkan bundles, and runs them.", commands}, argc,
                     argv);
 }

@@ -1,12 +1,12 @@
 #include "SelfCheckData.h"
 
-#include "host/Files/Npz.h"
 #include "compiler/Builder/Images.h"
+#include "host/Console/Report.h"
 #include "host/Errors.h"
+#include "host/Files/Npy.h"
+#include "host/Files/Npz.h"
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
-#include "host/Files/Npy.h"
-#include "host/Console/Report.h"
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"

@@ -3,9 +3,9 @@
 #include "CompileCommand.h"
 #include "Tuner.h"
 #include "compiler/Driver/Compile.h"
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Console/Report.h"
 
 #include <algorithm>
 
@@ -70,7 +70,8 @@ Command tuneCommand() {
           .operand = "MODEL",
           .summary = "Time other tilings of a model's dispatches, for compile --tuning",
           .options = options,
-          .examples = {"model.onnx -o tuning.json --budget 300", "model.onnx -o tuning.json --target phone.json --export trials"},
+          .examples = {"model.onnx -o tuning.json --budget 300",
+                       "model.onnx -o tuning.json --target phone.json --export trials"},
           .run = tune};
 }
 

@@ -1,10 +1,10 @@
 #include "Tuner.h"
 
+#include "host/Console/Report.h"
 #include "host/Errors.h"
+#include "host/Files/Npy.h"
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
-#include "host/Files/Npy.h"
-#include "host/Console/Report.h"
 
 #include <algorithm>
 #include <iostream>
@@ -142,9 +142,9 @@ private:
     std::vector<Tensor> given = request.inputs.getTensors(*bundle), inputs = given;
     generateMissingInputs(*bundle, request.modelPath, request.sizes, inputs, "--at");
     plan.sizes = request.sizes;
-    for (size_t index = 0; const auto *info = modelc_bundle_get_input(bundle.get(), index); ++index) {
-      const Tensor &input =
-          *std::ranges::find(inputs, info->name, &Tensor::name);
+    for (size_t index = 0; const auto *info = modelc_bundle_get_input(bundle.get(), index);
+         ++index) {
+      const Tensor &input = *std::ranges::find(inputs, info->name, &Tensor::name);
       for (size_t axis = 0; axis < std::min<size_t>(info->rank, input.shape.size()); ++axis)
         if (info->symbols[axis])
           plan.sizes.emplace(info->symbols[axis], input.shape[axis]);

@@ -3,12 +3,12 @@
 #include "VerifyCommand.h"
 
 #include "CompileCommand.h"
+#include "host/Console/Json.h"
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
-#include "host/Console/Json.h"
-#include "host/Loading.h"
 #include "host/Files/Npy.h"
-#include "host/Console/Report.h"
+#include "host/Loading.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -19,8 +19,8 @@ namespace modelc::host {
 namespace {
 
 constexpr std::array<std::string_view, 10> kCompileOptions = {
-    "--caffemodel", "--signature", "--target", "--dim", "--shape", "--const", "--precision",
-    "--samples", "--weights", "--tuning"};
+    "--caffemodel", "--signature", "--target",  "--dim",     "--shape",
+    "--const",      "--precision", "--samples", "--weights", "--tuning"};
 
 // Python puts the working folder first on its path, where a file could hide a package.
 constexpr const char *kScript = R"(import sys
@@ -67,10 +67,14 @@ int convertInputs(const Arguments &arguments) {
 Command verifyCommand() {
   std::vector<Option> options = {
       kInputOption,
-      {.name = "--tolerance", .value = "SHARE",
+      {.name = "--tolerance",
+       .value = "SHARE",
        .help = "The error that passes, as a share of the largest value; 1e-3 for fp32"},
-      {.name = "--export", .value = "DIR", .help = "Write the case for `modelc-run` on another machine"},
-      kDeviceOption, kJsonOption};
+      {.name = "--export",
+       .value = "DIR",
+       .help = "Write the case for `modelc-run` on another machine"},
+      kDeviceOption,
+      kJsonOption};
   for (const Option &option : compileCommand().options)
     if (llvm::is_contained(kCompileOptions, option.name))
       options.push_back(option);
@@ -84,7 +88,10 @@ Command verifyCommand() {
 }
 
 Command convertInputsCommand() {
-  return {.name = "convert-inputs", .operand = "BUNDLE", .options = {kInputOption}, .hidden = true,
+  return {.name = "convert-inputs",
+          .operand = "BUNDLE",
+          .options = {kInputOption},
+          .hidden = true,
           .run = convertInputs};
 }
 

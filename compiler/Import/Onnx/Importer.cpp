@@ -1,10 +1,10 @@
 #include "compiler/Import/Onnx/Importer.h"
 
-#include "compiler/Support/Suggestion.h"
 #include "compiler/Builder/Limits.h"
 #include "compiler/Builder/ModelPorts.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/NodeOrder.h"
+#include "compiler/Support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -21,7 +21,8 @@ const Operators &getAllOperators() {
                         getSamplingOperators,       getScatterOperators,
                         getSelectionOperators,      getShapeOperators,
                         getSignalOperators,         getSourceOperators,
-                        getSequenceOperators,       getSparseOperators, getWindowOperators})
+                        getSequenceOperators,       getSparseOperators,
+                        getWindowOperators})
       std::ranges::move(family(), std::back_inserter(table));
     std::ranges::sort(table, {}, getKey);
     return table;

@@ -13,10 +13,25 @@ typedef struct modelc_bundle modelc_bundle;
 typedef struct modelc_device modelc_device;
 typedef struct modelc_model modelc_model;
 typedef struct modelc_session modelc_session;
-typedef struct { const char *name; int type; uint32_t rank; const int64_t *shape; const void *data; } modelc_tensor;
-typedef struct { const char *name; int64_t min, max; } modelc_symbol_info;
-typedef struct { size_t struct_size; const char *name; } modelc_bundle_options;
-typedef struct { size_t struct_size; uint32_t steps, ring_slots; } modelc_run_options;
+typedef struct {
+  const char *name;
+  int type;
+  uint32_t rank;
+  const int64_t *shape;
+  const void *data;
+} modelc_tensor;
+typedef struct {
+  const char *name;
+  int64_t min, max;
+} modelc_symbol_info;
+typedef struct {
+  size_t struct_size;
+  const char *name;
+} modelc_bundle_options;
+typedef struct {
+  size_t struct_size;
+  uint32_t steps, ring_slots;
+} modelc_run_options;
 const char *modelc_last_error(void);
 int modelc_bundle_open_file(const char *, const modelc_bundle_options *, modelc_bundle **);
 const modelc_symbol_info *modelc_bundle_get_symbol(const modelc_bundle *, size_t);
@@ -24,7 +39,8 @@ int modelc_device_create(const void *, modelc_device **);
 int modelc_model_create(modelc_device *, modelc_bundle *, const void *, modelc_model **);
 int modelc_session_create(modelc_model *, const void *, modelc_session **);
 int modelc_session_run(modelc_session *, const modelc_tensor *, size_t, const modelc_tensor **);
-int modelc_session_start(modelc_session *, const modelc_tensor *, size_t, const modelc_run_options *);
+int modelc_session_start(modelc_session *, const modelc_tensor *, size_t,
+                         const modelc_run_options *);
 int modelc_session_wait(modelc_session *, uint64_t, const modelc_tensor **);
 int modelc_session_read_state(modelc_session *, const char *, const modelc_tensor **);
 // NOLINTEND
@@ -41,9 +57,11 @@ int main(int argc, char **argv) {
   modelc_model *model;
   modelc_session *session;
   if (fread(pixels, sizeof(pixels), 1, stdin) != 1 ||
-      modelc_bundle_open_file(argv[argc - 1], &named, &bundle) || modelc_device_create(NULL, &device) ||
-      modelc_model_create(device, bundle, NULL, &model) || modelc_session_create(model, NULL, &session) ||
-      modelc_session_start(session, &input, 1, &once) || modelc_session_wait(session, UINT64_MAX, &outputs) ||
+      modelc_bundle_open_file(argv[argc - 1], &named, &bundle) ||
+      modelc_device_create(NULL, &device) || modelc_model_create(device, bundle, NULL, &model) ||
+      modelc_session_create(model, NULL, &session) ||
+      modelc_session_start(session, &input, 1, &once) ||
+      modelc_session_wait(session, UINT64_MAX, &outputs) ||
       modelc_session_run(session, &input, 1, &outputs)) {
     fputs(modelc_last_error(), stderr);
     return 1;

@@ -13,7 +13,7 @@ compiled = modelc.compile("model.onnx", target="portable", tuning="model.tuning"
 bundles = [(compiled, 1e-4), (modelc.load("plain.mcb"), 1e-4), (modelc.load("rich.mcb"), 3e-2)]
 for bundle, tolerance in bundles:
     assert bundle.inputs == (modelc.TensorInfo("x", "float32", ("n", 2, 6, 6)),)
-    assert bundle.dims == {"n": (1, 4)}
+    assert bundle.dims["n"] == (1, 4)
     session = modelc.Session(pickle.loads(pickle.dumps(bundle)), device=None, cache=None)
     np.testing.assert_allclose(session.run(feed)["y"], case["y"][0], atol=tolerance)
     session.write_state("total", session.read_state("total") + 1)

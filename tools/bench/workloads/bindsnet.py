@@ -34,7 +34,9 @@ def make_benchmark(cells: int) -> tuple[Any, torch.Tensor]:
 
 
 def make_diehl_and_cook() -> tuple[Any, torch.Tensor]:
-    network = DiehlAndCook2015(784, n_neurons=400, norm=78.4, inh=120, inpt_shape=(1, 28, 28), device="cpu")
+    network = DiehlAndCook2015(
+        784, n_neurons=400, norm=78.4, inh=120, inpt_shape=(1, 28, 28), device="cpu"
+    )
     network.layers["Ae"].one_spike = False
     return network, draw_spikes(250, 1, 28, 28, most=0.05)
 
@@ -57,7 +59,7 @@ def get_weights(network: Any) -> torch.Tensor:
 def _compare(label: str, make: Callable[[], tuple[Any, torch.Tensor]], rounds: int) -> bool:
     torch.manual_seed(0)
     theirs, spikes = make()
-    theirs.add_monitor(Monitor([*theirs.layers.values()][1], ["s"]), "spikes")
+    theirs.add_monitor(Monitor(list(theirs.layers.values())[1], ["s"]), "spikes")
     ours = modelc.bindsnet.compile(copy.deepcopy(theirs))
 
     def count(network: Any) -> int:
@@ -79,7 +81,9 @@ def report(rounds: int) -> bool:
         *("Network", "Steps", "modelc, ms", "BindsNET, ms", "Lead"),
         *("modelc's spikes", "BindsNET's spikes", "Weights differ by"),
     )
-    makers = {f"{n:,} cells": functools.partial(make_benchmark, n) for n in SIZES}
-    learners = {"Diehl and Cook": make_diehl_and_cook, "Convolutional": make_convolutional}
-    results = [_compare(label, make, rounds) for label, make in {**makers, **learners}.items()]
+    results = [
+        _compare(f"{n:,} cells", functools.partial(make_benchmark, n), rounds) for n in SIZES
+    ]
+    results.append(_compare("Diehl and Cook", make_diehl_and_cook, rounds))
+    results.append(_compare("Convolutional", make_convolutional, rounds))
     return all(results)

@@ -45,7 +45,9 @@ def _compare(dimensions: int, neurons: Any, rounds: int) -> bool:
         simulators.append(kind(network, progress_bar=False))
         builds.append(f"{time.perf_counter() - start:.1f}")
     with simulators[0] as ours, simulators[1] as theirs:
-        times = least_seconds(rounds, lambda: ours.run_steps(_STEPS), lambda: theirs.run_steps(_STEPS))
+        times = least_seconds(
+            rounds, lambda: ours.run_steps(_STEPS), lambda: theirs.run_steps(_STEPS)
+        )
         error = relative_rms(ours.data[probe][:_STEPS], theirs.data[probe][:_STEPS])
     steps = (f"{seconds / _STEPS * 1e3:.3f}" for seconds in times)
     row = dimensions, neurons.__name__, f"{network.n_neurons:,}"

@@ -1,12 +1,12 @@
-#include "host/Commands/Commands.h"
-#include "host/Errors.h"
-#include "host/GeneratedInputs.h"
 #include "host/Commands/BundleFacts.h"
+#include "host/Commands/Commands.h"
 #include "host/Commands/DispatchTimes.h"
-#include "host/Files/Inputs.h"
 #include "host/Console/ProgressBar.h"
-#include "host/Files/WholeFiles.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
+#include "host/Files/Inputs.h"
+#include "host/Files/WholeFiles.h"
+#include "host/GeneratedInputs.h"
 #include "host/Timing.h"
 
 #include <iostream>
@@ -44,10 +44,12 @@ Budget budgetOf(const Arguments &arguments, const Option &option, int64_t least,
 }
 
 /// In seconds, by name.
-std::vector<std::pair<std::string_view, double>> summarizeTimes(const std::vector<double> &samples) {
+std::vector<std::pair<std::string_view, double>>
+summarizeTimes(const std::vector<double> &samples) {
   auto at = [&](unsigned percent) { return percentile(samples, percent); };
   double mean = std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
-  return {{"p50", at(50)}, {"p90", at(90)}, {"p99", at(99)}, {"min", at(0)}, {"max", at(100)}, {"mean", mean}};
+  return {{"p50", at(50)}, {"p90", at(90)},  {"p99", at(99)},
+          {"min", at(0)},  {"max", at(100)}, {"mean", mean}};
 }
 
 struct Results {
@@ -62,7 +64,8 @@ void print(const Results &results) {
   std::cout << "device: " << results.device << "\ntarget: " << results.target << "\n";
   for (size_t index = 0; const Tensor &input : results.inputs)
     std::cout << "input " << input.name << ": " << modelc_type_name(input.type) << " "
-              << formatShape(input.shape) << (index++ < results.givenCount ? "\n" : ", generated\n");
+              << formatShape(input.shape)
+              << (index++ < results.givenCount ? "\n" : ", generated\n");
   auto format = [](const std::vector<double> &samples) {
     std::vector<std::string> parts;
     for (auto [name, seconds] : summarizeTimes(samples))
@@ -78,18 +81,25 @@ void print(const Results &results) {
 Json describe(const Results &results, const modelc_bundle &bundle, size_t program) {
   Json::Items inputs;
   for (const Tensor &input : results.inputs)
-    inputs.push_back(Json::object({{"name", input.name}, {"type", modelc_type_name(input.type)},
-                                   {"shape", input.shape}, {"generated", inputs.size() >= results.givenCount}}));
+    inputs.push_back(Json::object({{"name", input.name},
+                                   {"type", modelc_type_name(input.type)},
+                                   {"shape", input.shape},
+                                   {"generated", inputs.size() >= results.givenCount}}));
   auto describeTimes = [](const std::vector<double> &samples) {
     Json times = Json::object({});
     for (auto [name, seconds] : summarizeTimes(samples))
       times.add(name, seconds * 1e3);
     return times;
   };
-  return Json::object({{"bundle_id", identify(bundle)}, {"program", program}, {"device", results.device},
-                       {"target", results.target}, {"inputs", inputs},
-                       {"load_ms", results.loadSeconds * 1e3}, {"first_run_ms", results.firstSeconds * 1e3},
-                       {"runs", results.latencies.size()}, {"latency_ms", describeTimes(results.latencies)},
+  return Json::object({{"bundle_id", identify(bundle)},
+                       {"program", program},
+                       {"device", results.device},
+                       {"target", results.target},
+                       {"inputs", inputs},
+                       {"load_ms", results.loadSeconds * 1e3},
+                       {"first_run_ms", results.firstSeconds * 1e3},
+                       {"runs", results.latencies.size()},
+                       {"latency_ms", describeTimes(results.latencies)},
                        {"host_time_ms", describeTimes(results.hostTimes)}});
 }
 
@@ -112,7 +122,8 @@ void timeRuns(LoadedModel &model, Budget warmup, Budget runs, Results &results) 
     results.latencies.push_back(running.seconds());
     results.hostTimes.push_back(threadSeconds() - before);
     if (sinceShown.seconds() > 0.2) {
-      progress.show(static_cast<double>(results.latencies.size()) / static_cast<double>(runs.runs), "timing");
+      progress.show(static_cast<double>(results.latencies.size()) / static_cast<double>(runs.runs),
+                    "timing");
       sinceShown = {};
     }
   });
@@ -145,7 +156,8 @@ int bench(const Arguments &arguments) {
     writeFile(*trace, {describeAsTrace(profile, results.device).str(), "\n"});
   if (arguments.has(kJsonOption.name)) {
     Json document = describe(results, *bundle, info.program_index);
-    std::cout << (showsProfile ? document.add("dispatches", describe(profile)) : document).str() << "\n";
+    std::cout << (showsProfile ? document.add("dispatches", describe(profile)) : document).str()
+              << "\n";
     return kExitSuccess;
   }
   print(results);
@@ -160,8 +172,8 @@ Command benchCommand() {
   return {.name = "bench",
           .operand = "BUNDLE",
           .summary = "Time a bundle, generating the inputs that are not given",
-          .options = {kInputOption, kDimOption, kRunsOption, kWarmupOption, kProfileOption, kTraceOption, kJsonOption,
-                      kDeviceOption},
+          .options = {kInputOption, kDimOption, kRunsOption, kWarmupOption, kProfileOption,
+                      kTraceOption, kJsonOption, kDeviceOption},
           .examples = {"model.mcb --profile", "model.mcb --dim batch=1 --trace trace.json"},
           .run = bench};
 }

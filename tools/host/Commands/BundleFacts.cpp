@@ -1,10 +1,10 @@
 #include "host/Commands/BundleFacts.h"
 
-#include "host/Expressions.h"
 #include "Features.h"
 #include "FileFormat.h"
-#include "host/Loading.h"
 #include "host/Console/Report.h"
+#include "host/Expressions.h"
+#include "host/Loading.h"
 
 #include <iomanip>
 
@@ -46,9 +46,10 @@ Json describeTensor(const schema::Bundle &bundle, const schema::Tensor &tensor) 
     std::optional<int64_t> number = parseCount(formula);
     shape.push_back(number ? Json(*number) : Json(formula));
   }
-  Json described = Json::object({{"name", tensor.name()->string_view()},
-                                 {"type", modelc_type_name(static_cast<modelc_type>(tensor.type()))},
-                                 {"shape", shape}});
+  Json described =
+      Json::object({{"name", tensor.name()->string_view()},
+                    {"type", modelc_type_name(static_cast<modelc_type>(tensor.type()))},
+                    {"shape", shape}});
   if (tensor.scale() != 0)
     described.add("scale", double{tensor.scale()}).add("zero_point", tensor.zero_point());
   return described;
@@ -57,18 +58,24 @@ Json describeTensor(const schema::Bundle &bundle, const schema::Tensor &tensor) 
 Json describeProgram(const schema::Bundle &bundle, const schema::Program &program) {
   std::vector<int64_t> sizes = evaluateAtMaxima(bundle);
   auto describeKernel = [](const schema::Kernel &kernel) {
-    return Json::object({{"name", kernel.name()->string_view()},
-                         {"workgroup_size", kernel.workgroup_size()},
-                         {"hash", hashBytes(kernel.spirv()->data(), kernel.spirv()->size() * sizeof(uint32_t))}});
+    return Json::object(
+        {{"name", kernel.name()->string_view()},
+         {"workgroup_size", kernel.workgroup_size()},
+         {"hash", hashBytes(kernel.spirv()->data(), kernel.spirv()->size() * sizeof(uint32_t))}});
   };
   auto describeDispatch = [&](const schema::Dispatch &dispatch) {
-    return Json::object({{"kernel", dispatch.kernel()}, {"nodes", listNodes(dispatch)},
+    return Json::object({{"kernel", dispatch.kernel()},
+                         {"nodes", listNodes(dispatch)},
                          {"tiling", dispatch.tiling()->string_view()},
-                         {"workgroups", sizes[dispatch.workgroups()]}, {"operations", sizes[dispatch.cost()]}});
+                         {"workgroups", sizes[dispatch.workgroups()]},
+                         {"operations", sizes[dispatch.cost()]}});
   };
   auto describeActivation = [](const schema::Activation &tensor) {
-    return Json::object({{"buffer", tensor.buffer()}, {"offset", tensor.offset()}, {"bytes", tensor.size()},
-                         {"first", tensor.first()}, {"last", tensor.last()}});
+    return Json::object({{"buffer", tensor.buffer()},
+                         {"offset", tensor.offset()},
+                         {"bytes", tensor.size()},
+                         {"first", tensor.first()},
+                         {"last", tensor.last()}});
   };
   return Json::object({{"target", program.target()->string_view()},
                        {"requirements", listRequirements(*program.requirements())},
@@ -136,10 +143,13 @@ Json describeBundle(const std::string &path, const modelc_bundle &handle) {
   auto tensor = [&](const schema::Tensor &each) { return describeTensor(bundle, each); };
   auto program = [&](const schema::Program &each) { return describeProgram(bundle, each); };
   auto symbol = [](const schema::Symbol &each) {
-    return Json::object({{"name", each.name()->string_view()}, {"min", each.min()}, {"max", each.max()}});
+    return Json::object(
+        {{"name", each.name()->string_view()}, {"min", each.min()}, {"max", each.max()}});
   };
-  return Json::object({{"path", path}, {"bundle_id", identify(handle)},
-                       {"bytes", modelc_bundle_get_info(&handle)->size}, {"format_version", format::kVersion},
+  return Json::object({{"path", path},
+                       {"bundle_id", identify(handle)},
+                       {"bytes", modelc_bundle_get_info(&handle)->size},
+                       {"format_version", format::kVersion},
                        {"compiler_version", provenance.compiler_version()->string_view()},
                        {"flags", provenance.flags()->string_view()},
                        {"source_hash", provenance.source_hash()->string_view()},

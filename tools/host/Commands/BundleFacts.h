@@ -3,8 +3,8 @@
 #ifndef MODELC_HOST_BUNDLEFACTS_H
 #define MODELC_HOST_BUNDLEFACTS_H
 
-#include "host/Console/Json.h"
 #include "bundle_generated.h"
+#include "host/Console/Json.h"
 #include "modelc/modelc.h"
 
 namespace modelc::host {

@@ -1,8 +1,8 @@
 #include "host/Commands/Commands.h"
+#include "host/Console/Report.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Console/Report.h"
 
 #include <functional>
 #include <iostream>
@@ -46,8 +46,8 @@ Json describeDevice(const modelc_device_info &device) {
 void printDevice(const modelc_device_info &device) {
   std::vector<std::string> features = featureNamesOf(device);
   std::cout << device.index << ": " << device.name << (device.is_default ? " (default)" : "")
-            << "\n   " << describe(device.kind) << ", Vulkan " << formatVersion(device.api_version) << ", family " << familyOf(device)
-            << ", subgroups of " << device.subgroup_size
+            << "\n   " << describe(device.kind) << ", Vulkan " << formatVersion(device.api_version)
+            << ", family " << familyOf(device) << ", subgroups of " << device.subgroup_size
             << "\n   features: " << (features.empty() ? "none" : join(features)) << "\n";
 }
 
@@ -67,7 +67,9 @@ int devices(const Arguments &arguments) {
     show(info);
   } else {
     check(modelc_enumerate_devices(
-        [](const modelc_device_info *info, void *visit) { (*static_cast<decltype(show) *>(visit))(*info); },
+        [](const modelc_device_info *info, void *visit) {
+          (*static_cast<decltype(show) *>(visit))(*info);
+        },
         &show));
   }
   if (arguments.has(kJsonOption.name))
@@ -81,7 +83,7 @@ Command devicesCommand() {
   return {.name = "devices",
           .summary = "List the Vulkan devices",
           .options = {kProfileOption, kDeviceOption, kJsonOption},
-.examples = {"", "--profile --device 1 > phone.json"},
+          .examples = {"", "--profile --device 1 > phone.json"},
           .run = devices};
 }
 

@@ -1,7 +1,7 @@
 #include "host/Commands/DispatchTimes.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
 
 #include <algorithm>
 #include <cmath>
@@ -20,17 +20,20 @@ std::string shorten(const std::string &node) {
 
 } // namespace
 
-Profile profileDispatches(LoadedModel &model, std::span<const modelc_tensor> inputs, Budget budget) {
+Profile profileDispatches(LoadedModel &model, std::span<const modelc_tensor> inputs,
+                          Budget budget) {
   auto add = [](const modelc_dispatch_info *info, void *launches) {
     static_cast<std::vector<DispatchTimes> *>(launches)->push_back(
-        {info->index, info->node, info->tiling, static_cast<double>(info->operations), info->seconds});
+        {info->index, info->node, info->tiling, static_cast<double>(info->operations),
+         info->seconds});
   };
   Profile profile;
   std::map<size_t, DispatchTimes> sums;
   std::map<size_t, std::vector<double>> samples;
   measure(budget, [&] {
     profile.launches.clear();
-    check(modelc_session_profile(model.session.get(), inputs.data(), inputs.size(), add, &profile.launches));
+    check(modelc_session_profile(model.session.get(), inputs.data(), inputs.size(), add,
+                                 &profile.launches));
     model.rewind();
     sums.clear();
     for (const DispatchTimes &launch : profile.launches)
@@ -73,23 +76,34 @@ void printProfile(const Profile &profile) {
 Json describe(const Profile &profile) {
   Json::Items dispatches;
   for (const DispatchTimes &dispatch : profile.medians)
-    dispatches.push_back(Json::object({{"index", dispatch.index}, {"node", dispatch.node},
-                                       {"tiling", dispatch.tiling}, {"operations", dispatch.operations},
+    dispatches.push_back(Json::object({{"index", dispatch.index},
+                                       {"node", dispatch.node},
+                                       {"tiling", dispatch.tiling},
+                                       {"operations", dispatch.operations},
                                        {"ms", dispatch.seconds * 1e3}}));
   return dispatches;
 }
 
 Json describeAsTrace(const Profile &profile, std::string_view device) {
-  Json::Items events = {Json::object(
-      {{"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"tid", 1}, {"args", Json::object({{"name", device}})}})};
+  Json::Items events = {Json::object({{"ph", "M"},
+                                      {"name", "process_name"},
+                                      {"pid", 1},
+                                      {"tid", 1},
+                                      {"args", Json::object({{"name", device}})}})};
   // Whole nanoseconds, so that rounding makes no launch overlap the next.
   double start = 0;
   for (const DispatchTimes &launch : profile.launches) {
     double length = std::floor(launch.seconds * 1e9);
     Json details = Json::object(
         {{"dispatch", launch.index}, {"tiling", launch.tiling}, {"operations", launch.operations}});
-    events.push_back(Json::object({{"ph", "X"}, {"cat", "dispatch"}, {"name", launch.node}, {"pid", 1}, {"tid", 1},
-                                   {"ts", start / 1e3}, {"dur", length / 1e3}, {"args", details}}));
+    events.push_back(Json::object({{"ph", "X"},
+                                   {"cat", "dispatch"},
+                                   {"name", launch.node},
+                                   {"pid", 1},
+                                   {"tid", 1},
+                                   {"ts", start / 1e3},
+                                   {"dur", length / 1e3},
+                                   {"args", details}}));
     start += length + 1;
   }
   return Json::object({{"traceEvents", events}, {"displayTimeUnit", "ms"}});

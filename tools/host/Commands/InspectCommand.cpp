@@ -1,12 +1,12 @@
-#include "host/Commands/Commands.h"
-#include "host/Expressions.h"
-#include "host/Commands/BundleFacts.h"
-#include "host/Errors.h"
-#include "InspectPage.inc"
-#include "host/Files/WholeFiles.h"
 #include "FileFormat.h"
-#include "host/Loading.h"
+#include "InspectPage.inc"
+#include "host/Commands/BundleFacts.h"
+#include "host/Commands/Commands.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
+#include "host/Expressions.h"
+#include "host/Files/WholeFiles.h"
+#include "host/Loading.h"
 
 #include <array>
 #include <charconv>
@@ -95,11 +95,13 @@ void printProgram(const schema::Bundle &bundle, uint32_t index) {
             << "\n  requirements: " << (needs.empty() ? "none" : join(needs))
             << "\n  dispatches: " << program.dispatches()->size()
             << "\n  kernels: " << program.kernels()->size()
-            << "\n  read-backs: " << countReadBacks(program)
-            << "\n  activation memory: " << formatBytes(countBytes(program, schema::BufferKind::Arena))
-            << "\n  weights: " << formatBytes(countBytes(program, schema::BufferKind::Constant)) << "\n";
+            << "\n  read-backs: " << countReadBacks(program) << "\n  activation memory: "
+            << formatBytes(countBytes(program, schema::BufferKind::Arena))
+            << "\n  weights: " << formatBytes(countBytes(program, schema::BufferKind::Constant))
+            << "\n";
   if (bundle.states()->size() > 0)
-    std::cout << "  state memory: " << formatBytes(countBytes(program, schema::BufferKind::State)) << "\n";
+    std::cout << "  state memory: " << formatBytes(countBytes(program, schema::BufferKind::State))
+              << "\n";
   if (program.dispatches()->size() > 0)
     printDispatches(bundle, program);
 }
@@ -141,7 +143,8 @@ void printBundle(const std::string &path, const modelc_bundle &handle) {
 /// The page parses it, and says so if it cannot.
 std::string readProfile(const std::string &path, const modelc_bundle &bundle) {
   std::string text = readFile(path);
-  if (text.find(identify(bundle)) == std::string::npos || text.find("\"dispatches\"") == std::string::npos)
+  if (text.find(identify(bundle)) == std::string::npos ||
+      text.find("\"dispatches\"") == std::string::npos)
     throw Refusal(concat(path, ": not a profile of this bundle\n"
                                "  note: `modelc bench BUNDLE --profile --json` prints one"));
   return text;
@@ -159,13 +162,17 @@ int inspect(const Arguments &arguments) {
   Json document = describeBundle(arguments.operand, *bundle);
   if (loaded) {
     const modelc_model_info &info = *modelc_model_get_info(loaded->model.get());
-    document.add("choice", Json::object({{"device", modelc_device_get_info(loaded->device.get())->name},
-                                         {"program", info.program_index}, {"reason", info.reason}}));
+    document.add("choice",
+                 Json::object({{"device", modelc_device_get_info(loaded->device.get())->name},
+                               {"program", info.program_index},
+                               {"reason", info.reason}}));
   }
-  if (std::error_code ignored; page && std::filesystem::equivalent(*page, arguments.operand, ignored))
+  if (std::error_code ignored;
+      page && std::filesystem::equivalent(*page, arguments.operand, ignored))
     throw Refusal(concat("the page '", *page, "' is the bundle itself"));
   if (page) {
-    Json data = Json::object({{"bundle", document}, {"profile", profile ? readProfile(*profile, *bundle) : ""}});
+    Json data = Json::object(
+        {{"bundle", document}, {"profile", profile ? readProfile(*profile, *bundle) : ""}});
     size_t gap = kPage.find(kPageData);
     writeFile(*page, {kPage.substr(0, gap), data.str(), kPage.substr(gap + kPageData.size())});
   }
@@ -187,7 +194,10 @@ Command inspectCommand() {
           .summary = "Verify a bundle and describe what it holds",
           .options = {{.name = kDeviceOption.name,
                        .value = kDeviceOption.value,
-                       .help = "Also load it on this device, and say which program runs and why"}, kHtmlOption, kProfileOption, kJsonOption},
+                       .help = "Also load it on this device, and say which program runs and why"},
+                      kHtmlOption,
+                      kProfileOption,
+                      kJsonOption},
           .examples = {"model.mcb", "model.mcb --html model.html --profile times.json"},
           .run = inspect};
 }

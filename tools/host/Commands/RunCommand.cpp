@@ -1,10 +1,10 @@
 #include "host/Commands/Commands.h"
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
-#include "host/Loading.h"
 #include "host/Files/Npy.h"
 #include "host/Files/Npz.h"
-#include "host/Console/Report.h"
+#include "host/Loading.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -19,9 +19,10 @@ constexpr Option kOutputDirOption = {
     .name = "--output-dir",
     .value = "DIR",
     .help = "Write each output to DIR/NAME.npy, instead of printing a summary"};
-constexpr Option kExpectOption = {.name = "--expect",
-                                  .value = "FILE.npz",
-                                  .help = "Compare the outputs with these, as `verify --export` writes"};
+constexpr Option kExpectOption = {
+    .name = "--expect",
+    .value = "FILE.npz",
+    .help = "Compare the outputs with these, as `verify --export` writes"};
 constexpr Option kToleranceOption = {
     .name = "--tolerance",
     .value = "SHARE",
@@ -45,7 +46,8 @@ int compare(std::span<const modelc_tensor> outputs, const std::string &path, dou
       throw Refusal(concat(path, ": the archive has no array '", output.name, "'"));
     double error = measureError(output, found->view());
     // Quantised values are bytes, which round as floats do.
-    bool rounds = isFloat(output.type) || output.type == MODELC_TYPE_INT8 || output.type == MODELC_TYPE_UINT8;
+    bool rounds =
+        isFloat(output.type) || output.type == MODELC_TYPE_INT8 || output.type == MODELC_TYPE_UINT8;
     bool agrees = error <= (rounds ? tolerance : 0);
     std::cout << output.name << (agrees ? ": agrees" : ": departs") << ", error " << error << "\n";
     if (!agrees && !first)
@@ -92,12 +94,14 @@ int run(const Arguments &arguments) {
 } // namespace
 
 Command runCommand() {
-  return {.name = "run",
-          .operand = "BUNDLE",
-          .summary = "Run a bundle on inputs from files",
-          .options = {kInputOption, kOutputDirOption, kExpectOption, kToleranceOption, kDeviceOption},
-          .examples = {"model.mcb --input image=cat.jpg", "model.mcb --input inputs.npz --output-dir out"},
-          .run = run};
+  return {
+      .name = "run",
+      .operand = "BUNDLE",
+      .summary = "Run a bundle on inputs from files",
+      .options = {kInputOption, kOutputDirOption, kExpectOption, kToleranceOption, kDeviceOption},
+      .examples = {"model.mcb --input image=cat.jpg",
+                   "model.mcb --input inputs.npz --output-dir out"},
+      .run = run};
 }
 
 } // namespace modelc::host

@@ -1,7 +1,7 @@
 #include "host/Commands/Commands.h"
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Console/Report.h"
 #include "host/Trials/Trial.h"
 #include "host/Trials/TrialRunner.h"
 

@@ -1,9 +1,9 @@
 #include "host/Console/CommandLine.h"
 
-#include "host/Errors.h"
 #include "host/Console/ProgressBar.h"
 #include "host/Console/Report.h"
 #include "host/Console/Terminal.h"
+#include "host/Errors.h"
 
 #include <algorithm>
 #include <iostream>
@@ -162,7 +162,8 @@ int runWords(const Program &program, const char *self, Words words) {
   auto command = std::ranges::find(program.commands, words.front(), &Command::name);
   if (command == program.commands.end())
     return reportUsageError({.command = std::string(program.name)},
-                            concat("unknown command '", words.front(), "'", suggestAmong(words.front(), program.commands)));
+                            concat("unknown command '", words.front(), "'",
+                                   suggestAmong(words.front(), program.commands)));
   return invoke(program, self, *command, words.subspan(1));
 }
 

@@ -32,7 +32,8 @@ size_t measureSequence(std::string_view text) {
 Json::Json(double number) : written("null") {
   std::array<char, 32> digits{};
   if (std::isfinite(number))
-    written.assign(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+    written.assign(digits.data(),
+                   std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
 }
 
 Json::Json(std::string_view text) : written("\"") {

@@ -1,10 +1,10 @@
 #include "host/Files/Inputs.h"
 
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Npy.h"
 #include "host/Files/Npz.h"
 #include "host/Files/Pictures.h"
-#include "host/Console/Report.h"
 #include "host/Files/TensorProto.h"
 #include "host/Files/WholeFiles.h"
 
@@ -47,9 +47,11 @@ InputFiles::InputFiles(const Arguments &arguments) {
   for (const std::string &text : arguments.values(kInputOption.name)) {
     // A name may hold "=" as well as a path may, so the path is the longest one that exists.
     size_t start = 0;
-    while (text.find('=', start) != std::string::npos && !std::filesystem::exists(text.substr(start), ignored))
+    while (text.find('=', start) != std::string::npos &&
+           !std::filesystem::exists(text.substr(start), ignored))
       start = text.find('=', start) + 1;
-    bool isBare = start == 0 && text.find('.') == std::string::npos && !std::filesystem::exists(text, ignored);
+    bool isBare = start == 0 && text.find('.') == std::string::npos &&
+                  !std::filesystem::exists(text, ignored);
     if (start == 1 || start == text.size() || isBare)
       throw UsageError(concat("--input takes NAME=FILE, not '", text, "'"));
     add(text.substr(0, start == 0 ? 0 : start - 1), text.substr(start));
@@ -64,7 +66,8 @@ void InputFiles::add(const std::string &name, const std::string &path) {
     std::vector<Tensor> all = parseNpz(path, contents);
     if (!name.empty() && all.size() == 1)
       all[0].name = name;
-    if (std::erase_if(all, [&](const Tensor &x) { return !name.empty() && x.name != name; }); all.empty())
+    if (std::erase_if(all, [&](const Tensor &x) { return !name.empty() && x.name != name; });
+        all.empty())
       throw Refusal(concat(path, ": the archive has no array '", name, "'"));
     std::ranges::move(all, std::back_inserter(tensors));
   } else {

@@ -1,7 +1,7 @@
 #include "host/Files/Npy.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
 #include "host/Files/WholeFiles.h"
 
 #include <algorithm>

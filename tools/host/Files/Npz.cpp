@@ -2,10 +2,10 @@
 // to 2 GiB need.
 #include "host/Files/Npz.h"
 
-#include "host/Files/Codecs.h"
-#include "host/Errors.h"
-#include "host/Files/Npy.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
+#include "host/Files/Codecs.h"
+#include "host/Files/Npy.h"
 #include "host/Files/WholeFiles.h"
 
 #include <algorithm>
@@ -76,7 +76,7 @@ private:
         take(header + kLocalHeaderBytes + number(header + 26, 2) + number(header + 28, 2),
              number(entry + 20, 4));
     require(method == kDeflated ? size / kMaxRatio <= stored.size()
-                                 : method == 0 && size == stored.size());
+                                : method == 0 && size == stored.size());
     std::vector<std::byte> contents(size);
     if (method != kDeflated)
       std::ranges::copy(std::as_bytes(std::span(stored)), contents.begin());

@@ -1,4 +1,5 @@
-// The files of numpy.savez and numpy.savez_compressed. Failures throw a Refusal that names the file.
+// The files of numpy.savez and numpy.savez_compressed. Failures throw a Refusal that names the
+// file.
 
 #ifndef MODELC_HOST_NPZ_H
 #define MODELC_HOST_NPZ_H

@@ -1,9 +1,9 @@
 #include "host/Files/Pictures.h"
 
-#include "host/Files/Codecs.h"
 #include "host/Console/CommandLine.h"
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
+#include "host/Files/Codecs.h"
 
 #include <algorithm>
 #include <array>
@@ -23,7 +23,8 @@ std::vector<std::pair<size_t, double>> listTaps(size_t place, size_t from, size_
   std::vector<std::pair<size_t, double>> taps;
   for (auto at = static_cast<size_t>(std::max(centre - reach, 0.0));
        at < from && static_cast<double>(at) < centre + reach; ++at) {
-    taps.emplace_back(at, std::max(1 - std::abs(static_cast<double>(at) + 0.5 - centre) / reach, 0.0));
+    taps.emplace_back(at,
+                      std::max(1 - std::abs(static_cast<double>(at) + 0.5 - centre) / reach, 0.0));
     total += taps.back().second;
   }
   for (auto &tap : taps)
@@ -47,7 +48,8 @@ std::vector<Colour> resize(const Picture &picture, size_t width, size_t height) 
 
 uint16_t toHalf(double share) {
   int exponent = std::max(share > 0 ? std::ilogb(share) : -14, -14);
-  return static_cast<uint16_t>(((exponent + 14) << 10) + std::lround(std::ldexp(share, 10 - exponent)));
+  return static_cast<uint16_t>(((exponent + 14) << 10) +
+                               std::lround(std::ldexp(share, 10 - exponent)));
 }
 
 void store(Tensor &tensor, size_t index, double level) {
@@ -78,15 +80,18 @@ bool isPicture(std::string_view contents) {
   return contents.starts_with("\x89PNG") || contents.starts_with("\xFF\xD8\xFF");
 }
 
-Tensor parsePicture(const std::string &path, std::string_view contents, const modelc_tensor_info &input) {
+Tensor parsePicture(const std::string &path, std::string_view contents,
+                    const modelc_tensor_info &input) {
   Picture picture = decode(path, contents);
-  Tensor tensor{.name = input.name, .type = input.type, .shape = {input.shape, input.shape + input.rank}};
+  Tensor tensor{
+      .name = input.name, .type = input.type, .shape = {input.shape, input.shape + input.rank}};
   auto isChannels = [](int64_t extent) { return extent == 1 || extent == 3 || extent == 4; };
   size_t rank = input.rank;
   bool isLast = rank > 2 && isChannels(tensor.shape[rank - 1]);
   bool isFirst = rank > 2 && !isLast && isChannels(tensor.shape[rank - 3]);
   size_t batchAxes = rank - (isLast || isFirst ? 3 : 2);
-  constexpr std::array kTypes = {MODELC_TYPE_FLOAT32, MODELC_TYPE_FLOAT16, MODELC_TYPE_UINT8, MODELC_TYPE_INT8};
+  constexpr std::array kTypes = {MODELC_TYPE_FLOAT32, MODELC_TYPE_FLOAT16, MODELC_TYPE_UINT8,
+                                 MODELC_TYPE_INT8};
   if (rank < 2 || batchAxes > 1 || (batchAxes == 1 && tensor.shape[0] > 1) ||
       std::ranges::count(kTypes, input.type) == 0)
     throw Refusal(concat(path, ": input '", input.name, "' is ", modelc_type_name(input.type), " ",
@@ -101,7 +106,8 @@ Tensor parsePicture(const std::string &path, std::string_view contents, const mo
   size_t width = settle(batchAxes + isFirst + 1, picture.width);
   size_t channels = isLast ? tensor.shape.back() : isFirst ? tensor.shape[batchAxes] : 1;
   if (width != picture.width || height != picture.height)
-    reportNote(concat(path, " is resized from ", picture.width, "x", picture.height, " to ", width, "x", height));
+    reportNote(concat(path, " is resized from ", picture.width, "x", picture.height, " to ", width,
+                      "x", height));
 
   std::vector<Colour> pixels = resize(picture, width, height);
   tensor.data.resize(pixels.size() * channels * modelc_type_size(tensor.type));

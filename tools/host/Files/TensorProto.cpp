@@ -2,8 +2,8 @@
 
 #include "host/Files/TensorProto.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
 
 #include <algorithm>
 #include <map>
@@ -13,18 +13,37 @@ namespace modelc::host {
 namespace {
 
 enum Field : uint8_t {
-  Dims = 1, DataType = 2, Floats = 4, Int32s = 5, Int64s = 7, Name = 8, Raw = 9, Doubles = 10, Uint64s = 11
+  Dims = 1,
+  DataType = 2,
+  Floats = 4,
+  Int32s = 5,
+  Int64s = 7,
+  Name = 8,
+  Raw = 9,
+  Doubles = 10,
+  Uint64s = 11
 };
 enum Wire : uint8_t { Varint = 0, EightBytes = 1, Delimited = 2, FourBytes = 5 };
 
 /// By ONNX's numbers, for the types whose elements fill whole bytes.
-const std::map<uint64_t, modelc_type> kTypes = {
-    {1, MODELC_TYPE_FLOAT32}, {2, MODELC_TYPE_UINT8}, {3, MODELC_TYPE_INT8}, {4, MODELC_TYPE_UINT16},
-    {5, MODELC_TYPE_INT16}, {6, MODELC_TYPE_INT32}, {7, MODELC_TYPE_INT64}, {9, MODELC_TYPE_BOOL},
-    {10, MODELC_TYPE_FLOAT16}, {11, MODELC_TYPE_FLOAT64}, {12, MODELC_TYPE_UINT32},
-    {13, MODELC_TYPE_UINT64}, {16, MODELC_TYPE_BFLOAT16}, {17, MODELC_TYPE_FLOAT8_E4M3FN},
-    {18, MODELC_TYPE_FLOAT8_E4M3FNUZ}, {19, MODELC_TYPE_FLOAT8_E5M2},
-    {20, MODELC_TYPE_FLOAT8_E5M2FNUZ}, {24, MODELC_TYPE_FLOAT8_E8M0FNU}};
+const std::map<uint64_t, modelc_type> kTypes = {{1, MODELC_TYPE_FLOAT32},
+                                                {2, MODELC_TYPE_UINT8},
+                                                {3, MODELC_TYPE_INT8},
+                                                {4, MODELC_TYPE_UINT16},
+                                                {5, MODELC_TYPE_INT16},
+                                                {6, MODELC_TYPE_INT32},
+                                                {7, MODELC_TYPE_INT64},
+                                                {9, MODELC_TYPE_BOOL},
+                                                {10, MODELC_TYPE_FLOAT16},
+                                                {11, MODELC_TYPE_FLOAT64},
+                                                {12, MODELC_TYPE_UINT32},
+                                                {13, MODELC_TYPE_UINT64},
+                                                {16, MODELC_TYPE_BFLOAT16},
+                                                {17, MODELC_TYPE_FLOAT8_E4M3FN},
+                                                {18, MODELC_TYPE_FLOAT8_E4M3FNUZ},
+                                                {19, MODELC_TYPE_FLOAT8_E5M2},
+                                                {20, MODELC_TYPE_FLOAT8_E5M2FNUZ},
+                                                {24, MODELC_TYPE_FLOAT8_E8M0FNU}};
 
 class ProtoReader {
 public:

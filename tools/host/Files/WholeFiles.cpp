@@ -1,8 +1,8 @@
 #include "host/Files/WholeFiles.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
 #include "host/Console/Terminal.h"
+#include "host/Errors.h"
 
 #include <array>
 #include <cstring>
@@ -30,7 +30,8 @@ void writeFile(const std::string &path, std::initializer_list<std::string_view> 
   // A link keeps pointing at the new file, and a device is never replaced.
   bool isInPlace = fs::exists(path, error) && !fs::is_regular_file(path, error);
   fs::path destination = fs::weakly_canonical(path, error);
-  fs::path temporary = destination.parent_path() / concat(".modelc-", std::random_device()(), ".tmp");
+  fs::path temporary =
+      destination.parent_path() / concat(".modelc-", std::random_device()(), ".tmp");
   std::string written = isInPlace ? path : temporary.string();
   removeOnInterrupt(isInPlace ? nullptr : written.c_str());
 

@@ -1,7 +1,7 @@
 #include "host/Trials/ChildProcess.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
 #include "host/Timing.h"
 
 #include <cstring>

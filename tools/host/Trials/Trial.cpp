@@ -3,12 +3,12 @@
 
 #include "host/Trials/Trial.h"
 
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
+#include "host/Files/Npy.h"
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
-#include "host/Files/Npy.h"
-#include "host/Console/Report.h"
 #include "host/Timing.h"
 
 #include <random>

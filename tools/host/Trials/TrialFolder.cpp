@@ -1,7 +1,7 @@
 #include "host/Trials/TrialFolder.h"
 
-#include "host/Errors.h"
 #include "host/Console/Report.h"
+#include "host/Errors.h"
 
 #include <cmath>
 #include <cstring>

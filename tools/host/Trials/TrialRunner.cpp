@@ -1,9 +1,9 @@
 #include "host/Trials/TrialRunner.h"
 
-#include "host/Trials/ChildProcess.h"
+#include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Console/Report.h"
+#include "host/Trials/ChildProcess.h"
 
 #include <algorithm>
 

@@ -15,7 +15,17 @@ from ._errors import CompileError, Error
 from ._inference import InferenceSession, NodeArg
 from ._session import Session
 
-__all__ = ["Bundle", "CompileError", "Error", "InferenceSession", "NodeArg", "Session", "TensorInfo", "compile", "load"]
+__all__ = [
+    "Bundle",
+    "CompileError",
+    "Error",
+    "InferenceSession",
+    "NodeArg",
+    "Session",
+    "TensorInfo",
+    "compile",
+    "load",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -18,7 +18,7 @@ def _become(name: str) -> NoReturn:
         signal.signal(number, signal.SIG_DFL)
     program = PACKAGE / "bin" / name
     try:
-        os.execv(program, [program, *sys.argv[1:]])
+        os.execv(program, [str(program), *sys.argv[1:]])
     except OSError as error:
         sys.exit(f"error: cannot run {program}: {error.strerror}")
 

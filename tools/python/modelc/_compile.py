@@ -99,7 +99,9 @@ def compile(
             options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
         options += _sample_options(samples, Path(folder))
         options += _self_check_options(self_check, Path(folder))
-        run_program(["compile", "-o", str(output), *options, *_flags, "--", source], folder, quiet=_quiet)
+        run_program(
+            ["compile", "-o", str(output), *options, *_flags, "--", source], folder, quiet=_quiet
+        )
         # The mapping outlives the file.
         return Bundle(output, _name="the bundle")
 

@@ -68,7 +68,9 @@ class InferenceSession:
     ) -> None:
         if not isinstance(path_or_bytes, (str, bytes, os.PathLike)):
             raise Error(f"the model must be a path or bytes, not {type(path_or_bytes).__name__}")
-        self._model = path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
+        self._model = (
+            path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
+        )
         self._device, self._lock = device, threading.Lock()
         self._options: dict[str, Any] = {"precision": precision, "weights": weights}
         self._dims = dict(dims or {})
@@ -106,7 +108,9 @@ class InferenceSession:
         return [outputs[name] for name in output_names or names]
 
     def _compute_key(self) -> str:
-        digest = hashlib.sha256(read_profile(self._device) + repr([self._options, self._dims]).encode())
+        digest = hashlib.sha256(
+            read_profile(self._device) + repr([self._options, self._dims]).encode()
+        )
         compiler = (_native.PACKAGE / "bin" / "modelc").stat()
         digest.update(f"{compiler.st_size} {compiler.st_mtime_ns}".encode())
         if isinstance(self._model, bytes):
@@ -128,7 +132,9 @@ class InferenceSession:
             known = stored or present
             if known is None:
                 return self._compile({})
-            wider = {name: _widen(known.dims[name], needed.get(name)) for name in _list_sizes(known)}
+            wider = {
+                name: _widen(known.dims[name], needed.get(name)) for name in _list_sizes(known)
+            }
             try:
                 return self._compile(wider)
             except CompileError:
@@ -136,14 +142,18 @@ class InferenceSession:
                 return self._compile({n: (1, size) for n, (_, size) in needed.items() if size > 1})
 
         bundle = _cache.fetch(self._cached, lambda stored: _covers(stored, needed), build)
-        return Session(bundle, self._device, cache=self._cached and self._cached.with_suffix(".pipelines"))
+        return Session(
+            bundle, self._device, cache=self._cached and self._cached.with_suffix(".pipelines")
+        )
 
     def _compile(self, dims: _Ranges) -> Bundle:
         with native_target(self._device) as target, tempfile.TemporaryDirectory() as folder:
             path = self._model if isinstance(self._model, Path) else Path(folder, "model.onnx")
             if isinstance(self._model, bytes):
                 path.write_bytes(self._model)
-            return compile(path, target=target, dims=self._dims | dims, _quiet=True, **self._options)
+            return compile(
+                path, target=target, dims=self._dims | dims, _quiet=True, **self._options
+            )
 
 
 def _list_locations(model: bytes) -> list[str]:

@@ -38,7 +38,8 @@ Results buildMaskedTopK(Node &n) {
   Tensor keys = toSortKeys(scores), none = like(keys, INT32_MIN);
   keys = where(markEntries(mask, scores.getExtent(1)), none, keys);
   Tensor top = findTop(keys, count, /*largest=*/true), isLeft = takeAlongLast(keys, top) > none;
-  return {where(isLeft, takeAlongLast(scores, top), like(scores, -std::numeric_limits<double>::infinity())),
+  return {where(isLeft, takeAlongLast(scores, top),
+                like(scores, -std::numeric_limits<double>::infinity())),
           castTo(where(isLeft, top, like(top, -1)), Int64)};
 }
 

@@ -57,16 +57,16 @@ class Value:
     def __neg__(self) -> Value:
         return self.apply("Neg")
 
-    def __gt__(self, other: Operand) -> Value:
+    def __gt__(self, other: Operand) -> Value:  # type: ignore[misc]
         return self.graph.map("Greater", self, other)
 
-    def __ge__(self, other: Operand) -> Value:
+    def __ge__(self, other: Operand) -> Value:  # type: ignore[misc]
         return self.graph.map("GreaterOrEqual", self, other)
 
-    def __lt__(self, other: Operand) -> Value:
+    def __lt__(self, other: Operand) -> Value:  # type: ignore[misc]
         return self.graph.map("Less", self, other)
 
-    def __le__(self, other: Operand) -> Value:
+    def __le__(self, other: Operand) -> Value:  # type: ignore[misc]
         return self.graph.map("LessOrEqual", self, other)
 
     def __and__(self, other: Value) -> Value:

@@ -71,7 +71,10 @@ class Case:
             bundle,
             next(program for program in programs if program["target"] == session.target),
             # OpenCV drops and adds axes of one element.
-            {n: x.reshape(ours[n].shape) if x.size == ours[n].size else x for n, x in theirs.items()},
+            {
+                n: x.reshape(ours[n].shape) if x.size == ours[n].size else x
+                for n, x in theirs.items()
+            },
             {name: compare(name, ours[name], theirs[name], self.tolerance) for name in ours},
         )
 
@@ -96,16 +99,29 @@ class Case:
         watched.bundle.save(folder / "nodes.mcb")
         _compile.save_all("inputs", self.inputs, folder / "inputs.npz")
         _compile.save_all("expected", watched.expected, folder / "expected.npz")
-        rest = ["--input", "inputs.npz", "--expect", "expected.npz", "--tolerance", str(self.tolerance)]
-        return [shlex.join(["modelc-run", "run", name, *rest]) for name in ("model.mcb", "nodes.mcb")]
+        rest = [
+            "--input",
+            "inputs.npz",
+            "--expect",
+            "expected.npz",
+            "--tolerance",
+            str(self.tolerance),
+        ]
+        return [
+            shlex.join(["modelc-run", "run", name, *rest]) for name in ("model.mcb", "nodes.mcb")
+        ]
 
     def _choose_tolerance(self) -> float:
         if text := self.get("--tolerance"):
             return float(text)
-        shares = [_TOLERANCES.get(self.get(option) or "", 1e-3) for option in ("--precision", "--weights")]
+        shares = [
+            _TOLERANCES.get(self.get(option) or "", 1e-3) for option in ("--precision", "--weights")
+        ]
         ports = (*self._bundle.inputs, *self._bundle.outputs)
         # One step of an inner tensor grows on its way to the outputs.
-        rounds = any(n.kind.lower().startswith(("quantize", "dynamicquantize")) for n in self.reference.nodes)
+        rounds = any(
+            n.kind.lower().startswith(("quantize", "dynamicquantize")) for n in self.reference.nodes
+        )
         if rounds or any(port.scale for port in ports):
             shares.append(_QUANTIZED_TOLERANCE)
         if any(port.dtype.endswith("float16") for port in ports):
@@ -136,7 +152,9 @@ class Case:
         for index, info in enumerate(self._bundle.inputs):
             if (path := Path(f"{self._path}.{index}.npy")).exists():
                 array = np.load(path)
-                given[info.name] = array.view(_numpy_type(info.dtype)) if array.dtype.kind == "V" else array
+                given[info.name] = (
+                    array.view(_numpy_type(info.dtype)) if array.dtype.kind == "V" else array
+                )
         return given
 
     def _read_consts(self) -> Arrays:

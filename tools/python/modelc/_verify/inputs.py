@@ -42,6 +42,9 @@ def generate_missing(
     generated = {}
     for info in bundle.inputs:
         if info.name not in given:
-            dtype, shape = _numpy_type(info.dtype), [choose(*axis) for axis in enumerate(info.shape)]
+            dtype, shape = (
+                _numpy_type(info.dtype),
+                [choose(*axis) for axis in enumerate(info.shape)],
+            )
             generated[info.name] = draw(dtype, shape).astype(dtype)
     return generated

@@ -107,7 +107,9 @@ class OpenCv:
         layers = _list_layers(prototxt.read_text(errors="replace"))
         # A layer that works in place leaves no trace of the blob's earlier values.
         self._writers = {
-            top: name if place == 0 else top for name, _, tops in layers for place, top in enumerate(tops)
+            top: name if place == 0 else top
+            for name, _, tops in layers
+            for place, top in enumerate(tops)
         }
         self.nodes = [
             Node(name, kind, tops[0] if self._writers[tops[0]] == name else None)

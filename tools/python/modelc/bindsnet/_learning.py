@@ -88,7 +88,9 @@ def _diehl_and_cook(lesson: Lesson) -> Value:
     room = lesson.get_bounds()[1] - lesson.weights
     if rule.mu != 1:
         room = room.graph.map("Pow", room.at_least(0), rule.mu)
-    return lesson.weights + lesson.correlate(traces - rule.x_tar, spikes) * lesson.get_rate(1) * room
+    return (
+        lesson.weights + lesson.correlate(traces - rule.x_tar, spikes) * lesson.get_rate(1) * room
+    )
 
 
 def _mstdp(lesson: Lesson) -> Value:
@@ -104,7 +106,9 @@ def _mstdp(lesson: Lesson) -> Value:
     lesson.tracer.set(rule, "eligibility", new.reshape(*shape))
     is_prompt = rule.zero_lag and not isinstance(lesson.pairing, LocalPairing)
     change = (new.reshape(*shape) if is_prompt else old) * lesson.get_given("reward")
-    return lesson.weights + (change if is_summed else change.sum(0) * lesson.share) * lesson.get_rate(0)
+    return lesson.weights + (
+        change if is_summed else change.sum(0) * lesson.share
+    ) * lesson.get_rate(0)
 
 
 _Rules = dict[type, Optional[Callable[[Lesson], Value]]]

@@ -184,6 +184,8 @@ def step_layer(cells: Cells, forced: Value | None, silenced: Value | None) -> No
     if layer.traces:
         trace, scale = cells["x"] * cells.get("trace_decay"), cells.get("trace_scale")
         is_additive = layer.traces_additive
-        cells["x"] = trace + spikes * scale if is_additive else spikes.equals(0).select(trace, scale)
+        cells["x"] = (
+            trace + spikes * scale if is_additive else spikes.equals(0).select(trace, scale)
+        )
     if layer.sum_input:
         cells["summed"] += cells.x

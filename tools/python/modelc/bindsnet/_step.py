@@ -60,7 +60,9 @@ class _Step:
             for row, cells in zip(rows, chosen):
                 row[cells.bool() if cells.dtype == torch.uint8 else cells] = True
         label = f"{name}.{option}"
-        return self.tracer.bind(label, rows[0]) if values.ndim == 1 else self.feed(label, layer, rows)
+        return (
+            self.tracer.bind(label, rows[0]) if values.ndim == 1 else self.feed(label, layer, rows)
+        )
 
     def advance_layer(self, name: str, layer: Any, arriving: list[Value], *, is_fed: bool) -> None:
         tracer, is_alone = self.tracer, is_fed and not arriving

@@ -84,8 +84,9 @@ class Tracer:
         if (id(owner), attribute) not in self.slots:
             values = getattr(owner, attribute, None)
             if shape is not None:
-                fits = values is not None and values.numel() == math.prod(shape)
-                values = values.reshape(shape) if fits else torch.zeros(shape)
+                if values is None or values.numel() != math.prod(shape):
+                    values = torch.zeros(shape)
+                values = values.reshape(shape)
             value = self.bind(f"{self.labels[id(owner)]}.{attribute}", values)
             name = next(reversed(self.starts))
             self.slots[id(owner), attribute] = Slot(owner, attribute, name, value, value.shape)

@@ -21,7 +21,13 @@ _INPUT, _OUTPUT = 0, 2
 _FULLY_CONNECTED = 0
 _BATCH_NORM = 4
 _SIGMOID, _TANH, _RELU, _LINEAR, _SOFTMAX, _ELU, _LEAKY_RELU, _SELU = 0, 1, 2, 3, 7, 10, 11, 12
-_PLAIN = {_SIGMOID: "Sigmoid", _TANH: "Tanh", _RELU: "Relu", _LINEAR: "Identity", _SOFTMAX: "Softmax"}
+_PLAIN = {
+    _SIGMOID: "Sigmoid",
+    _TANH: "Tanh",
+    _RELU: "Relu",
+    _LINEAR: "Identity",
+    _SOFTMAX: "Softmax",
+}
 
 
 @dataclass
@@ -72,7 +78,7 @@ class Network:
         """For up to `batch` samples in a run, with up to `entries` features between them."""
         dims = {"bounds": (2, batch + 1), "entries": (0, entries)}
         filtered = {"filtered": (0, entries)} if k else {}
-        return compile(self.to_onnx(k, labels), dims=dims | filtered, **options)
+        return compile(self.to_onnx(k, labels), dims={**dims, **filtered}, **options)
 
     def _compute(
         self, graph: Graph, layer: Layer, sample: list[Value], done: dict[str, Value | None]
@@ -90,7 +96,9 @@ class Network:
             if source == self.input.name:
                 terms.append(graph.node("modelc.SparseMatMul", [weights, *sample], shape) + bias)
             else:
-                terms.append(self._compute(graph, self.layers[source], sample, done) @ weights + bias)
+                terms.append(
+                    self._compute(graph, self.layers[source], sample, done) @ weights + bias
+                )
         terms += [self._compute(graph, self.layers[name], sample, done) for name in layer.skips]
         if not terms:
             raise CompileError(f"layer '{layer.name}' has no source")
@@ -114,7 +122,9 @@ class _Reader:
             raise CompileError(f"the variable '{name}' is missing")
         values = np.asarray(self._file.variables[name][:], np.float32)
         if values.size != np.prod(shape):
-            raise CompileError(f"'{name}' has {values.size} numbers, but must have the shape {shape}")
+            raise CompileError(
+                f"'{name}' has {values.size} numbers, but must have the shape {shape}"
+            )
         return values.reshape(shape)
 
     def read_layer(self, prefix: str) -> Layer:
@@ -138,7 +148,10 @@ class _Reader:
         if code == _ELU:
             return "Elu", {"alpha": alpha}
         if code == _SELU:
-            return "Selu", {"alpha": alpha, "gamma": float(self.get(prefix + "SELULambda", 1.050701))}
+            return "Selu", {
+                "alpha": alpha,
+                "gamma": float(self.get(prefix + "SELULambda", 1.050701)),
+            }
         raise CompileError(f"layer '{name}' has the activation {code}, which is not supported")
 
     def read_network(self) -> Network:
@@ -159,7 +172,9 @@ class _Reader:
             if self.get(prefix + "bShared", 0):
                 ends = self.get(prefix + "sourceInputLayer"), self.get(prefix + "sourceOutputLayer")
                 if ends not in edges:
-                    raise CompileError(f"there are no weights from '{ends[0]}' to '{ends[1]}' to share")
+                    raise CompileError(
+                        f"there are no weights from '{ends[0]}' to '{ends[1]}' to share"
+                    )
                 owner, is_transposed = edges[ends], bool(self.get(prefix + "bTransposed", 0))
             weights = self.get_array(owner + "weights", *(shape[::-1] if is_transposed else shape))
             bias = self.get_array(prefix + "bias", shape[1])
@@ -167,7 +182,9 @@ class _Reader:
         for layer in listed:
             for skipped in map(find, layer.skips):
                 if skipped.width != layer.width:
-                    raise CompileError(f"'{layer.name}' and its skip '{skipped.name}' differ in width")
+                    raise CompileError(
+                        f"'{layer.name}' and its skip '{skipped.name}' differ in width"
+                    )
         inputs, outputs = ([x for x in listed if x.kind == kind] for kind in (_INPUT, _OUTPUT))
         if len(inputs) != 1 or len(outputs) != 1:
             raise CompileError(

@@ -23,7 +23,7 @@ def _show(text: bytes) -> str:
 
 
 def read_lines(path: Path, count: Callable[[int], Any] = int) -> Iterator[tuple[str, bytes]]:
-    """The lines that are not blank, each with its place. `count` hears of the bytes that are read."""
+    """The lines that are not blank, each with its place. `count` hears of the bytes read."""
     try:
         # DSSTNE takes a folder for all the files in it.
         for part in sorted(path.iterdir()) if path.is_dir() else [path]:
@@ -81,6 +81,8 @@ def _parse_value(place: str, text: bytes) -> float:
     return value
 
 
-def format_row(name: bytes, names: Sequence[bytes], labels: NDArray[Any], scores: NDArray[Any]) -> bytes:
+def format_row(
+    name: bytes, names: Sequence[bytes], labels: NDArray[Any], scores: NDArray[Any]
+) -> bytes:
     pairs = zip(labels.tolist(), scores.tolist())
     return b"%s\t%s\n" % (name, b"".join(b"%s,%.6f:" % (names[i], x) for i, x in pairs if i >= 0))

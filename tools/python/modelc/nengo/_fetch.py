@@ -53,7 +53,9 @@ def _weigh(
     return [_gather(source, size, rows[at], columns[at], weights[at]) for at in layers]
 
 
-def _gather(source: Value, size: int, rows: Indices, columns: Indices, weights: NDArray[Any]) -> Value:
+def _gather(
+    source: Value, size: int, rows: Indices, columns: Indices, weights: NDArray[Any]
+) -> Value:
     """For at most one term in each row."""
     first, span = int(rows[0]), int(rows[-1] - rows[0]) + 1
     if span == len(rows) and np.all(np.diff(columns) == 1):

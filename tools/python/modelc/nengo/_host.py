@@ -16,7 +16,7 @@ from ._trace import Trace
 class HostOp:
     op: Operator
     phase: int
-    """Zero if it needs nothing from the device. Otherwise the run after which its input is known."""
+    """Zero if it needs nothing from the device. Otherwise the run that finds its input."""
     inputs: list[tuple[Signal, slice]]
     """Its columns of the record."""
     outputs: list[tuple[Signal, slice]]

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import nengo
-import numpy as np
 from nengo.builder import Operator
 
 from .._graph import Operand, Value
@@ -38,7 +37,7 @@ class Cells:
 
 
 def _log1p(top: Operand, bottom: Value, *, is_small: bool = False) -> Value:
-    """Of `top / bottom`. Accurate near zero, where a GPU's logarithm has only a small absolute error."""
+    """Of `top / bottom`. Accurate near zero, unlike a GPU's logarithm."""
     z = top / (bottom * 2 + top)
     square = z * z
     series = z * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))

@@ -52,7 +52,9 @@ def lower_packed(trace: Trace, op: Operator) -> Packing:
     packed = Signal(shape=op.output.shape, name="packed")
     trace.written.add(packed)
     operands = [trace.read(op.J), trace.read(packed)]
-    for signal, result in zip((op.output, packed), trace.call(op, _step, None, operands, [packed.size] * 2)):
+    for signal, result in zip(
+        (op.output, packed), trace.call(op, _step, None, operands, [packed.size] * 2)
+    ):
         trace.set(signal, result)
     return Packing(op.state["voltage"], op.state["refractory_time"], packed, trace.dt)
 

@@ -96,7 +96,7 @@ class Program:
         return starts
 
     def _form_banks(self, carried: list[Signal]) -> list[Bank]:
-        """A signal that a task writes lies in its bank as in that task's batch: nothing is moved."""
+        """A signal that a task writes lies in its bank as in that task's batch, and never moves."""
         trace = self._trace
         homes = {}
         for tasks in self._batches:
@@ -152,7 +152,9 @@ def _are_equal(a: NDArray[Any], b: NDArray[Any]) -> bool:
     return np.array_equal(a.ravel(), b.ravel())
 
 
-def _find_private(model: Model, ops: list[Operator], users: Counter[Signal], probed: Iterable[Signal]) -> set[Signal]:
+def _find_private(
+    model: Model, ops: list[Operator], users: Counter[Signal], probed: Iterable[Signal]
+) -> set[Signal]:
     """The bases that one Python operator keeps to itself, and the clock."""
     private = {s.base for op in ops if not find_lowering(op) for s in op.sets + op.updates}
     private = {base for base in private if users[base] == 1} | {model.time, model.step}

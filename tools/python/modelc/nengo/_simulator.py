@@ -45,6 +45,10 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
     readable in `signals`. `device` is an index or part of a name; the default prefers a real GPU.
     """
 
+    _is_on_device: bool
+    """Whether the device's state is newer than the host's signals."""
+    _n_steps: int
+
     def __init__(
         self,
         network: nengo.Network | None,
@@ -120,7 +124,8 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
 
     def close(self) -> None:
         self.closed = True
-        vars(self).pop("_stepper", None)
+        if hasattr(self, "_stepper"):
+            del self._stepper
 
     def step(self) -> None:
         self._advance(1)
