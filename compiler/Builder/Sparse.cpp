@@ -67,7 +67,7 @@ Tensor multiplySparse(const SparseRows &sparse, const Tensor &table) {
 
 Tensor multiplySkippingZeros(const Tensor &x, const Tensor &table) {
   Builder &builder = x.getBuilder();
-  Size depth = x.getExtent(-1);
+  const Size &depth = x.getExtent(-1);
   builder.requireEqual(depth, table.getExtent(0), "the factors differ in depth");
   Shape shape = x.getShape();
   shape.back() = 2 * depth + 1;

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import os
 import pickle
 import sys
 from pathlib import Path
@@ -48,7 +49,10 @@ def share_compiles(cache, compile_now):
         entry = cache / hashlib.sha256(pickle.dumps([flags, files])).hexdigest()
         bundle = Path(arguments[arguments.index("-o") + 1])
         if not entry.exists():
-            entry.write_bytes(pickle.dumps(record(arguments, folder, bundle)))
+            # Another worker may be reading it.
+            own = entry.with_suffix(f".{os.getpid()}")
+            own.write_bytes(pickle.dumps(record(arguments, folder, bundle)))
+            own.replace(entry)
         result = pickle.loads(entry.read_bytes())
         if isinstance(result, Exception):
             raise result

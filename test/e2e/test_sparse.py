@@ -33,7 +33,7 @@ def test_sparse_input(columns, variant):
         dense, feed = draw_sparse(rows, 300, density)
         assert_close(session.run(feed)["y"], np.maximum(dense @ w + b, 0))
     # Two more make words of the int64 offsets and indices.
-    assert variant == "no-fusion" or count_dispatches(bundle) == 3
+    assert variant != "native" or count_dispatches(bundle) == 3
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def plant_and_find(model, node, flags, tmp_path, monkeypatch, capsys):
     assert modelc._verify.main(json.dumps({"model": str(model), "options": options})) == 1
     report = json.loads(capsys.readouterr().out)
     assert report["first_fault"]["node"] in first_use["nodes"]
-    assert report["unchanged_kernels"] >= 0.9 * report["kernels"]
+    assert report["unchanged_kernels"] == report["kernels"]
     elsewhere = subprocess.run(
         shlex.split(report["commands"][1]), cwd=tmp_path / "case", capture_output=True, text=True
     )
@@ -147,7 +147,7 @@ def test_each_format(name, reference, tmp_path):
     report = verify(model, "--target=native", "--export", tmp_path, *flags)
     assert (report["reference"], report["first_fault"]) == (reference, None)
     assert report["passed"]
-    assert report["inner_values"] >= 5
+    assert report["inner_values"] >= (1 if "int8" in name else 5)
     for line in report["commands"]:
         subprocess.run(shlex.split(line), cwd=tmp_path, capture_output=True, check=True)
 

@@ -12,6 +12,8 @@ SETTINGS = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
     "VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
+    # On a new machine it would report that its cache is missing.
+    "VK_KHRONOS_VALIDATION_CHECK_SHADERS_CACHING": "false",
     # With `info` the layer announces its checks, so silence cannot mean that it was absent.
     "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn,info",
 }

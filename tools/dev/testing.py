@@ -71,7 +71,7 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
     # pyproject.toml names test/e2e, which a path among the arguments then replaces.
     pytest = [*toolchain.python(), "-m", "pytest", *pytest_arguments]
     with tempfile.TemporaryDirectory(prefix="bundles-", dir=folder) as bundles:
-        pytest.append(f"--bundles={bundles}")
+        pytest += [f"--bundles={bundles}", "--numprocesses=auto", "--dist=worksteal"]
         suite("end to end (pytest)", pytest)
         devices = vulkan.other_test_devices(toolchain.prefix, env)
         for name, variables in devices.items():

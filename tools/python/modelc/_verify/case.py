@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from .._session import Session, _numpy_type
 from .compare import Difference, compare
 from .inputs import generate_missing
 from .references import Arrays, Node, Reference, open_reference
+from .taps import Program
 
 _OWN_OPTIONS = ("--input", "--tolerance", "--export", "--device", "--json")
 _TOLERANCES = {"fp16": 2e-2, "auto": 2e-2, "int8": 1e-1, "int4": 5e-1}
@@ -29,8 +30,9 @@ class Run:
     """A bundle's outputs, beside the reference's."""
 
     bundle: Bundle
-    program: dict[str, Any]
-    """What `inspect --json` says of the program that ran."""
+    place: int
+    program: Program
+    """The one that ran, which is at that place in the bundle."""
     expected: Arrays
     differences: dict[str, Difference]
 
@@ -41,7 +43,8 @@ class Case:
         self._flags = [f"{n}={v}" for n in options if n not in _OWN_OPTIONS for v in options[n]]
         if self.get("--precision") == "auto" and self.get("--tolerance"):
             self._flags.append(f"--tolerance={self.get('--tolerance')}")
-        self._path = self._compile([])
+        self._compiled: dict[tuple[str, ...], Path] = {}
+        self._path = self._compile()
         self._bundle = Bundle(self._path)
         given = self._read_inputs()
         ranged = [flag.rpartition("=")[0] for flag in options.get("--dim", [])]
@@ -56,20 +59,24 @@ class Case:
     def get(self, option: str) -> str | None:
         return self._options.get(option, [None])[-1]
 
-    def run(self, watched: Sequence[Node] = ()) -> Run:
-        """With nodes to watch, their values become outputs too."""
-        path, outputs = self._path, [info.name for info in self._bundle.outputs]
-        if taps := list(dict.fromkeys(n.value for n in watched if n.value not in [None, *outputs])):
-            path = self._compile([*(f"--tap={v}" for v in taps), *(f"--keep={v}" for v in outputs)])
+    def describe(self, watched: Collection[Node], place: int) -> Program:
+        """One program of the bundle that also gives these nodes' values."""
+        report = json.loads(self._call("inspect", "--json", str(self._compile_watching(watched))))
+        return dict(report["programs"][place])
+
+    def run(self, watched: Collection[Node] = ()) -> Run:
+        path = self._compile_watching(watched)
         bundle = Bundle(path)
         session = Session(bundle, self.get("--device"))
         self.device = session.device
         ours = session.run({info.name: self.inputs[info.name] for info in bundle.inputs})
         theirs = self._ask(self.reference.run, {**self.inputs, **self._read_consts()}, list(ours))
         programs = json.loads(self._call("inspect", "--json", str(path)))["programs"]
+        place = [program["target"] for program in programs].index(session.target)
         return Run(
             bundle,
-            next(program for program in programs if program["target"] == session.target),
+            place,
+            programs[place],
             # OpenCV drops and adds axes of one element.
             {
                 n: x.reshape(ours[n].shape) if x.size == ours[n].size else x
@@ -77,17 +84,6 @@ class Case:
             },
             {name: compare(name, ours[name], theirs[name], self.tolerance) for name in ours},
         )
-
-    def list_boundaries(self, program: dict[str, Any]) -> list[Node]:
-        """The nodes whose values the program stores, so that watching them changes no kernel."""
-        last, roots = set(), set()
-        places = {node.name: place for place, node in enumerate(self.reference.nodes)}
-        for dispatch in program["dispatches"]:
-            if own := [places[name] for name in dispatch["nodes"] if name in places]:
-                last.add(max(own))
-                # A node of several dispatches is not stored if its last one goes on to other nodes.
-                roots.update({own[0]} - {max(own)})
-        return [self.reference.nodes[place] for place in sorted(last - roots)]
 
     def export(self, folder: Path, whole: Run, watched: Run) -> list[str]:
         """Returns the commands that check the case."""
@@ -139,11 +135,19 @@ class Case:
     def _call(self, *arguments: str, quiet: bool = False) -> str:
         return _compile.run_program(list(arguments), str(self._folder), quiet=quiet)
 
-    def _compile(self, extra: list[str]) -> Path:
-        path = self._folder / f"{len(list(self._folder.glob('*.mcb')))}.mcb"
-        flags = [*self._flags, *extra]
-        self._call("compile", "-o", str(path), *flags, "--", self._model, quiet=bool(extra))
-        return path
+    def _compile(self, *extra: str) -> Path:
+        if extra not in self._compiled:
+            path = self._folder / f"{len(self._compiled)}.mcb"
+            flags = [*self._flags, *extra]
+            self._call("compile", "-o", str(path), *flags, "--", self._model, quiet=bool(extra))
+            self._compiled[extra] = path
+        return self._compiled[extra]
+
+    def _compile_watching(self, watched: Collection[Node]) -> Path:
+        outputs = [info.name for info in self._bundle.outputs]
+        values = dict.fromkeys(node.value for node in self.reference.nodes if node in watched)
+        taps = [f"--tap={value}" for value in values if value and value not in outputs]
+        return self._compile(*taps, *(f"--keep={name}" for name in outputs if taps))
 
     def _read_inputs(self) -> Arrays:
         flags = [f"--input={text}" for text in self._options.get("--input", [])]

@@ -16,6 +16,7 @@ from .._errors import Error
 from .case import Case, Run
 from .compare import Difference
 from .references import Node
+from .taps import Dispatch, Taps, choose_taps, list_hashes
 
 _EXIT_REFUSED, _EXIT_USAGE, _EXIT_INTERRUPTED = 1, 2, 130
 
@@ -37,19 +38,36 @@ def _describe(difference: Difference) -> Report:
     return {"value": difference.value, "error": error, "problem": difference.problem}
 
 
-def _locate(case: Case, whole: Run, watched: Run) -> Report | None:
+def _find_kernel(
+    nodes: Sequence[Node], whole: Run, node: Node, taps: Taps
+) -> tuple[list[Dispatch], list[Node]]:
+    """The dispatches that compute the node, and all their nodes."""
+    dispatches = (
+        [taps[node]]
+        if node in taps
+        else [d for d in whole.program["dispatches"] if node.name in d["nodes"]]
+    )
+    names = {name for dispatch in dispatches for name in dispatch["nodes"]}
+    return dispatches, [other for other in nodes if other.name in names]
+
+
+def _locate(case: Case, whole: Run, watched: Run, taps: Taps) -> Report | None:
     nodes = case.reference.nodes
     found = _find_first(watched, nodes) or _find_first(whole, nodes)
     if not found:
         return None
-    dispatches = [d for d in whole.program["dispatches"] if found[0].name in d["nodes"]]
-    names = {name for dispatch in dispatches for name in dispatch["nodes"]}
-    fused = [node for node in nodes if node.name in names]
-    if len(fused) > 1:
-        # Taking the kernel apart shows whether an earlier node of it is at fault on its own.
-        _show_progress("taking that kernel apart")
+    fused = _find_kernel(nodes, whole, found[0], taps)[1]
+    # Since the last value that agrees, any node may be the one that is at fault on its own.
+    end = nodes.index(found[0])
+    start = next(
+        (at + 1 for at in reversed(range(end)) if nodes[at].value in watched.differences), 0
+    )
+    suspects = [node for at, node in enumerate(nodes[: end + 1]) if at >= start or node in fused]
+    if len(suspects) > 1:
+        _show_progress("taking the kernels apart")
         with contextlib.suppress(Error):
-            found = _find_first(case.run(fused), fused) or found
+            found = _find_first(case.run(suspects), suspects) or found
+    dispatches, fused = _find_kernel(nodes, whole, found[0], taps)
     return {
         "node": found[0].name,
         "operator": found[0].kind,
@@ -62,12 +80,16 @@ def _locate(case: Case, whole: Run, watched: Run) -> Report | None:
 def _verify(case: Case) -> Report:
     _show_progress("running the model")
     whole = watched = case.run()
+    taps: Taps = {}
     _show_progress("running it with its inner values as outputs")
     try:
-        watched = case.run(case.list_boundaries(whole.program))
+        taps = choose_taps(
+            case.reference.nodes, whole.program, lambda some: case.describe(some, whole.place)
+        )
+        watched = case.run(taps)
     except Error as error:
         _print(f"note: only the outputs are compared, because: {error}", sys.stderr)
-    kernels, same = ({k["hash"] for k in run.program["kernels"]} for run in (whole, watched))
+    kernels, same = list_hashes(whole.program), list_hashes(watched.program)
     folder = case.get("--export")
     return {
         "passed": not any(found.problem for found in whole.differences.values()),
@@ -82,7 +104,7 @@ def _verify(case: Case) -> Report:
         "inner_values": len(watched.differences) - len(whole.differences),
         "kernels": len(kernels),
         "unchanged_kernels": len(kernels & same),
-        "first_fault": _locate(case, whole, watched),
+        "first_fault": _locate(case, whole, watched, taps),
         "commands": case.export(Path(folder), whole, watched) if folder else [],
     }
 
