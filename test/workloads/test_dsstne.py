@@ -112,7 +112,7 @@ def test_filters_are_found_by_name(score, tmp_path):
 
 
 def test_untidy_text_gives_the_clean_result(score, tmp_path):
-    assert predict("a\tf1:f2,3\nb\tf9\n").returncode == 0
+    assert predict("a\tf1:f2:f2,2\nb\tf9\n").returncode == 0
     clean, index = read_output(), tmp_path / "index"
     index.write_bytes(b"\xef\xbb\xbf" + index.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     result = predict("\ufeffa\tf1:f2,3:\r\n\r\n \t\n\nb\tf9,::\t")

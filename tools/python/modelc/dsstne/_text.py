@@ -28,7 +28,8 @@ def read_lines(path: Path, count: Callable[[int], Any] = int) -> Iterator[tuple[
         # DSSTNE takes a folder for all the files in it.
         for part in sorted(path.iterdir()) if path.is_dir() else [path]:
             with part.open("rb") as file:
-                for number, line in enumerate(file, 1):
+                lines = (line for text in file for line in text.splitlines(keepends=True))
+                for number, line in enumerate(lines, 1):
                     count(len(line))
                     text = line.removeprefix(_BYTE_ORDER_MARK).rstrip(b"\r\n")
                     if text.strip():
@@ -61,11 +62,12 @@ def parse_sample(place: str, line: bytes, index: Index, unknown: Callable[[str],
     name, tab, listed = line.partition(b"\t")
     if not tab and b":" in line:
         raise Error(f"{place}: a tab must follow the sample's name")
-    features = {}
+    features: dict[int, float] = {}
     for entry in listed.split(b":"):
         feature, _, value = entry.strip().partition(b",")
         if feature in index:
-            features[index[feature]] = _parse_value(place, value) if value else 1.0
+            amount = _parse_value(place, value) if value else 1.0
+            features[index[feature]] = features.get(index[feature], 0) + amount
         elif feature:
             unknown(f"{place}: the feature {_show(feature)} is not in the index")
     return Sample(name, features)
