@@ -28,10 +28,13 @@ dependencies:
   - onnxruntime=1.24.*=*cpu*
   - numpy=2
   - pytest=9
+  - pytest-xdist
   - ruff=0.16
   - mypy=1.20
   - huggingface_hub
   - zlib
+  - libpng
+  - libjpeg-turbo
   - pip
   # The references that the tests of TFLite and Caffe compare with. OpenCV 5 reads no Caffe.
   - pip:

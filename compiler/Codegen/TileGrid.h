@@ -33,7 +33,6 @@ public:
   Indices getIndices(size_t row, size_t column) const;
   Condition getInside(size_t row, size_t column) const;
   const Slot &getColumn(size_t column) const { return columns[column]; }
-  const Size &getRow(size_t row) const { return rows[row].index; }
 
   /// The indices of any row and column of this tile's matrix.
   Indices locate(const Size &row, const Size &column) const;

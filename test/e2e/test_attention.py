@@ -8,6 +8,12 @@ from harness import assert_close, check, count_dispatches, floats, parse, run
 SEQUENCES = {"m": (1, 70), "n": (1, 70)}
 
 
+@pytest.fixture(params=["portable", "native", "nvidia@native"])
+def target(request):
+    """The last divides the keys among slices of a workgroup."""
+    return request.param
+
+
 def operands(batch, queries, keys, depth, width):
     return {
         "q": floats(*batch, queries, depth),
