@@ -92,7 +92,7 @@ TEST_F(Commands, RunRefusesBadInputs) {
   EXPECT_TRUE(exits(1, {"run", bundle, input("z", {1})}, "its inputs are 'x', 'y'"));
   EXPECT_TRUE(
       exits(1, {"run", bundle, "--input", "x=" + folder.path("no.npy")}, "no.npy: cannot read"));
-  EXPECT_TRUE(exits(2, {"run", bundle, "--input", "x.npy"}, "--input takes NAME=FILE.npy"));
+  EXPECT_TRUE(exits(2, {"run", bundle, "--input", "x"}, "--input takes NAME=FILE"));
 }
 
 TEST_F(Commands, AllRefuseADamagedBundle) {

@@ -109,7 +109,7 @@ private:
 
     Outputs outputs;
     for (Sample &sample : samples) {
-      matchInputs(sample.inputs, *bundle);
+      matchInputs(sample.inputs, *bundle, sample.path + ": the model");
       std::vector<modelc_tensor> inputs = viewsOf(sample.inputs);
       const modelc_tensor *results = nullptr;
       if (modelc_session_run(session.get(), inputs.data(), inputs.size(), &results) != MODELC_OK)

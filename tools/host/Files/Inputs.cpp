@@ -15,7 +15,8 @@ namespace modelc::host {
 
 namespace {
 
-const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::string &name) {
+const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::string &model,
+                                    const std::string &name) {
   std::vector<std::string_view> names;
   std::vector<std::string> quoted;
   for (size_t index = 0; index < modelc_bundle_get_info(&bundle)->input_count; ++index) {
@@ -26,23 +27,24 @@ const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::stri
     return *modelc_bundle_get_input(&bundle, found - names.begin());
   if (name.empty() && names.size() == 1)
     return *modelc_bundle_get_input(&bundle, 0);
-  std::string listed = concat("\n  note: the inputs are ", names.empty() ? "none" : join(quoted));
+  std::string listed = concat("\n  note: its inputs are ", names.empty() ? "none" : join(quoted));
   if (name.empty())
     throw UsageError(concat("--input takes NAME=FILE here", listed));
-  throw Refusal(concat("the model has no input '", name, "'", suggest(name, names), listed));
+  throw Refusal(concat(model, " has no input '", name, "'", suggest(name, names), listed));
 }
 
 } // namespace
 
-void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle) {
+void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle,
+                 const std::string &model) {
   for (Tensor &tensor : tensors) {
-    const modelc_tensor_info &input = findInput(bundle, tensor.name);
+    const modelc_tensor_info &input = findInput(bundle, model, tensor.name);
     tensor.name = input.name;
     adoptRawType(tensor, input.type);
   }
 }
 
-InputFiles::InputFiles(const Arguments &arguments) {
+InputFiles::InputFiles(const Arguments &arguments) : model(arguments.operand) {
   std::error_code ignored;
   for (const std::string &text : arguments.values(kInputOption.name)) {
     // A name may hold "=" as well as a path may, so the path is the longest one that exists.
@@ -80,9 +82,9 @@ void InputFiles::add(const std::string &name, const std::string &path) {
 
 std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle) const {
   std::vector<Tensor> all = tensors;
-  matchInputs(all, bundle);
+  matchInputs(all, bundle, model);
   for (const PictureFile &file : pictures)
-    all.push_back(parsePicture(file.path, file.contents, findInput(bundle, file.name)));
+    all.push_back(parsePicture(file.path, file.contents, findInput(bundle, model, file.name)));
   return all;
 }
 

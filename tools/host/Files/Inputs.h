@@ -15,7 +15,9 @@ inline constexpr Option kInputOption = {
     .repeats = true};
 
 /// Gives each tensor its input's name and raw type, and refuses one for which there is no input.
-void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle);
+/// Messages call the bundle `model`.
+void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle,
+                 const std::string &model);
 
 /// The files are read at once, so that a mistake shows before any long work.
 class InputFiles {
@@ -32,6 +34,7 @@ private:
 
   void add(const std::string &name, const std::string &path);
 
+  std::string model;
   std::vector<Tensor> tensors;
   std::vector<PictureFile> pictures;
 };

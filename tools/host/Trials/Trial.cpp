@@ -75,7 +75,7 @@ std::vector<Tensor> makeInputs(const TrialFolder &folder, const TrialPlan &plan,
   if (trial.wholeModel)
     for (const auto &[name, file] : plan.inputs)
       inputs.emplace_back(readNpy(folder.file(file))).name = name;
-  matchInputs(inputs, bundle);
+  matchInputs(inputs, bundle, trial.bundle);
   std::map<std::string, int64_t> sizes;
   for (size_t index = 0; const auto *symbol = modelc_bundle_get_symbol(&bundle, index); ++index)
     if (auto size = plan.sizes.find(symbol->name); size != plan.sizes.end())

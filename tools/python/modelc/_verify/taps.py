@@ -48,8 +48,8 @@ def choose_taps(nodes: Sequence[Node], real: Program, build: Callable[[Taps], Pr
         if kernel is None:
             break
         for node in [node for node, own in taps.items() if own["kernel"] == kernel]:
-            own, after = taps.pop(node), places[node.name] + 1
+            dispatch, after = taps.pop(node), places[node.name] + 1
             # No dispatch lists a node that was folded into the one before, as a bias may be.
             if node.name in listed and after < len(nodes) and nodes[after].name not in listed:
-                taps[nodes[after]] = own
+                taps[nodes[after]] = dispatch
     return taps
