@@ -78,6 +78,21 @@ def test_a_large_recurrence_stays_a_loop(target, tmp_path):
     assert check_scan(scan(700, body, w=floats(700, 700) / 60), 700, target, tmp_path) >= 200
 
 
+@pytest.mark.parametrize("options", [{"precision": "fp16"}, {"weights": "int8"}], ids=str)
+@pytest.mark.parametrize("target", ["portable", "native", "nvidia@native", "mali@native"])
+@pytest.mark.parametrize("cells", [8, 64])
+def test_narrow_numbers_in_a_recurrence(cells, target, options):
+    body = "p = MatMul(old, w) q = MatMul(x, u) a = Add(p, q) new = Tanh(a) y = Softmax(new)"
+    model = scan(cells, body, w=floats(cells, cells) / 20, u=floats(cells, cells, seed=1) / 9)
+    feed = {"v0": floats(cells), "xs": floats(30, cells)}
+    check(model, feed, dims={"t": (1, 40)}, target=target, tolerance=4e-2, **options)
+
+
+@pytest.mark.parametrize("options", [{"precision": "fp16"}, {"weights": "int8"}], ids=str)
+def test_narrow_numbers_in_merged_operators(options, target):
+    check(*make_branches(64, 4 * np.arange(64)), target=target, tolerance=4e-2, **options)
+
+
 def test_weights_as_state(target):
     model = parse(
         """(float[1, 200] x, float[200, 90] w) => (y, w2) {

@@ -158,10 +158,14 @@ def test_each_format(name, reference, tmp_path):
         (["--tolerance=much"], 2, "--tolerance takes a number"),
         (["--dim=n"], 2, "--dim takes NAME=N"),
         (["--input=x=absent.npy"], 1, "absent.npy: cannot read"),
+        (["--input=z=x.npy"], 1, "model.onnx has no input 'z'"),
+        (["--input=x=x.npy"], 1, "model.onnx: input 'x'"),
         (["--device=no-such-gpu"], 1, "no-such-gpu"),
     ],
 )
-def test_mistakes(tmp_path, flags, status, message):
+def test_mistakes(tmp_path, monkeypatch, flags, status, message):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", floats(2, 2))
     done = command("verify", save("(float[n] x) => (y) { y = Neg(x) }", tmp_path), "--json", *flags)
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr

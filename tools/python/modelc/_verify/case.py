@@ -66,10 +66,14 @@ class Case:
 
     def run(self, watched: Collection[Node] = ()) -> Run:
         path = self._compile_watching(watched)
-        bundle = Bundle(path)
+        bundle = Bundle(path, _name=self._model)
         session = Session(bundle, self.get("--device"))
         self.device = session.device
-        ours = session.run({info.name: self.inputs[info.name] for info in bundle.inputs})
+        try:
+            ours = session.run({info.name: self.inputs[info.name] for info in bundle.inputs})
+        except Error as error:
+            advice = "\n  note: some inputs were made up; give them with --input, or --shape"
+            raise Error(f"{error}{advice if self.generated else ''}") from None
         theirs = self._ask(self.reference.run, {**self.inputs, **self._read_consts()}, list(ours))
         programs = json.loads(self._call("inspect", "--json", str(path)))["programs"]
         place = [program["target"] for program in programs].index(session.target)
@@ -151,7 +155,10 @@ class Case:
 
     def _read_inputs(self) -> Arrays:
         flags = [f"--input={text}" for text in self._options.get("--input", [])]
-        self._call("convert-inputs", str(self._path), *flags)
+        try:
+            self._call("convert-inputs", str(self._path), *flags)
+        except Error as error:
+            raise Error(str(error).replace(self._path.name, self._model, 1)) from None
         given = {}
         for index, info in enumerate(self._bundle.inputs):
             if (path := Path(f"{self._path}.{index}.npy")).exists():
