@@ -159,7 +159,7 @@ def test_each_format(name, reference, tmp_path):
         (["--dim=n"], 2, "--dim takes NAME=N"),
         (["--input=x=absent.npy"], 1, "absent.npy: cannot read"),
         (["--input=z=x.npy"], 1, "model.onnx has no input 'z'"),
-        (["--input=x=x.npy"], 1, "model.onnx: input 'x'"),
+        (["--input=x=x.npy"], 1, "model.onnx takes [n]"),
         (["--device=no-such-gpu"], 1, "no-such-gpu"),
     ],
 )
