@@ -60,20 +60,14 @@ class Value:
     def __gt__(self, other: Operand) -> Value:  # type: ignore[misc]
         return self.graph.map("Greater", self, other)
 
-    def __ge__(self, other: Operand) -> Value:  # type: ignore[misc]
+    def __ge__(self, other: Operand) -> Value:
         return self.graph.map("GreaterOrEqual", self, other)
 
     def __lt__(self, other: Operand) -> Value:  # type: ignore[misc]
         return self.graph.map("Less", self, other)
 
-    def __le__(self, other: Operand) -> Value:  # type: ignore[misc]
-        return self.graph.map("LessOrEqual", self, other)
-
     def __and__(self, other: Value) -> Value:
         return self.graph.map("And", self, other)
-
-    def __or__(self, other: Value) -> Value:
-        return self.graph.map("Or", self, other)
 
     def __matmul__(self, other: Operand) -> Value:
         right = self.graph.value(other)
