@@ -35,6 +35,10 @@ dependencies:
   - zlib
   - libpng
   - libjpeg-turbo
+  - libexif
+  - miniz
+  - nlohmann_json
+  - patchelf
   - pip
   # The references that the tests of TFLite and Caffe compare with. OpenCV 5 reads no Caffe.
   - pip:
