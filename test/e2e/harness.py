@@ -13,7 +13,9 @@ Keywords that these functions do not name go to `modelc.compile`. Outputs need n
 from __future__ import annotations
 
 import os
+import random
 import re
+import shutil
 import subprocess
 import tempfile
 import zlib
@@ -38,6 +40,26 @@ VARIANTS = {
 }
 
 _IR_VERSION = 10
+
+
+def _commit():
+    """The start of its hash, or 0 outside a checkout."""
+    if not shutil.which("git"):
+        return 0
+    ask = ["git", "-C", Path(__file__).parent, "rev-parse", "HEAD"]
+    answer = subprocess.run(ask, capture_output=True, text=True, check=False)
+    return int(answer.stdout[:6], 16) if answer.returncode == 0 else 0
+
+
+# Chooses the samples of long suites, so that over many commits every case gets its turn.
+ROTATION = int(os.environ.get("MODELC_TEST_ROTATION") or _commit())
+
+
+def sample(cases, count):
+    """`count` of the cases, in their order, or all of them with MODELC_TEST_ALL=1."""
+    cases = list(cases)
+    chosen = set(random.Random(ROTATION).sample(range(len(cases)), min(count, len(cases))))
+    return [case for index, case in enumerate(cases) if RUN_ALL or index in chosen]
 
 
 def floats(*shape, seed=0):
