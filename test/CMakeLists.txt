@@ -12,6 +12,7 @@ if(NOT MODELC_BUILD_COMPILER)
   return()
 endif()
 add_subdirectory(compiler)
+add_subdirectory(rough)
 add_library(modelc-guard-pages MODULE e2e/GuardPages.cpp)
 target_link_libraries(modelc-guard-pages PRIVATE ${CMAKE_DL_LIBS})
 

@@ -7,6 +7,7 @@ import pytest
 
 import modelc
 import other_devices
+from validation import pytest_runtest_makereport  # noqa: F401
 
 pytest.register_assert_rewrite("harness", "feedback", "litert")
 
@@ -27,8 +28,10 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if device := config.option.other_device:
-        everything = os.environ.get("MODELC_TEST_ALL") == "1"
-        items[:] = [item for item in items if other_devices.is_repeated(item, device, everything)]
+        # Not at the top, where pytest would not yet rewrite its assertions.
+        from harness import ROTATION, RUN_ALL
+
+        items[:] = other_devices.choose(items, device, ROTATION, RUN_ALL)
 
 
 @pytest.fixture(autouse=True)

@@ -20,14 +20,26 @@ SUITES = {
     "test_random_graphs.py": 32,
     "test_long_loops.py": 4,
 }
+# These take the place of SUITES on a device, by its name in tools/dev/testing.py.
+_ROUGH = {name: 2 * step for name, step in SUITES.items()}
+_OWN_SUITES = {
+    "the-rough-device": {**_ROUGH, "test_edge_values.py": 1},
+    "the-rough-device-as-NVIDIA": {**_ROUGH, "test_precision.py": 16, "test_attention.py": 16},
+    "the-GPU-assisted-layers": {"test_random_graphs.py": 16},
+}
 
 
-def is_repeated(item, device, everything):
-    """Each device gets a sample of its own."""
-    if item.path.name not in SUITES:
-        return False
-    digest = hashlib.sha256(f"{device} {item.nodeid}".encode()).digest()
-    return everything or digest[0] % SUITES[item.path.name] == 0
+def choose(items, device, rotation, everything):
+    """A sample of each suite. It differs from device to device, and from commit to commit."""
+
+    def rank(item):
+        return hashlib.sha256(f"{rotation} {device} {item.nodeid}".encode()).digest()
+
+    chosen = set()
+    for name, step in _OWN_SUITES.get(device, SUITES).items():
+        suite = sorted((item for item in items if item.path.name == name), key=rank)
+        chosen.update(suite if everything else suite[::step])
+    return [item for item in items if item in chosen]
 
 
 def share_compiles(cache, compile_now):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dev import sources, tidy, vulkan
+from dev import rough, sources, tidy, vulkan
 from dev.conda import Recipe, ensure_environment
 from dev.paths import ROOT
 from dev.process import DevError
@@ -153,7 +153,17 @@ def test_changed_files_follow_the_branch_and_the_working_tree(tmp_path, monkeypa
     assert changed() == {"a", "c", "d", "new"}
 
 
-@pytest.mark.parametrize("arguments", [[], ["biuld"], ["run"], ["bench", "--models=vgg"]])
+def test_rough_modes_are_added_and_removed():
+    device, rest = rough.take_flag(["-k", "--rough=all,-exp,nvidia", "roughly"])
+    assert set(device["MODELC_ROUGH"].split(",")) == set(rough.MODES) - {"exp"}
+    assert rest == ["-k", "roughly"]
+    assert rough.read_flag("--rough")["MODELC_ROUGH"] == ",".join(rough.LIBERTIES)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["biuld"], ["run"], ["bench", "--models=vgg"], ["run", "--rough=dib", "true"]],
+)
 def test_wrong_usage_is_refused_before_anything_is_installed(recipe, tmp_path, arguments):
     done = subprocess.run([ROOT / "dev", *arguments], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")

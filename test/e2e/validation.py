@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 import modelc
 
 SETTINGS = {
@@ -17,6 +19,15 @@ SETTINGS = {
     # With `info` the layer announces its checks, so silence cannot mean that it was absent.
     "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn,info",
 }
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Fails a test during which the layers, if they are on in this process, report an error."""
+    report = yield
+    if report.when == "call" and report.passed and "Validation Error" in report.capstdout:
+        report.outcome, report.longrepr = "failed", "the validation layers reported an error"
+    return report
 
 
 def assert_clean(output):

@@ -1,5 +1,6 @@
 #include "Harness.h"
 
+#include "Spy.h"
 #include "host/Errors.h"
 
 #include <cstdlib>
@@ -43,8 +44,17 @@ TestBundle::TestBundle(const BundleBuilder &builder) : file(builder.finish()) {
   host::check(open(file, bundle));
 }
 
+host::Owned<modelc_device> openFreshDevice() {
+  modelc_device_options options{.struct_size = sizeof(options),
+                                .get_instance_proc_addr =
+                                    reinterpret_cast<void (*)()>(Spy::systemLoader())};
+  modelc_device *device = nullptr;
+  host::check(modelc_device_create(&options, &device));
+  return host::Owned<modelc_device>(device);
+}
+
 TestSession::TestSession(const BundleBuilder &builder)
-    : file(builder.finish()), device(host::openDevice("")) {
+    : file(builder.finish()), device(openFreshDevice()) {
   host::check(open(file, bundle));
   modelc_model *newModel = nullptr;
   host::check(modelc_model_create(device.get(), bundle.get(), nullptr, &newModel));

@@ -57,7 +57,11 @@ inline std::vector<int64_t> shapeOf(const modelc_tensor &tensor) {
   return {tensor.shape, tensor.shape + tensor.rank};
 }
 
-/// A session on the default device. Failures that a test does not ask about throw.
+/// The default device, on a Vulkan instance of its own. So the layers and the drivers are those
+/// that the environment names now.
+host::Owned<modelc_device> openFreshDevice();
+
+/// A session on a fresh device. Failures that a test does not ask about throw.
 class TestSession {
 public:
   explicit TestSession(const BundleBuilder &builder);

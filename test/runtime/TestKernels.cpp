@@ -10,20 +10,22 @@ namespace modelc::test {
 namespace {
 
 constexpr const char *kPlainPreamble = R"(
-  OpCapability Shader
+  %glsl = OpExtInstImport "GLSL.std.450"
   OpMemoryModel Logical GLSL450
 )";
 
 constexpr const char *kAddressPreamble = R"(
-  OpCapability Shader
   OpCapability PhysicalStorageBufferAddresses
   OpExtension "SPV_KHR_physical_storage_buffer"
   OpMemoryModel PhysicalStorageBuffer64 GLSL450
 )";
 
-constexpr const char *kInterface = R"(
+constexpr const char *kEntryPoint = R"(
   OpEntryPoint GLCompute %main "main" %group %thread
   OpExecutionMode %main LocalSize 4 1 1
+)";
+
+constexpr const char *kInterface = R"(
   OpDecorate %group BuiltIn WorkgroupId
   OpDecorate %thread BuiltIn LocalInvocationIndex
   OpDecorate %words ArrayStride 4
@@ -114,7 +116,7 @@ public:
 } // namespace
 
 schema::KernelT makeKernel(const std::string &body, uint32_t bindingCount, uint32_t recordWords,
-                           bool usesAddresses) {
+                           bool usesAddresses, const Declarations &declarations) {
   std::ostringstream decorations;
   std::ostringstream variables;
   std::ostringstream pointers;
@@ -125,9 +127,11 @@ schema::KernelT makeKernel(const std::string &body, uint32_t bindingCount, uint3
     pointers << "%p" << index << " = OpAccessChain %toWord %b" << index << " %zero %i\n";
   }
   std::ostringstream text;
-  text << (usesAddresses ? kAddressPreamble : kPlainPreamble) << kInterface << decorations.str()
-       << kTypes << (usesAddresses ? kAddressTypes : "") << variables.str() << kOpening
-       << pointers.str() << body << kClosing;
+  text << "OpCapability Shader\n"
+       << declarations.capabilities << (usesAddresses ? kAddressPreamble : kPlainPreamble)
+       << kEntryPoint << declarations.modes << kInterface << decorations.str() << kTypes
+       << (usesAddresses ? kAddressTypes : "") << declarations.types << "\n"
+       << variables.str() << kOpening << pointers.str() << body << kClosing;
 
   schema::KernelT kernel;
   kernel.name = "test_kernel";

@@ -12,10 +12,20 @@ namespace modelc::test {
 
 inline constexpr uint32_t kWorkgroupSize = 4;
 
+/// What a kernel declares beyond the usual, for each part of its module.
+struct Declarations {
+  /// Capabilities, then extensions.
+  std::string capabilities;
+  /// Execution modes, then decorations.
+  std::string modes;
+  /// Types, constants and variables.
+  std::string types;
+};
+
 /// Each thread whose index `%i` is below the record's first word runs `body`. It can use the
 /// record's words `%r0` to `%r3`, and `%p0`, `%p1`, ..., which point to word `%i` of each binding.
 schema::KernelT makeKernel(const std::string &body, uint32_t bindingCount, uint32_t recordWords = 1,
-                           bool usesAddresses = false);
+                           bool usesAddresses = false, const Declarations &declarations = {});
 
 /// binding 1 = binding 0
 schema::KernelT copyKernel();

@@ -11,13 +11,14 @@ from typing import Callable
 
 from bench.options import parse_options
 
+from . import rough, vulkan
 from .build import build, install
 from .conda import ensure_environment
 from .fuzz import FUZZERS, fuzz
 from .lint import lint
 from .paths import ROOT, WORKLOADS_ENVIRONMENT
 from .process import DevError, become
-from .testing import run_sanitized_tests, run_tests
+from .testing import run_end_to_end_tests, run_sanitized_tests, run_tests
 from .toolchain import Toolchain, prepend
 from .wheel import make_wheel
 
@@ -33,7 +34,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   wheel                                 write the Python wheel to dist/
   shaders [--help]                      build the amd family's kernels with RADV, with no GPU
   fuzz [NAME...] [--minutes N]          fuzz the importers and the bundle loader under sanitizers
-  run COMMAND...                        run a command with modelc and the toolchain on its paths
+  run [--rough[=MODES]] COMMAND...      run a command with modelc and the toolchain on its paths
 """
 
 
@@ -64,13 +65,29 @@ def _test(arguments: Sequence[str]) -> None:
         action="store_true",
         help="run only the runtime's tests, under ASan, UBSan and TSan; other arguments go to them",
     )
+    parser.add_argument(
+        "--rough",
+        action="store_true",
+        help="run only the end-to-end tests, on the rough device; --rough=MODES chooses its modes",
+    )
+    parser.add_argument(
+        "--gpu-assisted",
+        action="store_true",
+        help="run only the end-to-end tests, under GPU-assisted validation",
+    )
+    device, arguments = rough.take_flag(arguments)
     options, pytest_arguments = parser.parse_known_args(arguments)
+    if options.gpu_assisted:
+        device |= vulkan.GPU_ASSISTED
     toolchain = Toolchain.ensure()
     if options.sanitizers:
         run_sanitized_tests(toolchain, pytest_arguments)
         return
     build(toolchain)
-    run_tests(toolchain, pytest_arguments, everything=options.all)
+    if device:
+        run_end_to_end_tests(toolchain, pytest_arguments, device, everything=options.all)
+    else:
+        run_tests(toolchain, pytest_arguments, everything=options.all)
 
 
 def _lint(arguments: Sequence[str]) -> None:
@@ -151,13 +168,16 @@ def _fuzz(arguments: Sequence[str]) -> None:
 
 
 def _run(arguments: Sequence[str]) -> None:
+    device = rough.read_flag(arguments[0]) if arguments else {}
+    if device:
+        arguments = arguments[1:]
     if arguments[:1] == ["--"]:
         arguments = arguments[1:]
     if not arguments:
         raise DevError("./dev run needs a command, such as: ./dev run modelc devices", status=2)
     toolchain = Toolchain.ensure()
     build(toolchain, quiet=True)
-    become(arguments, toolchain.run_environment())
+    become(arguments, {**toolchain.run_environment(), **device})
 
 
 _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from . import vulkan
+from . import rough, vulkan
 from .build import build
 from .conda import ensure_environment
 from .paths import ROOT, WORKLOADS_ENVIRONMENT, build_dir
@@ -45,6 +45,23 @@ def run_sanitized_tests(toolchain: Toolchain, arguments: Sequence[str]) -> None:
         step(f"testing the runtime with -fsanitize={sanitizers}", [program, *arguments], env=env)
 
 
+def _end_to_end(toolchain: Toolchain, arguments: Sequence[str]) -> list[str]:
+    # pyproject.toml names test/e2e, which a path among the arguments then replaces.
+    parallel = ["--numprocesses=auto", "--dist=worksteal"]
+    return [*toolchain.python(), "-m", "pytest", *parallel, *arguments]
+
+
+def run_end_to_end_tests(
+    toolchain: Toolchain, arguments: Sequence[str], device: Mapping[str, str], *, everything: bool
+) -> None:
+    """Runs only that suite, with the variables in `device`."""
+    env = {**toolchain.run_environment(), **device}
+    if everything:
+        env["MODELC_TEST_ALL"] = "1"
+    if subprocess.run(_end_to_end(toolchain, arguments), env=env, cwd=ROOT, check=False).returncode:
+        raise DevError("the end-to-end tests failed")
+
+
 def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everything: bool) -> None:
     folder = build_dir()
     env = toolchain.run_environment()
@@ -68,12 +85,14 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
         suite("compiler (lit)", [toolchain.program("ninja"), "-C", str(folder), "check-modelc"])
     suite("compiler (GoogleTest)", [str(folder / "bin" / "modelc-compiler-tests")])
     suite("runtime (GoogleTest)", [str(folder / "bin" / "modelc-runtime-tests")])
-    # pyproject.toml names test/e2e, which a path among the arguments then replaces.
-    pytest = [*toolchain.python(), "-m", "pytest", *pytest_arguments]
+    pytest = _end_to_end(toolchain, pytest_arguments)
     with tempfile.TemporaryDirectory(prefix="bundles-", dir=folder) as bundles:
-        pytest += [f"--bundles={bundles}", "--numprocesses=auto", "--dist=worksteal"]
+        pytest += [f"--bundles={bundles}"]
         suite("end to end (pytest)", pytest)
         devices = vulkan.other_test_devices(toolchain.prefix, env)
+        devices["the rough device"] = rough.variables("all")
+        devices["the rough device as NVIDIA"] = rough.variables("all,-nocontrols,nvidia")
+        devices["the GPU-assisted layers"] = vulkan.GPU_ASSISTED
         for name, variables in devices.items():
             # pytest would take an argument with a space for a path.
             device = f"--other-device={name.replace(' ', '-')}"

@@ -17,6 +17,15 @@ SYSTEM_TEST_DEVICES = {
     "SwiftShader": "chromium-common",
 }
 
+# The layers add checks to each kernel, which report an access outside a binding or an allocation.
+GPU_ASSISTED = {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_KHRONOS_VALIDATION_GPUAV_ENABLE": "true",
+    "VK_KHRONOS_VALIDATION_GPUAV_SAFE_MODE": "true",
+    "VK_KHRONOS_VALIDATION_VALIDATE_CORE": "false",
+    "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error",
+}
+
 
 def driver_files(prefix: Path, env: Mapping[str, str]) -> str | None:
     """The value for VK_DRIVER_FILES, or None where the caller has chosen the drivers.
