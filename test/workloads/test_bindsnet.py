@@ -63,16 +63,39 @@ def list_tensors(network):
     return {key: x.to_dense() for key, x in found.items() if key[-1] != "s_unfold"}
 
 
+def assert_same_state(actual, expected):
+    torch.testing.assert_close(list_tensors(actual), list_tensors(expected), rtol=1e-4, atol=1e-4)
+
+
 def check(network, inputs, runs=2, **options):
     ours = modelc.bindsnet.compile(copy.deepcopy(network))
     for _ in range(runs):
         for each in (network, ours):
             each.run(copy.deepcopy(inputs), time=len(inputs["X"]) * network.dt, **options)
+        assert_same_state(ours.network, network)
         expected = list_tensors(network)
-        torch.testing.assert_close(list_tensors(ours.network), expected, rtol=1e-4, atol=1e-4)
         assert all(x.any() for key, x in expected.items() if key[::2] == ("monitor", "s"))
     assert ours.compilations == 1
     return ours
+
+
+def check_step_by_step(network, inputs):
+    """For cells that magnify a last bit a thousand times during a spike, as Izhikevich's do.
+
+    Over a run, BindsNET then differs from itself by more than the tolerance between CPUs that add
+    in another order. So both take each step from one state, and a run must equal its single steps.
+    """
+    stepped, whole = (modelc.bindsnet.compile(copy.deepcopy(network)) for _ in range(2))
+    voltages = []
+    for step in inputs["X"].split(1):
+        reference = copy.deepcopy(stepped.network)
+        for each in (reference, stepped):
+            each.run({"X": step.clone()}, time=1)
+        assert_same_state(stepped.network, reference)
+        voltages.append(stepped.Y.v.clone())
+    whole.run(inputs, time=len(voltages))
+    assert torch.equal(whole.monitors["Y"].get("v"), torch.stack(voltages))
+    assert whole.monitors["Y"].get("s").any(0).all()
 
 
 @pytest.mark.parametrize("batch", [1, 3])
@@ -92,9 +115,8 @@ def check(network, inputs, runs=2, **options):
 )
 def test_node_types(kind, options, batch):
     network = connect(nodes.Input(40), kind(12, traces=True, **options), batch=batch)
-    # Izhikevich's cells magnify rounding.
-    steps = 6 if kind is nodes.IzhikevichNodes else 30
-    check(network, {"X": spikes(40, batch=batch, steps=steps, rate=0.5)}, runs=1 + (steps > 6))
+    compare = check_step_by_step if kind is nodes.IzhikevichNodes else check
+    compare(network, {"X": spikes(40, batch=batch, rate=0.5)})
 
 
 def test_one_spike_is_a_fair_choice():
