@@ -1,5 +1,8 @@
 add_subdirectory(host)
 add_subdirectory(modelc-run)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(modelc-pipelines EXCLUDE_FROM_ALL)
+endif()
 if(MODELC_BUILD_COMPILER)
   add_subdirectory(modelc)
   add_subdirectory(modelc-operators)

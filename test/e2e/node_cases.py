@@ -7,6 +7,7 @@ imports each model, so it needs no device.
 import argparse
 import contextlib
 import io
+import os
 import re
 from pathlib import Path
 from unittest import mock
@@ -17,7 +18,11 @@ from onnx import numpy_helper
 import modelc
 import modelc.backend
 
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+# The GPU kit brings the toolchain's cases, for which the list of refusals holds.
+FOLDER = Path(
+    os.environ.get("MODELC_TEST_NODE_CASES")
+    or Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+)
 NAMES = sorted(path.name.removeprefix("test_") for path in FOLDER.iterdir())
 REFUSALS = Path(__file__).with_name("node_refusals.txt")
 HEADER = "# The node cases that modelc refuses, and why. node_cases.py writes this file.\n"

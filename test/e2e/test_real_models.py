@@ -1,35 +1,19 @@
 """Published models of other kinds than test_models.py has, against ONNX Runtime."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 
-from bench.files import ModelFiles, export_folder
-from dev.conda import ensure_environment
-from dev.paths import ROOT
+from bench.files import exported
 from harness import RUN_ALL, assert_close, check, floats, pretrained, run
 
 slow = pytest.mark.skipif(not RUN_ALL, reason="slow; set MODELC_TEST_ALL=1")
 
 
-def export(name):
-    """The benchmark's export, which needs PyTorch and so has an environment of its own."""
-    if not export_folder(name).exists():
-        python = ensure_environment(ROOT / "tools" / "bench" / "environment.yml") / "bin" / "python"
-        script = f"from bench.files import exported; exported({name!r})"
-        env = {**os.environ, "PYTHONPATH": str(ROOT / "tools")}
-        subprocess.run([python, "-s", "-c", script], env=env, stdout=sys.stderr, check=True)
-    return ModelFiles(export_folder(name))
-
-
 @slow
 @pytest.mark.parametrize("name", ["dinov2", "whisper", "distilgpt2"])
 def test_transformer(name, target):
-    files = export(name)
+    files = exported(name)
     (output,) = run(files.onnx, dict(np.load(files.inputs)), target=target)
     assert_close(output, np.load(files.expected))
 

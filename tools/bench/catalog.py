@@ -23,6 +23,8 @@ ENGINES = {
     "iree": "IREE",
     "ort-cpu": "ORT on the CPU",
 }
+# Only the GPU kit has these.
+TORCH_ENGINES = {"torch": "PyTorch", "torch-graph": "CUDA graph", "torch-cpu": "PyTorch on the CPU"}
 STARTUP_MODELS = ["resnet50"]
 STARTUP_ENGINES = ["modelc", "ncnn"]
 VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree")

@@ -30,7 +30,7 @@ def compare(model: str, options: Options) -> ModelResult:
         try:
             modelc.compile_time = _time_modelc_compile(files, options.target)
         except BenchError as error:
-            _record_failure(model, modelc, error)
+            record_failure(model, modelc, error)
     return result
 
 
@@ -46,7 +46,7 @@ def _run_rounds(result: ModelResult, files: ModelFiles, options: Options) -> Non
                 try:
                     turn = workers[name].take_turn()
                 except BenchError as error:
-                    _record_failure(result.model, engine, error)
+                    record_failure(result.model, engine, error)
                     continue
                 engine.add(turn)
                 say(
@@ -55,7 +55,7 @@ def _run_rounds(result: ModelResult, files: ModelFiles, options: Options) -> Non
                 )
 
 
-def _record_failure(model: str, engine: EngineResult, error: BenchError) -> None:
+def record_failure(model: str, engine: EngineResult, error: BenchError) -> None:
     say(f"{model}: {engine.engine} failed: {str(error).rstrip()}")
     engine.failure = str(error).partition("\n")[0]
 

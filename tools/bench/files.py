@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
-from dev.paths import cache_dir
+from dev.conda import ensure_environment
+from dev.paths import BENCH_ENVIRONMENT, ROOT, cache_dir
 from dev.process import locked, say
 
 from .programs import run_program
@@ -68,6 +69,13 @@ def cached_folder(folder: Path, fill: Callable[[Path], None], *, refresh: bool =
     return folder
 
 
+def run_in_environment(module: str, *arguments: str | Path) -> None:
+    """Runs a module with PyTorch and the peers, whichever Python this is."""
+    python = ensure_environment(BENCH_ENVIRONMENT) / "bin" / "python"
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "tools")}
+    run_program([python, "-s", "-P", "-m", module, *arguments], env=env)
+
+
 def export_folder(model: str) -> Path:
     here = Path(__file__).parent
     name = keyed_name(model, here / "networks.py", here / "export.py", here / "environment.yml")
@@ -79,14 +87,14 @@ def exported(name: str) -> ModelFiles:
 
     def export(folder: Path) -> None:
         say(f"{model}: exporting from PyTorch")
-        run_program([sys.executable, "-s", "-m", "bench.export", model, folder])
+        run_in_environment("bench.export", model, folder)
 
     source = cached_folder(export_folder(model), export)
     if not form:
         return ModelFiles(source)
 
     def translate(folder: Path) -> None:
-        run_program([sys.executable, "-s", "-m", "bench.translate", form, source, folder])
+        run_in_environment("bench.translate", form, source, folder)
 
     here = Path(__file__).parent
     key = keyed_name(form, here / "translate.py", here.parent / "formats" / f"{form}.py")

@@ -73,11 +73,11 @@ def describe(device: Device, options: Options) -> list[str]:
     peers = dict.fromkeys(_DISTRIBUTIONS[name] for name in options.engines if name != "modelc")
     versions = [f"{name} {metadata.version(name)}" for name in peers]
     if "modelc" in options.engines:
-        versions.insert(0, f"modelc {_revision()} with target {options.target}")
+        versions.insert(0, f"modelc {revision()} with target {options.target}")
     return [*describe_hardware(device), f"Versions: {', '.join(versions)}"]
 
 
-def _revision() -> str:
+def revision() -> str:
     try:
         return run_program(["git", "describe", "--always", "--dirty"], cwd=ROOT).output.strip()
     except BenchError:

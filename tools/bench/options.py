@@ -18,12 +18,14 @@ class Options:
     engines: list[str]
     rounds: int
     target: str
-    reconvert: bool
-    startup: bool
-    workloads: list[str]
+    reconvert: bool = False
+    startup: bool = False
+    workloads: Sequence[str] = ()
+    precision: str = "fp32"
+    seconds_a_turn: float = 1.5
 
 
-def _names_among(known: Collection[str]) -> Callable[[str], list[str]]:
+def names_among(known: Collection[str]) -> Callable[[str], list[str]]:
     def parse(text: str) -> list[str]:
         names = list(known) if text == "all" else text.split(",")
         if unknown := [name for name in names if name not in known]:
@@ -41,13 +43,13 @@ def parse_options(arguments: Sequence[str]) -> Options:
     )
     parser.add_argument(
         "--models",
-        type=_names_among(MODELS),
+        type=names_among(MODELS),
         metavar="A,B",
         help=f"among {', '.join(MODELS)}; or all (default: all but the three slowest)",
     )
     parser.add_argument(
         "--engines",
-        type=_names_among(ENGINES),
+        type=names_among(ENGINES),
         metavar="A,B",
         help=f"among {', '.join(ENGINES)} (default: all)",
     )
@@ -65,7 +67,7 @@ def parse_options(arguments: Sequence[str]) -> Options:
     )
     parser.add_argument(
         "--workloads",
-        type=_names_among(_WORKLOADS),
+        type=names_among(_WORKLOADS),
         nargs="?",
         const=_WORKLOADS,
         default=[],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .catalog import ENGINES, MODELS
+from .catalog import ENGINES, MODELS, TORCH_ENGINES
 from .results import CompileTime, EngineResult, ModelResult
 
 _NOTHING = "-"
@@ -12,13 +12,13 @@ _NOTHING = "-"
 
 def run_table(results: Sequence[ModelResult]) -> str:
     engines = list(results[0].engines)
-    header = ["Model", *(ENGINES[name] for name in engines)]
-    rows = [[MODELS[r.model], *(_run_cell(r.engines[name]) for name in engines)] for r in results]
+    header = ["Model", *({**ENGINES, **TORCH_ENGINES}[name] for name in engines)]
+    rows = [[MODELS[r.model], *(run_cell(r.engines[name]) for name in engines)] for r in results]
     if "modelc" in engines:
         header.append("Fastest Vulkan peer / modelc")
         for row, result in zip(rows, results):
             row.append(_ratio_cell(result))
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def compile_table(results: Sequence[ModelResult]) -> str:
@@ -38,10 +38,10 @@ def compile_table(results: Sequence[ModelResult]) -> str:
             ]
         )
     header = ["Model", "File (MB)", "modelc (s)", "modelc peak memory (MB)", "IREE (s)"]
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
-def _run_cell(result: EngineResult) -> str:
+def run_cell(result: EngineResult) -> str:
     if result.failure is not None:
         return f"failed: {result.failure}"
     if not result.counts:
@@ -68,7 +68,7 @@ def _megabytes(size: int | None) -> str:
     return f"{size / 1e6:,.1f}" if size else _NOTHING
 
 
-def _markdown(header: list[str], rows: list[list[str]]) -> str:
+def markdown(header: list[str], rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows)]
     rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
 

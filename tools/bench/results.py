@@ -9,6 +9,7 @@ from .catalog import VULKAN_PEERS
 
 _MODELC_TOLERANCE = 1e-4
 _PEER_TOLERANCE = 1e-2
+_FP16_TOLERANCE = 5e-2
 _TOO_SLOW_FACTOR = 5
 
 
@@ -35,6 +36,7 @@ class EngineResult:
     error: float = 0.0
     failure: str | None = None
     compile_time: CompileTime | None = None
+    precision: str = "fp32"
 
     def add(self, turn: Turn) -> None:
         self.seconds = min(self.seconds, turn.seconds)
@@ -44,6 +46,8 @@ class EngineResult:
     @property
     def counts(self) -> bool:
         tolerance = _MODELC_TOLERANCE if self.engine == "modelc" else _PEER_TOLERANCE
+        if self.precision == "fp16":
+            tolerance = _FP16_TOLERANCE
         return self.failure is None and math.isfinite(self.seconds) and self.error <= tolerance
 
 

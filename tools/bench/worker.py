@@ -10,7 +10,9 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
+from .catalog import TORCH_ENGINES
 from .files import ModelFiles
 from .options import Options
 from .programs import BenchError, describe_exit
@@ -24,7 +26,10 @@ class Worker:
         descriptor, name = tempfile.mkstemp(prefix=f"{engine}-", suffix=".log")
         os.close(descriptor)
         self._log = Path(name)
-        context = multiprocessing.get_context("spawn")
+        context: Any = multiprocessing.get_context(
+            # PyTorch takes seconds to import, which a server does once for all its workers.
+            "forkserver" if engine in TORCH_ENGINES else "spawn"
+        )
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(
             target=_serve, args=(far_end, self._log, engine, files, options)
@@ -33,10 +38,17 @@ class Worker:
         far_end.close()
 
     def take_turn(self) -> Turn:
-        try:
+        self.start_turn()
+        return self.finish_turn(_SECONDS_UNTIL_HUNG)
+
+    def start_turn(self) -> None:
+        with suppress(ConnectionError):  # `finish_turn` says how the process ended.
             self._pipe.send(None)
-            if not self._pipe.poll(_SECONDS_UNTIL_HUNG):
-                raise BenchError(f"no answer in {_SECONDS_UNTIL_HUNG} s")
+
+    def finish_turn(self, seconds_until_hung: float) -> Turn:
+        try:
+            if not self._pipe.poll(seconds_until_hung):
+                raise BenchError(f"no answer in {seconds_until_hung:.0f} s")
             answer: Turn | str = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join()
@@ -53,7 +65,7 @@ class Worker:
             self._process.kill()
         self._process.join()
         self._pipe.close()
-        self._log.unlink()
+        self._log.unlink(missing_ok=True)
 
 
 def _serve(pipe: Connection, log: Path, name: str, files: ModelFiles, options: Options) -> None:
@@ -64,15 +76,13 @@ def _serve(pipe: Connection, log: Path, name: str, files: ModelFiles, options: O
     pipe.recv()
     try:
         # Imported here to keep the parent small: see run_program.
-        import numpy as np
-
         from .engines import open_engine
         from .engines.base import relative_error
 
         engine = open_engine(name, files, options)
-        expected = np.load(files.expected)
+        expected = engine.read_expected()
         while True:
-            seconds, output = engine.take_turn()
+            seconds, output = engine.take_turn(options.seconds_a_turn)
             pipe.send(Turn(seconds, relative_error(output, expected), engine.compile_time))
             pipe.recv()
     except BenchError as error:

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Callable
 
 from bench.options import parse_options
+from bench.shaders.options import parse_options as parse_shader_options
 
 from . import rough, vulkan
 from .build import build, install
 from .conda import ensure_environment
 from .fuzz import FUZZERS, fuzz
 from .lint import lint
-from .paths import ROOT, WORKLOADS_ENVIRONMENT
+from .paths import BENCH_ENVIRONMENT, ROOT, TOOLCHAIN_ENVIRONMENT, WORKLOADS_ENVIRONMENT
 from .process import DevError, become
 from .testing import run_end_to_end_tests, run_sanitized_tests, run_tests
 from .toolchain import Toolchain, prepend
@@ -32,7 +33,8 @@ usage: ./dev COMMAND [ARGUMENT...]
   bench [--help]                        time modelc beside other Vulkan engines
   install PREFIX [--runtime-only]       install the programs, the runtime and its CMake package
   wheel                                 write the Python wheel to dist/
-  shaders [--help]                      build the amd family's kernels with RADV, with no GPU
+  shaders [--help]                      report what Mesa's compilers for eight GPUs make of kernels
+  gpu-kit [--help]                      write a folder that tests and times modelc on a GPU
   fuzz [NAME...] [--minutes N]          fuzz the importers and the bundle loader under sanitizers
   run [--rough[=MODES]] COMMAND...      run a command with modelc and the toolchain on its paths
 """
@@ -123,22 +125,27 @@ def _bench(arguments: Sequence[str]) -> None:
 
 
 def _shaders(arguments: Sequence[str]) -> None:
+    parse_shader_options(arguments)
     toolchain = Toolchain.ensure()
-    build(toolchain, quiet=True)
-    _become_bench(toolchain, "bench.shaders", arguments)
+    build(toolchain, targets=["modelc"], quiet=True)
+    _become_bench(toolchain, "bench.shaders", arguments, TOOLCHAIN_ENVIRONMENT)
+
+
+def _gpu_kit(arguments: Sequence[str]) -> None:
+    _become_bench(Toolchain.ensure(), "bench.kit.write", arguments, TOOLCHAIN_ENVIRONMENT)
 
 
 def _become_bench(
     toolchain: Toolchain,
     module: str,
     arguments: Sequence[str],
-    environment: Path = ROOT / "tools" / "bench" / "environment.yml",
+    environment: Path = BENCH_ENVIRONMENT,
 ) -> None:
-    """Runs in an environment of peers, which can also export the benchmark's models."""
-    peers = ensure_environment(environment)
+    """Runs a module of tools/bench with the Python of `environment`."""
+    prefix = ensure_environment(environment)
     env = toolchain.run_environment()
     prepend(env, "PYTHONPATH", ROOT / "tools")
-    become([peers / "bin" / "python", "-s", "-P", "-m", module, *arguments], env)
+    become([prefix / "bin" / "python", "-s", "-P", "-m", module, *arguments], env)
 
 
 def _install(arguments: Sequence[str]) -> None:
@@ -189,6 +196,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "install": _install,
     "wheel": _wheel,
     "shaders": _shaders,
+    "gpu-kit": _gpu_kit,
     "fuzz": _fuzz,
     "run": _run,
 }

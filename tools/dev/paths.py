@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+TOOLCHAIN_ENVIRONMENT = ROOT / "environment.yml"
+BENCH_ENVIRONMENT = ROOT / "tools" / "bench" / "environment.yml"
 WORKLOADS_ENVIRONMENT = ROOT / "test" / "workloads" / "environment.yml"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import vulkan
 from .conda import ensure_environment
-from .paths import ROOT, build_dir
+from .paths import TOOLCHAIN_ENVIRONMENT, build_dir
 
 
 def prepend(env: dict[str, str], name: str, *folders: Path) -> None:
@@ -22,7 +22,7 @@ class Toolchain:
 
     @classmethod
     def ensure(cls) -> Toolchain:
-        return cls(ensure_environment(ROOT / "environment.yml"))
+        return cls(ensure_environment(TOOLCHAIN_ENVIRONMENT))
 
     def program(self, name: str) -> str:
         return str(self.prefix / "bin" / name)

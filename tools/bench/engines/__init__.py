@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ..catalog import TORCH_ENGINES
 from ..files import ModelFiles
 from ..options import Options
 from .base import Engine, InProcessEngine
@@ -16,13 +17,22 @@ def open_engine(name: str, files: ModelFiles, options: Options) -> Engine:
 
         from .modelc_engine import Modelc
 
-        bundle = modelc.compile(files.source, caffemodel=files.caffemodel, target=options.target)
+        bundle = modelc.compile(
+            files.source,
+            caffemodel=files.caffemodel,
+            target=options.target,
+            precision=options.precision,
+        )
         return Modelc(files, bundle)
     if name == "iree":
         from .iree_engine import Iree
 
         return Iree(files, reconvert=options.reconvert)
-    return _open_peer(name, files, reconvert=options.reconvert)
+    if name in TORCH_ENGINES:
+        from .torch_engine import Torch
+
+        return Torch(files, name, options.precision)
+    return _open_peer(name, files, reconvert=options.reconvert, precision=options.precision)
 
 
 def load_engine(name: str, files: ModelFiles, bundle: Path) -> InProcessEngine:
@@ -33,14 +43,14 @@ def load_engine(name: str, files: ModelFiles, bundle: Path) -> InProcessEngine:
         from .modelc_engine import Modelc
 
         return Modelc(files, modelc.load(bundle))
-    return _open_peer(name, files, reconvert=False)
+    return _open_peer(name, files, reconvert=False, precision="fp32")
 
 
-def _open_peer(name: str, files: ModelFiles, *, reconvert: bool) -> InProcessEngine:
+def _open_peer(name: str, files: ModelFiles, *, reconvert: bool, precision: str) -> InProcessEngine:
     if name == "ncnn":
         from .ncnn_engine import Ncnn
 
-        return Ncnn(files, reconvert=reconvert)
+        return Ncnn(files, reconvert=reconvert, precision=precision)
     from .onnxruntime_engine import OnnxRuntime
 
     providers = {"ort-webgpu": "WebGpuExecutionProvider", "ort-cpu": "CPUExecutionProvider"}

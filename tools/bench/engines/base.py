@@ -14,7 +14,6 @@ from ..results import CompileTime
 
 Array = NDArray[Any]
 
-_SECONDS_A_TURN = 1.5
 _LEAST_RUNS_A_TURN = 2  # The very first run also builds pipelines.
 
 
@@ -22,11 +21,16 @@ class Engine(ABC):
     def __init__(self, files: ModelFiles) -> None:
         with np.load(files.inputs) as archive:
             self.inputs: dict[str, Array] = dict(archive)
+        self.expected_file = files.expected
         self.compile_time: CompileTime | None = None
 
+    def read_expected(self) -> Array:
+        expected: Array = np.load(self.expected_file)
+        return expected
+
     @abstractmethod
-    def take_turn(self) -> tuple[float, Array]:
-        """Runs the model a few times. Returns the least seconds a run, and the last output."""
+    def take_turn(self, seconds: float) -> tuple[float, Array]:
+        """Runs the model for about `seconds`. Returns the least time of a run, and its output."""
 
 
 class InProcessEngine(Engine):
@@ -34,9 +38,9 @@ class InProcessEngine(Engine):
     def run(self) -> Array:
         """Uploads the inputs, runs the model and downloads its output."""
 
-    def take_turn(self) -> tuple[float, Array]:
+    def take_turn(self, seconds: float) -> tuple[float, Array]:
         times: list[float] = []
-        while len(times) < _LEAST_RUNS_A_TURN or sum(times) < _SECONDS_A_TURN:
+        while len(times) < _LEAST_RUNS_A_TURN or sum(times) < seconds:
             start = time.perf_counter()
             output = self.run()
             times.append(time.perf_counter() - start)

@@ -47,7 +47,7 @@ class Iree(Engine):
         for name, array in self.inputs.items():
             np.save(folder / f"{name}.npy", array)
 
-    def take_turn(self) -> tuple[float, Array]:
+    def take_turn(self, seconds: float) -> tuple[float, Array]:
         # Every process starts cold, so repeat unless one run dwarfs the cost of starting.
         if self._best_seconds is None:
             self._best_seconds, output = self._benchmark(repeats=1)

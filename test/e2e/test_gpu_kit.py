@@ -1,0 +1,103 @@
+"""The machinery of ./dev gpu-kit: files without their weights, deadlines, and skips."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import modelc
+from bench.kit import hollow
+from bench.kit.hollow import Seeded, hollow_out, restore
+from bench.kit.stage import OutOfTime, Stage
+from bench.programs import BenchError
+
+
+def test_seeded_values_are_pinned():
+    """A kit is written with one NumPy, and restored with another."""
+    assert Seeded("w", (3,), 1).make().tolist() == [
+        -1.6394435167312622,
+        -1.1522514820098877,
+        0.4653617739677429,
+    ]
+    values = Seeded("w", (300, 300), 0.02).make()
+    assert (values.mean(), values.std()) == pytest.approx((0, 0.02), abs=2e-4)
+
+
+def test_a_hollow_archive_restores_every_byte(tmp_path):
+    matrix, halves = Seeded("a", (301, 200), 0.5), Seeded("b", (7, 11, 130), 1, "float16")
+    start = matrix.make().tobytes()[:100]
+    contents = {
+        "model": b"head" + matrix.make().tobytes() + b"x" + matrix.make().T.tobytes() + start,
+        "inner/model": halves.make().tobytes(),
+        "empty": b"",
+    }
+    (tmp_path / "given/inner").mkdir(parents=True)
+    for name, content in contents.items():
+        (tmp_path / "given" / name).write_bytes(content)
+    hollow_out(tmp_path / "given", [matrix, halves], tmp_path / "model.zip")
+    assert (tmp_path / "model.zip").stat().st_size < 1000
+    restore(tmp_path / "model.zip", tmp_path / "restored")
+    assert {name: (tmp_path / "restored" / name).read_bytes() for name in contents} == contents
+
+
+def test_other_weights_are_refused(tmp_path, monkeypatch):
+    (tmp_path / "given").mkdir()
+    matrix = Seeded("a", (40, 40), 1)
+    matrix.make().tofile(tmp_path / "given/model")
+    hollow_out(tmp_path / "given", [matrix], tmp_path / "model.zip")
+    monkeypatch.setattr(Seeded, "make", lambda self: np.ones(self.shape, np.float32))
+    with pytest.raises(BenchError, match="did not come back"):
+        restore(tmp_path / "model.zip", tmp_path / "restored")
+    monkeypatch.setattr(hollow, "_MOST_KEPT_BYTES", 1000)
+    with pytest.raises(BenchError, match="not the seeded ones"):
+        hollow_out(tmp_path / "given", [matrix], tmp_path / "model.zip")
+
+
+def test_the_deadline_ends_a_command_and_its_children(tmp_path):
+    stage = Stage(tmp_path, tmp_path, tmp_path, time.time() + 1, {}, [], [], "native")
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        script = "import os, time; pipe = open('pipe', 'w'); os.fork(); time.sleep(3600)"
+        with pytest.raises(OutOfTime):
+            stage.call([sys.executable, "-c", script], cwd=tmp_path)
+        # The pipe ends once no process holds it.
+        os.set_blocking(pipe.fileno(), True)
+        assert pipe.read() == b""
+    with pytest.raises(OutOfTime):
+        stage.call([sys.executable, "-c", ""])
+
+
+SUITE = """
+import subprocess, modelc
+def test_tool(): subprocess.run(["a-tool-that-is-missing"])
+def test_subgroups():
+    raise modelc.Error("target 'cpu' needs 8 lanes in a subgroup, but the device has 32")
+def test_file(): open("a-file-that-is-missing")
+def test_own_module(): import modelc.missing
+def test_refusal():
+    raise modelc.Error("target 'nvidia' needs 32 lanes in a subgroup, but the device has 8")
+"""
+
+
+def test_only_what_needs_the_toolchain_skips(tmp_path):
+    (tmp_path / "test_some.py").write_text(SUITE)
+    (tmp_path / "test_module.py").write_text("import cv2.missing")
+    command = [sys.executable, "-m", "pytest", "-p", "without_toolchain", "--junitxml=report.xml"]
+    here = Path(__file__).parent
+    path = [here, here.parents[1] / "tools", Path(modelc.__file__).parents[1]]
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))}
+    subprocess.run(command, cwd=tmp_path, env=env, check=False)
+    cases = ElementTree.parse(tmp_path / "report.xml").iter("testcase")
+    assert {case.get("name"): case[0].tag for case in cases} == {
+        "test_module": "skipped",
+        "test_tool": "skipped",
+        "test_subgroups": "skipped",
+        "test_file": "failure",
+        "test_own_module": "failure",
+        "test_refusal": "failure",
+    }

@@ -1,0 +1,142 @@
+"""Prints the tables. A refused model or a crashed driver is a result, unless --require is given."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from dev.process import DevError, say
+
+from ..catalog import MODELS, ONNX_MODELS
+from ..files import exported
+from ..programs import BenchError, describe_exit
+from . import report
+from .figures import occupancy_unit, read_figures
+from .gpus import GPUS
+from .mesa import Launcher, Mesa
+from .options import parse_options
+from .pipelines import Refused, build_kernels, read_profile
+
+
+def _modelc(*arguments: str | Path) -> str:
+    done = subprocess.run(["modelc", *arguments], capture_output=True, text=True, errors="replace")
+    if done.returncode == 1:
+        raise Refused(done.stderr.strip().removeprefix("error: "))
+    if done.returncode != 0:
+        raise BenchError(f"modelc: {describe_exit(done.returncode)}\n{done.stderr.strip()}")
+    return done.stdout
+
+
+def _describe_kernels(
+    gpu: str, launcher: Launcher, bundle: Path, seconds: int
+) -> list[report.Kernel]:
+    programs = json.loads(_modelc("inspect", bundle, "--json"))["programs"]
+    if len(programs) != 1:
+        raise BenchError(f"{bundle} has {len(programs)} programs, and may have only one")
+    program, kernels = programs[0], []
+    for index, folder in enumerate(build_kernels(launcher, bundle, program, seconds)):
+        uses = [dispatch for dispatch in program["dispatches"] if dispatch["kernel"] == index]
+        figures = read_figures(GPUS[gpu].driver.name, folder)
+        kernels.append(
+            {
+                **program["kernels"][index],
+                "tiling": uses[0]["tiling"] if uses else "",
+                "nodes": [node for dispatch in uses for node in dispatch["nodes"]],
+                "dispatches": len(uses),
+                "operations": sum(dispatch["operations"] for dispatch in uses),
+                "multiply_add_share": report.shares_of(figures.get("main_loop")),
+                **figures,
+                "folder": str(folder),
+            }
+        )
+    return kernels
+
+
+def _measure(
+    gpu: str, launcher: Launcher, models: dict[str, Path], options: argparse.Namespace
+) -> list[report.Result]:
+    driver, profile = GPUS[gpu].driver, read_profile(launcher)
+    results = []
+    with tempfile.TemporaryDirectory() as scratch:
+        profile_file, compiled = Path(scratch, f"{gpu}.json"), Path(scratch, "model.mcb")
+        profile_file.write_text(json.dumps(profile))
+        target = {"family": driver.family, "profile": profile_file}.get(options.target)
+        for name, file in models.items():
+            result: dict[str, Any] = {
+                "gpu": gpu,
+                "gpu_title": GPUS[gpu].title,
+                "driver": driver.name,
+                "mesa": launcher.mesa_version,
+                "profile": profile,
+                "occupancy_unit": occupancy_unit(driver.name),
+                "model": MODELS.get(name, name),
+                "failure": None,
+                "kernels": [],
+            }
+            bundle = file if file.suffix.lower() == ".mcb" else compiled
+            try:
+                if bundle is compiled:
+                    flags = [f"--target={target or options.target}", *options.flags]
+                    _modelc("compile", file, "-o", bundle, *flags)
+                result["kernels"] = _describe_kernels(gpu, launcher, bundle, options.seconds)
+            except Refused as refusal:
+                result["failure"] = f"refused: {refusal}"
+            say(f"{result['gpu_title']}: {result['model']}")
+            results.append(result)
+    return results
+
+
+def _print_tables(results: list[report.Result], options: argparse.Namespace) -> None:
+    for result in results:
+        if options.kernels and result["kernels"]:
+            print(f"{result['gpu_title']}, {result['model']}:\n\n{report.kernel_table(result)}\n")
+    versions = ", ".join(dict.fromkeys(result["mesa"] for result in results))
+    print(f"Mesa {versions}, with {' '.join([f'--target={options.target}', *options.flags])}:\n")
+    print(report.summary_table(results))
+    if failures := report.list_failures(results):
+        print("", *(f"- {failure}" for failure in failures), sep="\n")
+
+
+def main(options: argparse.Namespace) -> int:
+    architectures = dict.fromkeys(GPUS[gpu].driver.architecture for gpu in options.gpus)
+    mesas = {each: Mesa.ensure(each, update=options.update) for each in architectures}
+    models = {n: exported(n).onnx if n in ONNX_MODELS else Path(n) for n in options.models}
+
+    def measure(gpu: str) -> list[report.Result]:
+        launcher = mesas[GPUS[gpu].driver.architecture].launcher_for(GPUS[gpu])
+        try:
+            return _measure(gpu, launcher, models, options)
+        except BenchError as error:
+            raise BenchError(f"{GPUS[gpu].title}: {error}") from None
+
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        # The slowest, under QEMU, come last in the table and start first.
+        jobs = {gpu: pool.submit(measure, gpu) for gpu in reversed(options.gpus)}
+        results = [result for gpu in options.gpus for result in jobs[gpu].result()]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if options.json:
+        print(json.dumps({"target": options.target, "flags": options.flags, "results": results}))
+    else:
+        _print_tables(results, options)
+    is_unmet = bool(report.list_failures(results))
+    if options.require == "no-spills":
+        is_unmet |= any(report.spills(kernel) for each in results for kernel in each["kernels"])
+    return int(bool(options.require) and is_unmet)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(parse_options(sys.argv[1:])))
+    except (BenchError, DevError, OSError, subprocess.TimeoutExpired) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
