@@ -59,7 +59,8 @@ def test_other_weights_are_refused(tmp_path, monkeypatch):
 
 
 def test_the_deadline_ends_a_command_and_its_children(tmp_path):
-    stage = Stage(tmp_path, tmp_path, tmp_path, time.time() + 1, {}, [], [], "native")
+    gpu = {"kind": "discrete GPU"}
+    stage = Stage(tmp_path, tmp_path, tmp_path, time.time() + 1, gpu, [], [], "native")
     os.mkfifo(tmp_path / "pipe")
     with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
         script = "import os, time; pipe = open('pipe', 'w'); os.fork(); time.sleep(3600)"

@@ -15,8 +15,14 @@ import validation
 from dev.paths import build_dir
 
 OPTIONAL_MODULES = {"ai_edge_litert", "cv2", "flatbuffers", "huggingface_hub", "PIL", "scipy"}
-# These are about the toolchain and the build, or use a library of the build through the linker.
-NEED_THE_BUILD = {"test_dev.py", "test_install.py", "test_guard_pages.py"}
+# These are about the toolchain, or reach the build folder in a way that no error shows.
+NEED_THE_BUILD = {
+    "test_compatibility.py": ("test_symbols", "test_c_program"),
+    "test_dev.py": "test_",
+    "test_gpu_assisted.py": "test_",
+    "test_guard_pages.py": "test_",
+    "test_install.py": "test_",
+}
 # The `cpu` family is for lavapipe's subgroups, which no GPU need have.
 WRONG_SUBGROUPS = r"target 'cpu' needs \d+ lanes in a subgroup|'cpu' family needs subgroups of"
 
@@ -76,5 +82,5 @@ def pytest_collection_modifyitems(config, items):
     part, count = map(int, config.option.part.split("/"))
     items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % count == part - 1]
     for item in items:
-        if item.path.name in NEED_THE_BUILD:
+        if item.name.startswith(NEED_THE_BUILD.get(item.path.name, ())):
             item.add_marker(pytest.mark.skip(reason="needs the toolchain"))

@@ -149,6 +149,8 @@ def main(arguments: list[str]) -> int:
     stage.out.mkdir(parents=True, exist_ok=True)
     (stage.out / "machine.txt").write_text(_describe(stage, facts))
     say(f"ready on {stage.device['name']} after {time.time() - facts['started']:.1f} s")
+    # The tests take the samples that they take in the checkout.
+    os.environ.setdefault("MODELC_TEST_ROTATION", str(int(facts["commit"][:6], 16)))
     runners = {
         "tests": lambda: run_tests(stage, options.part, options.rest),
         "bench": lambda: run_benchmark(stage, options.rounds),

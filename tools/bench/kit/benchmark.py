@@ -25,7 +25,6 @@ from . import decoding
 from .stage import DECODER, Stage
 
 _SECONDS_A_TURN = 0.2
-_SECONDS_UNTIL_HUNG = 120
 _TORCH_MODULES = ("torch", "timm", "transformers")
 
 
@@ -96,9 +95,8 @@ def _compare(stage: Stage, model: str, options: Options) -> ModelResult:
         workers = {n: stack.enter_context(closing(Worker(n, files, options))) for n in engines}
 
         def finish_turn(name: str, *, counts: bool) -> None:
-            patience = math.inf if stage.is_software else _SECONDS_UNTIL_HUNG
             try:
-                turn = workers[name].finish_turn(min(stage.seconds_left(), patience))
+                turn = workers[name].finish_turn(stage.seconds_until_hung())
             except BenchError as error:
                 stage.seconds_left()
                 record_failure(model, engines[name], error)

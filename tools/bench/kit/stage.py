@@ -26,6 +26,7 @@ DECODER = "decoder"
 KIT_MODELS = [*ONNX_MODELS, DECODER]
 PRECISIONS = ["fp32", "fp16"]
 PROMPT_TOKENS, GENERATED_TOKENS = 128, 32
+_SECONDS_HUNG = 120
 _DECODER_FLAGS = (
     "--state=past.*=present.*",
     f"--dim=count=1..{PROMPT_TOKENS}",
@@ -61,17 +62,22 @@ class Stage:
             raise OutOfTime
         return left
 
+    def seconds_until_hung(self) -> float:
+        """One engine that hangs must not take the others' time. A software device is that slow."""
+        return self.seconds_left() if self.is_software else min(self.seconds_left(), _SECONDS_HUNG)
+
     def call(
         self, command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
     ) -> str:
         """The standard output of a command that must succeed before the deadline."""
-        seconds = self.seconds_left()
+        seconds = self.seconds_until_hung()
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile() as errors:
             with started(command, cwd=cwd, env=env, stdout=output, stderr=errors) as child:
                 try:
                     status = child.wait(seconds)
                 except subprocess.TimeoutExpired:
-                    raise OutOfTime from None
+                    self.seconds_left()
+                    raise BenchError(f"no answer in {seconds:.0f} s") from None
             output.seek(0)
             errors.seek(0)
             if status != 0:

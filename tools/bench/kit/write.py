@@ -145,6 +145,7 @@ def _fill(kit: Path, options: argparse.Namespace) -> None:
     facts = {
         "id": uuid.uuid4().hex[:12],
         "revision": revision(),
+        "commit": run_program(["git", "rev-parse", "HEAD"], cwd=ROOT).output.strip(),
         "python": options.python,
         "models": options.models,
         "llama.cpp": _LLAMA.version("llama.cpp-tools") if DECODER in options.models else None,
