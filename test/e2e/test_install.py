@@ -119,6 +119,31 @@ def test_library_prints_nothing_and_keeps_no_global_state(prefix):
     assert re.findall(r" O \.(?:bss|data(?!\.rel\.ro)).*", table) == []
 
 
+def test_a_driver_gets_nothing_from_the_programs_libraries(tmp_path):
+    """lavapipe needs libstdc++, zlib, zstd and SPIRV-Tools, and the programs bring all four."""
+    install = ["--install", build_dir(), "--prefix", tmp_path / "first", "--component", "compiler"]
+    call(CMAKE, *install, "--strip")
+    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+    for name in ("modelc", "modelc-run"):
+        log = tmp_path / f"{name}-bindings"
+        tracing = {"LD_DEBUG": "bindings", "LD_BIND_NOW": "1", "LD_DEBUG_OUTPUT": str(log)}
+        call(prefix / "bin" / name, "devices", env={**SYSTEM, **tracing})
+        [written] = tmp_path.glob(f"{log.name}.*")
+        pairs = set(re.findall(r"binding file (.*) \[0\] to (.*) \[0\]", written.read_text()))
+        ours = {path for pair in pairs for path in pair if path.startswith(str(prefix))}
+        assert {
+            (user, owner) for user, owner in pairs if owner in ours and user not in ours
+        } == set()
+        borrowed = {Path(owner).name for user, owner in pairs if user in ours and owner not in ours}
+        assert all(re.fullmatch(SYSTEM_LIBRARIES, library) for library in borrowed)
+        assert "libstdc++.so.6" in {Path(owner).name for _, owner in pairs}
+    # The renamed libraries still work, exceptions included.
+    model = ROOT / "samples/digits/digits.onnx"
+    call(prefix / "bin/modelc", "compile", model, "-o", tmp_path / "m.mcb", "--self-check")
+    line = [prefix / "bin/modelc-run", "run", tmp_path / "m.mcb", f"--input={model}"]
+    assert subprocess.run(line, env=SYSTEM, capture_output=True).returncode == 1
+
+
 def test_find_package_serves_a_c_project(prefix, bundle, tmp_path):
     get = "find_package(modelc 0.1 REQUIRED)"
     for app in build_c_project(tmp_path, get, f"-DCMAKE_PREFIX_PATH={prefix}"):

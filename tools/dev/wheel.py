@@ -33,7 +33,7 @@ modelc = modelc.nengo:Simulator
 """
 # The toolchain's packages whose code is in the wheel.
 _BUNDLED = "llvmdev mlir spirv-tools onnx libprotobuf libabseil flatbuffers libzlib zstd"
-_BUNDLED += " libpng libjpeg-turbo"
+_BUNDLED += " libpng libjpeg-turbo libexif miniz nlohmann_json"
 
 
 def _version() -> str:
@@ -91,14 +91,11 @@ def _write_dist_info(toolchain: Toolchain, folder: Path) -> None:
 
 
 def _replace_links(package: Path) -> None:
-    """A wheel holds no links. The compiler needs its libraries only under their links' names."""
+    """A wheel holds no links."""
     links = {path: path.resolve() for path in package.rglob("*") if path.is_symlink()}
     for link, target in links.items():
         link.unlink()
         shutil.copy(target, link)
-    for target in set(links.values()):
-        if target.parent == (package / "lib" / "modelc").resolve():
-            target.unlink()
 
 
 def make_wheel(toolchain: Toolchain, destination: Path) -> Path:
