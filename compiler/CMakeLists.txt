@@ -1,5 +1,6 @@
 find_package(Protobuf REQUIRED CONFIG)
 find_package(ONNX REQUIRED CONFIG)
+find_package(nlohmann_json 3.11 REQUIRED CONFIG)
 find_package(SPIRV-Tools-opt REQUIRED CONFIG)
 
 set(LLVM_TARGET_DEFINITIONS Passes.td)
@@ -35,7 +36,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(modelc-compiler STATIC ${sources})
 add_dependencies(modelc-compiler modelc-passes-tablegen)
 target_link_libraries(modelc-compiler
-  PUBLIC modelc-dialects PRIVATE modelc-importers modelc-schema SPIRV-Tools-opt)
+  PUBLIC modelc-dialects PRIVATE modelc-importers modelc-schema nlohmann_json::nlohmann_json SPIRV-Tools-opt)
 target_precompile_headers(modelc-compiler PRIVATE <compiler/Precompiled.h>)
 set_source_files_properties(Driver/Compile.cpp PROPERTIES
   COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")

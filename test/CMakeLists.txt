@@ -13,6 +13,9 @@ if(NOT MODELC_BUILD_COMPILER)
 endif()
 add_subdirectory(compiler)
 add_subdirectory(rough)
+# modelc-run as a phone gets it.
+add_executable(modelc-run-standalone ${PROJECT_SOURCE_DIR}/tools/modelc-run/Main.cpp)
+target_link_libraries(modelc-run-standalone PRIVATE modelc-host-standalone)
 add_library(modelc-guard-pages MODULE e2e/GuardPages.cpp)
 target_link_libraries(modelc-guard-pages PRIVATE ${CMAKE_DL_LIBS})
 

@@ -65,6 +65,16 @@ void lower(ModuleOp module, decltype(buildPipeline) build, Stage last, WeightSto
   });
 }
 
+/// The command line has checked the files that it names. These are the others.
+void refuseOverwriting(const CompileOptions &options, std::set<std::string> sources) {
+  for (const std::string &target : options.targets)
+    sources.insert(getProfilePath(target));
+  for (const std::string &source : sources)
+    if (llvm::sys::fs::equivalent(source, options.outputPath))
+      refuse("the output '{0}' is a file that the command reads: '{1}'", options.outputPath,
+             source);
+}
+
 /// The model, lowered for each target.
 struct Lowered {
   WeightStore weights;
@@ -82,7 +92,7 @@ Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
   graph.hasFloat64 = llvm::all_of(targets, [](auto target) { return target.has("float64"); });
   Builder builder(graph);
   options.progress(0, "reading the model");
-  importModel(builder, source, options.inputs, options.keep);
+  refuseOverwriting(options, importModel(builder, source, options.inputs, options.keep));
   graph.finish();
   try {
     if (CompileOptions wider = options; widenDefaults(graph, wider.inputs))
@@ -183,9 +193,6 @@ ModelSource openSource(const CompileOptions &options) {
   ModelSource source{options.modelPath, mapFile(options.modelPath), {}, options.signature};
   if (!options.caffemodelPath.empty())
     source.caffemodel = mapFile(options.caffemodelPath);
-  for (const std::string &path : {options.modelPath, options.caffemodelPath})
-    if (llvm::sys::fs::equivalent(path, options.outputPath))
-      refuse("the output '{0}' is the model itself", options.outputPath);
   return source;
 }
 
@@ -249,7 +256,7 @@ void compile(const CompileOptions &options) {
       print(module, options.emit, stream);
   };
   if (options.outputPath.empty())
-    write(llvm::outs());
+    writeStandardOutput(write);
   else
     replaceFile(options.outputPath, write);
 }

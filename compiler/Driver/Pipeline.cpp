@@ -38,7 +38,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createSplitGathers());
   graph.addPass(createFoldConstants());
   if (options.precision.weightBits != 0)
-    graph.addPass(createQuantizeWeights(options.weights, options.precision.weightBits));
+    graph.addPass(createQuantizeWeights(options.weights, options.precision));
   graph.addPass(createFormDispatches({.fuse = options.fuse, .taps = options.taps}));
   graph.addPass(createUpdateStates());
   if (options.precision.half)

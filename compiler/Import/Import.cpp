@@ -7,16 +7,19 @@
 
 namespace modelc {
 
-void importModel(Builder &builder, const ModelSource &source, const InputOverrides &overrides,
-                 const std::vector<std::string> &keep) {
+std::set<std::string> importModel(Builder &builder, const ModelSource &source,
+                                  const InputOverrides &overrides,
+                                  const std::vector<std::string> &keep) {
   std::string_view text = source.file.data;
   bool isTFLite = looksLikeTFLite(text);
   if (!isTFLite)
     refuseLookalikes(text);
   if (!source.signature.empty() && !isTFLite)
     refuse("--signature goes only with a TFLite model");
-  if (!isTFLite && looksLikePrototxt(text))
-    return importCaffe(builder, source.file, source.caffemodel, overrides, keep);
+  if (!isTFLite && looksLikePrototxt(text)) {
+    importCaffe(builder, source.file, source.caffemodel, overrides, keep);
+    return {};
+  }
   if (source.caffemodel && looksLikePrototxt(source.caffemodel->data))
     refuse("this is not a prototxt, but the file given to --caffemodel is: the two are swapped\n"
            "  note: the command is 'modelc compile deploy.prototxt --caffemodel FILE'");
@@ -25,9 +28,10 @@ void importModel(Builder &builder, const ModelSource &source, const InputOverrid
            "  note: the command is 'modelc compile deploy.prototxt --caffemodel FILE'");
   if (source.caffemodel)
     refuse("--caffemodel goes only with a Caffe prototxt, and this is not one");
-  if (isTFLite)
-    return importTFLite(builder, source.file, source.signature, overrides, keep);
-  importOnnx(builder, source.file, source.path, overrides, keep);
+  if (!isTFLite)
+    return importOnnx(builder, source.file, source.path, overrides, keep);
+  importTFLite(builder, source.file, source.signature, overrides, keep);
+  return {};
 }
 
 } // namespace modelc

@@ -16,8 +16,10 @@ struct ModelSource {
 };
 
 /// Tells the format by the content. A Refusal lists every node that cannot be built. `keep`, unless
-/// it is empty, replaces the model's outputs.
-void importModel(Builder &builder, const ModelSource &source, const InputOverrides &overrides,
-                 const std::vector<std::string> &keep);
+/// it is empty, replaces the model's outputs. Returns the paths of the other files that the model
+/// names.
+std::set<std::string> importModel(Builder &builder, const ModelSource &source,
+                                  const InputOverrides &overrides,
+                                  const std::vector<std::string> &keep);
 
 } // namespace modelc

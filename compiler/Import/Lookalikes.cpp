@@ -1,6 +1,7 @@
 #include "compiler/Import/Lookalikes.h"
 
 #include "compiler/Support/Error.h"
+#include "compiler/Support/Text.h"
 
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/FileSystem.h"
@@ -51,7 +52,8 @@ void refuseLookalikes(std::string_view content) {
     refuse("the file is empty");
   if (text.starts_with("version https://git-lfs"))
     refuse("this is a Git LFS pointer, not a model\n  note: fetch the model with 'git lfs pull'");
-  llvm::StringRef start = text.take_front(256).ltrim("\xEF\xBB\xBF \t\r\n");
+  std::string decoded = decodeText(text.take_front(256));
+  llvm::StringRef start = llvm::StringRef(decoded).ltrim();
   if (start.starts_with_insensitive("<!doctype") || start.starts_with_insensitive("<html"))
     refuse("this is an HTML page, not a model\n  note: the download probably failed");
   if (text.starts_with("modelc\r\n"))

@@ -7,10 +7,33 @@
 #include "llvm/Support/Path.h"
 
 #include <csignal>
+#include <cstdio>
 
 namespace fs = llvm::sys::fs;
 
 namespace modelc {
+
+static std::error_code writeTo(int descriptor,
+                               llvm::function_ref<void(llvm::raw_pwrite_stream &)> write) {
+#ifdef SIGXFSZ
+  // LLVM's temporary files install a handler that ends the program.
+  std::signal(SIGXFSZ, SIG_IGN);
+#endif
+  llvm::raw_fd_ostream stream(descriptor, /*shouldClose=*/false);
+  // The stream aborts the program if it is destroyed with an error.
+  auto forgive = llvm::make_scope_exit([&] {
+    stream.flush();
+    stream.clear_error();
+  });
+  write(stream);
+  stream.flush();
+  return stream.error();
+}
+
+void writeStandardOutput(llvm::function_ref<void(llvm::raw_pwrite_stream &)> write) {
+  if (std::error_code error = writeTo(fileno(stdout), write))
+    refuse("cannot write to standard output: {0}", error.message());
+}
 
 void replaceFile(const std::string &path,
                  llvm::function_ref<void(llvm::raw_pwrite_stream &)> write) {
@@ -31,20 +54,7 @@ void replaceFile(const std::string &path,
   if (!temporary)
     check(errorToErrorCode(temporary.takeError()));
   auto discard = llvm::make_scope_exit([&] { consumeError(temporary->discard()); });
-#ifdef SIGXFSZ
-  // A limit on file size is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-#endif
-
-  llvm::raw_fd_ostream stream(temporary->FD, /*shouldClose=*/false);
-  // The stream aborts the program if it is destroyed with an error.
-  auto forgive = llvm::make_scope_exit([&] {
-    stream.flush();
-    stream.clear_error();
-  });
-  write(stream);
-  stream.flush();
-  check(stream.error());
+  check(writeTo(temporary->FD, write));
   discard.release();
   check(errorToErrorCode(temporary->keep(destination)));
 }

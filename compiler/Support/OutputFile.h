@@ -10,4 +10,7 @@ namespace modelc {
 void replaceFile(const std::string &path,
                  llvm::function_ref<void(llvm::raw_pwrite_stream &)> write);
 
+/// Refuses if that fails, as on a closed pipe.
+void writeStandardOutput(llvm::function_ref<void(llvm::raw_pwrite_stream &)> write);
+
 } // namespace modelc

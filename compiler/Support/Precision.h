@@ -15,6 +15,8 @@ struct Precision {
   bool half = false;
   /// 8 or 4 to quantise weights, and else 0.
   int64_t weightBits = 0;
+  /// Stores the quantised weights as floats again. `verify` checks the unpacking kernels by that.
+  bool widensWeights = false;
 
   /// With `half`, the layers that stay in f32.
   std::set<std::string> fullLayers;

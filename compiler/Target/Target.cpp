@@ -3,67 +3,15 @@
 #include "compiler/Support/Bytes.h"
 #include "compiler/Support/Error.h"
 #include "compiler/Support/Suggestion.h"
+#include "compiler/Target/Profile.h"
 #include "compiler/Target/TileTables.h"
 #include "dialects/Kernel/Kernel.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/JSON.h"
 
 namespace modelc {
 namespace {
-
-/// No side of a matrix, and no subgroup, is larger.
-constexpr int64_t kMaxCount = 1024;
-
-/// The defaults are what Vulkan 1.1 guarantees.
-struct Profile {
-  int64_t version = 1;
-  std::string family = "portable";
-  int64_t subgroupSize = 0, workgroupSize = 128, sharedBytes = 16384, storageBuffers = 4;
-  int64_t bindingBytes = 128 << 20;
-  std::vector<std::string> features;
-  /// The rows, columns and depth of each cooperative product of f16 into f32.
-  std::vector<std::vector<int64_t>> matrices;
-
-  bool has(std::string_view feature) const { return llvm::is_contained(features, feature); }
-};
-
-bool fromJSON(const llvm::json::Value &value, Profile &profile, llvm::json::Path path) {
-  llvm::json::ObjectMapper object(value, path);
-  return object && object.map("version", profile.version) && object.map("family", profile.family) &&
-         object.map("subgroup_size", profile.subgroupSize) &&
-         object.map("max_workgroup_size", profile.workgroupSize) &&
-         object.map("shared_memory_bytes", profile.sharedBytes) &&
-         object.map("storage_buffers", profile.storageBuffers) &&
-         object.map("binding_bytes", profile.bindingBytes) &&
-         object.map("features", profile.features) &&
-         object.mapOptional("matrices", profile.matrices);
-}
-
-Profile parseProfile(llvm::StringRef text, const std::string &source) {
-  // Editors on Windows add a byte-order mark.
-  text.consume_front("\xEF\xBB\xBF");
-  // The parser recurses, and a profile nests only three deep.
-  if (text.count('[') + text.count('{') > 100)
-    refuse("'{0}' is not a device profile", source);
-  llvm::Expected<Profile> profile = llvm::json::parse<Profile>(text, "profile");
-  if (!profile)
-    refuse("'{0}' is not a device profile: {1}", source, toString(profile.takeError()));
-  if (profile->version != 1)
-    refuse("'{0}' is a profile of version {1}, but this compiler reads version 1", source,
-           profile->version);
-  Profile least;
-  if (profile->workgroupSize < least.workgroupSize || profile->sharedBytes < least.sharedBytes ||
-      profile->storageBuffers < least.storageBuffers || profile->bindingBytes < least.bindingBytes)
-    refuse("'{0}' has limits below those that Vulkan guarantees", source);
-  auto isCount = [](int64_t count) { return count >= 1 && count <= kMaxCount; };
-  for (const std::vector<int64_t> &shape : profile->matrices)
-    if (shape.size() != 3 || !llvm::all_of(shape, isCount) || !isCount(profile->subgroupSize))
-      refuse("'{0}' is not a device profile: a matrix needs three sizes and a subgroup size",
-             source);
-  return *profile;
-}
 
 /// What the family's devices of the last few years have in common.
 Profile getDefaultProfile(std::string_view family) {
@@ -130,14 +78,27 @@ Profile findProfile(const std::string &name, const NativeProfile &nativeProfile)
   return parseProfile(mapFile(name).data, name);
 }
 
+/// The family of FAMILY@DEVICE, and the device. Any other name is all device.
+std::pair<std::string, std::string> splitTarget(const std::string &name) {
+  auto [prefix, device] = llvm::StringRef(name).split('@');
+  if (hasTable(prefix) && !device.empty())
+    return {prefix.str(), device.str()};
+  return {"", name};
+}
+
 } // namespace
+
+std::string getProfilePath(const std::string &name) {
+  std::string device = splitTarget(name).second;
+  return hasTable(device) || device == "native" ? "" : device;
+}
 
 base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &name,
                                const NativeProfile &nativeProfile) {
-  auto [prefix, device] = llvm::StringRef(name).split('@');
-  bool mixed = hasTable(prefix) && !device.empty();
-  Profile profile = findProfile(mixed ? device.str() : name, nativeProfile);
-  const Family *family = &getFamily(mixed ? prefix.str() : profile.family);
+  auto [prefix, device] = splitTarget(name);
+  bool mixed = !prefix.empty();
+  Profile profile = findProfile(device, nativeProfile);
+  const Family *family = &getFamily(mixed ? prefix : profile.family);
   bool fitsSimd = profile.has("subgroup_basic") && profile.has("subgroup_shuffle") &&
                   llvm::isPowerOf2_64(profile.subgroupSize) &&
                   profile.subgroupSize * 4 <= kernel::kMaxOverreadBytes;

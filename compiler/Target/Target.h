@@ -11,4 +11,7 @@ using NativeProfile = std::function<std::string()>;
 base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &name,
                                const NativeProfile &nativeProfile);
 
+/// The file that `resolveTarget` reads for this name. Empty if it reads none.
+std::string getProfilePath(const std::string &name);
+
 } // namespace modelc

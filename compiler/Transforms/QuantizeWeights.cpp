@@ -8,6 +8,7 @@
 #include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Constants.h"
+#include "compiler/Transforms/Quantized.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
 #include "compiler/Weights/Quantizer.h"
@@ -112,8 +113,9 @@ Value quantize(graph::ConstantOp weight, Axes channel, int64_t bits, WeightStore
 class QuantizeWeights : public impl::QuantizeWeightsBase<QuantizeWeights> {
 public:
   using QuantizeWeightsBase::QuantizeWeightsBase;
-  QuantizeWeights(WeightStore *store, int64_t bits)
-      : QuantizeWeightsBase({.bits = bits}), store(store) {}
+  QuantizeWeights(WeightStore *store, const Precision &precision)
+      : QuantizeWeightsBase({.bits = precision.weightBits}), store(store),
+        widens(precision.widensWeights) {}
 
 private:
   void runOnOperation() override {
@@ -137,16 +139,22 @@ private:
           use.set(copies[channel]);
       }
     }
+    if (widens)
+      getOperation().walk([](graph::DequantizeOp op) {
+        expandDequantization(op);
+        op.erase();
+      });
     eraseDeadOps(getOperation());
   }
 
   WeightStore *store = nullptr;
+  bool widens = false;
 };
 
 } // namespace
 
-std::unique_ptr<Pass> createQuantizeWeights(WeightStore *store, int64_t bits) {
-  return std::make_unique<QuantizeWeights>(store, bits);
+std::unique_ptr<Pass> createQuantizeWeights(WeightStore *store, const Precision &precision) {
+  return std::make_unique<QuantizeWeights>(store, precision);
 }
 
 } // namespace modelc

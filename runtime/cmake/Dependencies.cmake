@@ -10,6 +10,7 @@ else()
   set(cache $ENV{HOME}/.cache/modelc-dev)
 endif()
 file(GLOB toolchains ${cache}/modelc-*)
+set(MODELC_TOOLCHAINS ${toolchains} CACHE INTERNAL "")
 
 find_program(MODELC_FLATC flatc PATHS ${toolchains} PATH_SUFFIXES bin NO_CMAKE_FIND_ROOT_PATH)
 # Generated code accepts only the headers of its own release, which lie beside flatc.

@@ -110,7 +110,7 @@ TEST(DeviceProfile, IsOneLineOfJson) {
                           .storage_buffers = 32,
                           .binding_bytes = 4294967295,
                           .features = MODELC_FEATURE_INT64 | MODELC_FEATURE_SUBGROUP_BALLOT};
-  EXPECT_EQ(host::describeProfile(info).str(),
+  EXPECT_EQ(host::formatJson(host::describeProfile(info)),
             R"({"version":1,"name":"A \"quoted\" GPU","family":"amd","subgroup_size":64,)"
             R"("max_workgroup_size":1024,"shared_memory_bytes":65536,"storage_buffers":32,)"
             R"("binding_bytes":4294967295,"features":["int64","subgroup_ballot"]})");

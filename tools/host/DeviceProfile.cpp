@@ -54,14 +54,45 @@ Json describeProfile(const modelc_device_info &device) {
   for (const auto &shape : std::span(device.matrix_shapes, device.matrix_shape_count))
     if (shape.operand_type == MODELC_TYPE_FLOAT16 && shape.result_type == MODELC_TYPE_FLOAT32)
       shapes.push_back({shape.m, shape.n, shape.k});
-  return shapes.empty() ? profile : profile.add("matrices", shapes);
+  if (!shapes.empty())
+    profile["matrices"] = shapes;
+  return profile;
+}
+
+std::string_view describeKind(modelc_device_kind kind) {
+  switch (kind) {
+  case MODELC_DEVICE_KIND_INTEGRATED:
+    return "integrated GPU";
+  case MODELC_DEVICE_KIND_DISCRETE:
+    return "discrete GPU";
+  case MODELC_DEVICE_KIND_VIRTUAL:
+    return "virtual GPU";
+  case MODELC_DEVICE_KIND_SOFTWARE:
+    return "software device";
+  case MODELC_DEVICE_KIND_OTHER:
+    break;
+  }
+  return "other device";
+}
+
+std::string formatVulkanVersion(uint32_t version) {
+  return concat(version >> 22 & 0x7F, ".", version >> 12 & 0x3FF);
+}
+
+Json describeDevice(const modelc_device_info &device) {
+  return Json::object({{"index", device.index},
+                       {"name", device.name},
+                       {"default", device.is_default != 0},
+                       {"kind", describeKind(device.kind)},
+                       {"vulkan", formatVulkanVersion(device.api_version)},
+                       {"profile", describeProfile(device)}});
 }
 
 ProfileResult queryDeviceProfile(const std::string &selector) {
   try {
     Owned<modelc_device> device = openDevice(selector);
     const modelc_device_info &info = *modelc_device_get_info(device.get());
-    return {.json = describeProfile(info).str(),
+    return {.json = formatJson(describeProfile(info)),
             .isSoftware = info.kind == MODELC_DEVICE_KIND_SOFTWARE};
   } catch (const Refusal &refusal) {
     return {.error = refusal.what()};

@@ -17,7 +17,13 @@ std::string_view familyOf(const modelc_device_info &device);
 
 std::vector<std::string> featureNamesOf(const modelc_device_info &device);
 
+/// Such as "discrete GPU", and such as "1.3".
+std::string_view describeKind(modelc_device_kind kind);
+std::string formatVulkanVersion(uint32_t version);
+
 Json describeProfile(const modelc_device_info &device);
+/// An entry of `devices --json`, which holds the profile.
+Json describeDevice(const modelc_device_info &device);
 
 /// Exactly one of `json` and `error` is empty.
 struct ProfileResult {

@@ -44,6 +44,18 @@ std::map<std::string, int64_t> sizesOf(const Arguments &arguments, const Option 
   return sizes;
 }
 
+unsigned countOf(const Arguments &arguments, const Option &option, unsigned otherwise) {
+  constexpr int64_t kLargest = 200'000;
+  std::optional<std::string> text = arguments.value(option.name);
+  if (!text)
+    return otherwise;
+  std::optional<int64_t> count = parseCount(*text);
+  if (!count || *count < 1 || *count > kLargest)
+    throw UsageError(
+        concat(option.name, " takes a number from 1 to ", kLargest, ", not '", *text, "'"));
+  return static_cast<unsigned>(*count);
+}
+
 Owned<modelc_bundle> openBundle(const std::string &path, const modelc_bundle_options *options) {
   return own<modelc_bundle>(modelc_bundle_open_file, path.c_str(), options);
 }

@@ -35,6 +35,9 @@ std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &
 /// The values of an option that takes NAME=N.
 std::map<std::string, int64_t> sizesOf(const Arguments &arguments, const Option &option);
 
+/// The value of an option that takes a number of at least 1.
+unsigned countOf(const Arguments &arguments, const Option &option, unsigned otherwise);
+
 Owned<modelc_bundle> openBundle(const std::string &path,
                                 const modelc_bundle_options *options = nullptr);
 

@@ -1,6 +1,7 @@
 #include "host/Timing.h"
 
 #include <algorithm>
+#include <numeric>
 
 #ifdef _WIN32
 #include <windows.h>
@@ -38,6 +39,14 @@ double percentile(std::vector<double> samples, unsigned percent) {
   std::ranges::sort(samples);
   size_t rank = (samples.size() * percent + 99) / 100;
   return samples[std::max<size_t>(rank, 1) - 1];
+}
+
+std::vector<std::pair<std::string_view, double>>
+summarizeTimes(const std::vector<double> &samples) {
+  auto at = [&](unsigned percent) { return percentile(samples, percent); };
+  double mean = std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
+  return {{"p50", at(50)}, {"p90", at(90)},  {"p99", at(99)},
+          {"min", at(0)},  {"max", at(100)}, {"mean", mean}};
 }
 
 } // namespace modelc::host

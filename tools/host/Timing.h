@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 namespace modelc::host {
@@ -32,6 +33,9 @@ std::vector<double> measure(Budget budget, const std::function<void()> &work);
 
 /// The smallest sample that at least `percent` of them do not exceed. There must be one.
 double percentile(std::vector<double> samples, unsigned percent);
+
+/// Percentiles, extremes and the mean, by name.
+std::vector<std::pair<std::string_view, double>> summarizeTimes(const std::vector<double> &samples);
 
 } // namespace modelc::host
 

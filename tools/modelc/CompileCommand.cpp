@@ -136,6 +136,7 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
     if (weights != "int8" && weights != "int4")
       throw UsageError("--weights takes int8 or int4, not '" + *weights + "'");
     options.precision.weightBits = weights == "int8" ? 8 : 4;
+    options.precision.widensWeights = arguments.has("--widen-weights");
   }
   return options;
 }
@@ -165,7 +166,11 @@ Command compileCommand() {
       .operand = "MODEL",
       .summary = "Compile an ONNX, TFLite or Caffe model to a bundle",
       .options =
-          {{.name = "--output", .shortName = "-o", .value = "FILE", .help = "The bundle to write"},
+          {{.name = "--output",
+            .shortName = "-o",
+            .value = "FILE",
+            .help = "The bundle to write",
+            .writes = true},
            {.name = "--caffemodel", .value = "FILE", .help = "The weights of a Caffe prototxt"},
            {.name = "--signature",
             .value = "KEY",
@@ -217,6 +222,7 @@ Command compileCommand() {
             .help = "Print graph, kernel, spirv or schedule instead of writing a bundle"},
            {.name = "--force-tiling", .value = "TABLE:ROW", .hidden = true},
            {.name = "--tap", .value = "NAME", .repeats = true, .hidden = true},
+           {.name = "--widen-weights", .hidden = true},
            {.name = "--no-fusion", .hidden = true},
            {.name = "--no-buffer-reuse", .hidden = true}},
       .examples = {"model.onnx -o model.mcb",

@@ -1,12 +1,10 @@
 #include "CompileCommand.h"
-#include "LibraryCodecs.h"
 #include "TuneCommand.h"
 #include "VerifyCommand.h"
 #include "host/Commands/Commands.h"
 
 int main(int argc, char **argv) {
   using namespace modelc::host;
-  codecs = getLibraryCodecs();
   std::vector<Command> commands = runtimeCommands();
   commands.insert(commands.begin(),
                   {compileCommand(), verifyCommand(), tuneCommand(), convertInputsCommand()});

@@ -3,6 +3,7 @@
 #include "compiler/Builder/Images.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
+#include "host/Files/Inputs.h"
 #include "host/Files/Npy.h"
 #include "host/Files/Npz.h"
 #include "host/GeneratedInputs.h"
@@ -71,6 +72,7 @@ public:
       throw Refusal("the model has no output to check");
     for (Tensor tensor : request.given) {
       const modelc_tensor_info &info = findPort(tensor.name);
+      tensor.name = info.name;
       adoptRawType(tensor, info.type);
       if (tensor.type != info.type)
         throw Refusal(concat(request.path, ": '", tensor.name, "' has type ",
@@ -130,6 +132,8 @@ private:
       for (const modelc_tensor_info *info : infos)
         if (names.emplace_back(info->name) == name)
           return *info;
+    if (const modelc_tensor_info *only = findOnlyInput(*bundle); only && name == kUnnamedArray)
+      return *only;
     throw Refusal(concat(request.path, ": '", name, "' is neither an input nor an output",
                          "\n  note: those are ", listNames(names)));
   }

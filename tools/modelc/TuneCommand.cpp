@@ -16,7 +16,8 @@ constexpr Option kOutputOption = {.name = "--output",
                                   .shortName = "-o",
                                   .value = "FILE",
                                   .help = "The tuning file to write",
-                                  .required = true};
+                                  .required = true,
+                                  .writes = true};
 constexpr Option kTargetOption = {
     .name = "--target", .value = "NAME", .help = "As for compile, but the default is native"};
 constexpr Option kAtOption = {.name = "--at",
@@ -46,6 +47,8 @@ int tune(const Arguments &arguments) {
                       .inputs = InputFiles(arguments),
                       .candidates = countOf(arguments, kCandidatesOption, 12),
                       .tolerance = isExact ? 1e-4 : 1e-2};
+  for (const std::string &path : request.folder.listFiles())
+    arguments.refuseOverwriting(path);
   std::optional<TrialRunner> runner;
   if (!exported)
     runner.emplace(request.folder, arguments);

@@ -18,9 +18,9 @@
 namespace modelc::host {
 namespace {
 
-constexpr std::array<std::string_view, 10> kCompileOptions = {
-    "--caffemodel", "--signature", "--target",  "--dim",     "--shape",
-    "--const",      "--precision", "--samples", "--weights", "--tuning"};
+constexpr std::array<std::string_view, 13> kCompileOptions = {
+    "--caffemodel", "--signature", "--target",    "--dim",     "--shape",   "--const", "--state",
+    "--image",      "--keep",      "--precision", "--samples", "--weights", "--tuning"};
 
 // Python puts the working folder first on its path, where a file could hide a package.
 constexpr const char *kScript = R"(import sys
@@ -40,10 +40,7 @@ int verify(const Arguments &arguments) {
   asCompile.options.erase("--tolerance");
   parseCompileOptions(asCompile);
 
-  Json options = Json::object({});
-  for (const auto &[name, values] : arguments.options)
-    options.add(name, values);
-  std::string request = Json::object({{"model", arguments.operand}, {"options", options}}).str();
+  std::string request = formatJson({{"model", arguments.operand}, {"options", arguments.options}});
   const char *chosen = std::getenv("MODELC_PYTHON");
   const char *python = chosen ? chosen : "python3";
   execlp(python, python, "-c", kScript, request.c_str(), nullptr);
@@ -72,7 +69,7 @@ Command verifyCommand() {
        .help = "The error that passes, as a share of the largest value; 1e-3 for fp32"},
       {.name = "--export",
        .value = "DIR",
-       .help = "Write the case for `modelc-run` on another machine"},
+       .help = "Write the case for `modelc-run check` on another machine"},
       kDeviceOption,
       kJsonOption};
   for (const Option &option : compileCommand().options)

@@ -4,6 +4,7 @@
 #include "compiler/Builder/ModelPorts.h"
 #include "compiler/Import/Caffe/Layer.h"
 #include "compiler/Import/Caffe/Network.h"
+#include "compiler/Support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
 

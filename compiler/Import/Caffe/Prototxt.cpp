@@ -1,11 +1,11 @@
 #include "compiler/Import/Caffe/Prototxt.h"
 
 #include "compiler/Support/Error.h"
+#include "compiler/Support/Text.h"
 
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
 
 namespace modelc::caffe {
 namespace {
@@ -241,23 +241,10 @@ void Field::refuseUnread() const {
   }
 }
 
-std::string decodeText(std::string_view content) {
-  llvm::StringRef text = content;
-  llvm::ArrayRef<char> bytes(text.data(), text.size());
-  std::string decoded;
-  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, decoded))
-    return decoded;
-  text.consume_front("\xEF\xBB\xBF");
-  return text.str();
-}
-
 Field parsePrototxt(std::string_view content) {
   if (content.size() > kMaxBytes)
     refuse("a prototxt cannot be larger than {0} MiB", kMaxBytes >> 20);
   std::string text = decodeText(content);
-  // A comment runs to a line feed, which old Macs do not write.
-  if (text.find('\n') == std::string::npos)
-    std::ranges::replace(text, '\r', '\n');
   return Parser(text).parse();
 }
 

@@ -49,8 +49,6 @@ private:
   mutable Use use = Use::None;
 };
 
-/// UTF-8 with no byte-order mark, from that or from UTF-16.
-std::string decodeText(std::string_view content);
 Field parsePrototxt(std::string_view content);
 
 } // namespace modelc::caffe

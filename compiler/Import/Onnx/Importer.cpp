@@ -79,8 +79,9 @@ void dropUnneeded(std::vector<DeclaredInput> &inputs, const onnx::GraphProto &gr
 
 } // namespace
 
-void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
-                const InputOverrides &overrides, const std::vector<std::string> &keep) {
+std::set<std::string> importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
+                                 const InputOverrides &overrides,
+                                 const std::vector<std::string> &keep) {
   ModelFile file(bytes, path);
   grantSteps(builder, bytes.data.size());
   const onnx::GraphProto &graph = file.getProto().graph();
@@ -110,6 +111,7 @@ void importOnnx(Builder &builder, const Bytes &bytes, const std::string &path,
     if (tensor.asList())
       refuse("output '{0}': it is a sequence or an optional, and outputs must be tensors", name);
   ports.addOutputs(names, outputs);
+  return file.listExternalFiles();
 }
 
 } // namespace modelc

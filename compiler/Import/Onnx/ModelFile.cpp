@@ -64,6 +64,27 @@ Bytes readTypedField(const TensorProto &tensor, ElementType type) {
   }
 }
 
+/// Tensors lie in graphs, attributes, subgraphs and functions, so every message is searched.
+void collectLocations(const google::protobuf::Message &message, std::set<std::string> &locations) {
+  if (const auto *tensor = google::protobuf::DynamicCastMessage<TensorProto>(&message)) {
+    for (const onnx::StringStringEntryProto &entry : tensor->external_data())
+      if (entry.key() == "location")
+        locations.insert(entry.value());
+    return;
+  }
+  const google::protobuf::Reflection &reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor *> fields;
+  reflection.ListFields(message, &fields);
+  for (const auto *field : fields) {
+    if (!field->message_type())
+      continue;
+    if (!field->is_repeated())
+      collectLocations(reflection.GetMessage(message, field), locations);
+    for (int at = 0; field->is_repeated() && at < reflection.FieldSize(message, field); ++at)
+      collectLocations(reflection.GetRepeatedMessage(message, field, at), locations);
+  }
+}
+
 } // namespace
 
 ElementType convertElementType(int64_t code) {
@@ -96,6 +117,14 @@ ModelFile::ModelFile(const Bytes &file, const std::string &path)
     refuse("the file has no graph: it is not an ONNX model, or it is truncated");
   if (proto->opset_import().empty())
     refuse("the model names no opset: it is probably truncated");
+}
+
+std::set<std::string> ModelFile::listExternalFiles() const {
+  std::set<std::string> locations, paths;
+  collectLocations(*proto, locations);
+  for (const std::string &location : locations)
+    paths.insert(folder / std::filesystem::path(location).lexically_normal());
+  return paths;
 }
 
 Bytes ModelFile::readExternal(Builder &builder, const TensorProto &tensor,

@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 namespace modelc::onnx_import {
 
@@ -16,6 +17,8 @@ public:
   ModelFile(const Bytes &file, const std::string &path);
 
   const onnx::ModelProto &getProto() const { return *proto; }
+  /// The files of all its tensors, whether or not they are read.
+  std::set<std::string> listExternalFiles() const;
   Tensor readTensor(Builder &builder, const onnx::TensorProto &tensor);
 
 private:

@@ -10,7 +10,6 @@
 #include "host/Timing.h"
 
 #include <iostream>
-#include <numeric>
 
 namespace modelc::host {
 
@@ -29,8 +28,10 @@ constexpr Option kWarmupOption = {.name = "--warmup",
                                   .help =
                                       "Untimed runs after the first; the default is 0.2 s of them"};
 constexpr Option kProfileOption = {.name = "--profile", .help = "Also time each dispatch"};
-constexpr Option kTraceOption = {
-    .name = "--trace", .value = "FILE", .help = "Write the dispatches of a run for Perfetto"};
+constexpr Option kTraceOption = {.name = "--trace",
+                                 .value = "FILE",
+                                 .help = "Write the dispatches of a run for Perfetto",
+                                 .writes = true};
 
 Budget budgetOf(const Arguments &arguments, const Option &option, int64_t least, Budget otherwise) {
   std::optional<std::string> text = arguments.value(option.name);
@@ -41,15 +42,6 @@ Budget budgetOf(const Arguments &arguments, const Option &option, int64_t least,
     throw UsageError(
         concat(option.name, " takes a number of at least ", least, ", not '", *text, "'"));
   return {static_cast<size_t>(*runs), 0};
-}
-
-/// In seconds, by name.
-std::vector<std::pair<std::string_view, double>>
-summarizeTimes(const std::vector<double> &samples) {
-  auto at = [&](unsigned percent) { return percentile(samples, percent); };
-  double mean = std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
-  return {{"p50", at(50)}, {"p90", at(90)},  {"p99", at(99)},
-          {"min", at(0)},  {"max", at(100)}, {"mean", mean}};
 }
 
 struct Results {
@@ -79,16 +71,16 @@ void print(const Results &results) {
 }
 
 Json describe(const Results &results, const modelc_bundle &bundle, size_t program) {
-  Json::Items inputs;
+  Json inputs = Json::array();
   for (const Tensor &input : results.inputs)
     inputs.push_back(Json::object({{"name", input.name},
                                    {"type", modelc_type_name(input.type)},
                                    {"shape", input.shape},
                                    {"generated", inputs.size() >= results.givenCount}}));
   auto describeTimes = [](const std::vector<double> &samples) {
-    Json times = Json::object({});
+    Json times = Json::object();
     for (auto [name, seconds] : summarizeTimes(samples))
-      times.add(name, seconds * 1e3);
+      times[std::string(name)] = seconds * 1e3;
     return times;
   };
   return Json::object({{"bundle_id", identify(bundle)},
@@ -153,11 +145,12 @@ int bench(const Arguments &arguments) {
   if (showsProfile || trace)
     profile = profileDispatches(model, viewsOf(results.inputs), runs);
   if (trace)
-    writeFile(*trace, {describeAsTrace(profile, results.device).str(), "\n"});
+    writeFile(*trace, {formatJson(describeAsTrace(profile, results.device)), "\n"});
   if (arguments.has(kJsonOption.name)) {
     Json document = describe(results, *bundle, info.program_index);
-    std::cout << (showsProfile ? document.add("dispatches", describe(profile)) : document).str()
-              << "\n";
+    if (showsProfile)
+      document["dispatches"] = describe(profile);
+    std::cout << formatJson(document) << "\n";
     return kExitSuccess;
   }
   print(results);

@@ -14,7 +14,7 @@ namespace {
 
 template <typename Vector, typename Describe>
 Json describeEach(const Vector *items, Describe describe) {
-  Json::Items described;
+  Json described = Json::array();
   for (uint32_t index = 0; index < flatbuffers::VectorLength(items); ++index)
     described.push_back(describe(*items->Get(index)));
   return described;
@@ -40,7 +40,7 @@ size_t countWaits(const flatbuffers::Vector<flatbuffers::Offset<schema::Step>> &
 }
 
 Json describeTensor(const schema::Bundle &bundle, const schema::Tensor &tensor) {
-  Json::Items shape;
+  Json shape = Json::array();
   for (uint32_t size : *tensor.shape()) {
     std::string formula = formatExpression(bundle, size);
     std::optional<int64_t> number = parseCount(formula);
@@ -51,7 +51,7 @@ Json describeTensor(const schema::Bundle &bundle, const schema::Tensor &tensor) 
                     {"type", modelc_type_name(static_cast<modelc_type>(tensor.type()))},
                     {"shape", shape}});
   if (tensor.scale() != 0)
-    described.add("scale", double{tensor.scale()}).add("zero_point", tensor.zero_point());
+    described.update({{"scale", tensor.scale()}, {"zero_point", tensor.zero_point()}});
   return described;
 }
 

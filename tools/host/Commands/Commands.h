@@ -11,10 +11,12 @@ Command runCommand();
 Command benchCommand();
 Command inspectCommand();
 Command devicesCommand();
+Command checkCommand();
 Command trialsCommand();
 
 inline std::vector<Command> runtimeCommands() {
-  return {runCommand(), benchCommand(), inspectCommand(), devicesCommand(), trialsCommand()};
+  return {runCommand(),     benchCommand(), inspectCommand(),
+          devicesCommand(), checkCommand(), trialsCommand()};
 }
 
 } // namespace modelc::host

@@ -14,46 +14,18 @@ namespace {
 constexpr Option kProfileOption = {
     .name = "--profile", .help = "Print one device's profile, which --target takes as a file"};
 
-std::string_view describe(modelc_device_kind kind) {
-  switch (kind) {
-  case MODELC_DEVICE_KIND_INTEGRATED:
-    return "integrated GPU";
-  case MODELC_DEVICE_KIND_DISCRETE:
-    return "discrete GPU";
-  case MODELC_DEVICE_KIND_VIRTUAL:
-    return "virtual GPU";
-  case MODELC_DEVICE_KIND_SOFTWARE:
-    return "software device";
-  case MODELC_DEVICE_KIND_OTHER:
-    break;
-  }
-  return "other device";
-}
-
-std::string formatVersion(uint32_t version) {
-  return concat(version >> 22 & 0x7F, ".", version >> 12 & 0x3FF);
-}
-
-Json describeDevice(const modelc_device_info &device) {
-  return Json::object({{"index", device.index},
-                       {"name", device.name},
-                       {"default", device.is_default != 0},
-                       {"kind", describe(device.kind)},
-                       {"vulkan", formatVersion(device.api_version)},
-                       {"profile", describeProfile(device)}});
-}
-
 void printDevice(const modelc_device_info &device) {
   std::vector<std::string> features = featureNamesOf(device);
   std::cout << device.index << ": " << device.name << (device.is_default ? " (default)" : "")
-            << "\n   " << describe(device.kind) << ", Vulkan " << formatVersion(device.api_version)
-            << ", family " << familyOf(device) << ", subgroups of " << device.subgroup_size
+            << "\n   " << describeKind(device.kind) << ", Vulkan "
+            << formatVulkanVersion(device.api_version) << ", family " << familyOf(device)
+            << ", subgroups of " << device.subgroup_size
             << "\n   features: " << (features.empty() ? "none" : join(features)) << "\n";
 }
 
 int devices(const Arguments &arguments) {
   std::function<void(const modelc_device_info &)> show = printDevice;
-  Json::Items listed;
+  Json listed = Json::array();
   if (arguments.has(kJsonOption.name))
     show = [&](const modelc_device_info &info) { listed.push_back(describeDevice(info)); };
   if (arguments.has(kDeviceOption.name) || arguments.has(kProfileOption.name)) {
@@ -61,7 +33,7 @@ int devices(const Arguments &arguments) {
     const modelc_device_info &info = *modelc_device_get_info(device.get());
     if (arguments.has(kProfileOption.name)) {
       noteIfSoftware(info);
-      std::cout << describeProfile(info).str() << "\n";
+      std::cout << formatJson(describeProfile(info)) << "\n";
       return kExitSuccess;
     }
     show(info);
@@ -73,7 +45,7 @@ int devices(const Arguments &arguments) {
         &show));
   }
   if (arguments.has(kJsonOption.name))
-    std::cout << Json::object({{"devices", listed}}).str() << "\n";
+    std::cout << formatJson(Json::object({{"devices", listed}})) << "\n";
   return kExitSuccess;
 }
 

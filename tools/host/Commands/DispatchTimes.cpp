@@ -74,28 +74,29 @@ void printProfile(const Profile &profile) {
 }
 
 Json describe(const Profile &profile) {
-  Json::Items dispatches;
+  Json dispatches = Json::array();
   for (const DispatchTimes &dispatch : profile.medians)
     dispatches.push_back(Json::object({{"index", dispatch.index},
                                        {"node", dispatch.node},
                                        {"tiling", dispatch.tiling},
-                                       {"operations", dispatch.operations},
+                                       {"operations", std::llround(dispatch.operations)},
                                        {"ms", dispatch.seconds * 1e3}}));
   return dispatches;
 }
 
 Json describeAsTrace(const Profile &profile, std::string_view device) {
-  Json::Items events = {Json::object({{"ph", "M"},
-                                      {"name", "process_name"},
-                                      {"pid", 1},
-                                      {"tid", 1},
-                                      {"args", Json::object({{"name", device}})}})};
+  Json events = Json::array({Json::object({{"ph", "M"},
+                                           {"name", "process_name"},
+                                           {"pid", 1},
+                                           {"tid", 1},
+                                           {"args", Json::object({{"name", device}})}})});
   // Whole nanoseconds, so that rounding makes no launch overlap the next.
   double start = 0;
   for (const DispatchTimes &launch : profile.launches) {
     double length = std::floor(launch.seconds * 1e9);
-    Json details = Json::object(
-        {{"dispatch", launch.index}, {"tiling", launch.tiling}, {"operations", launch.operations}});
+    Json details = Json::object({{"dispatch", launch.index},
+                                 {"tiling", launch.tiling},
+                                 {"operations", std::llround(launch.operations)}});
     events.push_back(Json::object({{"ph", "X"},
                                    {"cat", "dispatch"},
                                    {"name", launch.node},

@@ -10,15 +10,16 @@
 
 #include <array>
 #include <charconv>
-#include <filesystem>
 #include <iostream>
 
 namespace modelc::host {
 
 namespace {
 
-constexpr Option kHtmlOption = {
-    .name = "--html", .value = "FILE", .help = "Write one page that needs no other file"};
+constexpr Option kHtmlOption = {.name = "--html",
+                                .value = "FILE",
+                                .help = "Write one page that needs no other file",
+                                .writes = true};
 constexpr Option kProfileOption = {.name = "--profile",
                                    .value = "FILE",
                                    .help = "Show there the times from `bench --profile --json`"};
@@ -140,13 +141,19 @@ void printBundle(const std::string &path, const modelc_bundle &handle) {
     printProgram(bundle, index);
 }
 
-/// The page parses it, and says so if it cannot.
-std::string readProfile(const std::string &path, const modelc_bundle &bundle) {
-  std::string text = readFile(path);
-  if (text.find(identify(bundle)) == std::string::npos ||
-      text.find("\"dispatches\"") == std::string::npos)
+Json readProfile(const std::string &path, const modelc_bundle &bundle) {
+  Json profile = readJson(path);
+  if (profile["bundle_id"] != identify(bundle) || !profile["dispatches"].is_array())
     throw Refusal(concat(path, ": not a profile of this bundle\n"
                                "  note: `modelc bench BUNDLE --profile --json` prints one"));
+  return profile;
+}
+
+/// With a '<', a name could end the script element that holds the data.
+std::string formatForPage(const Json &data) {
+  std::string text;
+  for (char letter : formatJson(data))
+    text += letter == '<' ? "\\u003c" : std::string(1, letter);
   return text;
 }
 
@@ -162,22 +169,19 @@ int inspect(const Arguments &arguments) {
   Json document = describeBundle(arguments.operand, *bundle);
   if (loaded) {
     const modelc_model_info &info = *modelc_model_get_info(loaded->model.get());
-    document.add("choice",
-                 Json::object({{"device", modelc_device_get_info(loaded->device.get())->name},
-                               {"program", info.program_index},
-                               {"reason", info.reason}}));
+    document["choice"] = {{"device", modelc_device_get_info(loaded->device.get())->name},
+                          {"program", info.program_index},
+                          {"reason", info.reason}};
   }
-  if (std::error_code ignored;
-      page && std::filesystem::equivalent(*page, arguments.operand, ignored))
-    throw Refusal(concat("the page '", *page, "' is the bundle itself"));
   if (page) {
     Json data = Json::object(
-        {{"bundle", document}, {"profile", profile ? readProfile(*profile, *bundle) : ""}});
+        {{"bundle", document}, {"profile", profile ? readProfile(*profile, *bundle) : Json()}});
     size_t gap = kPage.find(kPageData);
-    writeFile(*page, {kPage.substr(0, gap), data.str(), kPage.substr(gap + kPageData.size())});
+    writeFile(*page,
+              {kPage.substr(0, gap), formatForPage(data), kPage.substr(gap + kPageData.size())});
   }
   if (arguments.has(kJsonOption.name)) {
-    std::cout << document.str() << "\n";
+    std::cout << formatJson(document) << "\n";
   } else if (!page) {
     printBundle(arguments.operand, *bundle);
     if (loaded)

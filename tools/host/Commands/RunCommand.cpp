@@ -1,12 +1,11 @@
+#include "host/Cases/Comparison.h"
 #include "host/Commands/Commands.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
 #include "host/Files/Npy.h"
-#include "host/Files/Npz.h"
 #include "host/Loading.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -29,7 +28,7 @@ constexpr Option kToleranceOption = {
     .help = "The error that passes, as a share of the largest value; default 1e-3"};
 
 double parseTolerance(const Arguments &arguments) {
-  std::string text = arguments.value(kToleranceOption.name).value_or("1e-3");
+  std::string text = arguments.value(kToleranceOption.name).value_or(concat(kDefaultCaseTolerance));
   char *end = nullptr;
   double share = std::strtod(text.c_str(), &end);
   if (*end != '\0' || !(share >= 0))
@@ -38,26 +37,18 @@ double parseTolerance(const Arguments &arguments) {
 }
 
 int compare(std::span<const modelc_tensor> outputs, const std::string &path, double tolerance) {
-  std::vector<Tensor> expected = readNpz(path);
   std::optional<std::string> first;
-  for (const modelc_tensor &output : outputs) {
-    auto found = std::ranges::find(expected, output.name, &Tensor::name);
-    if (found == expected.end())
-      throw Refusal(concat(path, ": the archive has no array '", output.name, "'"));
-    double error = measureError(output, found->view());
-    // Quantised values are bytes, which round as floats do.
-    bool rounds =
-        isFloat(output.type) || output.type == MODELC_TYPE_INT8 || output.type == MODELC_TYPE_UINT8;
-    bool agrees = error <= (rounds ? tolerance : 0);
-    std::cout << output.name << (agrees ? ": agrees" : ": departs") << ", error " << error << "\n";
+  for (const auto &[name, error, agrees] : compareWithFile(outputs, path, tolerance)) {
+    std::cout << name << (agrees ? ": agrees" : ": departs") << ", error " << error << "\n";
     if (!agrees && !first)
-      first = output.name;
+      first = name;
   }
   return first ? reportError(concat("'", *first, "' is the first output that departs from ", path))
                : kExitSuccess;
 }
 
-void writeOutputs(std::span<const modelc_tensor> outputs, const std::filesystem::path &folder) {
+void writeOutputs(std::span<const modelc_tensor> outputs, const std::filesystem::path &folder,
+                  const Arguments &arguments) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error)
@@ -67,6 +58,8 @@ void writeOutputs(std::span<const modelc_tensor> outputs, const std::filesystem:
   for (const modelc_tensor &output : outputs)
     names.emplace_back(output.name);
   std::vector<std::string> files = npyFileNames(names);
+  for (const std::string &file : files)
+    arguments.refuseOverwriting((folder / file).string());
   for (size_t index = 0; index < outputs.size(); ++index) {
     std::string path = (folder / files[index]).string();
     writeNpy(path, outputs[index]);
@@ -83,7 +76,7 @@ int run(const Arguments &arguments) {
   std::span<const modelc_tensor> outputs = model.run(viewsOf(inputs));
   std::optional<std::string> folder = arguments.value(kOutputDirOption.name);
   if (folder)
-    writeOutputs(outputs, *folder);
+    writeOutputs(outputs, *folder, arguments);
   if (std::optional<std::string> expected = arguments.value(kExpectOption.name))
     return compare(outputs, *expected, tolerance);
   for (const modelc_tensor &output : outputs.first(folder ? 0 : outputs.size()))

@@ -6,6 +6,8 @@
 #include "host/Errors.h"
 
 #include <algorithm>
+#include <cctype>
+#include <filesystem>
 #include <iostream>
 #include <span>
 
@@ -128,6 +130,24 @@ void parse(const Command &command, Words words, Arguments &arguments) {
       throw UsageError(concat(shortestForm(option), " is missing"));
 }
 
+void protectSources(const Command &command, Arguments &arguments) {
+  for (unsigned char letter : command.operand)
+    arguments.operandName += static_cast<char>(std::tolower(letter));
+  arguments.sources = {arguments.operand};
+  for (const Option &option : command.options) {
+    if (option.writes || option.value.find("FILE") == std::string_view::npos)
+      continue;
+    for (const std::string &text : arguments.values(option.name))
+      // In NAME=FILE, both may hold '='.
+      for (size_t start = 0; start < text.size(); ++start)
+        if (start == 0 || (text[start - 1] == '=' && !option.value.starts_with("FILE")))
+          arguments.sources.push_back(text.substr(start));
+  }
+  for (const Option &option : command.options)
+    if (option.writes && arguments.has(option.name))
+      arguments.refuseOverwriting(*arguments.value(option.name));
+}
+
 int invoke(const Program &program, const char *self, const Command &command, Words words) {
   Arguments arguments{.command = concat(program.name, " ", command.name), .program = self};
   if (std::any_of(words.begin(), std::ranges::find(words, "--"), isHelp)) {
@@ -136,6 +156,7 @@ int invoke(const Program &program, const char *self, const Command &command, Wor
   }
   try {
     parse(command, words, arguments);
+    protectSources(command, arguments);
     return command.run(arguments);
   } catch (const UsageError &error) {
     return reportUsageError(arguments, error.what());
@@ -181,8 +202,18 @@ std::vector<std::string> Arguments::values(std::string_view option) const {
   return found == options.end() ? std::vector<std::string>() : found->second;
 }
 
+void Arguments::refuseOverwriting(const std::string &output) const {
+  std::error_code ignored;
+  for (const std::string &source : sources)
+    if (std::filesystem::is_regular_file(source, ignored) &&
+        std::filesystem::equivalent(source, output, ignored))
+      throw Refusal(concat("the output '", output, "' is the ", operandName,
+                           " itself, or another file that the command reads: '", source, "'"));
+}
+
 int runProgram(const Program &program, int argc, const char *const *argv) {
   exitOnInterrupt();
+  surviveFailedWrites();
   PlainStreams plain;
   std::vector<std::string_view> words(argv + std::min(argc, 1), argv + argc);
   int status = runWords(program, argc > 0 ? argv[0] : "", words);

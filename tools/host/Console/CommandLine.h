@@ -35,6 +35,8 @@ struct Option {
   bool required = false;
   /// Left out of help.
   bool hidden = false;
+  /// It names an output. Any other option with FILE in its `value` names a file that is read.
+  bool writes = false;
 };
 
 /// A command line that fits its command's table. Options are found by their long names.
@@ -45,11 +47,17 @@ struct Arguments {
   std::string program;
   std::string operand;
   std::map<std::string, std::vector<std::string>, std::less<>> options;
+  /// The operand's name in help, and the paths that the command may read.
+  std::string operandName;
+  std::vector<std::string> sources;
 
   [[nodiscard]] bool has(std::string_view option) const;
   [[nodiscard]] std::optional<std::string> value(std::string_view option) const;
   /// In the order given.
   [[nodiscard]] std::vector<std::string> values(std::string_view option) const;
+  /// Throws a Refusal if `output` is one of the sources, under any name. Options that `writes`
+  /// marks have been checked before the command starts.
+  void refuseOverwriting(const std::string &output) const;
 };
 
 struct Command {

@@ -1,5 +1,6 @@
 #include "host/Console/Terminal.h"
 
+#include "host/Console/CommandLine.h"
 #include "host/Console/Report.h"
 
 #include <atomic>
@@ -9,6 +10,10 @@
 #include <iostream>
 #include <tuple>
 #include <unistd.h>
+
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 
 namespace modelc::host {
 
@@ -26,6 +31,16 @@ extern "C" void onInterrupt(int /*signal*/) {
     std::ignore = write(STDERR_FILENO, "\n", 1);
   std::_Exit(kExitInterrupted);
 }
+
+#ifndef _WIN32
+extern "C" void onBusError(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "error: the driver has no memory: File too large\n"
+      "  note: it keeps memory in a file, so raise the limit on file size (ulimit -f)\n";
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  std::_Exit(kExitRefused);
+}
+#endif
 
 } // namespace
 
@@ -68,6 +83,16 @@ void exitOnInterrupt() {
   // A shell starts its background jobs deaf to Ctrl-C.
   if (std::signal(SIGINT, onInterrupt) == SIG_IGN)
     std::signal(SIGINT, SIG_IGN);
+}
+
+void surviveFailedWrites() {
+#ifndef _WIN32
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // lavapipe does not notice that the file behind its memory could not grow, and faults later.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    std::signal(SIGBUS, onBusError);
+#endif
 }
 
 void removeOnInterrupt(const char *path) { unfinished = path; }

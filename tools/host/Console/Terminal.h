@@ -24,6 +24,9 @@ private:
 /// Makes Ctrl-C end the program at once with status 130, and with no message.
 void exitOnInterrupt();
 
+/// Makes a closed pipe or a limit on file size an error of the write, like a full disk.
+void surviveFailedWrites();
+
 /// Names the one file that Ctrl-C must remove. Null names none.
 void removeOnInterrupt(const char *path);
 

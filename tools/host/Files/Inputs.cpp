@@ -5,7 +5,6 @@
 #include "host/Files/Npy.h"
 #include "host/Files/Npz.h"
 #include "host/Files/Pictures.h"
-#include "host/Files/TensorProto.h"
 #include "host/Files/WholeFiles.h"
 
 #include <algorithm>
@@ -25,15 +24,26 @@ const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::stri
   }
   if (auto found = std::ranges::find(names, name); found != names.end())
     return *modelc_bundle_get_input(&bundle, found - names.begin());
-  if (name.empty() && names.size() == 1)
-    return *modelc_bundle_get_input(&bundle, 0);
+  if (const auto *only = findOnlyInput(bundle); only && (name.empty() || name == kUnnamedArray))
+    return *only;
   std::string listed = concat("\n  note: its inputs are ", names.empty() ? "none" : join(quoted));
   if (name.empty())
     throw UsageError(concat("--input takes NAME=FILE here", listed));
+  if (name == kUnnamedArray)
+    listed += "\n  note: name the arrays, as in numpy.savez(file, NAME=array)";
   throw Refusal(concat(model, " has no input '", name, "'", suggest(name, names), listed));
 }
 
 } // namespace
+
+const modelc_tensor_info *findOnlyInput(const modelc_bundle &bundle) {
+  const modelc_tensor_info *first = modelc_bundle_get_input(&bundle, 0);
+  for (size_t index = 1; const auto *other = modelc_bundle_get_input(&bundle, index); ++index)
+    if (other->name != concat(first->name, ".region") &&
+        other->name != concat(first->name, ".planes"))
+      return nullptr;
+  return first;
+}
 
 void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle,
                  const std::string &model) {
@@ -62,8 +72,8 @@ InputFiles::InputFiles(const Arguments &arguments) : model(arguments.operand) {
 
 void InputFiles::add(const std::string &name, const std::string &path) {
   std::string contents = readFile(path);
-  if (isPicture(contents)) {
-    pictures.push_back({name, path, std::move(contents)});
+  if (std::optional<ImageFile> format = identifyImage(contents)) {
+    pictures.push_back({name, path, decodeImage(path, contents, *format)});
   } else if (contents.starts_with("PK")) {
     std::vector<Tensor> all = parseNpz(path, contents);
     if (!name.empty() && all.size() == 1)
@@ -73,8 +83,9 @@ void InputFiles::add(const std::string &name, const std::string &path) {
       throw Refusal(concat(path, ": the archive has no array '", name, "'"));
     std::ranges::move(all, std::back_inserter(tensors));
   } else {
-    tensors.push_back(path.ends_with(".pb") ? parseTensorProto(path, contents)
-                                            : parseNpy(path, std::as_bytes(std::span(contents))));
+    std::string_view unread = contents;
+    tensors.push_back(hasEnding(path, ".pb") ? decodeTensorProto(path, contents)
+                                             : takeNpy(path, unread));
     if (!name.empty())
       tensors.back().name = name;
   }
@@ -84,7 +95,7 @@ std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle) const {
   std::vector<Tensor> all = tensors;
   matchInputs(all, bundle, model);
   for (const PictureFile &file : pictures)
-    all.push_back(parsePicture(file.path, file.contents, findInput(bundle, model, file.name)));
+    all.push_back(fitImage(file.path, file.image, findInput(bundle, model, file.name)));
   return all;
 }
 

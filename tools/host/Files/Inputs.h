@@ -4,15 +4,19 @@
 #define MODELC_HOST_INPUTS_H
 
 #include "host/Console/CommandLine.h"
-#include "host/Tensor.h"
+#include "host/Decoders/Decoders.h"
 
 namespace modelc::host {
 
 inline constexpr Option kInputOption = {
     .name = "--input",
     .value = "NAME=FILE",
-    .help = "An input, as .npy, .npz, .pb, PNG or JPEG; a .npz needs no NAME",
+    .help = "An input, as .npy, .npz, .pb, PNG, JPEG or BMP; a .npz needs no NAME",
     .repeats = true};
+
+/// The input that a file or an array with no name is for. Null unless the model has just one,
+/// beside those that --image adds to it.
+const modelc_tensor_info *findOnlyInput(const modelc_bundle &bundle);
 
 /// Gives each tensor its input's name and raw type, and refuses one for which there is no input.
 /// Messages call the bundle `model`.
@@ -29,7 +33,8 @@ public:
 
 private:
   struct PictureFile {
-    std::string name, path, contents;
+    std::string name, path;
+    Image image;
   };
 
   void add(const std::string &name, const std::string &path);

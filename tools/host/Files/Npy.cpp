@@ -7,11 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <memory>
 #include <set>
+#include <utility>
 
 namespace modelc::host {
 
@@ -23,11 +21,6 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::array<std::string_view, 23> kTypeCodes = {
     "f4", "f2", "V2", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
     "u8", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1"};
-
-struct CloseFile {
-  void operator()(std::FILE *file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, CloseFile>;
 
 std::string_view trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
@@ -57,13 +50,7 @@ void convertFromColumnMajor(Tensor &tensor) {
 
 class NpyReader {
 public:
-  explicit NpyReader(const std::string &path) : path(path), file(std::fopen(path.c_str(), "rb")) {
-    if (!file)
-      refuse(concat("cannot read the file: ", std::strerror(errno)));
-  }
-
-  NpyReader(const std::string &name, std::span<const std::byte> contents)
-      : path(name), unread(contents) {}
+  NpyReader(const std::string &path, std::string_view &unread) : path(path), unread(unread) {}
 
   Tensor read() {
     readHeader();
@@ -72,7 +59,8 @@ public:
     std::optional<size_t> bytes = byteSize(tensor.type, tensor.shape);
     if (!bytes)
       refuse(concat("the shape ", formatShape(tensor.shape), " is too large"));
-    tensor.data = readExactly(*bytes, "data");
+    std::span<const std::byte> data = std::as_bytes(std::span(take(*bytes, "data")));
+    tensor.data.assign(data.begin(), data.end());
     if (descriptor.starts_with('>'))
       reverseEachElement(tensor);
     if (valueOf("fortran_order").starts_with("True"))
@@ -85,46 +73,24 @@ private:
     throw Refusal(concat(path, ": ", cause));
   }
 
-  /// Grows step by step, so that a false size in the header cannot exhaust memory.
-  std::vector<std::byte> readUpTo(size_t count) {
-    if (!file) {
-      std::span<const std::byte> taken = unread.first(std::min(count, unread.size()));
-      unread = unread.subspan(taken.size());
-      return {taken.begin(), taken.end()};
-    }
-    std::vector<std::byte> bytes;
-    while (bytes.size() < count && !std::feof(file.get())) {
-      size_t held = bytes.size();
-      bytes.resize(held + std::min(count - held, size_t{16} << 20));
-      bytes.resize(held + std::fread(&bytes[held], 1, bytes.size() - held, file.get()));
-      if (std::ferror(file.get()))
-        refuse(concat("cannot read the file: ", std::strerror(errno)));
-    }
-    return bytes;
-  }
-
-  std::vector<std::byte> readExactly(size_t count, std::string_view part) {
-    std::vector<std::byte> bytes = readUpTo(count);
-    if (bytes.size() < count)
-      refuse(concat("the file is truncated: its ", part, " has ", bytes.size(),
+  std::string_view take(size_t count, std::string_view part) {
+    if (unread.size() < count)
+      refuse(concat("the file is truncated: its ", part, " has ", unread.size(),
                     " bytes instead of ", count));
-    return bytes;
+    return std::exchange(unread, unread.substr(count)).substr(0, count);
   }
 
   void readHeader() {
-    std::vector<std::byte> start = readUpTo(kMagic.size() + 2);
-    if (start.size() < kMagic.size() + 2 ||
-        std::memcmp(start.data(), kMagic.data(), kMagic.size()) != 0)
-      refuse(concat(start.empty() ? "the file is empty" : "not a .npy file",
+    if (!unread.starts_with(kMagic))
+      refuse(concat(unread.empty() ? "the file is empty" : "not a .npy file",
                     "\n  note: numpy.save writes a .npy file"));
-    int version = std::to_integer<int>(start[kMagic.size()]);
+    int version = take(kMagic.size() + 2, "start")[kMagic.size()] & 0xFF;
     if (version < 1 || version > 3)
       refuse(concat("version ", version, " of the .npy format is not supported"));
-    std::vector<std::byte> lengthBytes = readExactly(version == 1 ? 2 : 4, "header length");
+    std::string_view lengthBytes = take(version == 1 ? 2 : 4, "header length");
     uint32_t length = 0;
     std::memcpy(&length, lengthBytes.data(), lengthBytes.size());
-    std::vector<std::byte> text = readExactly(length, "header");
-    header.assign(reinterpret_cast<const char *>(text.data()), text.size());
+    header = take(length, "header");
     std::ranges::replace(header, '"', '\'');
   }
 
@@ -167,10 +133,8 @@ private:
     return shape;
   }
 
-  std::string path;
-  /// One or the other.
-  File file;
-  std::span<const std::byte> unread;
+  const std::string &path;
+  std::string_view &unread;
   std::string header;
 };
 
@@ -201,10 +165,14 @@ std::string makeSafe(const std::string &name) {
 
 } // namespace
 
-Tensor readNpy(const std::string &path) { return NpyReader(path).read(); }
+Tensor takeNpy(const std::string &name, std::string_view &unread) {
+  return NpyReader(name, unread).read();
+}
 
-Tensor parseNpy(const std::string &name, std::span<const std::byte> contents) {
-  return NpyReader(name, contents).read();
+Tensor readNpy(const std::string &path) {
+  std::string contents = readFile(path);
+  std::string_view unread = contents;
+  return takeNpy(path, unread);
 }
 
 void adoptRawType(Tensor &tensor, modelc_type expected) {

@@ -6,6 +6,7 @@
 #include "host/Tensor.h"
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace modelc::host {
@@ -13,8 +14,8 @@ namespace modelc::host {
 /// Takes format versions 1 to 3, in either byte order and either order of axes. The tensor that
 /// it returns has no name.
 Tensor readNpy(const std::string &path);
-/// The same for a file's contents. Messages call it `name`.
-Tensor parseNpy(const std::string &name, std::span<const std::byte> contents);
+/// The same for a file's contents, which it removes from `unread`. Messages call it `name`.
+Tensor takeNpy(const std::string &name, std::string_view &unread);
 
 /// A file does not say which of the one-byte types that NumPy lacks it holds, and reads as the
 /// first of them. This gives such a tensor the type that is expected, if it is one of those too.

@@ -10,6 +10,9 @@
 
 namespace modelc::host {
 
+/// What `numpy.savez(file, x)` calls x. It stands for a model's only input, or only output.
+inline constexpr std::string_view kUnnamedArray = "arr_0";
+
 std::vector<Tensor> readNpz(const std::string &path);
 std::vector<Tensor> parseNpz(const std::string &path, std::string_view contents);
 

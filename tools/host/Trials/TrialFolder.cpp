@@ -2,6 +2,7 @@
 
 #include "host/Console/Report.h"
 #include "host/Errors.h"
+#include "host/Files/WholeFiles.h"
 
 #include <cmath>
 #include <cstring>
@@ -18,12 +19,6 @@ constexpr const char *kResultsFile = "results.txt";
 constexpr std::string_view kEndMark = " end";
 
 std::string planHeading() { return concat("modelc-trials ", modelc_version()); }
-
-void write(const std::string &path, std::ios::openmode mode, const std::string &text) {
-  std::ofstream file(path, mode | std::ios::binary);
-  if (!(file << text << std::flush))
-    throw Refusal(concat(path, ": cannot write the file: ", std::strerror(errno)));
-}
 
 bool parsePlanLine(const std::string &line, TrialPlan &plan) {
   std::istringstream words(line);
@@ -53,21 +48,29 @@ void TrialFolder::create() const {
     throw Refusal(concat(name(), ": cannot create the folder: ", error.message()));
 }
 
-void TrialFolder::removeFilesEndingIn(std::string_view ending) const {
+std::vector<std::string> TrialFolder::listFiles() const {
+  std::vector<std::string> files;
   std::error_code ignored;
   for (const auto &entry : std::filesystem::directory_iterator(path, ignored))
-    if (std::string found = entry.path().filename().string();
-        found.starts_with(kTrialFilePrefix) && found.ends_with(ending))
-      std::filesystem::remove(entry.path(), ignored);
+    if (std::string name = entry.path().filename().string();
+        name == kPlanFile || name == kResultsFile ||
+        (name.starts_with(kTrialFilePrefix) && (name.ends_with(".mcb") || name.ends_with(".npy"))))
+      files.push_back(file(name));
+  return files;
 }
 
-void TrialFolder::removeBundles() const { removeFilesEndingIn(".mcb"); }
+void TrialFolder::removeBundles() const {
+  std::error_code ignored;
+  for (const std::string &each : listFiles())
+    if (each.ends_with(".mcb"))
+      std::filesystem::remove(each, ignored);
+}
 
 void TrialFolder::remove() const {
-  removeFilesEndingIn("");
   std::error_code ignored;
-  for (const auto &last : {path / kPlanFile, path / kResultsFile, path})
-    std::filesystem::remove(last, ignored);
+  for (const std::string &each : listFiles())
+    std::filesystem::remove(each, ignored);
+  std::filesystem::remove(path, ignored);
 }
 
 void TrialFolder::writePlan(const TrialPlan &plan) const {
@@ -79,21 +82,21 @@ void TrialFolder::writePlan(const TrialPlan &plan) const {
   for (const Trial &trial : plan.trials)
     text += concat("trial ", trial.id, " ", trial.bundle, " ", trial.program, " ", trial.wholeModel,
                    " ", trial.tolerance, "\n");
-  write(file(kPlanFile), std::ios::trunc, text);
+  writeFile(file(kPlanFile), {text});
 }
 
 TrialPlan TrialFolder::readPlan() const {
   std::string source = file(kPlanFile);
-  std::ifstream lines(source);
-  if (!lines)
-    throw Refusal(concat(source, ": cannot read the plan: ", std::strerror(errno),
+  if (std::error_code ignored; !std::filesystem::exists(source, ignored))
+    throw Refusal(concat(source, ": cannot read the plan: there is no such file",
                          "\n  note: `modelc tune --export DIR` writes such a folder"));
+  std::istringstream lines(readText(source));
   std::string line;
   if (!std::getline(lines, line) || line != planHeading())
     throw Refusal(concat(source, ": not a plan of modelc ", modelc_version()));
   TrialPlan plan;
   for (size_t number = 2; std::getline(lines, line); ++number)
-    if (!parsePlanLine(line, plan))
+    if (!line.empty() && !parsePlanLine(line, plan))
       throw Refusal(concat(source, ": line ", number, " is damaged"));
   return plan;
 }
@@ -101,7 +104,9 @@ TrialPlan TrialFolder::readPlan() const {
 TrialResults TrialFolder::readResults() const {
   TrialResults results;
   std::map<std::string, int> starts;
-  std::ifstream lines(file(kResultsFile));
+  if (std::error_code ignored; !std::filesystem::exists(file(kResultsFile), ignored))
+    return results;
+  std::istringstream lines(readText(file(kResultsFile)));
   for (std::string line; std::getline(lines, line);) {
     if (!line.ends_with(kEndMark))
       continue;
@@ -128,7 +133,9 @@ TrialResults TrialFolder::readResults() const {
 
 void TrialFolder::append(const std::string &line) const {
   // The break comes first, to end any line that an interruption left open.
-  write(file(kResultsFile), std::ios::app, concat("\n", line, kEndMark));
+  std::ofstream results(file(kResultsFile), std::ios::app | std::ios::binary);
+  if (!(results << concat("\n", line, kEndMark) << std::flush))
+    throw Refusal(concat(file(kResultsFile), ": cannot write the file: ", std::strerror(errno)));
 }
 
 void TrialFolder::recordDevice(const std::string &name) const {

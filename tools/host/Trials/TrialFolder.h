@@ -65,6 +65,8 @@ public:
   [[nodiscard]] std::string file(const std::string &name) const { return (path / name).string(); }
 
   void create() const;
+  /// Those that exist, of the files that trials write.
+  [[nodiscard]] std::vector<std::string> listFiles() const;
   /// These two remove only the files that trials use.
   void removeBundles() const;
   void remove() const;
@@ -83,7 +85,6 @@ public:
 
 private:
   void append(const std::string &line) const;
-  void removeFilesEndingIn(std::string_view ending) const;
 
   std::filesystem::path path;
 };

@@ -1,9 +1,9 @@
 #include "host/Trials/TrialRunner.h"
 
+#include "host/ChildProcess.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Loading.h"
-#include "host/Trials/ChildProcess.h"
 
 #include <algorithm>
 
@@ -15,18 +15,6 @@ namespace {
 constexpr unsigned kModelTimeoutFactor = 20;
 
 } // namespace
-
-unsigned countOf(const Arguments &arguments, const Option &option, unsigned otherwise) {
-  constexpr int64_t kLargest = 200'000;
-  std::optional<std::string> text = arguments.value(option.name);
-  if (!text)
-    return otherwise;
-  std::optional<int64_t> count = parseCount(*text);
-  if (!count || *count < 1 || *count > kLargest)
-    throw UsageError(
-        concat(option.name, " takes a number from 1 to ", kLargest, ", not '", *text, "'"));
-  return static_cast<unsigned>(*count);
-}
 
 TrialRunner::TrialRunner(TrialFolder folder, const Arguments &arguments)
     : folder(std::move(folder)), program(arguments.program),

@@ -51,9 +51,6 @@ private:
   size_t done = 0;
 };
 
-/// The value of an option that takes a number of at least 1.
-unsigned countOf(const Arguments &arguments, const Option &option, unsigned otherwise);
-
 } // namespace modelc::host
 
 #endif // MODELC_HOST_TRIALRUNNER_H

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 from typing import NoReturn
 
@@ -13,9 +12,6 @@ from ._native import PACKAGE
 def _become(name: str) -> NoReturn:
     # `modelc verify` comes back to this Python for the reference engines.
     os.environ.setdefault("MODELC_PYTHON", sys.executable)
-    # Python ignores these, and a program would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
     program = PACKAGE / "bin" / name
     try:
         os.execv(program, [str(program), *sys.argv[1:]])

@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 from .._errors import Error
+from .._files import refuse_overwriting
 from ._network import read_network
 from ._predict import Files, count_room, predict
-from ._text import read_index
+from ._text import list_parts, read_index
 
 _EXIT_INTERRUPTED = 130
 _EXAMPLES = """examples:
@@ -54,6 +55,9 @@ def _parse() -> argparse.Namespace:
 
 
 def _run(given: argparse.Namespace) -> None:
+    named = filter(None, (getattr(given, flag, None) for flag in "noirf"))
+    profiles = [name.rpartition("@")[2] for name in getattr(given, "target", None) or []]
+    refuse_overwriting(given.s, [*(part for path in named for part in list_parts(path)), *profiles])
     network = read_network(given.n)
     if given.command == "predict":
         files = Files(given.r, given.i, given.o, given.f, given.s)
@@ -69,7 +73,7 @@ def _run(given: argparse.Namespace) -> None:
 def main() -> None:
     try:
         _run(_parse())
-    except Error as error:
+    except (Error, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)

@@ -11,8 +11,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._errors import Error
+from .._files import encode_text, open_text
 
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _LARGEST_FLOAT = 3.4e38
 
 Index = dict[bytes, int]
@@ -22,16 +22,20 @@ def _show(text: bytes) -> str:
     return repr(text[:80].decode("utf-8", "replace"))
 
 
+def list_parts(path: Path) -> list[Path]:
+    """DSSTNE takes a folder for all the files in it."""
+    return sorted(path.iterdir()) if path.is_dir() else [path]
+
+
 def read_lines(path: Path, count: Callable[[int], Any] = int) -> Iterator[tuple[str, bytes]]:
     """The lines that are not blank, each with its place. `count` hears of the bytes read."""
     try:
-        # DSSTNE takes a folder for all the files in it.
-        for part in sorted(path.iterdir()) if path.is_dir() else [path]:
-            with part.open("rb") as file:
-                lines = (line for text in file for line in text.splitlines(keepends=True))
-                for number, line in enumerate(lines, 1):
-                    count(len(line))
-                    text = line.removeprefix(_BYTE_ORDER_MARK).rstrip(b"\r\n")
+        for part in list_parts(path):
+            with open_text(part) as file:
+                for number, line in enumerate(file, 1):
+                    # Files that were joined have a byte-order mark in each part.
+                    text = encode_text(line.removeprefix("\ufeff").rstrip("\n"))
+                    count(len(text) + 1)
                     if text.strip():
                         yield f"{part}:{number}", text
     except OSError as error:

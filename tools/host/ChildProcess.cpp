@@ -1,4 +1,4 @@
-#include "host/Trials/ChildProcess.h"
+#include "host/ChildProcess.h"
 
 #include "host/Console/Report.h"
 #include "host/Errors.h"

@@ -1,0 +1,21 @@
+#include "compiler/Support/Text.h"
+
+#include "llvm/Support/ConvertUTF.h"
+
+namespace modelc {
+
+std::string decodeText(std::string_view content) {
+  llvm::StringRef text = content;
+  llvm::ArrayRef<char> bytes(text.data(), text.size());
+  std::string converted, lines;
+  // PowerShell's ">" writes UTF-16.
+  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted))
+    text = converted;
+  text.consume_front("\xEF\xBB\xBF");
+  for (; !text.empty(); text = text.drop_front())
+    if (!text.starts_with("\r\n"))
+      lines += text[0] == '\r' ? '\n' : text[0];
+  return lines;
+}
+
+} // namespace modelc

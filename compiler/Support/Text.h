@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace modelc {
+
+/// UTF-8 with no byte-order mark and lines that end in "\n", however an editor or a shell saved it.
+std::string decodeText(std::string_view content);
+
+} // namespace modelc
