@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import json
 import math
+import os
 import re
+import resource
+import shlex
+import shutil
+import signal
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._errors import Error
 from .case import Case, Run
-from .compare import Difference
+from .compare import Difference, measure_loss
+from .export import export
 from .references import Node
 from .taps import Dispatch, Taps, choose_taps, list_hashes
 
 _EXIT_REFUSED, _EXIT_USAGE, _EXIT_INTERRUPTED = 1, 2, 130
+_LOSS_LIMITS = {"int8": 0.1, "int4": 0.3}
+"""Rounding normally distributed weights costs one layer about 0.007 in int8, and 0.08 in int4."""
 
 Report = dict[str, Any]
 
@@ -77,9 +86,36 @@ def _locate(case: Case, whole: Run, watched: Run, taps: Taps) -> Report | None:
     }
 
 
+def _describe_loss(case: Case, whole: Run, original: Run) -> Report:
+    """What rounding the weights costs the output that it costs most."""
+    losses = [
+        (measure_loss(ours[name], theirs[name]), name)
+        for ours, theirs in zip(whole.actual, original.expected)
+        for name in ours
+    ]
+    loss, name = max(losses, default=(0.0, ""))
+    limit = _LOSS_LIMITS[case.get("--weights") or ""]
+    shown = loss if math.isfinite(loss) else None
+    return {"value": name, "loss": shown, "limit": limit, "passed": loss <= limit}
+
+
 def _verify(case: Case) -> Report:
+    """With --weights, the model must agree without that flag too. A fault there is shown first."""
     _show_progress("running the model")
-    whole = watched = case.run()
+    if not case.checks_unpacking:
+        return _investigate(case, case.run())
+    unrounded = case.with_original_weights()
+    if not (original := unrounded.run()).passed:
+        case.notes.append("the model mismatches even without --weights, so this report is for that")
+        return _investigate(unrounded, original)
+    report = _investigate(case, whole := case.run())
+    report["rounding"] = _describe_loss(case, whole, original)
+    report["passed"] = report["passed"] and report["rounding"]["passed"]
+    return report
+
+
+def _investigate(case: Case, whole: Run) -> Report:
+    watched = whole
     taps: Taps = {}
     _show_progress("running it with its inner values as outputs")
     try:
@@ -88,24 +124,26 @@ def _verify(case: Case) -> Report:
         )
         watched = case.run(taps)
     except Error as error:
-        _print(f"note: only the outputs are compared, because: {error}", sys.stderr)
+        case.notes.append(f"only the outputs are compared, because: {error}")
     kernels, same = list_hashes(whole.program), list_hashes(watched.program)
     folder = case.get("--export")
     return {
-        "passed": not any(found.problem for found in whole.differences.values()),
+        "passed": whole.passed,
         "reference": case.reference.name,
         "device": case.device,
         "tolerance": case.tolerance,
         "inputs": [
             {"name": name, "shape": list(array.shape), "generated": name in case.generated}
-            for name, array in case.inputs.items()
+            for name, array in case.runs[0].items()
         ],
+        "runs": len(case.runs),
         "outputs": [_describe(found) for found in whole.differences.values()],
         "inner_values": len(watched.differences) - len(whole.differences),
         "kernels": len(kernels),
         "unchanged_kernels": len(kernels & same),
         "first_fault": _locate(case, whole, watched, taps),
-        "commands": case.export(Path(folder), whole, watched) if folder else [],
+        "commands": export(case, Path(folder), whole, watched) if folder else [],
+        "rounding": None,
     }
 
 
@@ -127,9 +165,20 @@ def _print_report(model: str, report: Report, folder: str | None) -> None:
         f"inner values compared: {report['inner_values']}, with "
         f"{report['unchanged_kernels']} of the {report['kernels']} kernels unchanged"
     )
-    if report["commands"]:
-        _print("\n  ".join([f"on another machine, in a copy of {folder}:", *report["commands"]]))
+    if report["runs"] > 1:
+        _print(f"runs compared, with the state carried over: {report['runs']}")
     text = "an output departs"
+    if rounding := report["rounding"]:
+        loss = math.inf if rounding["loss"] is None else rounding["loss"]
+        cost = f"rounding the weights moves '{rounding['value']}' by {loss:.2g} of its RMS"
+        _print(f"those errors are against the rounded weights; {cost}")
+        if not rounding["passed"]:
+            text = f"{cost}, which is more than {rounding['limit']}"
+            text += "\n  note: with --tolerance, verify names the first node that moves too far"
+            if any(each["generated"] for each in report["inputs"]):
+                text += "\n  note: made-up inputs may exaggerate it; give real ones with --input"
+    if folder:
+        _print(f"next, on another machine: {shlex.join(['modelc-run', 'check', folder])}")
     if fault := report["first_fault"]:
         text = f"node '{fault['node']}' ({fault['operator']}) is the first that {fault['problem']}"
         if fault["fused"]:
@@ -151,25 +200,59 @@ def _is_share(text: str) -> bool:
         return False
 
 
-def main(request: str) -> int:
+@contextlib.contextmanager
+def _make_scratch_folder() -> Iterator[Path]:
+    """Under a limit on file size, this also ends a bus error as the C++ commands do."""
+
+    def refuse(_: int) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        advice = "it keeps memory in a file, so raise the limit on file size (ulimit -f)"
+        _print(f"error: the driver has no memory: File too large\n  note: {advice}", sys.stderr)
+        os._exit(_EXIT_REFUSED)
+
+    # A handler of Python's own would return to the faulting instruction first.
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(refuse)
+    with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
+        if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+            ctypes.CDLL(None).signal(signal.SIGBUS, handler)
+        try:
+            yield Path(folder)
+        finally:
+            signal.signal(signal.SIGBUS, signal.SIG_DFL)
+
+
+def _run(request: str) -> int:
     model, options = json.loads(request).values()
     if not all(map(_is_share, options.get("--tolerance", []))):
         _print("error: --tolerance takes a number such as 1e-3", sys.stderr)
         return _EXIT_USAGE
     try:
-        with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
+        with _make_scratch_folder() as folder:
             _show_progress("compiling")
-            case = Case(model, options, Path(folder))
+            case = Case(model, options, folder)
             report = _verify(case)
     except Error as error:
         _print(f"error: {error}", sys.stderr)
         return _EXIT_REFUSED
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
-    if "llvmpipe" in case.device or "SwiftShader" in case.device:
-        _print(f"note: {case.device} is a software device, not a GPU", sys.stderr)
+    for note in case.notes:
+        _print(f"note: {note}", sys.stderr)
+    if "llvmpipe" in report["device"] or "SwiftShader" in report["device"]:
+        _print(f"note: {report['device']} is a software device, not a GPU", sys.stderr)
     if "--json" in options:
         _print(json.dumps(report))
     else:
         _print_report(model, report, case.get("--export"))
+    sys.stdout.flush()
     return 0 if report["passed"] else _EXIT_REFUSED
+
+
+def main(request: str) -> int:
+    try:
+        return _run(request)
+    except OSError as error:
+        # At exit, Python would try the same write again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _print(f"error: {error.filename or 'cannot write'}: {error.strerror}", sys.stderr)
+        return _EXIT_REFUSED

@@ -23,6 +23,18 @@ def _show(index: Any, shape: tuple[int, ...]) -> list[int]:
     return [int(i) for i in np.unravel_index(index, shape)]
 
 
+def measure_loss(ours: NDArray[Any], theirs: NDArray[Any]) -> float:
+    """The root mean square of the difference, as a share of that of the reference's values."""
+    if ours.size != theirs.size:
+        return math.inf
+    a, b = ours.astype(np.float64).ravel(), theirs.astype(np.float64).ravel()
+    finite = np.isfinite(b)
+    gap, scale = (float(np.linalg.norm(x)) for x in (a[finite] - b[finite], b[finite]))
+    if not math.isfinite(gap):
+        return math.inf
+    return gap / scale if scale else math.inf if gap else 0
+
+
 def compare(name: str, ours: NDArray[Any], theirs: NDArray[Any], tolerance: float) -> Difference:
     theirs = np.asarray(theirs)
     if ours.size != theirs.size:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,11 @@ _FIRST_AXIS, _OTHER_AXES = 2, 64
 
 
 def generate_missing(
-    bundle: Bundle, given: Mapping[str, NDArray[Any]], ranged: Collection[str]
+    bundle: Bundle, given: Mapping[str, NDArray[Any]], wanted: Mapping[str, int]
 ) -> dict[str, NDArray[Any]]:
-    """A size in `ranged` takes its maximum, and any other a modest one."""
+    """A size that neither `wanted` nor a given input sets is a modest one."""
     rng = np.random.default_rng(0)
-    sizes: dict[Any, int] = {name: bundle.dims[name][1] for name in bundle.dims if name in ranged}
+    sizes: dict[Any, int] = dict(wanted)
     for info in bundle.inputs:
         if info.name in given:
             sizes.update(zip(info.shape, given[info.name].shape))
