@@ -57,9 +57,13 @@ def main() -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
     work = cache / "modelc-kit" / facts["id"]
     _install(kit, work)
+    # Scripts call `python`. A link would lose a virtual environment.
+    (work / "bin").mkdir(exist_ok=True)
+    (work / "bin/python").write_text('#!/bin/sh\nexec "$MODELC_PYTHON" "$@"\n')
+    (work / "bin/python").chmod(0o755)
     env = dict(os.environ)
     for name, folders in {
-        "PATH": ["site/modelc/bin"],
+        "PATH": ["bin", "site/modelc/bin"],
         "PYTHONPATH": ["site", "source/tools"],
         "LD_LIBRARY_PATH": ["lib"],
     }.items():
