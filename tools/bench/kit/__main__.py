@@ -67,6 +67,7 @@ def _parse(arguments: list[str], models: list[str]) -> argparse.Namespace:
     add("--precisions", type=names_among(PRECISIONS), default=PRECISIONS, metavar="A,B")
     add("--rounds", type=int, default=3, metavar="N", help="turns for each engine: %(default)s")
     add("--target", default="native", help="modelc's, in bench and profile: %(default)s")
+    add("--no-peers", dest="peers", action="store_false", help="time modelc alone")
     add("--software", action="store_true", help="accept a software device, to try the kit")
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_args(arguments[:split])
@@ -153,7 +154,7 @@ def main(arguments: list[str]) -> int:
     os.environ.setdefault("MODELC_TEST_ROTATION", str(int(facts["commit"][:6], 16)))
     runners = {
         "tests": lambda: run_tests(stage, options.part, options.rest),
-        "bench": lambda: run_benchmark(stage, options.rounds),
+        "bench": lambda: run_benchmark(stage, options.rounds, peers=options.peers),
         "profile": lambda: run_profile(stage),
         "command": lambda: _run_command(stage, options.rest),
     }
@@ -170,7 +171,9 @@ def main(arguments: list[str]) -> int:
 
 if __name__ == "__main__":
     # Either signal unwinds, which ends the children and keeps the results.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A background job starts with SIGINT ignored, and pytest would inherit that.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(main(sys.argv[1:]))
     except (BenchError, OSError, subprocess.TimeoutExpired) as error:

@@ -117,16 +117,16 @@ def _compare(stage: Stage, model: str, options: Options) -> ModelResult:
     return ModelResult(model, engines=engines)
 
 
-def run_benchmark(stage: Stage, rounds: int) -> bool:
+def run_benchmark(stage: Stage, rounds: int, *, peers: bool) -> bool:
     """Whether modelc ran every model, and was right."""
     stage.seconds_left()
     report = _Report(stage)
     networks = [name for name in stage.models if name != DECODER]
-    engines = _choose_engines(stage) if networks else []
+    engines = _choose_engines(stage) if networks and peers else ["modelc"]
     try:
         stage.restore_models()
         if DECODER in stage.models:
-            report.decoder = decoding.compare(stage, rounds)
+            report.decoder = decoding.compare(stage, rounds, peers=peers)
             report.write()
         for model in networks:
             for precision in stage.precisions:

@@ -29,10 +29,11 @@ _ROWS = (f"a prompt of {PROMPT_TOKENS} tokens", f"one token, as the mean of {GEN
 _TOKENS = np.arange(1000, 1000 + PROMPT_TOKENS, dtype=np.int64)[None]
 
 
-def compare(stage: Stage, rounds: int) -> list[ModelResult]:
+def compare(stage: Stage, rounds: int, *, peers: bool) -> list[ModelResult]:
     """A row for the prompt and one for a token."""
     columns = {f"modelc, {precision}": ("modelc", precision) for precision in stage.precisions}
-    columns[f"{LLAMA}, fp16"] = (LLAMA, "fp16")
+    if peers:
+        columns[f"{LLAMA}, fp16"] = (LLAMA, "fp16")
     rows = [
         ModelResult(row, engines={k: EngineResult(e, precision=p) for k, (e, p) in columns.items()})
         for row in _ROWS

@@ -127,6 +127,9 @@ def main(options: argparse.Namespace) -> int:
         print(json.dumps({"target": options.target, "flags": options.flags, "results": results}))
     else:
         _print_tables(results, options)
+    # A model that no GPU takes is more likely a mistake than a finding.
+    if {each["model"] for each in results} - {e["model"] for e in results if not e["failure"]}:
+        return 1
     is_unmet = bool(report.list_failures(results))
     if options.require == "no-spills":
         is_unmet |= any(report.spills(kernel) for each in results for kernel in each["kernels"])
