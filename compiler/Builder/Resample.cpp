@@ -24,9 +24,7 @@ Fraction locate(const Size &position, const Size &from, const Size &to, const Fr
   case Coordinates::ShiftedHalf:
     return {centre.numerator + grown, centre.denominator};
   case Coordinates::AlignCorners:
-    if (Fraction{from * grown, original}.isWhole())
-      return {position * (from - 1), max(to - 1, 1)};
-    return {position * (from - 1) * original, max(from * grown - original, 1)};
+    return {position * (from - 1), max(to - 1, 1)};
   default:
     return {position * original, grown};
   }

@@ -16,7 +16,7 @@ struct Resampling {
     PytorchHalfPixel,
     /// (o + 0.5) / scale
     ShiftedHalf,
-    /// The first and last positions would meet, had the output's size not been rounded.
+    /// The first and last positions meet.
     AlignCorners,
     /// o / scale
     Asymmetric,

@@ -27,6 +27,7 @@ std::optional<std::string_view> findExclusion(const std::string &domain, const s
 
 Operators getActivationOperators();
 Operators getArithmeticOperators();
+Operators getAttentionOperators();
 Operators getClassicalOperators();
 Operators getControlOperators();
 Operators getIndexingOperators();

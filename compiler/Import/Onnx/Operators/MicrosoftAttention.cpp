@@ -1,7 +1,7 @@
-// ONNX Runtime's attention operators. Between `splitHeads` and `joinHeads`, a tensor is
-// [batch, heads, positions, features], and scores are [batch, heads, queries, keys].
+// ONNX Runtime's attention operators.
 #include "compiler/Builder/Ordering.h"
 #include "compiler/Builder/Quantization.h"
+#include "compiler/Import/Onnx/Heads.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <cmath>
@@ -14,53 +14,15 @@ using enum ElementType;
 
 constexpr double kLowest = std::numeric_limits<float>::lowest();
 
-void requireRank(const Tensor &x, int64_t rank, const char *what) {
-  if (x.getRank() != rank)
-    refuse("{0} must have {1} axes, but has the shape {2}", what, rank, toString(x.getShape()));
-}
-
 void refuseIfSet(Node &n, std::string_view attribute) {
   if (n.getInt(attribute, 0) != 0)
     refuse("attribute '{0}' is supported only as 0", attribute);
 }
 
-int64_t countHeads(Node &n, std::string_view attribute = "num_heads") {
-  int64_t heads = n.getInt(attribute);
-  if (heads < 1 || heads > INT32_MAX)
-    refuse("'{0}' must be a positive 32-bit number, but is {1}", attribute, heads);
-  return heads;
-}
-
-Tensor splitHeads(const Tensor &x, const Size &heads) {
-  requireRank(x, 3, "a query, key or value");
-  return transpose(
-      reshape(x, {x.getExtent(0), x.getExtent(1), heads, floorDiv(x.getExtent(2), heads)}),
-      {0, 2, 1, 3});
-}
-
-Tensor joinHeads(const Tensor &x) {
-  return reshape(transpose(x, {0, 2, 1, 3}),
-                 {x.getExtent(0), x.getExtent(2), x.getExtent(1) * x.getExtent(3)});
-}
-
-/// Several heads of queries may share one head of `rhs`.
-Tensor multiplyHeads(const Tensor &lhs, const Tensor &rhs) {
-  Shape shape = lhs.getShape();
-  const Size &heads = rhs.getExtent(1);
-  Tensor grouped = reshape(lhs, {shape[0], heads, floorDiv(shape[1], heads) * shape[2], shape[3]});
-  shape[3] = rhs.getExtent(3);
-  return reshape(matmul(grouped, rhs), shape);
-}
-
-Tensor score(Node &n, const Tensor &query, const Tensor &key) {
-  requireRank(key, 4, "the key");
-  Tensor scores = multiplyHeads(query, transpose(key, {0, 1, 3, 2}));
-  if (double scale = n.getFloat("scale", 0); scale != 0)
-    return scores * scale;
-  if (!isFloat(scores.getType()))
-    refuse("the query is {0}, but a floating-point type is needed", getName(scores.getType()));
-  Tensor features = castTo(n.builder.known(Int64, {}, {query.getExtent(3)}), Float32);
-  return scores * relabel(1 / sqrt(features), scores.getType());
+/// Zero stands for the default.
+std::optional<double> getScale(Node &n) {
+  double scale = n.getFloat("scale", 0);
+  return scale != 0 ? std::optional(scale) : std::nullopt;
 }
 
 /// Which keys count. A vector has each sequence's end, and then perhaps each one's start.
@@ -87,7 +49,7 @@ Tensor readMask(const Tensor &given, const Shape &scores) {
 Tensor attend(Node &n, const Tensor &query, const Tensor &key, const Tensor &value,
               const Size &pastCount, const Tensor &mask, const Tensor &bias) {
   requireRank(value, 4, "the value");
-  Tensor scores = score(n, query, key);
+  Tensor scores = score(query, key, getScale(n));
   const Shape shape = scores.getShape();
   double penalty = n.getFloat("mask_filter_value", -10000);
   if (bias)
@@ -270,9 +232,7 @@ Results buildGroupQueryAttention(Node &n) {
   key = appendToCache(n.getOptional(3), key, pastCounts, length);
   value = appendToCache(n.getOptional(4), value, pastCounts, length);
 
-  Tensor scores = score(n, query, slice(key, 2, 0, total));
-  if (double cap = n.getFloat("softcap", 0); cap > 0)
-    scores = cap * tanh(scores * (1 / cap));
+  Tensor scores = capScores(n, score(query, slice(key, 2, 0, total), getScale(n)));
   if (n.hasInput(10))
     scores = scores + broadcastTo(n[10], scores.getShape());
   Tensor age = positions - countAlong(n.builder, {total}, 0), visible = age >= 0;

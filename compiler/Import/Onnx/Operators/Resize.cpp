@@ -176,13 +176,8 @@ Tensor buildResize(Node &n, bool isLegacy) {
   Tensor x = needsFloats ? castTo(n[0], ElementType::Float32) : n[0];
   if (method.crops)
     x = cropAndResize(x, n[1], changes, method, outside);
-  for (const auto &[axis, extent, scale] : method.crops ? Changes() : changes) {
-    if (method.coordinates == Coordinates::AlignCorners &&
-        !Fraction{x.getExtent(axis) * scale.numerator, scale.denominator}.isWhole())
-      n.builder.note("where a scaled size is not whole, Resize with align_corners uses it "
-                     "unrounded, as ONNX's tests do and ONNX Runtime does not");
+  for (const auto &[axis, extent, scale] : method.crops ? Changes() : changes)
     x = resample(x, axis, extent, scale, method);
-  }
   return needsFloats ? roundToType(x, n[0].getType()) : x;
 }
 
