@@ -66,8 +66,9 @@ Neighbours findNeighbours(const Tensor &position, const Tensor &extent) {
   return {first, minimum(first + 1, last), clamped - floor(clamped)};
 }
 
+/// An infinite pixel stays infinite, and does not reach a neighbour that gives it no share.
 Tensor blend(const Tensor &first, const Tensor &second, const Tensor &share) {
-  return first + (second - first) * share;
+  return where((share <= 0) | equal(first, second), first, first * (1 - share) + second * share);
 }
 
 } // namespace

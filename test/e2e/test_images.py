@@ -127,6 +127,14 @@ def test_rgba(layout, target):
             assert_matches(outputs, sample_rgb(pixels, region, fill=114))
 
 
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_a_pixel_that_is_not_finite_stays_in_its_place(value, target):
+    picture = (noise(HEIGHT, WIDTH, 4) / 200).astype(np.float16)
+    picture[5, 7, 1] = picture[0, 0, 0] = picture[-1, -1, 2] = picture[2, 2, 3] = value
+    outputs = open_session("rgba16f", target=target).run({"x": picture, "x.region": WHOLE})
+    assert_matches(outputs, picture[..., :3].transpose(2, 0, 1).astype(float) * 255)
+
+
 def test_quarter_turns_and_mirrors_only_move_pixels():
     session = open_session("rgba8", (1, HEIGHT, WIDTH, 3), np.uint8)
     for turns in range(-1, 5):

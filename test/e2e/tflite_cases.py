@@ -264,9 +264,7 @@ def quantized():
         yield case(
             "TRANSPOSE_CONV", [1, 18, 7, 5], filters, image, bias, kind=out, strideH=2, strideW=1
         )
-        yield case(
-            "FULLY_CONNECTED", image, *weights(0, 5, 56), kind=out, steps=1, keepNumDims=False
-        )
+        yield case("FULLY_CONNECTED", image, *weights(0, 50, 56), kind=out, keepNumDims=False)
         for code in ("ADD", "SUB", "MUL"):
             yield case(code, image, codes(b, 7, 8, seed=1), kind=out, fusedActivationFunction=0)
         yield case("QUANTIZE", Fed(floats(5, 33) * 3), kind=a)

@@ -59,7 +59,7 @@ Tensor toReal(const Tensor &x, const Scales &scales) {
 }
 
 Tensor toCodes(const Tensor &real, const Scales &scales, ElementType type) {
-  Tensor x = castTo(real, Float32), steps = divideExactly(x, getScale(x, scales));
+  Tensor x = castTo(real, Float32), steps = x / getScale(x, scales);
   // Halves go away from zero. Adding 0.5 itself would also carry the float just below a half.
   Tensor rounded = floor(abs(steps) + std::nextafter(0.5F, 0.0F));
   rounded = where(steps < 0, -rounded, rounded);
@@ -98,6 +98,27 @@ Tensor rescale(const Tensor &x, const std::vector<double> &factors) {
   Tensor high = castTo(shiftRight(product + 0x1p30, like(product, 31)), Int32);
   Tensor magnitude = shiftRight(abs(high) + spread(halves), spread(rights));
   return where(high < 0, -magnitude, magnitude);
+}
+
+Tensor rescaleInDouble(const Tensor &x, const std::vector<double> &factors, ElementType type) {
+  int wholeBits = std::min(getBitWidth(type), 16) + 1, fractionBits = 61 - wholeBits;
+  double tooLarge = std::ldexp(1, wholeBits);
+  std::vector<int64_t> multipliers;
+  std::vector<int32_t> limits;
+  for (double factor : factors) {
+    // Rounded up, so that 3 times a sixth reaches the half that it does in float64.
+    double above = std::nextafter(std::min(tooLarge, factor), INFINITY);
+    multipliers.push_back(static_cast<int64_t>(std::ceil(std::ldexp(above, fractionBits))));
+    limits.push_back(
+        static_cast<int32_t>(std::min<double>(std::ceil(tooLarge / above), INT32_MAX)));
+  }
+  Builder &builder = x.getBuilder();
+  Tensor magnitude = minimum(abs(x), spreadParameter(toTensor(builder, Int32, limits), x, -1));
+  Tensor product =
+      castTo(magnitude, Int64) * spreadParameter(toTensor(builder, Int64, multipliers), x, -1);
+  Tensor rounded = castTo(
+      shiftRight(product + std::ldexp(0.5, fractionBits), like(product, fractionBits)), Int32);
+  return where(x < 0, -rounded, rounded);
 }
 
 Tensor saturate(const Tensor &steps, const Scales &scales, ElementType type,

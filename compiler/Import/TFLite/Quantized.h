@@ -14,6 +14,9 @@ Tensor toSteps(const Tensor &codes, const Scales &scales);
 
 /// Multiplies int32 values in fixed point, by one factor or by one for each index of the last axis.
 Tensor rescale(const Tensor &x, const std::vector<double> &factors);
+/// The same as if in float64, and so with one rounding. Results that `type` cannot hold, whatever
+/// its zero point, are only sure to stay too large.
+Tensor rescaleInDouble(const Tensor &x, const std::vector<double> &factors, ElementType type);
 /// Adds the zero point to int32 steps, and clamps them to the type's and the activation's range.
 Tensor saturate(const Tensor &steps, const Scales &scales, ElementType type, Activation activation);
 

@@ -17,8 +17,12 @@ struct Operands {
   size_t x = 0, weights = 1, bias = 2;
 };
 
+/// How LiteRT's reference kernel scales integer sums to the output.
+enum class Rescaling : uint8_t { FixedPoint, Double };
+
 /// `product` must give its channels last. Codes are multiplied as integers.
-Tensor applyWeights(Node &n, Operands at, Activation activation, const Product &product) {
+Tensor applyWeights(Node &n, Operands at, Activation activation, const Product &product,
+                    Rescaling rescaling = Rescaling::FixedPoint) {
   auto addBias = [&](const Tensor &sums, const Tensor &bias) {
     return sums + alongAxis(flatten(castTo(bias, sums.getType())), sums.getShape(), -1);
   };
@@ -31,8 +35,10 @@ Tensor applyWeights(Node &n, Operands at, Activation activation, const Product &
   std::vector<double> factors;
   for (double scale : weights.scales)
     factors.push_back(own.scales[0] * scale / wanted.scales[0]);
-  return saturate(rescale(n.has(at.bias) ? addBias(sums, n.getRaw(at.bias)) : sums, factors),
-                  wanted, n.getOutputType(), activation);
+  sums = n.has(at.bias) ? addBias(sums, n.getRaw(at.bias)) : sums;
+  Tensor steps = rescaling == Rescaling::Double ? rescaleInDouble(sums, factors, n.getOutputType())
+                                                : rescale(sums, factors);
+  return saturate(steps, wanted, n.getOutputType(), activation);
 }
 
 void requireRank(const Tensor &x, int64_t rank, const char *what) {
@@ -152,11 +158,12 @@ Tensor buildFullyConnected(Node &n) {
   const auto &options = n.get<FullyConnectedOptions>();
   if (options.weights_format() != 0)
     refuse("shuffled weights are not supported");
-  return applyWeights(n, {}, options.activation(), [&](const Tensor &x, const Tensor &weights) {
+  auto product = [&](const Tensor &x, const Tensor &weights) {
     requireRank(weights, 2, "the weights");
     return matmul(options.keep_axes() ? x : reshapeInferring(x, {-1, weights.getExtent(1)}),
                   transpose(weights, {1, 0}));
-  });
+  };
+  return applyWeights(n, {}, options.activation(), product, Rescaling::Double);
 }
 
 Tensor buildBatchMatMul(Node &n) {
