@@ -80,6 +80,8 @@ Status compare(const Bundle &bundle, const modelc_tensor &output, const schema::
 
 Status SelfCheck::init(const Model &model) {
   MODELC_TRY(session.init(model));
+  // Fresh memory is zero, and so may be what a kernel that does nothing should have written.
+  session.startPoisoning();
   MODELC_TRY(run.init(session));
   const Bundle &bundle = model.bundle();
   Array<modelc_vulkan_tensor> inputs;

@@ -17,6 +17,7 @@ public:
   [[nodiscard]] BufferView arena(uint32_t buffer) const { return arenas[buffer].view(); }
   /// Whether scratch memory is filled with NaN before each run, as tests ask.
   [[nodiscard]] bool poisons() const { return isPoisoning; }
+  void startPoisoning() { isPoisoning = true; }
   void recordFillArenas(CommandList &commands, uint32_t word) const;
 
   /// Runs share the arenas, so only the latest one may be recorded. This drops the one before.

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import zipfile
 
 import numpy as np
@@ -9,7 +10,8 @@ import onnx
 import pytest
 
 import modelc
-from harness import assert_close, command, floats, parse
+from bundle_bytes import seal
+from harness import assert_close, command, floats, parse, pretrained
 
 WEIGHTS = floats(24, 40)
 MODEL = parse(
@@ -88,6 +90,32 @@ def test_no_program_runs_if_all_give_other_numbers(tmp_path):
     assert compile_with("test.npz", tmp_path, "--target", "cpu", env=NO_DEVICE).returncode == 0
     with pytest.raises(modelc.Error, match=r"(?s)cpu.*portable.*'y'"):
         modelc.Session(modelc.load(tmp_path / "model.mcb"))
+
+
+def silence_kernels(path):
+    """Replaces each OpStore by three OpNoLine."""
+    store, no_line = struct.pack("<I", 3 << 16 | 62), struct.pack("<I", 1 << 16 | 317)
+    pattern = b"(?s)" + re.escape(store) + b"..\0\0..\0\0"
+    path.write_bytes(seal(re.sub(pattern, lambda _: no_line * 3, path.read_bytes())))
+
+
+def test_kernels_that_do_nothing_fail_a_check_of_zeros(tmp_path, capfd, monkeypatch):
+    model = parse("(float[64] x) => (y) { a = Abs(x)  n = Neg(a)  y = Relu(n) }")
+    modelc.compile(model, self_check=True).save(tmp_path / "model.mcb")
+    assert re.search(r"can tell little from 'y'.*--self-check-data", capfd.readouterr().err)
+    silence_kernels(tmp_path / "model.mcb")
+    monkeypatch.delenv("MODELC_POISON_ARENAS")
+    with pytest.raises(modelc.Error, match=r"'y' is -?nan instead of"):
+        modelc.Session(modelc.load(tmp_path / "model.mcb"))
+
+
+@pytest.mark.parametrize("source", ["threshold", "selfie_segmentation"])
+def test_an_input_is_found_that_the_model_responds_to(source, tmp_path, capfd):
+    model = parse("(float[9] x) => (y) { d = Sub(x, two)  y = Relu(d) }", two=np.float32(2))
+    model = model if source == "threshold" else pretrained(f"tflite/{source}.tflite")
+    bundle = modelc.compile(model, precision="fp16", self_check=True)
+    assert "can tell little" not in capfd.readouterr().err
+    assert float(re.search(r"expected within (\S+)", inspect(bundle, tmp_path))[1]) > 1e-3
 
 
 def test_the_reason_for_a_fallback_is_shown(tmp_path):

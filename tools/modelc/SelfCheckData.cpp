@@ -1,6 +1,7 @@
 #include "SelfCheckData.h"
 
 #include "compiler/Builder/Images.h"
+#include "compiler/Weights/Half.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
@@ -61,6 +62,53 @@ double getAllowedError(const modelc_tensor &expected, double tolerance) {
   return expected.type < MODELC_TYPE_FLOAT8_E4M3FN ? std::ceil(tolerance * largest) : 1;
 }
 
+/// Whether a broken driver could give it by chance: it is empty, all alike or all but zero.
+bool isBlank(const modelc_tensor &output, double tolerance) {
+  constexpr double kLeastSpread = 1e-5;
+  std::vector<double> values = toNumbers(output);
+  if (values.size() <= 1)
+    values.push_back(0);
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  if (values.empty())
+    return true;
+  auto [least, greatest] = std::ranges::minmax(values);
+  return greatest - least <= std::max(2 * getAllowedError(output, tolerance), kLeastSpread);
+}
+
+/// Blocks of random values, with this many along each axis. A segmenter or a detector that sees
+/// nothing in noise often sees something in these. Bytes take their whole range.
+struct Pattern {
+  int64_t blocks;
+  float low, high;
+};
+constexpr Pattern kPatterns[] = {{16, 0, 1}, {32, 0, 1},         {8, 0, 1},   {16, -1, 1},
+                                 {4, -1, 1}, {INT32_MAX, -3, 3}, {16, 0, 255}};
+
+void paint(Tensor &tensor, const Pattern &pattern) {
+  size_t size = modelc_type_size(tensor.type), count = tensor.data.size() / size;
+  std::vector<float> shades(count);
+  std::minstd_rand noise;
+  std::ranges::generate(shades, [&] { return static_cast<float>(noise() >> 15) * 0x1p-16f; });
+  for (size_t index = 0; index < count; ++index) {
+    int64_t rest = static_cast<int64_t>(index), block = 0;
+    for (int64_t extent : llvm::reverse(tensor.shape)) {
+      int64_t blocks = std::min(extent, pattern.blocks);
+      block = block * blocks + rest % extent * blocks / extent;
+      rest /= extent;
+    }
+    auto write = [&](auto value) { std::memcpy(&tensor.data[index * size], &value, size); };
+    float value = std::lerp(pattern.low, pattern.high, shades[block]);
+    if (tensor.type == MODELC_TYPE_FLOAT32)
+      write(value);
+    else if (tensor.type == MODELC_TYPE_FLOAT16)
+      write(narrowToHalf(value));
+    else if (tensor.type == MODELC_TYPE_FLOAT64)
+      write(double{value});
+    else if (tensor.type == MODELC_TYPE_UINT8 || tensor.type == MODELC_TYPE_INT8)
+      write(static_cast<uint8_t>(shades[block] * 256));
+  }
+}
+
 class Maker {
 public:
   Maker(const SelfCheckRequest &request, const Images &images, const std::string &portablePath)
@@ -96,21 +144,23 @@ public:
         throw Refusal(concat(refusal.what(), "\n  note: with no device, ",
                              kSelfCheckDataOption.name, " must give every input and output"));
       reportNote(concat(request.path, " is stored untested: ", refusal.what()));
-      return assemble(givenInputs, {});
+      return accept(assemble(givenInputs, {}));
     }
     std::string firstFailure;
     for (auto [extent, batch] : {std::pair(kTestExtent, kTestBatch), {INT64_MAX, 1}, {1, 1}}) {
-      std::vector<Tensor> feed = completeInputs(extent, batch);
-      std::vector<modelc_tensor> views = viewsOf(feed);
-      const modelc_tensor *results = nullptr;
-      if (modelc_session_run(model->session.get(), views.data(), views.size(), &results) ==
-          MODELC_OK)
-        return assemble(feed, {results, outputs.size()});
-      firstFailure = firstFailure.empty() ? modelc_last_error() : firstFailure;
-      // A run that fails may have changed a state.
-      modelc_session *fresh = nullptr;
-      check(modelc_session_create(model->model.get(), nullptr, &fresh));
-      model->session.reset(fresh);
+      std::optional<Attempt> best = attempt(*model, completeInputs(extent, batch));
+      if (!best) {
+        firstFailure = firstFailure.empty() ? lastFailure : firstFailure;
+        continue;
+      }
+      for (const Pattern &pattern : kPatterns) {
+        if (best->blankOutputs.empty() || givenInputs.size() == inputs.size())
+          break;
+        std::optional<Attempt> other = attempt(*model, completeInputs(extent, batch, &pattern));
+        if (other && other->blankOutputs.size() < best->blankOutputs.size())
+          best = std::move(other);
+      }
+      return accept(*best);
     }
     throw Refusal(givenInputs.size() == inputs.size()
                       ? concat(request.path, ": ", firstFailure)
@@ -119,6 +169,36 @@ public:
   }
 
 private:
+  struct Attempt {
+    SelfCheck test;
+    std::vector<std::string> blankOutputs;
+  };
+
+  /// Nothing if the run fails.
+  std::optional<Attempt> attempt(LoadedModel &model, std::vector<Tensor> feed) {
+    // An earlier run may have changed a state.
+    modelc_session *fresh = nullptr;
+    model.session.reset();
+    check(modelc_session_create(model.model.get(), nullptr, &fresh));
+    model.session.reset(fresh);
+    std::vector<modelc_tensor> views = viewsOf(feed);
+    const modelc_tensor *results = nullptr;
+    if (modelc_session_run(fresh, views.data(), views.size(), &results) == MODELC_OK)
+      return assemble(feed, {results, outputs.size()});
+    lastFailure = modelc_last_error();
+    return std::nullopt;
+  }
+
+  SelfCheck accept(const Attempt &best) const {
+    if (!best.blankOutputs.empty())
+      reportNote(concat(kSelfCheckOption.name, " can tell little from ",
+                        listNames(best.blankOutputs), ": it is blank for ",
+                        givenInputs.size() == inputs.size() ? "the given input"
+                                                            : "every input that was tried",
+                        "; give one that the model responds to, with ", kSelfCheckDataOption.name));
+    return best.test;
+  }
+
   static Owned<modelc_bundle> open(const std::string &path) {
     modelc_bundle_options options = {.struct_size = sizeof(options), .name = "the model"};
     modelc_bundle *handle = nullptr;
@@ -171,12 +251,15 @@ private:
     return sizes;
   }
 
-  std::vector<Tensor> completeInputs(int64_t extent, int64_t batch) {
+  std::vector<Tensor> completeInputs(int64_t extent, int64_t batch,
+                                     const Pattern *pattern = nullptr) {
     std::vector<Tensor> feed = givenInputs;
     generateMissingInputs(*bundle, "the model", chooseSizes(extent, batch), feed);
     std::minstd_rand noise;
     for (Tensor &tensor : std::span(feed).subspan(givenInputs.size()))
-      if (tensor.type == MODELC_TYPE_UINT8 || tensor.type == MODELC_TYPE_INT8)
+      if (pattern)
+        paint(tensor, *pattern);
+      else if (tensor.type == MODELC_TYPE_UINT8 || tensor.type == MODELC_TYPE_INT8)
         std::ranges::generate(tensor.data, [&] { return static_cast<std::byte>(noise() >> 8); });
     for (const auto &[name, image] : images)
       if (const Tensor *picture = find(feed, name))
@@ -216,8 +299,9 @@ private:
   }
 
   /// `computed` is empty where there is no device.
-  SelfCheck assemble(std::vector<Tensor> &feed, std::span<const modelc_tensor> computed) {
+  Attempt assemble(std::vector<Tensor> &feed, std::span<const modelc_tensor> computed) {
     SelfCheck test;
+    std::vector<std::string> blank;
     for (const modelc_tensor_info *input : inputs)
       test.inputs.push_back(toTestTensor(find(feed, input->name)->view()));
     for (auto [index, output] : llvm::enumerate(outputs)) {
@@ -226,8 +310,10 @@ private:
         compare(given->view(), computed[index]);
       modelc_tensor value = given ? given->view() : computed[index];
       test.outputs.push_back(toTestTensor(value, getAllowedError(value, request.tolerance)));
+      if (isBlank(value, request.tolerance))
+        blank.emplace_back(output->name);
     }
-    return test;
+    return {test, blank};
   }
 
   const SelfCheckRequest &request;
@@ -236,6 +322,7 @@ private:
   Infos inputs, outputs;
   std::vector<const modelc_symbol_info *> symbols;
   std::vector<Tensor> givenInputs, expected;
+  std::string lastFailure;
 };
 
 } // namespace

@@ -30,7 +30,8 @@ struct SelfCheckRequest {
 std::optional<SelfCheckRequest> parseSelfCheck(const Arguments &arguments);
 
 /// Generates the inputs that are not given, and takes the outputs that are not from a run of the
-/// bundle at `portablePath`. Refuses given outputs that this run contradicts.
+/// bundle at `portablePath`. Refuses given outputs that this run contradicts. Looks for inputs that
+/// leave no output blank, and says so if it finds none.
 SelfCheck createSelfCheck(const SelfCheckRequest &request,
                           const std::map<std::string, ImageOptions> &images,
                           const std::string &portablePath);
