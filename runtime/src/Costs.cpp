@@ -10,6 +10,8 @@ namespace {
 constexpr double kDispatchSeconds = 10e-6;
 /// Starting a thread and moving its data, in arithmetic operations.
 constexpr double kOperationsPerThread = 16;
+/// A device is only as fast as its rating when it has many threads. This is the rate of one.
+constexpr double kThreadOperationsPerSecond = 500e6;
 /// A measurement is slowed by whatever else the device does, so a factor falls at once but rises
 /// by at most this much a time.
 constexpr double kMaxRise = 1.25;
@@ -29,15 +31,25 @@ Status Costs::init(const Model &owner) {
   return entries.allocate(owner.program().dispatches()->size());
 }
 
-double Costs::staticSeconds(uint32_t index, const Sizes &sizes, double share) const {
+Costs::Work Costs::getWork(uint32_t index, const Sizes &sizes) const {
   const schema::Dispatch &dispatch = *model->program().dispatches()->Get(index);
   if (sizes[dispatch.workgroups()] <= 0)
-    return 0;
+    return {};
   double threads = static_cast<double>(sizes[dispatch.workgroups()]) *
                    model->program().kernels()->Get(dispatch.kernel())->workgroup_size();
   double operations = static_cast<double>(std::max<int64_t>(sizes[dispatch.cost()], 0));
-  return kDispatchSeconds +
-         share * (operations + kOperationsPerThread * threads) * secondsPerOperation;
+  return {.ofAll = (operations + kOperationsPerThread * threads) * secondsPerOperation,
+          .ofOneThread = operations / threads / kThreadOperationsPerSecond};
+}
+
+double Costs::staticSeconds(uint32_t dispatch, const Sizes &sizes, double share) const {
+  Work work = getWork(dispatch, sizes);
+  return work.ofAll == 0 ? 0 : kDispatchSeconds + std::max(share * work.ofAll, work.ofOneThread);
+}
+
+double Costs::leastUsefulShare(uint32_t dispatch, const Sizes &sizes) const {
+  Work work = getWork(dispatch, sizes);
+  return work.ofOneThread < work.ofAll ? work.ofOneThread / work.ofAll : 1;
 }
 
 double Costs::seconds(const Steps &steps, const Sizes &sizes) const {
