@@ -68,6 +68,14 @@ def QuantizeWeights : GraphPass<"graph-quantize-weights"> {
   let options = [Option<"bits", "bits", "int64_t", "8", "8 or 4">];
 }
 
+def ScaleHalfWeights : GraphPass<"graph-scale-half-weights"> {
+  let summary = "Keep a model's f16 weights out of the subnormal range, which devices may flush";
+}
+
+def MarkExactOps : GraphPass<"graph-mark-exact-ops"> {
+  let summary = "Mark the divisions, roots and powers whose results are rounded or compared";
+}
+
 def FormDispatches : GraphPass<"graph-form-dispatches"> {
   let summary = "Decide which tensors are stored, and group the ops that compute each";
   let options = [Option<"fuse", "fuse", "bool", "true", "Let one dispatch hold several ops">,
@@ -113,7 +121,7 @@ def PackWeights : GraphPass<"graph-pack-weights"> {
 def GenerateKernels : Pass<"generate-kernels", "::mlir::ModuleOp"> {
   let summary = "Write one kernel for each distinct dispatch";
   let dependentDialects = ["::modelc::graph::GraphDialect", "::modelc::kernel::KernelDialect",
-                           "::mlir::scf::SCFDialect"];
+                           "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
 def KeepSizesOnDevice : Pass<"keep-sizes-on-device", "::mlir::ModuleOp"> {
@@ -144,6 +152,10 @@ def ExpandArithmetic : KernelPass<"kernel-expand-arithmetic"> {
 
 def LimitTrips : KernelPass<"kernel-limit-trips"> {
   let summary = "Unroll loops until a thread takes fewer trips than old lavapipes allow";
+}
+
+def GuardEmptyLoops : KernelPass<"kernel-guard-empty-loops"> {
+  let summary = "Branch around a nest of loops that may not run, which lavapipe would enter";
 }
 
 def EmulateInt64 : KernelPass<"kernel-emulate-int64"> {

@@ -161,6 +161,14 @@ std::optional<Trip> unroll(Builder &builder, const Loop &loop, const Body &body)
   return state;
 }
 
+graph::ScatterOp createScatter(const Tensor &values, const Tensor &offsets, const Size &extent) {
+  GraphState &graph = values.getBuilder().getGraph();
+  checkLimits({extent});
+  Value source = materialize(values), places = materialize(broadcastTo(offsets, values.getShape()));
+  return graph::ScatterOp::create(graph.ops, graph.location,
+                                  getTensorType({extent}, getElementType(source)), source, places);
+}
+
 class DeviceLoop {
 public:
   DeviceLoop(Builder &builder, const Loop &loop)
@@ -344,14 +352,16 @@ Trip repeat(Builder &builder, const Loop &loop, const Body &body) {
 }
 
 Tensor scatter(const Tensor &values, const Tensor &offsets, const Size &extent) {
-  Builder &builder = values.getBuilder();
-  GraphState &graph = builder.getGraph();
-  checkLimits({extent});
-  Value source = materialize(values), places = materialize(broadcastTo(offsets, values.getShape()));
-  return wrap(builder, values.getType(),
-              graph::ScatterOp::create(graph.ops, graph.location,
-                                       getTensorType({extent}, getElementType(source)), source,
-                                       places));
+  return wrap(values.getBuilder(), values.getType(), createScatter(values, offsets, extent));
+}
+
+Tensor findLastPositions(const Tensor &offsets, const Size &extent) {
+  Builder &builder = offsets.getBuilder();
+  const Shape &shape = offsets.getShape();
+  graph::ScatterOp op =
+      createScatter(builder.fromIndices(Int32, shape, indicesOf(shape)[0]), offsets, extent);
+  op.setLargest(true);
+  return wrap(builder, Int32, op);
 }
 
 } // namespace modelc

@@ -41,7 +41,10 @@ Trip repeat(Builder &builder, const Loop &loop,
             const std::function<Trip(const Tensor &, const Tensors &)> &body);
 
 /// A vector that has each value at its int32 offset. Offsets outside it are dropped, and the
-/// elements that get no value are undefined.
+/// elements that get no value are undefined. No two offsets within it may be equal.
 Tensor scatter(const Tensor &values, const Tensor &offsets, const Size &extent);
+
+/// For each number below `extent`, its last position in the int32 vector `offsets`, or -1.
+Tensor findLastPositions(const Tensor &offsets, const Size &extent);
 
 } // namespace modelc

@@ -25,6 +25,8 @@ struct GraphState {
   std::vector<mlir::Value> outputs;
   std::vector<mlir::DictionaryAttr> inputPorts, outputPorts;
   std::set<Size, SizeOrder> checked;
+  /// For each extent that broadcasting has made of others, the least and the greatest of those.
+  std::map<Size, std::pair<Size, Size>, SizeOrder> joinedExtents;
   std::vector<std::string> notes;
   /// How many tensors of random numbers have been drawn.
   uint32_t randomDraws = 0;

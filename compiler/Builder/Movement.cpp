@@ -40,6 +40,27 @@ bool mayBeOne(const Size &size) {
 /// Not negative exactly where the two are equal.
 Size slackOfEquality(const Size &lhs, const Size &rhs) { return min(lhs - rhs, rhs - lhs); }
 
+/// Not negative exactly where one of the two is 1.
+Size slackOfOne(const Size &lhs, const Size &rhs) {
+  return isNonNegative(min(lhs, rhs) - 1) ? 1 - min(lhs, rhs)
+                                          : max(slackOfEquality(lhs, 1), slackOfEquality(rhs, 1));
+}
+
+/// The broadcast of two extents that may each be 1: the larger, unless one is 0.
+Size joinExtents(GraphState &graph, const Size &lhs, const Size &rhs) {
+  // A residual connection joins a result with its parts again, and must not lengthen the formula.
+  auto getParts = [&](const Size &size) {
+    auto found = graph.joinedExtents.find(size);
+    return found == graph.joinedExtents.end() ? std::pair(size, size) : found->second;
+  };
+  auto left = getParts(lhs), right = getParts(rhs);
+  Size least = min(left.first, right.first), greatest = max(left.second, right.second);
+  Size joined = greatest * min(least, 1);
+  if (joined != greatest)
+    graph.joinedExtents.try_emplace(joined, least, greatest);
+  return joined;
+}
+
 void requireIndexForEachAxis(const Tensor &x, const Indices &indices) {
   if (std::ssize(indices) != x.getRank())
     refuse("a tensor of shape {0} stands where one with {1} axes is needed", toString(x.getShape()),
@@ -224,11 +245,11 @@ Shape broadcastShapes(Builder &builder, const Shape &lhs, const Shape &rhs) {
     // Two different formulas may be equal at run time, or one of them may turn out to be 1.
     Size slack = slackOfEquality(extent, other);
     if (mayBeOne(extent) || mayBeOne(other))
-      slack = max(slack, slackOfEquality(min(extent, other), 1));
+      slack = max(slack, slackOfOne(extent, other));
     builder.require(slack,
                     "shapes " + toString(lhs) + " and " + toString(rhs) + " do not broadcast");
     if (mayBeOne(extent) && mayBeOne(other))
-      extent = max(extent, other);
+      extent = joinExtents(builder.getGraph(), extent, other);
     else if (mayBeOne(extent) || other.isConstant())
       extent = other;
   }

@@ -16,6 +16,9 @@ using enum ElementType;
 constexpr int64_t kRadix = 16;
 /// An axis of up to this length is put in order by comparing all its pairs.
 constexpr int64_t kMaxCountedLength = 256;
+/// One workgroup suppresses a list, and cannot be interrupted. This many tests take it some tens of
+/// milliseconds, far from the two seconds after which a GPU is reset. More go in several launches.
+constexpr int64_t kMaxOverlapTests = 1 << 23, kMaxBlindLaunches = 8;
 
 Shape withLast(Shape shape, const Shape &last) {
   shape.pop_back();
@@ -67,6 +70,25 @@ Tensor findSmallest(const Tensor &keys, const Size &count) {
   Tensor candidates =
       where(positions <= last, takeAlongLast(keys, minimum(positions, last)), like(keys, filler));
   return takeAlongLast(positions, findSmallest(candidates, count));
+}
+
+struct Suppressed {
+  /// The positions of the boxes that were taken, and the keys of those that are left.
+  Tensor taken, left;
+};
+
+Suppressed suppressOnce(const Tensor &keys, const Tensor &edges, const Tensor &threshold,
+                        const Tensor &limit, const Size &width) {
+  const Size &boxes = keys.getExtent(1);
+  Shape shape = {keys.getExtent(0), width + boxes};
+  checkLimits(shape);
+  auto operands = llvm::map_to_vector(Tensors{keys, edges, threshold, limit}, materialize);
+  GraphState &graph = keys.getBuilder().getGraph();
+  Tensor both =
+      wrap(keys.getBuilder(), Int32,
+           graph::SuppressOp::create(graph.ops, graph.location,
+                                     getTensorType(shape, graph.ops.getI32Type()), operands));
+  return {slice(both, 1, 0, width), slice(both, 1, width, boxes)};
 }
 
 } // namespace
@@ -134,33 +156,41 @@ Tensor suppressOverlaps(const Tensor &keys, const Tensor &edges, const Tensor &t
   Tensor most = maximum(minimum(wide, builder.known(Int64, {}, {boxes})), like(wide, 0));
   std::optional<std::vector<Scalar>> known = most.getKnown();
   Size width = known ? std::get<Size>(known->front()) : boxes;
-  Shape shape = {keys.getExtent(0), width + boxes};
-  checkLimits(shape);
-  auto operands = llvm::map_to_vector(
-      Tensors{keys, castTo(edges, Float32), castTo(threshold, Float32), castTo(most, Int32)},
-      materialize);
-  GraphState &graph = builder.getGraph();
-  mlir::Value taken = graph::SuppressOp::create(
-      graph.ops, graph.location, getTensorType(shape, graph.ops.getI32Type()), operands);
-  return slice(wrap(builder, Int32, taken), 1, 0, width);
+  Tensor corners = castTo(edges, Float32), bound = castTo(threshold, Float32);
+  most = castTo(most, Int32);
+  int64_t rounds = std::max<int64_t>(kMaxOverlapTests / std::max<int64_t>(boxes.getMax(), 1), 1);
+  if (width.getMax() <= rounds)
+    return suppressOnce(keys, corners, bound, most, width).taken;
+
+  Shape shape = {keys.getExtent(0), width};
+  Tensor column = countAlong(builder, shape, 1);
+  auto takeMore = [&](const Tensor &trip, const Tensors &carried) {
+    Tensor done = castTo(trip, Int32) * static_cast<double>(rounds);
+    auto [taken, left] = suppressOnce(carried[1], corners, bound, most - done, rounds);
+    Indices at = indicesOf(shape);
+    Tensor all = where(column >= done, view(taken, shape, {at[0], mod(at[1], rounds)}), carried[0]);
+    Tensor best = reduce(Reduction::Max, slice(taken, 1, rounds - 1, 1), {0});
+    // Waiting to learn that no box is left costs more than a few launches that find none.
+    bool isFew = width.isConstant() && width.getMax() <= rounds * kMaxBlindLaunches;
+    return Trip{{where(column < done + static_cast<double>(rounds), all, like(all, -1)), left},
+                {},
+                isFew ? Tensor() : best >= 0};
+  };
+  Loop loop{.limit = builder.known(Int64, {}, {ceilDiv(width, rounds)}),
+            .initial = {builder.full(Int32, shape, -1), keys}};
+  return repeat(builder, loop, takeMore).carried[0];
 }
 
 Tensor replaceRows(const Tensor &table, const Tensor &rows, const Tensor &updates) {
-  Builder &builder = table.getBuilder();
-  const Size &count = rows.getExtent(0), &height = table.getExtent(0);
+  const Size &count = rows.getExtent(0);
   if (count == 0)
     return table;
-  // A row that nothing replaces gets a stray number here, which the test below sees through. The
-  // filler gives that test something to read even when there is no update.
-  Tensor stray = scatter(countAlong(builder, {count}, 0), rows, height);
-  Shape filled = {max(count, 1)}, padded = {filled[0], table.getExtent(1)};
-  Tensor source =
-      minimum(maximum(stray, like(stray, 0)), builder.known(Int32, {}, {filled[0] - 1}));
-  Tensor target =
-      take(view(rows, filled, indicesOf(filled), -1), source, 0, OutOfRange::Impossible);
-  return where(unsqueeze(equal(target, countAlong(builder, {height}, 0)), {1}),
-               take(view(updates, padded, indicesOf(padded), 0), source, 0, OutOfRange::Impossible),
-               table);
+  Tensor source = findLastPositions(rows, table.getExtent(0));
+  // The filler gives the rows that stay something to read, even when there is no update.
+  Shape padded = {max(count, 1), table.getExtent(1)};
+  Tensor filled = view(updates, padded, indicesOf(padded), 0);
+  return where(unsqueeze(source >= 0, {1}),
+               take(filled, maximum(source, like(source, 0)), 0, OutOfRange::Impossible), table);
 }
 
 } // namespace modelc

@@ -23,7 +23,8 @@ Tensor toSortKeys(const Tensor &x);
 /// values, the earlier comes first. The cost is linear in the axis, and quadratic in `count`.
 Tensor findTop(const Tensor &x, const Size &count, bool largest);
 
-/// `table` is [rows, columns]. Row `rows[i]`, which must exist, becomes row `i` of `updates`.
+/// `table` is [rows, columns]. Row `rows[i]`, which must exist, becomes row `i` of `updates`. Where
+/// a row is named twice, the later update wins.
 Tensor replaceRows(const Tensor &table, const Tensor &rows, const Tensor &updates);
 
 /// Greedy non-maximum suppression, as `graph.suppress` describes it: for each list the int32

@@ -1,6 +1,5 @@
 #include "compiler/Builder/Quantization.h"
 
-#include "compiler/Builder/Bits.h"
 #include "compiler/Builder/GraphState.h"
 #include "compiler/Builder/Layers.h"
 
@@ -12,18 +11,6 @@ namespace {
 using enum ElementType;
 
 Tensor toFloat(const Tensor &x) { return castTo(x, Float32); }
-
-/// A positive normal float32 is `significand * 2^(exponent - 150)`.
-struct Parts {
-  Tensor significand, exponent;
-};
-
-Parts split(const Tensor &x) {
-  Tensor bits = relabel(bitcast(x, UInt32), Int32);
-  return {(bits & kFractionMask) | (1 << kFractionBits), (bits >> kFractionBits) & 0xFF};
-}
-
-Tensor isNormalExponent(const Tensor &exponent) { return relabel(exponent - 1, UInt32) < 0xFE; }
 
 Tensor spreadOverMatrix(const Tensor &parameter, const Tensor &x, int64_t axis) {
   if (!parameter || parameter.getRank() < 2)
@@ -72,30 +59,6 @@ std::pair<Tensor, Tensor> findRange(const Tensor &x) {
 }
 
 } // namespace
-
-Tensor divideExactly(const Tensor &lhs, const Tensor &rhs) {
-  Tensor rough = lhs / rhs;
-  if (rough.getKnown())
-    return rough;
-  auto [top, topExponent] = split(lhs);
-  // Broadcast first: else each part of a small divisor would be stored by a dispatch of its own.
-  auto [bottom, bottomExponent] = split(broadcastTo(rhs, rough.getShape()));
-  Tensor borrow = castTo(top < bottom, Int32), inverse = 1 / toFloat(bottom);
-  top = top + top * borrow;
-  // The estimate is a few units off, so its remainder is right even though both terms wrap around.
-  Tensor estimate = castTo(toFloat(top) * (inverse * (1 << kFractionBits)), Int32);
-  Tensor rest = (top << kFractionBits) - estimate * bottom;
-  Tensor units = castTo(floor(toFloat(rest) * inverse), Int32);
-  // A quotient of floats is never halfway between two floats.
-  Tensor significand = estimate + units + castTo((rest - units * bottom) * 2 > bottom, Int32);
-
-  Tensor exponent = topExponent - (bottomExponent - kExponentBias) - borrow;
-  Tensor magnitude = relabel(((exponent - 1) << kFractionBits) + significand, UInt32);
-  Tensor exact = bitcast(magnitude | (bitcast(rough, UInt32) & 0x1p31), rough.getType());
-  return where(isNormalExponent(topExponent) & isNormalExponent(bottomExponent) &
-                   isNormalExponent(exponent),
-               exact, rough);
-}
 
 Tensor unpackBits(const Tensor &bytes, int width, const Size &count) {
   std::vector<Scalar> shifts;
@@ -164,19 +127,19 @@ Tensor roundToQuantized(const Tensor &steps, const Tensor &zero, ElementType typ
 }
 
 Tensor quantize(const Tensor &x, const Tensor &scale, const Tensor &zero, ElementType type) {
-  return roundToQuantized(divideExactly(toFloat(x), toFloat(scale)), zero, type);
+  return roundToQuantized(toFloat(x) / toFloat(scale), zero, type);
 }
 
 Tensor requantize(const Tensor &sums, const Tensor &scale, const Tensor &resultScale,
                   const Tensor &resultZero) {
-  return roundToQuantized(toFloat(sums) * divideExactly(scale, toFloat(resultScale)), resultZero,
+  return roundToQuantized(toFloat(sums) * (scale / toFloat(resultScale)), resultZero,
                           resultZero.getType());
 }
 
 Quantized quantizeDynamically(const Tensor &x) {
   Tensor values = toFloat(x);
   auto [low, high] = findRange(values);
-  Tensor step = where(equal(low, high), like(low, 1), divideExactly(high - low, like(low, 255)));
+  Tensor step = where(equal(low, high), like(low, 1), (high - low) / 255);
   Tensor isScale = x.getBuilder().known(Bool, low.getShape(), {Size(1), Size(0)});
   Tensor pair = reshape(where(isScale, step, toFloat(quantize(-low, step, {}, UInt8))), {2});
   Tensor scale = reshape(slice(pair, 0, 0, 1), {}), zero = reshape(slice(pair, 0, 1, 1), {});

@@ -7,10 +7,6 @@
 
 namespace modelc {
 
-/// Rounds as IEEE 754 does, where the operands and the result are normal numbers. A device's own
-/// division may be 2.5 units off, which is enough to round a quotient to the wrong integer.
-Tensor divideExactly(const Tensor &lhs, const Tensor &rhs);
-
 /// The first `count` fields of `width` bits along the last axis of uint8 data, as uint32. The first
 /// field of a byte is in its low bits.
 Tensor unpackBits(const Tensor &bytes, int width, const Size &count);

@@ -88,17 +88,13 @@ Tensor multiplySkippingZeros(const Tensor &x, const Tensor &table) {
 
 Tensor markEntries(const SparseRows &sparse, const Size &columns) {
   Builder &builder = sparse.offsets.getBuilder();
-  Shape shape = {sparse.rows, columns}, filled = {max(sparse.indices.getExtent(0), 1)};
+  Shape shape = {sparse.rows, columns};
   Tensor width = builder.known(Int32, {}, {columns});
   Tensor entry = countAlong(builder, sparse.indices.getShape(), 0);
   Tensor counts =
       (sparse.indices >= 0) & (sparse.indices < width) & (entry >= slice(sparse.offsets, 0, 0, 1));
   Tensor places = where(counts, findRows(sparse) * width + sparse.indices, like(entry, -1));
-  // A place that gets no entry holds a stray number, which names an entry of another place.
-  Tensor stray = reshape(scatter(entry, places, countElements(shape)), shape);
-  Tensor named = minimum(maximum(stray, like(stray, 0)), builder.known(Int32, {}, {filled[0] - 1}));
-  return equal(take(view(places, filled, indicesOf(filled), -1), named, 0, OutOfRange::Impossible),
-               builder.fromIndices(Int32, shape, linearize(indicesOf(shape), shape)));
+  return reshape(findLastPositions(places, countElements(shape)), shape) >= 0;
 }
 
 } // namespace modelc

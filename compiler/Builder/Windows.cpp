@@ -65,9 +65,9 @@ Tensor slide(const Tensor &x, const Window &window, const Shape &positions, doub
 /// The position of the window whose `tap` lies at `at`, in an image with `extent` elements.
 Size locateWindow(const WindowAxis &axis, const Size &at, const Size &tap, const Size &extent) {
   Size spread = at + axis.padBefore - tap * axis.dilation;
-  // A tap between two positions is sent far below zero, where the pad applies.
-  return floorDiv(spread, axis.stride) -
-         mod(spread, axis.stride) * (extent + axis.padBefore + 1).getMax();
+  // A tap between two positions is sent below zero, where the pad applies.
+  int64_t beyond = std::max<int64_t>((extent + axis.padBefore).getMax(), 0) / axis.stride + 1;
+  return floorDiv(spread, axis.stride) - mod(spread, axis.stride) * beyond;
 }
 
 Shape getKernel(const Window &window) {

@@ -150,6 +150,11 @@ public:
     });
     for (Operation *op : shared)
       op->erase();
+    // A driver may otherwise take variables of one binding for separate memory.
+    for (auto &[binding, variables] : writtenVariables)
+      if (variables.size() > 1)
+        for (Operation *variable : variables)
+          variable->setAttr("aliased", ops.getUnitAttr());
 
     ops.setInsertionPointToEnd(module.getBody());
     spirv::EntryPointOp::create(ops, location, spirv::ExecutionModel::GLCompute, main, builtins);
@@ -273,6 +278,8 @@ private:
         getGlobal(name, block, StorageClass::StorageBuffer, [&](spirv::GlobalVariableOp variable) {
           variable.setDescriptorSet(0);
           variable.setBinding(binding + 1);
+          if (writtenBindings.contains(binding))
+            writtenVariables[binding].push_back(variable);
         });
     // The record counts in words.
     Value base = bases[buffer];
@@ -389,6 +396,11 @@ private:
       Value pointer = pointAt(store, store.getValue().getType());
       auto [access, alignment] = getAlignment(pointer);
       spirv::StoreOp::create(ops, location, pointer, store.getValue(), access, alignment);
+    } else if (auto atomic = dyn_cast<kernel::AtomicMaxOp>(op)) {
+      // Under Vulkan's memory model, the device's scope would need a feature of its own.
+      spirv::AtomicSMaxOp::create(ops, location, word, pointAt(atomic, word),
+                                  isVulkanModel ? spirv::Scope::QueueFamily : spirv::Scope::Device,
+                                  spirv::MemorySemantics::None, atomic.getValue());
     } else if (isa<kernel::PackHalvesOp>(op)) {
       Value pair = spirv::CompositeConstructOp::create(
           ops, location, VectorType::get(2, ops.getF32Type()), op->getOperands());
@@ -460,6 +472,7 @@ private:
   DenseMap<Value, size_t> sharedNumbers;
   DenseMap<std::tuple<Block *, Value, Value, Value>, Value> starts;
   DenseSet<int64_t> writtenBindings;
+  DenseMap<int64_t, SmallVector<Operation *>> writtenVariables;
   SmallVector<Attribute> builtins;
 };
 
@@ -490,6 +503,13 @@ void widenCondition(arith::SelectOp choice) {
       builder, choice.getLoc(), type.clone(builder.getI1Type()), choice.getCondition()));
 }
 
+/// A driver may otherwise reorder sums, or fuse `x * s - max` so that the largest element of a
+/// softmax no longer gives zero. Generators write an Fma where they want one.
+void forbidContraction(Operation *op) {
+  if (isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp>(op))
+    op->setAttr("no_contraction", UnitAttr::get(op->getContext()));
+}
+
 LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> allowed) {
   module.walk(widenCondition);
   MLIRContext *context = module.getContext();
@@ -507,6 +527,7 @@ LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> all
                                  std::move(patterns))))
     return failure();
   module.walk(storeResultsInHeader);
+  module.walk(forbidContraction);
   return success();
 }
 

@@ -102,7 +102,7 @@ ScalarValue expm1NearZero(X x) {
 
 ScalarValue exp(X x) {
   ScalarValue limited = select(x > 710, x.constant(710), select(x > -746, x, x.constant(-746)));
-  ScalarValue doublings = (limited * std::numbers::log2e).apply<math::RoundEvenOp>();
+  ScalarValue doublings = (limited * std::numbers::log2e + 0.5).apply<math::FloorOp>();
   ScalarValue rest = doublings.apply<math::FmaOp>(x.constant(-kLn2High), limited);
   // This always holds. It keeps a driver from adding the two parts of ln 2 first.
   rest = select(rest < 1, rest, x.constant(1));

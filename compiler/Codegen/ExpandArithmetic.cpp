@@ -1,6 +1,9 @@
 // Vulkan leaves many operations undefined or loose: pow of a negative base, tanh of a large number,
 // min of a NaN, a signed remainder. Each is replaced here by operations that are not. The same goes
 // for the 64-bit operations that MLIR's emulation does not cover.
+#include "compiler/Codegen/ExpandArithmetic.h"
+
+#include "compiler/Codegen/ExactFormulas.h"
 #include "compiler/Codegen/FloatParts.h"
 #include "compiler/Codegen/Trips.h"
 #include "compiler/Passes.h"
@@ -27,10 +30,13 @@ struct Division {
 Division divideUnsigned(X lhs, X rhs) {
   if (!isWide(lhs))
     return {lhs.apply<arith::DivUIOp>(rhs), lhs.apply<arith::RemUIOp>(rhs)};
-  // Bit by bit. The numerator shifts out at the top while the quotient shifts in.
+  // Bit by bit, unless both fit in a word, as sizes and indices mostly do. The numerator shifts out
+  // at the top while the quotient shifts in.
   OpBuilder &builder = lhs.getBuilder();
-  ScalarValue word = getLowWord(lhs);
-  ScalarValue first = word.constant(0), last = word.constant(64), step = word.constant(1);
+  ScalarValue isShort = getLowWord((lhs | rhs) >> 32) == 0, word = getLowWord(lhs);
+  ScalarValue first = word.constant(0), step = word.constant(1);
+  ScalarValue last = select(isShort, first, word.constant(64));
+  Division ofWords = divideUnsigned(word, select(isShort, getLowWord(rhs), step));
   auto loop = scf::ForOp::create(
       builder, Value(lhs).getLoc(), first, last, step, ValueRange{lhs, lhs.constant(0)},
       [&](OpBuilder &, Location location, Value, ValueRange state) {
@@ -43,7 +49,11 @@ Division divideUnsigned(X lhs, X rhs) {
                                         select(fits, rest - rhs, rest)});
       });
   setMaxTrips(loop, 64);
-  return {{builder, loop.getResult(0)}, {builder, loop.getResult(1)}};
+  auto choose = [&](X ifShort, Value ifLong) {
+    return select(isShort, ifShort.convert<arith::ExtUIOp>(lhs.getType()), {builder, ifLong});
+  };
+  return {choose(ofWords.quotient, loop.getResult(0)),
+          choose(ofWords.remainder, loop.getResult(1))};
 }
 
 Division divideSigned(X lhs, X rhs) {
@@ -66,7 +76,8 @@ ScalarValue wideToFloat(X x, Type type) {
   return select(isShort, sum, sum * 0x1p16);
 }
 
-ScalarValue floatToWide(X x) {
+/// Saturates.
+ScalarValue floatToWide(X x, bool isSigned) {
   OpBuilder &builder = x.getBuilder();
   auto widen = [&](X value) {
     return value.convert<arith::FPToUIOp>(builder.getI32Type())
@@ -75,7 +86,10 @@ ScalarValue floatToWide(X x) {
   ScalarValue magnitude = x.apply<math::AbsFOp>();
   ScalarValue high = (magnitude * 0x1p-32).apply<math::FloorOp>(), upper = widen(high) << 32;
   ScalarValue whole = upper | widen(magnitude - high * 0x1p32);
-  return negateIf(x < 0, whole);
+  ScalarValue isNegative = x < 0, lowest = whole.constant(isSigned ? -0x1p63 : 0);
+  ScalarValue limit = select(isNegative, lowest, lowest ^ -1);
+  ScalarValue isBeyond = magnitude >= (isSigned ? 0x1p63 : 0x1p64);
+  return select(isBeyond, limit, negateIf(isNegative, whole));
 }
 
 /// Between i64 and f64, word by word, because the i64 is about to become a pair.
@@ -90,7 +104,24 @@ ScalarValue bitcastWide(X x) {
   return upper | widen(low);
 }
 
+/// To shift by nothing, MLIR's emulation would shift a word by 32, which is undefined.
+Value shiftWide(Operation *shift, X x, X bits) {
+  if (getConstantIntValue(Value(bits)).value_or(0) != 0)
+    return {};
+  ScalarValue shifted(x.getBuilder(), x.getBuilder().clone(*shift)->getResult(0));
+  return select(getLowWord(bits) == 0, x, shifted);
+}
+
 /// Null if the op may stay.
+Value expandInexact(Operation *op, X a, X b) {
+  bool isExact = op->hasAttr(graph::kExactAttribute);
+  if (isa<arith::DivFOp>(op))
+    return isExact ? formulas::divideExactly(a, b) : formulas::divide(a, b);
+  if (isa<math::SqrtOp>(op))
+    return isExact ? formulas::sqrtExactly(a) : formulas::sqrt(a);
+  return isExact ? formulas::powExactly(a, b) : Value();
+}
+
 Value expand(Operation *op, X a, X b) {
   Type type = op->getResult(0).getType();
   bool toWide = type.isInteger(64), isBool = a.getType().isInteger(1);
@@ -99,6 +130,7 @@ Value expand(Operation *op, X a, X b) {
       .Case([&](arith::MinimumFOp) { return formulas::minimum(a, b); })
       .Case([&](arith::RemFOp) { return formulas::fmod(a, b); })
       .Case([&](math::PowFOp) { return formulas::pow(a, b); })
+      .Case([&](math::RoundEvenOp) { return formulas::roundEven(a); })
       .Case([&](math::ExpOp) { return formulas::exp(a); })
       .Case([&](arith::BitcastOp) { return toWide || isWide(a) ? bitcastWide(a) : Value(); })
       .Case([&](math::LogOp) { return formulas::log(a); })
@@ -112,6 +144,8 @@ Value expand(Operation *op, X a, X b) {
       .Case([&](arith::RemSIOp) { return divideSigned(a, b).remainder; })
       .Case([&](arith::DivUIOp) { return toWide ? divideUnsigned(a, b).quotient : Value(); })
       .Case([&](arith::RemUIOp) { return toWide ? divideUnsigned(a, b).remainder : Value(); })
+      .Case<arith::ShLIOp, arith::ShRUIOp, arith::ShRSIOp>(
+          [&](auto) { return toWide ? shiftWide(op, a, b) : Value(); })
       .Case([&](arith::MaxUIOp) { return isBool ? a | b : Value(); })
       .Case([&](arith::MinUIOp) { return isBool ? a & b : Value(); })
       .Case([&](arith::UIToFPOp) { return isWide(a) ? wideToFloat(a, type) : Value(); })
@@ -122,24 +156,46 @@ Value expand(Operation *op, X a, X b) {
         return negateIf(negative, wideToFloat(negateIf(negative, a), type));
       })
       .Case<arith::FPToSIOp, arith::FPToUIOp>(
-          [&](auto) { return toWide ? floatToWide(a) : Value(); })
+          [&](auto) { return toWide ? floatToWide(a, isa<arith::FPToSIOp>(op)) : Value(); })
       .Default([](Operation *) { return Value(); });
 }
 
-class ExpandArithmetic : public impl::ExpandArithmeticBase<ExpandArithmetic> {
-  void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (op->getNumOperands() == 0 || op->getNumResults() != 1)
+void expandAll(Operation *root) {
+  // A walk does not visit what it makes, and the first one's formulas need the second.
+  for (auto replace : {expandInexact, expand})
+    root->walk([&](Operation *op) {
+      if (op == root || op->getNumOperands() == 0 || op->getNumResults() != 1)
         return;
       OpBuilder builder(op);
-      if (Value expanded = expand(op, {builder, op->getOperands().front()},
-                                  {builder, op->getOperands().back()})) {
+      if (Value expanded = replace(op, {builder, op->getOperands().front()},
+                                   {builder, op->getOperands().back()})) {
         op->getResult(0).replaceAllUsesWith(expanded);
         op->erase();
       }
     });
-  }
+}
+
+int64_t countExpanded(Operation *parent) {
+  constexpr int64_t kPerWideOp = 3;
+  int64_t count = 0;
+  for (Operation &op : parent->getRegion(0).front().without_terminator())
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      count += getMaxTrips(loop).value_or(1) * countExpanded(loop);
+    else if (!isa<arith::ConstantOp>(op))
+      count += op.getResult(0).getType().isInteger(64) ? kPerWideOp : 1;
+  return count;
+}
+
+class ExpandArithmetic : public impl::ExpandArithmeticBase<ExpandArithmetic> {
+  void runOnOperation() override { expandAll(getOperation()); }
 };
 
 } // namespace
+
+int64_t countInstructions(Operation *op) {
+  OwningOpRef<Operation *> copy = op->clone();
+  expandAll(*copy);
+  return countExpanded(*copy);
+}
+
 } // namespace modelc

@@ -1,6 +1,7 @@
 // Replaces each graph.dispatch by a kernel.launch. Dispatches that print alike, as equal layers do,
 // share one kernel. The parts of a concatenation become launches that add to one result.
 #include "compiler/Codegen/Concatenations.h"
+#include "compiler/Codegen/ExpandArithmetic.h"
 #include "compiler/Codegen/Generators.h"
 #include "compiler/Passes.h"
 #include "compiler/Target/TilingLimits.h"
@@ -17,6 +18,9 @@ namespace modelc {
 #define GEN_PASS_DEF_GENERATEKERNELS
 #include "compiler/Passes.h.inc"
 namespace {
+
+/// The loads and the arithmetic that test two boxes for overlap.
+constexpr int64_t kCostPerBox = 64;
 
 struct Generated {
   kernel::FuncOp function;
@@ -41,14 +45,18 @@ std::string getStructure(graph::DispatchOp dispatch) {
 Size estimateCost(graph::DispatchOp dispatch) {
   Size cost = countElements(dispatch.getDomain());
   for (linalg::GenericOp generic : dispatch.getBody()->getOps<linalg::GenericOp>())
-    cost = cost + countElements(graph::getLoopExtents(generic)) *
-                      static_cast<int64_t>(generic.getBody()->getOperations().size() - 1);
+    cost = cost + countElements(graph::getLoopExtents(generic)) * countInstructions(generic);
   for (graph::AttentionOp attention : dispatch.getBody()->getOps<graph::AttentionOp>())
     cost = cost + countElements(getShape(attention.getLogits())) *
                       (getShape(attention.getValues()).back() * 2 + 4);
   for (auto product : dispatch.getBody()->getOps<graph::SparseProductOp>())
     cost =
         cost + countElements(getShape(product.getValues())) * getShape(product.getTable())[1] * 2;
+  // In the worst case no box overlaps another, so every round looks at them all.
+  for (auto suppress : dispatch.getBody()->getOps<graph::SuppressOp>()) {
+    Shape keys = getShape(suppress.getKeys());
+    cost = cost + countElements(keys) * (getShape(suppress.getType())[1] - keys[1]) * kCostPerBox;
+  }
   for (auto loop : dispatch.getBody()->getOps<graph::FusedLoopOp>())
     for (auto step : loop.getBody()->getOps<graph::DispatchOp>())
       cost = cost + loop.getTrips().getValue() * estimateCost(step);
@@ -202,6 +210,23 @@ Value createLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Val
   return result;
 }
 
+/// For a scatter that keeps the largest values, a dispatch that fills its result with -1 first.
+graph::DispatchOp createFill(graph::DispatchOp dispatch) {
+  auto scatter = dispatch.getYielded().getDefiningOp<graph::ScatterOp>();
+  if (!scatter || !scatter.getLargest())
+    return {};
+  OpBuilder builder(dispatch);
+  Location location = dispatch.getLoc();
+  auto fill = graph::DispatchOp::create(builder, location, dispatch.getType(), ValueRange(),
+                                        dispatch.getLayoutAttr(), dispatch.getAxesAttr(),
+                                        dispatch.getTilingAttr());
+  builder.createBlock(&fill.getGroup());
+  graph::YieldOp::create(
+      builder, location,
+      graph::SplatOp::create(builder, location, fill.getType(), builder.getI32IntegerAttr(-1)));
+  return fill;
+}
+
 class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
   void runOnOperation() override {
     llvm::StringMap<std::vector<Generated>> kernels;
@@ -210,26 +235,34 @@ class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
       Value zeros;
       auto dispatches = graph::getOpsInOrder<graph::DispatchOp>(model);
       llvm::erase_if(dispatches, placeParts);
-      for (graph::DispatchOp dispatch : dispatches) {
-        std::vector<Generated> &pieces = kernels[getStructure(dispatch)];
-        if (pieces.empty() && failed(generatePieces(dispatch, pieces, count)))
-          return signalPassFailure();
-        if (!zeros && llvm::any_of(pieces, std::mem_fn(&Generated::usesZeros)))
-          zeros = createZeros(model);
-        replace(dispatch, pieces, zeros);
+      for (graph::DispatchOp last : dispatches) {
+        Value result;
+        for (graph::DispatchOp dispatch : {createFill(last), last}) {
+          if (!dispatch)
+            continue;
+          std::vector<Generated> &pieces = kernels[getStructure(dispatch)];
+          if (pieces.empty() && failed(generatePieces(dispatch, pieces, count)))
+            return signalPassFailure();
+          if (!zeros && llvm::any_of(pieces, std::mem_fn(&Generated::usesZeros)))
+            zeros = createZeros(model);
+          result = replace(dispatch, pieces, zeros, result);
+        }
       }
     }
   }
 
-  void replace(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros) {
+  /// The launches add to `result`, if that is given. Gives the last of them.
+  Value replace(graph::DispatchOp dispatch, ArrayRef<Generated> pieces, Value zeros, Value result) {
     if (!dispatch->hasAttr(kPlacementAttribute)) {
-      dispatch.replaceAllUsesWith(createLaunches(dispatch, pieces, zeros, dispatch.getType(), {}));
-      return dispatch.erase();
+      result = createLaunches(dispatch, pieces, zeros, dispatch.getType(), result);
+      dispatch.replaceAllUsesWith(result);
+      dispatch.erase();
+      return result;
     }
     OpOperand &use = *dispatch->use_begin();
     auto whole = cast<graph::DispatchOp>(use.getOwner());
     Value &parts = storedParts[whole];
-    parts = createLaunches(dispatch, pieces, zeros, whole.getType(), parts);
+    result = parts = createLaunches(dispatch, pieces, zeros, whole.getType(), parts);
     whole->eraseOperand(use.getOperandNumber());
     dispatch.erase();
     if (whole.getInputs().empty()) {
@@ -237,6 +270,7 @@ class GenerateKernels : public impl::GenerateKernelsBase<GenerateKernels> {
       storedParts.erase(whole);
       whole.erase();
     }
+    return result;
   }
 
   DenseMap<Operation *, Value> storedParts;

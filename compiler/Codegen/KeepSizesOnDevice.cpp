@@ -37,12 +37,6 @@ Reads findUsed(const Reads &reads, ArrayRef<Size> sizes) {
   return used;
 }
 
-bool fitsInWord(const Size &size) {
-  Interval bounds = size.getBounds();
-  return llvm::isInt<32>(bounds.min) && llvm::isInt<32>(bounds.max);
-}
-
-/// Sums and products may wrap around, but what is divided or compared must not.
 bool isExactInWords(const Size &size) {
   for (const Term &term : size.getTerms())
     for (const AtomRef &atom : term.factors) {

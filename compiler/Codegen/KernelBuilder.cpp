@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -42,14 +43,16 @@ void KernelBuilder::inBlock(Block *block, function_ref<void()> body) {
 }
 
 Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, LoopBody body) {
-  // lavapipe runs a loop of unknown length once more with no lane active, and still loads from
-  // addresses that are equal in all lanes. Only descriptors would keep such loads in bounds.
-  bool overruns = !count.isConstant() && getTarget(function).getDeviceAddresses();
+  // lavapipe runs a loop of unknown length once more with no lane active, inner loops and all, and
+  // still loads from addresses that are equal in all lanes. Only descriptors would keep such loads
+  // in bounds.
+  bool overruns =
+      (unknownLoops > 0 || !count.isConstant()) && getTarget(function).getDeviceAddresses();
   auto keepBelow = [&](Value index, const Size &end) -> Value {
     if (!overruns)
       return index;
     Size last = max((differsByLane(end) ? end.getMax() : end) - 1, 0);
-    return arith::MinSIOp::create(ops, location, index, emit(last));
+    return arith::MinUIOp::create(ops, location, index, emit(last));
   };
   // A loop of one trip gets no loop op.
   auto repeat = [&](const Size &trips, const Size &start, int64_t steps) {
@@ -68,6 +71,7 @@ Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, Loo
     Value zero = emit(0), end = emit(trips), one = emit(1);
     auto op = scf::ForOp::create(ops, location, zero, end, one, values);
     setMaxTrips(op, trips.getMax());
+    llvm::SaveAndRestore nesting(unknownLoops, unknownLoops + (trips.isConstant() ? 0 : 1));
     inBlock(op.getBody(), [&] {
       values.assign(op.getRegionIterArgs().begin(), op.getRegionIterArgs().end());
       runSteps(bind(keepBelow(op.getInductionVar(), trips), trips, /*differsByLane=*/false));
@@ -89,6 +93,7 @@ Values KernelBuilder::loopWhile(const Values &initial, function_ref<Value(const 
                                 function_ref<Values(const Values &)> body) {
   auto op = scf::WhileOp::create(ops, location, ValueRange(initial).getTypes(), initial, nullptr,
                                  nullptr);
+  llvm::SaveAndRestore nesting(unknownLoops, unknownLoops + 1);
   inBlock(op.getBeforeBody(), [&] {
     Values values(op.getBeforeArguments());
     scf::ConditionOp::create(ops, location, goesOn(values), values);
@@ -162,6 +167,11 @@ void KernelBuilder::store(Value value, const Size &inTensor) {
                           tiling.getSimd() ? 1 : getAlignment(index));
 }
 
+void KernelBuilder::storeIfLarger(Value value, const Size &inTensor) {
+  auto [index, offset] = emitWithOffset(touch(touched.size() - 1, inTensor));
+  kernel::AtomicMaxOp::create(ops, location, value, result, index, offset);
+}
+
 Value KernelBuilder::loadStored(const Size &inTensor) {
   return kernel::LoadOp::create(ops, location, ops.getI32Type(), result,
                                 emit(touch(touched.size() - 1, inTensor)), 0, Value(), Value(), 1,
@@ -217,7 +227,7 @@ void KernelBuilder::failIf(Value failed, Location node, const std::string &messa
   Value number = emit(llvm::find(failures, failure) - failures.begin()), zero = emit(0);
   inBlock(scf::IfOp::create(ops, location, failed).thenBlock(), [&] {
     Value code = arith::AddIOp::create(ops, location, firstFailure, number);
-    kernel::StoreOp::create(ops, location, code, status, zero, 0, 1);
+    kernel::AtomicMaxOp::create(ops, location, code, status, zero, 0);
   });
 }
 

@@ -47,6 +47,7 @@ public:
   Size clamp(const Size &size, const Size &extent);
   bool differsByLane(const Size &size) const;
 
+  /// The low 32 bits. Parts that need more, to be divided or compared, are computed in 64.
   mlir::Value emit(const Size &size);
   ScalarValue getScalar(const Size &size) { return {ops, emit(size)}; }
   /// Null if the condition always holds.
@@ -63,6 +64,8 @@ public:
   /// Zero where `mask` does not hold. `count` is the input's number of elements.
   mlir::Value load(unsigned input, const Size &inTensor, const Size &count, const Condition &mask);
   void store(mlir::Value value, const Size &inTensor);
+  /// For an i32 that other threads may store too.
+  void storeIfLarger(mlir::Value value, const Size &inTensor);
   /// A word that this very thread has stored.
   mlir::Value loadStored(const Size &inTensor);
   /// Fails the run where `failed` is true.
@@ -114,6 +117,7 @@ private:
   size_t getDepth(const Size &size) const;
   mlir::Value emitNew(const Size &size, mlir::OpBuilder &at);
   mlir::Value emitAtom(const Atom &atom, mlir::OpBuilder &at);
+  ScalarValue emitWide(const Size &size, mlir::OpBuilder &at);
   mlir::Value emitAt(size_t depth, const MemoKey &key,
                      llvm::function_ref<mlir::Value(mlir::OpBuilder &)> create);
   Size normalize(const Size &slack) const;
@@ -132,6 +136,8 @@ private:
   std::vector<Interval> touched;
   llvm::SmallVector<mlir::Attribute> failures;
   bool hasIdleLanes = false;
+  /// How many of the open loops have a length that is not a constant.
+  int unknownLoops = 0;
 };
 
 } // namespace modelc

@@ -109,8 +109,44 @@ Value KernelBuilder::emitNew(const Size &size, OpBuilder &at) {
 Value KernelBuilder::emitAtom(const Atom &atom, OpBuilder &at) {
   if (atom.isLeaf())
     return indices[atom.id].value;
-  ScalarValue lhs(at, emit(atom.lhs)), rhs(at, emit(atom.rhs));
-  return applyAtom(atom, lhs, rhs);
+  if (fitsInWord(atom.lhs) && fitsInWord(atom.rhs)) {
+    ScalarValue lhs(at, emit(atom.lhs)), rhs(at, emit(atom.rhs));
+    return applyAtom(atom, lhs, rhs);
+  }
+  ScalarValue lhs = emitWide(atom.lhs, at), rhs = emitWide(atom.rhs, at);
+  return applyAtom(atom, lhs, rhs).convert<arith::TruncIOp>(at.getI32Type());
+}
+
+ScalarValue KernelBuilder::emitWide(const Size &size, OpBuilder &at) {
+  auto constant = [&](int64_t value) {
+    return ScalarValue(at, arith::ConstantOp::create(at, location, at.getI64IntegerAttr(value)));
+  };
+  auto widen = [&](const Size &word) {
+    return ScalarValue(at, emit(word)).convert<arith::ExtSIOp>(at.getI64Type());
+  };
+  if (size.isConstant())
+    return constant(size.getConstantTerm());
+  // An index is a word, whatever its extent.
+  const Atom *atom = size.asAtom();
+  if (fitsInWord(size) || (atom && atom->isLeaf()))
+    return widen(size);
+  if (!size.hasIndex()) {
+    constexpr int kLowBits = 31;
+    ScalarValue high = widen(floorDiv(size, int64_t{1} << kLowBits)) << kLowBits;
+    return high + widen(mod(size, int64_t{1} << kLowBits));
+  }
+  if (atom) {
+    ScalarValue lhs = emitWide(atom->lhs, at), rhs = emitWide(atom->rhs, at);
+    return applyAtom(*atom, lhs, rhs);
+  }
+  ScalarValue sum = constant(0);
+  for (const IndexGroup &group : groupByIndices(size)) {
+    ScalarValue product = emitWide(group.coefficient, at);
+    for (const AtomRef &index : group.indices)
+      product = product * emitWide(Size::fromAtom(index), at);
+    sum = sum + product;
+  }
+  return sum;
 }
 
 /// `8 * i + lane - 16 >= 0` is the same as `i - 2 >= 0`, in which all lanes agree.
@@ -131,7 +167,7 @@ Value KernelBuilder::emitCondition(const Condition &condition) {
   llvm::stable_sort(open, [&](const Size &a, const Size &b) { return getDepth(a) < getDepth(b); });
   return emitAt(getDepth(open.back()), {this, open}, [&](OpBuilder &at) -> Value {
     if (open.size() == 1)
-      return ScalarValue(at, emit(open[0])) >= 0;
+      return (fitsInWord(open[0]) ? ScalarValue(at, emit(open[0])) : emitWide(open[0], at)) >= 0;
     ScalarValue earlier(at, emitCondition({open.begin(), open.end() - 1}));
     return earlier & ScalarValue(at, emitCondition({open.back()}));
   });

@@ -6,10 +6,10 @@
 // selects on the lane id. That looks eight times the work, but a CPU driver knows the lane ids as
 // constants and folds it all into one vector load. It would run the plain load as a gather.
 #include "compiler/Codegen/AccessGroups.h"
-#include "compiler/Codegen/Scalar.h"
+#include "compiler/Codegen/MathFormulas.h"
 #include "compiler/Passes.h"
-#include "compiler/Weights/Half.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -19,12 +19,16 @@ namespace modelc {
 #include "compiler/Passes.h.inc"
 namespace {
 
-/// The nearest f32 that f16 holds. Devices may round toward zero, and over many layers that would
-/// shrink every value; it would also hide an overflow.
-ScalarValue roundToHalf(ScalarValue x) {
-  ScalarValue nearest = ((x.bitcast() + 0x1000) & ~0x1FFF).bitcast();
-  ScalarValue fits = x.apply<math::AbsFOp>() < kHalfOverflow;
-  return select(fits, nearest, x * 0x1p127);
+/// Whether an f32 has come from an f16, so that it needs no rounding to become one again.
+bool isWidenedHalf(Value value) {
+  if (auto choice = value.getDefiningOp<arith::SelectOp>())
+    return isWidenedHalf(choice.getTrueValue()) && isWidenedHalf(choice.getFalseValue());
+  if (auto element = value.getDefiningOp<vector::ExtractOp>())
+    return isWidenedHalf(element.getVector());
+  if (auto vector = value.getDefiningOp<vector::FromElementsOp>())
+    return llvm::all_of(vector.getElements(), isWidenedHalf);
+  return isa_and_present<arith::ExtFOp, kernel::UnpackHalvesOp>(value.getDefiningOp()) ||
+         matchPattern(value, m_AnyZeroFloat());
 }
 
 /// The value whose low byte is the same, before its sign was extended.
@@ -50,6 +54,10 @@ public:
         load.erase();
       } else if (auto store = dyn_cast<kernel::StoreOp>(op)) {
         lower(store);
+      } else if (auto stage = dyn_cast<kernel::StageOp>(op)) {
+        if (stage.getBuffer().getType().getElement().isF16())
+          for (OpOperand &value : stage.getValuesMutable())
+            value.set(roundToHalf(value.get()));
       } else if (auto pack = dyn_cast<graph::PackBytesOp>(op)) {
         pack.replaceAllUsesWith(packBytes(pack.getOperands()));
         pack.erase();
@@ -63,6 +71,10 @@ public:
   }
 
 private:
+  Value roundToHalf(Value value) {
+    return isWidenedHalf(value) ? value : formulas::roundToHalf({builder, value});
+  }
+
   Value loadWord(kernel::LoadOp load, Type type, ScalarValue index, int64_t offset) {
     Location location = load.getLoc();
     if (!load.getMask() || load.getZeros())
@@ -203,7 +215,7 @@ private:
     SmallVector<Value> values = isVector ? getElements(value) : SmallVector<Value>{value};
     if (element.isF16())
       for (Value &each : values)
-        each = roundToHalf({builder, each});
+        each = roundToHalf(each);
     if (element.isF16() && keepsHalves) {
       Value narrow = arith::TruncFOp::create(
           builder, location, isVector ? VectorType::get(kGroupWidth, element) : element,

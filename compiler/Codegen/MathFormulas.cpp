@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/DoubleFormulas.h"
 #include "compiler/Codegen/Trips.h"
+#include "compiler/Weights/Half.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
@@ -159,10 +160,30 @@ ScalarValue erfOfMagnitude(X a) {
 ScalarValue maximum(X lhs, X rhs) { return pickOrNaN(lhs < rhs, rhs, lhs); }
 ScalarValue minimum(X lhs, X rhs) { return pickOrNaN(lhs > rhs, rhs, lhs); }
 
+ScalarValue roundEven(X x) {
+  ScalarValue magnitude = abs(x), below = magnitude.apply<math::FloorOp>();
+  ScalarValue rest = magnitude - below, half = below * 0.5;
+  ScalarValue isOdd = half > half.apply<math::FloorOp>(), isTie = rest == 0.5;
+  ScalarValue goesUp = rest > 0.5;
+  goesUp = goesUp | (isTie & isOdd);
+  return flipSignBy(select(goesUp, below + 1, below), x);
+}
+
+ScalarValue roundToHalf(X x) {
+  ScalarValue nearest = ((x.bitcast() + 0x1000) & ~0x1FFF).bitcast();
+  ScalarValue fits = abs(x) < kHalfOverflow;
+  return select(fits, nearest, x * 0x1p127);
+}
+
 ScalarValue exp(X x) {
-  // SwiftShader makes infinity of a NaN.
-  ScalarValue result = isDouble(x) ? doubles::exp(x) : x.apply<math::ExpOp>();
-  return select(isNaN(x), x, result);
+  if (isDouble(x)) {
+    ScalarValue result = doubles::exp(x);
+    return select(isNaN(x), x, result);
+  }
+  // No float control covers what Exp makes of an infinity or a NaN, and masks rely on exp(-inf).
+  ScalarValue isNegative = x < 0, overflow = x * 0x1p127;
+  ScalarValue extreme = select(isNegative, x.constant(0), overflow), inRange = abs(x) < 104;
+  return select(inRange, x.apply<math::ExpOp>(), extreme);
 }
 
 ScalarValue log(X x) {

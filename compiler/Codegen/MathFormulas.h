@@ -1,5 +1,5 @@
 // Functions on f32 and f64 that need only what every driver gets right: + - * /, comparisons,
-// rounding, bit operations and f32's `exp`. Each is within a few units in the last place unless it
+// floor, bit operations and f32's `exp`. Each is within a few units in the last place unless it
 // says otherwise.
 #pragma once
 
@@ -14,6 +14,12 @@ ScalarValue isNaN(X x);
 /// A NaN in either operand wins.
 ScalarValue maximum(X lhs, X rhs);
 ScalarValue minimum(X lhs, X rhs);
+
+/// lavapipe's own sends ties away from zero where a subgroup is wider than the CPU's vectors.
+ScalarValue roundEven(X x);
+/// The nearest f32 that f16 holds. A device's conversion may round toward zero, and over many
+/// layers that would shrink every value; it would also hide an overflow.
+ScalarValue roundToHalf(X x);
 
 ScalarValue exp(X x);
 ScalarValue log(X x);

@@ -1,6 +1,6 @@
 #include "compiler/Codegen/Product.h"
 
-#include "compiler/Codegen/Scalar.h"
+#include "compiler/Codegen/MathFormulas.h"
 #include "compiler/Transforms/AccessPatterns.h"
 
 using namespace mlir;
@@ -68,6 +68,8 @@ Indices Product::getOperandIndices(OpOperand *operand, const Indices &element,
 Value Product::read(OpOperand *operand, const Indices &element, const Indices &steps,
                     const Condition &mask) {
   Value value = reader.read(operand->get(), getOperandIndices(operand, element, steps), mask);
+  if (generic->hasAttr(graph::kRoundedOperandsAttribute))
+    value = formulas::roundToHalf({kernel.ops, value});
   Value holds = kernel.emitCondition(mask);
   if (!holds || value.getDefiningOp<kernel::LoadOp>())
     return value;

@@ -40,8 +40,7 @@ public:
     ScalarValue given = scalar(reader.read(op.getLimit(), {}));
     ScalarValue limit = lesser(given, word(width - boxes));
     Values state = sift(
-        ceilDiv(max(boxes - kernel.getLane(), 0), lanes),
-        [&](const Size &step) { return step * lanes + kernel.getLane(); },
+        countOwnBoxes(), [&](const Size &step) { return step * lanes + kernel.getLane(); },
         [&](const Size &, X key) { return key > INT32_MIN; });
     state.push_back(word(0));
     auto goesOn = [&](const Values &now) -> Value {
@@ -51,6 +50,7 @@ public:
     state = kernel.loopWhile(state, goesOn,
                              [&](const Values &now) { return takeBest(now, threshold); });
     fillRest(kernel.bind(state[kTaken], width - boxes + 1, /*differsByLane=*/false));
+    spreadColumn(state[kLength]);
     failIfCutShort(scalar(state[kTaken]));
     return lists;
   }
@@ -65,6 +65,8 @@ private:
   Size getScratch(const Size &step) const {
     return (list + 1) * width - boxes + step * lanes + kernel.getLane();
   }
+
+  Size countOwnBoxes() const { return ceilDiv(max(boxes - kernel.getLane(), 0), lanes); }
 
   Box readBox(const Size &position) {
     Box box;
@@ -134,6 +136,22 @@ private:
                   kernel.store(word(-1), list * width + start + step * lanes);
                   return none;
                 });
+  }
+
+  /// Turns the column's positions back into keys, for a later launch to go on from. Going
+  /// backwards, it overwrites no position that it has yet to read.
+  void spreadColumn(Value length) {
+    Size count = countOwnBoxes(), most = ceilDiv(boxes, lanes);
+    kernel.loop(count, 1, {length}, [&](const Size &turn, const Values &before) -> Values {
+      Size step = kernel.rename(count - 1 - turn, most), position = step * lanes + kernel.getLane();
+      ScalarValue left = scalar(before[0]), last = greater(left - 1, word(0));
+      Value listed = kernel.loadStored(getScratch(kernel.bind(last, most, /*differsByLane=*/true)));
+      ScalarValue stands = scalar(listed) == word(position);
+      stands = stands & (left > 0);
+      ScalarValue key = scalar(reader.read(op.getKeys(), {list, position}));
+      kernel.store(select(stands, key, word(INT32_MIN)), getScratch(step));
+      return {select(stands, last, left)};
+    });
   }
 
   /// No bound holds these loops below the 65,535 trips after which lavapipe 22 silently ends every

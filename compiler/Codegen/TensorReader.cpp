@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Scalar.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -178,7 +179,12 @@ void TensorReader::scatter(graph::ScatterOp op, const Indices &indices, Conditio
   Size offset = kernel.bind(given.apply<arith::MinUIOp>(kernel.getScalar(extent)), extent + 1,
                             /*differsByLane=*/true);
   inside.push_back(extent - 1 - offset);
-  kernel.guard(inside, [&] { kernel.store(encode ? encode(value) : value, start + offset); });
+  kernel.guard(inside, [&] {
+    if (op.getLargest())
+      kernel.storeIfLarger(value, start + offset);
+    else
+      kernel.store(encode ? encode(value) : value, start + offset);
+  });
 }
 
 Values TensorReader::step(linalg::GenericOp generic, const Indices &loops, const Values &partial,
@@ -189,6 +195,10 @@ Values TensorReader::step(linalg::GenericOp generic, const Indices &loops, const
   if (isNarrowCast(generic))
     return arguments;
   llvm::append_range(arguments, partial);
+  // Drivers are not allowed to fuse the body's product and sum themselves.
+  if (graph::isContraction(generic) && partial[0].getType().isF32())
+    return {
+        math::FmaOp::create(kernel.ops, kernel.location, arguments[0], arguments[1], partial[0])};
   return graph::inlineBody(kernel.ops, generic, arguments);
 }
 

@@ -39,6 +39,8 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createFoldConstants());
   if (options.precision.weightBits != 0)
     graph.addPass(createQuantizeWeights(options.weights, options.precision));
+  graph.addPass(createScaleHalfWeights(options.weights));
+  graph.addPass(createMarkExactOps());
   graph.addPass(createFormDispatches({.fuse = options.fuse, .taps = options.taps}));
   graph.addPass(createUpdateStates());
   if (options.precision.half)
@@ -76,6 +78,7 @@ void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &opti
   kernels.addPass(createLowerStorage());
   kernels.addPass(createExpandArithmetic());
   kernels.addPass(createLimitTrips());
+  kernels.addPass(createGuardEmptyLoops());
   kernels.addPass(createEmulateInt64());
   kernels.addPass(createCSEPass());
   kernels.addPass(createDelayStaging());

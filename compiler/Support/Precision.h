@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -18,17 +19,20 @@ struct Precision {
   /// Stores the quantised weights as floats again. `verify` checks the unpacking kernels by that.
   bool widensWeights = false;
 
-  /// With `half`, the layers that stay in f32.
-  std::set<std::string> fullLayers;
-  /// With `half`, leaves every layer in f32 and adds outputs: the largest magnitude in each stored
-  /// result, named by `kRangePrefix`, a number, a colon and the layer.
+  /// With `half`, the only layers that may be in f16. By default all may.
+  std::optional<std::set<std::string>> halfLayers;
+  /// With `half`, rounds all that any target might, for a trial in place of a target that this
+  /// machine cannot run.
+  bool standsIn = false;
+  /// With `half`, leaves every layer in f32 and adds outputs: the largest magnitude in each tensor
+  /// that would be rounded, named by `kRangePrefix`, a number, a colon and the layer.
   bool measuresRanges = false;
   /// If set, receives the layers that could be in f16, in program order.
   std::vector<std::string> *candidates = nullptr;
 
   /// As on the command line, each with a space before it.
   std::string toFlags() const {
-    std::string flags = !half ? "" : fullLayers.empty() ? " --precision fp16" : " --precision auto";
+    std::string flags = !half ? "" : halfLayers ? " --precision auto" : " --precision fp16";
     return flags + (weightBits == 0 ? "" : " --weights int" + std::to_string(weightBits));
   }
 };

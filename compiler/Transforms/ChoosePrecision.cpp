@@ -1,7 +1,9 @@
 // Marks what may be rounded to f16: the results and the large weights of dispatches, and the
 // operands of their products. Arithmetic and sums stay in f32. One forward walk sorts the values:
 //
-//  - Exact: what no product or embedding has touched, such as masks, positions and coordinates;
+//  - Exact: what no learned product or embedding has touched, such as masks, positions and
+//    coordinates. A product of exact values is not learned if it sums just a few, or if a sine or a
+//    rounding magnifies its error, as with the angles of a rotary embedding;
 //  - Learned: the rest, which is what gets rounded;
 //  - Huge: what depends on a constant beyond f16's range, as scores with a mask of -3.4e38 do,
 //    until a function such as exp brings it back.
@@ -10,11 +12,13 @@
 // large, and exp magnifies the error of the second.
 //
 // Weak point: it cannot know how large activations get. `--precision auto` measures that.
+#include "compiler/Codegen/AccessGroups.h"
+#include "compiler/Codegen/MathFormulas.h"
 #include "compiler/Passes.h"
 #include "compiler/Transforms/Constants.h"
 #include "compiler/Transforms/RangeOutputs.h"
+#include "compiler/Transforms/Sources.h"
 #include "compiler/Transforms/WeightPasses.h"
-#include "compiler/Weights/Evaluator.h"
 #include "compiler/Weights/Half.h"
 #include "dialects/Graph/Generics.h"
 
@@ -31,8 +35,8 @@ enum class Kind : uint8_t { Exact, Learned, Huge };
 
 /// Biases and smaller weights take no room, and stay as they are.
 constexpr int64_t kMinHalfElements = 256;
-/// If a weight's largest value is below this, many others would lose digits as subnormal numbers.
-constexpr float kMinHalfRange = 16 * kLeastNormalHalf;
+/// Transforms of homogeneous coordinates sum this many.
+constexpr int64_t kMaxExactDepth = 4;
 
 Kind classify(Attribute constant) {
   auto number = dyn_cast_or_null<FloatAttr>(constant);
@@ -50,17 +54,25 @@ bool isLooseBound(Operation &op, Value operand) {
 bool isFloat(Value value) { return getElementTypeOrSelf(value).isF32(); }
 
 bool hasSoftmax(Operation *op) {
-  auto dispatch = dyn_cast<graph::DispatchOp>(op);
-  return dispatch && graph::findOp(dispatch, graph::isRowReduction) &&
-         dispatch
-             .walk([](math::ExpOp exp) {
-               // The exp of a row's own values, not that of an activation function before a mean.
-               Operation *generic = exp->getParentOp();
-               return llvm::any_of(generic->getUsers(), graph::isRowReduction)
-                          ? WalkResult::interrupt()
-                          : WalkResult::advance();
-             })
-             .wasInterrupted();
+  return isa<graph::DispatchOp>(op) && !findOperands(op, isSoftmaxExp).empty();
+}
+
+bool magnifiesError(Operation *op) {
+  return isa<math::SinOp, math::CosOp, math::FloorOp, math::CeilOp, math::RoundEvenOp,
+             arith::RemFOp, arith::FPToSIOp, arith::FPToUIOp>(op);
+}
+
+/// Does in arithmetic what storing the result as f16 would.
+void roundResult(graph::DispatchOp dispatch) {
+  Value result = dispatch.getYielded();
+  if (graph::storesItself(result.getDefiningOp()))
+    return;
+  OpBuilder builder(dispatch.getBody()->getTerminator());
+  dispatch.getBody()->getTerminator()->setOperand(
+      0, graph::createElementwise(builder, result.getLoc(), getShape(result), builder.getF32Type(),
+                                  result, [](OpBuilder &nested, ValueRange x) -> Value {
+                                    return formulas::roundToHalf({nested, x[0]});
+                                  }));
 }
 
 std::string getLayer(graph::DispatchOp dispatch) {
@@ -72,10 +84,10 @@ class Chooser {
 public:
   Chooser(func::FuncOp function, const WeightStore *store, const Precision &precision)
       : function(function), store(store), precision(precision),
-        mark(UnitAttr::get(function.getContext())) {}
+        mark(UnitAttr::get(function.getContext())),
+        delicate(findSources(findOperands(function, magnifiesError), isProduct)) {}
 
   void run() {
-    std::vector<std::pair<graph::DispatchOp, std::string>> measured;
     for (Operation *op : graph::getOpsInOrder(function)) {
       if (auto constant = dyn_cast<graph::ConstantOp>(op))
         inspect(constant);
@@ -90,9 +102,10 @@ public:
       std::string layer = getLayer(dispatch);
       if (precision.candidates && !llvm::is_contained(*precision.candidates, layer))
         precision.candidates->push_back(layer);
-      if (precision.measuresRanges && mayRoundResult(dispatch))
-        measured.emplace_back(dispatch, layer);
-      if (precision.measuresRanges || precision.fullLayers.contains(layer))
+      if (precision.measuresRanges)
+        measure(dispatch, layer);
+      if (precision.measuresRanges ||
+          (precision.halfLayers && !precision.halfLayers->contains(layer)))
         keptWide.insert(dispatch);
       else
         lower(dispatch);
@@ -119,17 +132,9 @@ private:
     if (!isFloat(weight))
       return;
     Value recipe = graph::getYielded(*weight.getBody());
-    float largest = 1;
-    if (store && !analyzeRecipe(weight).isNarrow(recipe)) {
-      largest = 0;
-      visitElements(recipe, *store, [&](const Column &block) {
-        for (int64_t bits : block)
-          if (float magnitude = std::abs(toFloat(bits)); std::isfinite(magnitude))
-            largest = std::max(largest, magnitude);
-      });
-      for (graph::WeightOp source : weight.getBody()->getOps<graph::WeightOp>())
-        store->evict(static_cast<int64_t>(source.getKey()));
-    }
+    float largest = store && !analyzeRecipe(weight).isNarrow(recipe)
+                        ? measureMagnitudes(recipe, *store).largest
+                        : 1;
     ArrayRef<int64_t> shape = weight.getType().getShape();
     int64_t count = weight.getType().getNumElements();
     if (largest > kLargestHalf)
@@ -137,7 +142,7 @@ private:
     else if (largest != 0 && largest < kMinHalfRange)
       keptWide.insert(weight);
     else if (count >= kMinHalfElements && !llvm::is_contained(shape, count) &&
-             weight.getBody()->getOps<graph::IndexOp>().empty())
+             !delicate.contains(weight) && weight.getBody()->getOps<graph::IndexOp>().empty())
       fittingWeights.insert(weight);
   }
 
@@ -175,13 +180,18 @@ private:
         for (Value operand : op.getOperands())
           raise(result, kinds.lookup(operand));
       }
-      if (graph::isContraction(&op) ||
+      if (isLearnedProduct(&op) ||
           (isa<graph::GatherOp>(op) && isFitting(dispatch, op.getOperand(0))))
         raise(result, Kind::Learned);
       isLearned = isLearned || kinds.lookup(result) == Kind::Learned;
     }
     raise(dispatch, kinds.lookup(dispatch.getYielded()));
     return isLearned;
+  }
+
+  bool isLearnedProduct(Operation *op) const {
+    return graph::isContraction(op) && !delicate.contains(op->getResult(0)) &&
+           graph::countReductionSteps(cast<linalg::GenericOp>(op)).getMax() > kMaxExactDepth;
   }
 
   bool isFitting(graph::DispatchOp dispatch, Value value) const {
@@ -198,22 +208,52 @@ private:
            llvm::none_of(dispatch->getUsers(), hasSoftmax);
   }
 
+  /// The product whose operands cooperative matrices would round, or null.
+  linalg::GenericOp findRoundedProduct(graph::DispatchOp dispatch) const {
+    linalg::GenericOp product = graph::findOp(dispatch, graph::isContraction);
+    return product && kinds.lookup(product.getResult(0)) == Kind::Learned ? product : nullptr;
+  }
+
+  void measure(graph::DispatchOp dispatch, const std::string &layer) {
+    if (mayRoundResult(dispatch))
+      measured.push_back({dispatch, dispatch, layer});
+    linalg::GenericOp product = findRoundedProduct(dispatch);
+    if (!product || !(precision.standsIn || getTarget(function).getMatrixUnit()))
+      return;
+    DenseSet<Value> factors = findSources(product.getInputs(), llvm::IsaPred<graph::DispatchOp>);
+    for (Value input : dispatch.getInputs()) {
+      // A result that does not fit keeps its own layer in f32, and is then not rounded here.
+      auto producer = input.getDefiningOp<graph::DispatchOp>();
+      if (factors.contains(input) && getElementType(input).isF32() &&
+          !input.getDefiningOp<graph::ConstantOp>() && !(producer && mayRoundResult(producer)))
+        measured.push_back({input, dispatch, layer});
+    }
+  }
+
   void lower(graph::DispatchOp dispatch) {
     lowered.insert(dispatch);
-    if (mayRoundResult(dispatch))
+    if (mayRoundResult(dispatch)) {
       dispatch->setAttr(graph::kHalfStorageAttribute, mark);
-    linalg::GenericOp product = graph::findOp(dispatch, graph::isContraction);
-    if (product && kinds.lookup(product.getResult(0)) == Kind::Learned &&
-        llvm::none_of(dispatch.getInputs(),
-                      [&](Value input) { return keptWide.contains(input.getDefiningOp()); }))
-      product->setAttr(graph::kHalfOperandsAttribute, mark);
+      if (precision.standsIn && !hasHalfAccesses(getTarget(function)))
+        roundResult(dispatch);
+    }
+    linalg::GenericOp product = findRoundedProduct(dispatch);
+    if (product && llvm::none_of(dispatch.getInputs(), [&](Value input) {
+          return keptWide.contains(input.getDefiningOp());
+        }))
+      product->setAttr(precision.standsIn ? graph::kRoundedOperandsAttribute
+                                          : graph::kHalfOperandsAttribute,
+                       mark);
   }
 
   func::FuncOp function;
   const WeightStore *store;
   const Precision &precision;
   UnitAttr mark;
+  /// The values whose error something magnifies.
+  DenseSet<Value> delicate;
   DenseMap<Value, Kind> kinds;
+  std::vector<MeasuredTensor> measured;
   llvm::SetVector<graph::ConstantOp> fittingWeights;
   /// `keptWide` give values that a reader must not round either.
   DenseSet<Operation *> lowered, keptWide;

@@ -110,4 +110,15 @@ ConstantAnalysis analyzeRecipe(graph::ConstantOp constant) {
   return recipe;
 }
 
+Magnitudes measureMagnitudes(Value tensor, const WeightStore &store) {
+  Magnitudes found;
+  visitElements(tensor, store, [&](const Column &block) {
+    for (int64_t bits : block)
+      found.add(toFloat(bits));
+  });
+  for (graph::WeightOp source : tensor.getParentBlock()->getOps<graph::WeightOp>())
+    store.evict(static_cast<int64_t>(source.getKey()));
+  return found;
+}
+
 } // namespace modelc

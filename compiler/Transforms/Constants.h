@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/Transforms/RecipeReads.h"
+#include "compiler/Weights/WeightStore.h"
 #include "dialects/Graph/Graph.h"
 
 #include "llvm/ADT/DenseMap.h"
@@ -47,5 +48,19 @@ private:
 
 /// The analysis of a `graph.constant`'s recipe.
 ConstantAnalysis analyzeRecipe(graph::ConstantOp constant);
+
+/// Of the elements that are finite and not zero.
+struct Magnitudes {
+  float least = std::numeric_limits<float>::infinity(), largest = 0;
+
+  void add(float value) {
+    if (float magnitude = std::abs(value); magnitude != 0 && std::isfinite(magnitude)) {
+      least = std::min(least, magnitude);
+      largest = std::max(largest, magnitude);
+    }
+  }
+};
+/// `tensor` is an f32 value in a `graph.constant`'s recipe.
+Magnitudes measureMagnitudes(mlir::Value tensor, const WeightStore &store);
 
 } // namespace modelc

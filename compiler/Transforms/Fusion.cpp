@@ -269,7 +269,10 @@ bool isFreeToRepeat(Operation *op) {
   Operation *producer = op->getOperand(0).getDefiningOp();
   while (auto view = dyn_cast_or_null<graph::ViewInterface>(producer))
     producer = view.getSource().getDefiningOp();
-  return !isa_and_present<linalg::GenericOp>(producer) &&
+  // One number out of several, such as a zero point beside its scale, is not worth a dispatch.
+  bool isPicked = countElements(getShape(op->getResult(0))) == 1 && producer &&
+                  countElements(getShape(producer->getResult(0))) != 1;
+  return (isPicked || !isa_and_present<linalg::GenericOp>(producer)) &&
          llvm::all_of(cast<linalg::GenericOp>(op).getBody()->without_terminator(),
                       llvm::IsaPred<CastOpInterface>);
 }

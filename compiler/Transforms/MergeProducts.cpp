@@ -31,6 +31,12 @@ struct Sibling {
   graph::ViewOp bias;
 
   Value getWeight() const { return linalg::GenericOp(product).getInputs()[1]; }
+  /// That of one column of the weight. Only weights that agree in it can lie side by side.
+  Type getColumnType() const {
+    Shape shape = getShape(getWeight());
+    shape[weightAxis] = 1;
+    return getTensorType(shape, getElementType(getWeight()));
+  }
 };
 
 /// Whether only kernels that load it anyway read the value, through any views.
@@ -165,12 +171,13 @@ class MergeProducts : public impl::MergeProductsBase<MergeProducts> {
     SmallVector<Operation *> ops = graph::getOpsInOrder(getOperation());
     for (Operation *op : ops)
       constants.add(op);
-    llvm::MapVector<std::tuple<Value, Block *, Attribute, int64_t, int64_t>, SmallVector<Sibling>>
-        groups;
+    using Key = std::tuple<Value, Block *, Attribute, Type, int64_t, int64_t>;
+    llvm::MapVector<Key, SmallVector<Sibling>> groups;
     for (Operation *op : ops)
       if (std::optional<Sibling> sibling = matchSibling(op, constants))
         groups[{op->getOperand(0), op->getBlock(), sibling->product.getIndexingMaps(),
-                sibling->resultAxis, constants.getFormatKey(sibling->getWeight())}]
+                sibling->getColumnType(), sibling->resultAxis,
+                constants.getFormatKey(sibling->getWeight())}]
             .push_back(*sibling);
     for (auto &[key, siblings] : groups)
       if (siblings.size() > 1 && isSmallEnough(siblings))

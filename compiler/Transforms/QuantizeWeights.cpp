@@ -1,14 +1,19 @@
 // Replaces the weights of products, and the tables of gathers, by signed codes and scales.
 //
-// A channel is the weights that one sum uses, or one row of a table. With 8 bits each channel has a
-// scale. With 4 bits each block of 32 along the channel's longest axis has one; a weight with no
-// axis that long, such as an image's first convolution, gets 8 bits.
+// With 8 bits each channel has a scale. With 4 bits each block of 32 along the channel's longest
+// axis has one; a weight with no axis that long, such as an image's first convolution, gets 8 bits.
+//
+// Only tables that look like embeddings are quantised. Masks, biases of attention and rotary tables
+// are known by their use, or by the huge numbers that stand for minus infinity.
 //
 // Weak point: it minimises the error of each weight, and knows nothing of which ones matter.
 #include "compiler/Passes.h"
+#include "compiler/Transforms/Channels.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Constants.h"
+#include "compiler/Transforms/Matchers.h"
 #include "compiler/Transforms/Quantized.h"
+#include "compiler/Transforms/Sources.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
 #include "compiler/Weights/Quantizer.h"
@@ -24,26 +29,44 @@ namespace {
 constexpr int64_t kBlock = 32;
 /// Smaller weights, and shorter channels such as a depthwise convolution's, are not worth the loss.
 constexpr int64_t kMinElements = 1024, kMinChannel = 16;
+/// The mildest number that models use to mask.
+constexpr float kLeastMask = 1e4;
 
-/// The axes of a channel, or none if the operand is not one to quantise.
-Axes findChannelAxes(OpOperand &use) {
-  Axes axes;
-  if (graph::isContraction(use.getOwner()) && use.getOperandNumber() < 2) {
-    auto product = cast<linalg::GenericOp>(use.getOwner());
-    for (int64_t loop : graph::getReductionLoops(product))
-      if (std::optional<unsigned> axis = product.getMatchingIndexingMap(&use).getResultPosition(
-              getAffineDimExpr(loop, product.getContext())))
-        axes.push_back(*axis);
-  } else if (auto gather = dyn_cast<graph::GatherOp>(use.getOwner())) {
-    for (auto [axis, index] : llvm::enumerate(gather.getMap().getResults())) {
-      bool isPicked = false;
-      index.forEachLeaf(
-          [&](const Atom &leaf) { isPicked |= leaf.id >= gather.getType().getRank(); });
-      if (!isPicked)
-        axes.push_back(static_cast<int64_t>(axis));
-    }
+bool onlyMoves(Operation *op) {
+  return isa_and_present<graph::ViewInterface, graph::ConcatOp, graph::GatherOp>(op);
+}
+
+/// Whether the value is computed, and differs along its last axis as queries and keys do.
+bool isActivation(Value value) {
+  Indices indices = indicesOf(getShape(value));
+  auto last = static_cast<int>(indices.size()) - 1;
+  while (auto view = value.getDefiningOp<graph::ViewInterface>()) {
+    indices = view.mapIndices(indices);
+    value = view.getSource();
   }
-  return axes;
+  return !isa_and_present<graph::ConstantOp, graph::GatherOp>(value.getDefiningOp()) &&
+         llvm::any_of(indices, [&](const Size &index) { return index.usesIndex(last); });
+}
+
+/// Whether the rows multiply an activation element by element, as sines and cosines do.
+bool modulates(Value rows) {
+  return llvm::any_of(rows.getUsers(), [&](Operation *user) {
+    if (onlyMoves(user))
+      return modulates(user->getResult(0));
+    auto product =
+        matchElementwise<arith::MulFOp>(user->getNumResults() == 1 ? user->getResult(0) : Value());
+    Value other = product[product[0].tensor == rows ? 1 : 0].tensor;
+    return other && isActivation(other);
+  });
+}
+
+/// The values that are logits or angles, whose absolute error is what counts.
+DenseSet<Value> findExponents(Operation *function) {
+  SmallVector<Value> ends = findOperands(function, [](Operation *op) {
+    return isa<math::SinOp, math::CosOp>(op) || isSoftmaxExp(op);
+  });
+  function->walk([&](graph::AttentionOp attention) { ends.push_back(attention.getLogits()); });
+  return findSources(ends, isProduct);
 }
 
 template <typename Op>
@@ -123,6 +146,11 @@ private:
       getOperation().emitError("quantising needs the values of the weights, and 8 or 4 bits");
       return signalPassFailure();
     }
+    DenseSet<Value> exponents = findExponents(getOperation());
+    auto isEmbedding = [&](graph::ConstantOp table, Value rows) {
+      return !exponents.contains(rows) && !modulates(rows) &&
+             measureMagnitudes(graph::getYielded(*table.getBody()), *store).largest < kLeastMask;
+    };
     for (graph::ConstantOp weight : graph::getOpsInOrder<graph::ConstantOp>(getOperation())) {
       if (!getElementType(weight).isF32() || weight.getType().getNumElements() < kMinElements ||
           !weight.getBody()->getOps<graph::IndexOp>().empty() ||
@@ -132,6 +160,9 @@ private:
       for (OpOperand &use : llvm::make_early_inc_range(weight->getUses())) {
         Axes channel = findChannelAxes(use);
         if (countElements(pick(getShape(weight.getType()), channel)).getMax() < kMinChannel)
+          continue;
+        if (auto rows = dyn_cast<graph::GatherOp>(use.getOwner());
+            rows && !isEmbedding(weight, rows))
           continue;
         if (!copies.contains(channel))
           copies[channel] = quantize(weight, channel, bits, *store);

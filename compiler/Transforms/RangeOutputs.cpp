@@ -37,15 +37,15 @@ static Value findLargestMagnitude(OpBuilder &builder, Value tensor) {
   return dispatch;
 }
 
-void addRangeOutputs(func::FuncOp function,
-                     ArrayRef<std::pair<graph::DispatchOp, std::string>> layers) {
+void addRangeOutputs(func::FuncOp function, ArrayRef<MeasuredTensor> tensors) {
   OpBuilder builder(function.getContext());
   unsigned count = 0;
-  for (auto [dispatch, layer] : layers) {
-    if (dispatch->getParentOp() != function || countElements(getShape(dispatch.getType())) == 1)
+  for (auto [tensor, dispatch, layer] : tensors) {
+    if (dispatch->getParentOp() != function || countElements(getShape(tensor)) == 1)
       continue;
-    builder.setInsertionPointAfter(dispatch);
-    Value range = findLargestMagnitude(builder, dispatch);
+    // The dispatch may overwrite an operand that is a state.
+    builder.setInsertionPoint(tensor == dispatch ? dispatch->getNextNode() : dispatch);
+    Value range = findLargestMagnitude(builder, tensor);
     std::string name = std::string(kRangePrefix) + std::to_string(count) + ":" + layer;
     DictionaryAttr port = builder.getDictionaryAttr(
         {builder.getNamedAttr("name", builder.getStringAttr(name)),

@@ -6,9 +6,15 @@
 
 namespace modelc {
 
-/// Gives the model the outputs that `Precision::measuresRanges` describes, for dispatches and their
-/// layers. Those in branches and loops are left out.
-void addRangeOutputs(mlir::func::FuncOp function,
-                     llvm::ArrayRef<std::pair<graph::DispatchOp, std::string>> layers);
+struct MeasuredTensor {
+  mlir::Value tensor;
+  /// The one that would round it, as its result or as an operand.
+  graph::DispatchOp dispatch;
+  std::string layer;
+};
+
+/// Gives the model the outputs that `Precision::measuresRanges` describes. Dispatches in branches
+/// and loops are left out.
+void addRangeOutputs(mlir::func::FuncOp function, llvm::ArrayRef<MeasuredTensor> tensors);
 
 } // namespace modelc

@@ -48,7 +48,8 @@ class SinkViews : public impl::SinkViewsBase<SinkViews> {
 
   void consider(graph::ViewInterface view) {
     Operation *producer = view.getSource().getDefiningOp();
-    bool computed = isa_and_present<linalg::GenericOp>(producer) || movable.contains(producer);
+    bool computed = isa_and_present<linalg::GenericOp, graph::AttentionOp>(producer) ||
+                    movable.contains(producer);
     bool feedsElementwise = llvm::all_of(view->getUsers(), [](Operation *user) {
       return graph::isElementwise(user) || isInvertible(user);
     });

@@ -12,6 +12,7 @@ namespace modelc {
 std::unique_ptr<mlir::Pass> createFormIntegerProducts(WeightStore *store);
 std::unique_ptr<mlir::Pass> createMergeSmallOps(WeightStore *store);
 std::unique_ptr<mlir::Pass> createQuantizeWeights(WeightStore *store, const Precision &precision);
+std::unique_ptr<mlir::Pass> createScaleHalfWeights(WeightStore *store);
 std::unique_ptr<mlir::Pass> createChoosePrecision(const WeightStore *store,
                                                   const Precision &precision);
 

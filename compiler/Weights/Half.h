@@ -10,6 +10,9 @@ namespace modelc {
 constexpr float kLargestHalf = 65504, kLeastNormalHalf = 0x1p-14f;
 /// Magnitudes from here on round to infinity.
 constexpr float kHalfOverflow = 65520;
+/// Where a tensor's largest value is below this, too many others would be subnormal, and a device
+/// may take those for zero.
+constexpr float kMinHalfRange = 0x1p-7f;
 
 inline float widenHalf(uint16_t bits) {
   uint32_t magnitude = bits & 0x7FFF;

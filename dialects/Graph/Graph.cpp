@@ -312,6 +312,8 @@ LogicalResult ScatterOp::verify() {
     return emitOpError("needs an offset for each value, and a vector as its result");
   if (getInto() && getInto().getType() != getType())
     return emitOpError("must keep the type of what it writes into");
+  if (getLargest() && (getInto() || !getType().getElementType().isInteger(32)))
+    return emitOpError("keeps the largest only of i32 values, and in a new vector");
   return verifySameElements(*this, getValues());
 }
 

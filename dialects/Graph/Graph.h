@@ -30,6 +30,12 @@ constexpr llvm::StringLiteral kNextStateAttribute = "graph.next_state";
 
 /// On a contraction's generic, a unit attribute: its operands may be rounded to f16.
 constexpr llvm::StringLiteral kHalfOperandsAttribute = "graph.half_operands";
+/// The same, but they must be, whatever the target. It stands in for cooperative matrices.
+constexpr llvm::StringLiteral kRoundedOperandsAttribute = "graph.rounded_operands";
+
+/// On a division, square root or power in a generic's body, a unit attribute: the result must be
+/// correctly rounded.
+constexpr llvm::StringLiteral kExactAttribute = "graph.exact";
 
 /// On a dispatch whose number of rows is symbolic: the tiling for the runs where it is one.
 constexpr llvm::StringLiteral kOneRowTilingAttribute = "graph.one_row_tiling";

@@ -251,20 +251,24 @@ def Graph_GatherOp : Graph_Op<"gather", [Pure]> {
 def Graph_ScatterOp : Graph_Op<"scatter", [Pure]> {
   let summary = "Each value goes to its offset in a vector";
   let description = [{
-    A value whose offset is outside the vector is dropped. Where two collide,
-    either may win. Elements that get no value are those of `into`, which is a
-    state. Without it they are undefined, except in a loop's collected result
-    and in a state's next value, where they keep what was there.
+    A value whose offset is outside the vector is dropped. Elements that get no
+    value are those of `into`, which is a state. Without it they are undefined,
+    except in a loop's collected result and in a state's next value, where they
+    keep what was there.
+
+    No two offsets may be equal, except with `largest`: then the values are i32,
+    and each element is the largest of -1 and the values that it gets.
 
     ```mlir
     %y = graph.scatter %values at %offsets : (tensor<4xf32>, tensor<4xi32>) -> tensor<9xf32>
     ```
   }];
   let arguments = (ins AnyRankedTensor:$values, RankedTensorOf<[I32]>:$offsets,
-                       Optional<AnyRankedTensor>:$into);
+                       Optional<AnyRankedTensor>:$into, UnitAttr:$largest);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
-    $values `at` $offsets (`into` $into^)? attr-dict `:` functional-type(operands, $result)
+    (`largest` $largest^)? $values `at` $offsets (`into` $into^)? attr-dict
+    `:` functional-type(operands, $result)
   }];
   let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$values,
                                  "::mlir::Value":$offsets),
@@ -301,7 +305,8 @@ def Graph_SuppressOp : Graph_Op<"suppress", [Pure]> {
     box that takes no part. `edges` are [lists, boxes, 4]: the two low edges, then
     the high ones. A box is dropped if its intersection over union is above
     `threshold`. Each row of the result starts with the positions that were taken,
-    at most `limit`, filled up with -1. Its last `boxes` elements are scratch.
+    at most `limit`, filled up with -1. Its last `boxes` elements are the keys
+    again, with the boxes that were taken or dropped marked as taking no part.
 
     ```mlir
     %taken = graph.suppress %keys, %edges, %threshold, %limit

@@ -25,7 +25,9 @@ void KernelDialect::initialize() {
       >();
 }
 
-bool isWritten(Value buffer) { return llvm::any_of(buffer.getUsers(), llvm::IsaPred<StoreOp>); }
+bool isWritten(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), llvm::IsaPred<StoreOp, AtomicMaxOp>);
+}
 
 Block::BlockArgListType FuncOp::getBuffers() {
   return getBody()->getArguments().take_while(isBuffer);

@@ -163,6 +163,15 @@ def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let hasVerifier = 1;
 }
 
+def Kernel_AtomicMaxOp : Kernel_Op<"atomic_max", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Raises a signed word that other threads may be raising too";
+  let description = [{ `kernel.atomic_max %v, %out[%i + 0] : !kernel.buffer<i32>` }];
+  let arguments = (ins I32:$value, Kernel_BufferType:$buffer, I32:$index, I64Attr:$offset);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` $index `+` $offset `]` attr-dict `:` qualified(type($buffer))
+  }];
+}
+
 def Kernel_StageOp : Kernel_Op<"stage", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes four values as one vector of shared memory, rounded to its element type";
   let description = [{

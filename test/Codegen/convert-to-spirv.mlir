@@ -83,3 +83,21 @@ kernel.func @looped workgroup 64 bindings [0] {
   }
   kernel.store %sum, %out[%zero + 0] : i32 -> !kernel.buffer<i32>
 }
+
+// -----
+
+// One written binding is two variables here, and no driver may fuse the product into the sum.
+// CHECK: spirv.module @guarded
+// CHECK-COUNT-2: bind(0, 1) {aliased}
+// CHECK: spirv.FMul {{.*}} {no_contraction}
+// CHECK: spirv.FAdd {{.*}} {no_contraction}
+// CHECK: spirv.AtomicSMax <Device>
+kernel.func @guarded workgroup 64 bindings [0, 0] {
+^bb0(%floats: !kernel.buffer<f32>, %words: !kernel.buffer<i32>):
+  %i = kernel.thread_id
+  %x = kernel.load %floats[%i + 0] : !kernel.buffer<f32> -> f32
+  %square = arith.mulf %x, %x : f32
+  %sum = arith.addf %square, %x : f32
+  %word = arith.fptosi %sum : f32 to i32
+  kernel.atomic_max %word, %words[%i + 0] : !kernel.buffer<i32>
+}

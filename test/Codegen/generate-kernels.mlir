@@ -78,3 +78,29 @@ func.func @rows(%x: !t) -> !r {
   }
   return %y : !r
 }
+
+// -----
+
+// The numerator passes 2^31, so it is divided in 64 bits. The cost counts what erf becomes.
+// CHECK-LABEL: kernel.func @map_0
+// CHECK: arith.divui {{.*}} : i64
+// CHECK: arith.trunci
+// CHECK: kernel.launch {{.*}} cost <{{[3-9][0-9]}}00>
+#same = affine_map<(i) -> (i)>
+func.func @wide_index(%x: tensor<1000xf32>) -> tensor<100xf32> {
+  %y = graph.dispatch(%x) axes <batch = [], rows = [], columns = [0], reduced = []>
+      tiling <map, workgroup = 64> : (tensor<1000xf32>) -> tensor<100xf32> {
+  ^bb0(%in: tensor<1000xf32>):
+    %v = graph.view %in <[100] -> [floordiv(100000007*d0, 10000001)]>
+        from tensor<1000xf32> to tensor<100xf32>
+    %empty = graph.empty : tensor<100xf32>
+    %e = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel"]}
+        ins(%v : tensor<100xf32>) outs(%empty : tensor<100xf32>) {
+    ^bb0(%a: f32, %out: f32):
+      %b = math.erf %a : f32
+      linalg.yield %b : f32
+    } -> tensor<100xf32>
+    graph.yield %e : tensor<100xf32>
+  }
+  return %y : tensor<100xf32>
+}

@@ -78,3 +78,17 @@ kernel.func @bytes_stay_a_word workgroup 64 {
   %word = graph.pack_bytes %a, %b, %c, %d
   %sum = graph.dot %word, %word
 }
+
+// Only what was not f16 before is rounded on its way to cooperative matrices.
+// CHECK-LABEL: @staged_halves
+// CHECK: %[[HALF:.*]] = arith.extf
+// CHECK: %[[ROUNDED:.*]] = arith.select
+// CHECK: kernel.stage [%[[HALF]], %[[HALF]], %[[HALF]], %[[ROUNDED]]]
+kernel.func @staged_halves workgroup 64
+    attributes {base.target = #base.target<features = ["float16", "storage16"]>} {
+^bb0(%narrow: !kernel.buffer<f16>, %wide: !kernel.buffer<f32>, %i: i32):
+  %shared = kernel.shared 256 : !kernel.buffer<f16>
+  %a = kernel.load %narrow[%i + 0] : !kernel.buffer<f16> -> f32
+  %b = kernel.load %wide[%i + 0] : !kernel.buffer<f32> -> f32
+  kernel.stage [%a, %a, %a, %b] to %shared[%i + 0] : !kernel.buffer<f16>
+}

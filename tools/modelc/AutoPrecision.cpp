@@ -3,6 +3,9 @@
 // far off, they are halved: a group that passes together with those already accepted joins them,
 // and one that fails is halved again, the largest first. What is accepted has therefore always been
 // measured, and when the trials run out the remaining layers stay in fp32.
+//
+// A trial runs each program that will be shipped. For one that this machine cannot run, the
+// device's own stands in, and rounds wherever any target might.
 #include "AutoPrecision.h"
 
 #include "compiler/Weights/Half.h"
@@ -28,8 +31,10 @@ namespace {
 
 constexpr double kDefaultTolerance = 1e-2;
 constexpr int kMaxTrials = 16;
+/// In place of the name of a target.
+constexpr const char *kStandIn = "";
 /// Other inputs will give other values, so a layer must fit with room to spare.
-constexpr double kLargestSafe = kLargestHalf / 2, kLeastSafe = kLeastNormalHalf * 16;
+constexpr double kLargestSafe = kLargestHalf / 2;
 
 struct Sample {
   std::string path;
@@ -72,12 +77,13 @@ public:
     llvm::sys::RemoveFileOnSignal(path);
     options.outputPath = path.str();
     options.emit.clear();
-    options.forcedTiling.clear();
+    // A self-check brings the portable program with it.
+    if (options.createSelfCheck)
+      options.targets.emplace_back("portable");
     options.createSelfCheck = nullptr;
+    options.tune = nullptr;
     options.note = [](const std::string &) {};
-    // The device may run none of the targets. Its own rounds at least as many tensors as any.
-    if (options.targets != std::vector<std::string>{"portable"})
-      options.targets = {"native"};
+    targets = {options.targets.begin(), options.targets.end()};
     options.nativeProfile = [] { return queryDeviceProfile().json; };
   }
 
@@ -86,36 +92,62 @@ public:
     Layers fitting;
     llvm::copy_if(layers, std::back_inserter(fitting),
                   [&](const std::string &layer) { return !unfit.contains(layer); });
-    full = {layers.begin(), layers.end()};
     if (!fitting.empty() && !accept(fitting))
       bisect(fitting);
     report();
-    return full;
+    return half;
   }
 
 private:
-  Outputs compileAndRun(const Precision &precision) {
+  /// Null if the device lacks what the target needs.
+  Owned<modelc_model> load(const std::string &target, Precision precision,
+                           Owned<modelc_bundle> &bundle) {
     CompileOptions trial = options;
+    precision.standsIn = target == kStandIn;
     trial.precision = precision;
+    trial.targets = {precision.standsIn ? "native" : target};
+    if (precision.standsIn)
+      trial.forcedTiling.clear();
     compile(trial);
-    ++trials;
-    Owned<modelc_bundle> bundle = openBundle(options.outputPath);
+    bundle = openBundle(options.outputPath);
     modelc_model *created = nullptr;
-    check(modelc_model_create(device.get(), bundle.get(), nullptr, &created));
-    Owned<modelc_model> model(created);
+    modelc_status status = modelc_model_create(device.get(), bundle.get(), nullptr, &created);
+    if (status != MODELC_UNSUPPORTED || precision.standsIn)
+      check(status);
+    return Owned<modelc_model>(created);
+  }
+
+  /// The outputs of each target's program.
+  std::vector<Outputs> compileAndRun(const Precision &precision) {
+    ++trials;
+    std::vector<Outputs> all;
+    for (auto target = targets.begin(); target != targets.end();) {
+      Owned<modelc_bundle> bundle;
+      if (Owned<modelc_model> model = load(*target, precision, bundle)) {
+        all.push_back(runSamples(*bundle, *model));
+        ++target;
+      } else {
+        targets.insert(kStandIn);
+        target = targets.erase(target);
+      }
+    }
+    return all;
+  }
+
+  Outputs runSamples(const modelc_bundle &bundle, modelc_model &model) {
     modelc_session *opened = nullptr;
-    check(modelc_session_create(model.get(), nullptr, &opened));
+    check(modelc_session_create(&model, nullptr, &opened));
     Owned<modelc_session> session(opened);
 
     Outputs outputs;
     for (Sample &sample : samples) {
-      matchInputs(sample.inputs, *bundle, sample.path + ": the model");
+      matchInputs(sample.inputs, bundle, sample.path + ": the model");
       std::vector<modelc_tensor> inputs = viewsOf(sample.inputs);
       const modelc_tensor *results = nullptr;
       if (modelc_session_run(session.get(), inputs.data(), inputs.size(), &results) != MODELC_OK)
         throw RunFailure(concat(sample.path, ": ", modelc_last_error()));
       for (const modelc_tensor &result :
-           std::span(results, modelc_bundle_get_info(bundle.get())->output_count))
+           std::span(results, modelc_bundle_get_info(&bundle)->output_count))
         outputs.push_back(
             {result.name, {result.shape, result.shape + result.rank}, toNumbers(result)});
     }
@@ -129,16 +161,19 @@ private:
     precision.candidates = &layers;
     std::map<std::string, double> ranges;
     std::set<std::string> unfit;
-    for (Output &output : compileAndRun(precision)) {
-      if (!output.name.starts_with(kRangePrefix)) {
-        expected.push_back(std::move(output));
-        continue;
+    for (auto [target, outputs] : llvm::enumerate(compileAndRun(precision))) {
+      expected.clear();
+      for (Output &output : outputs) {
+        if (!output.name.starts_with(kRangePrefix)) {
+          expected.push_back(std::move(output));
+          continue;
+        }
+        double &range = ranges[concat(target, output.name)];
+        range = std::isnan(output.values[0]) ? INFINITY : std::max(range, output.values[0]);
       }
-      double &range = ranges[output.name];
-      range = std::isnan(output.values[0]) ? INFINITY : std::max(range, output.values[0]);
     }
     for (const auto &[name, range] : ranges)
-      if (range > kLargestSafe || (range != 0 && range < kLeastSafe))
+      if (range > kLargestSafe || (range != 0 && range < kMinHalfRange))
         unfit.insert(name.substr(name.find(':') + 1));
     return unfit;
   }
@@ -146,20 +181,21 @@ private:
   /// Moves the group to fp16 if the outputs then stay within the tolerance.
   bool accept(const Layers &group) {
     Precision precision = options.precision;
-    precision.fullLayers = full;
-    for (const std::string &layer : group)
-      precision.fullLayers.erase(layer);
+    std::set<std::string> more = half;
+    more.insert(group.begin(), group.end());
+    precision.halfLayers = more;
     double largest = 0;
     try {
-      for (auto [actual, exact] : llvm::zip_equal(compileAndRun(precision), expected))
-        largest = std::max(largest, measureError(actual, exact));
+      for (const Outputs &outputs : compileAndRun(precision))
+        for (auto [actual, exact] : llvm::zip_equal(outputs, expected))
+          largest = std::max(largest, measureError(actual, exact));
     } catch (const RunFailure &) {
       // An overflow can lead to an index or a size that is out of range.
       return false;
     }
     if (largest > tolerance)
       return false;
-    full = precision.fullLayers;
+    half = more;
     error = largest;
     return true;
   }
@@ -186,12 +222,12 @@ private:
 
   void report() const {
     std::string text =
-        concat("--precision auto keeps ", full.size(), " of ", layers.size(),
+        concat("--precision auto keeps ", layers.size() - half.size(), " of ", layers.size(),
                " layers in fp32; the error is ", llvm::formatv("{0:e1}", error).str(),
                " of the largest output, after ", trials, " trials");
     text += isCutShort ? ", which is the limit, so fewer layers might do" : "";
     for (const std::string &layer : layers)
-      text += full.contains(layer) ? concat("\n  fp32: '", layer, "'") : "";
+      text += half.contains(layer) ? "" : concat("\n  fp32: '", layer, "'");
     reportNote(text);
   }
 
@@ -200,6 +236,8 @@ private:
   };
 
   CompileOptions options;
+  /// The stand-in comes last, so that a trial that adds it still gets to it.
+  std::set<std::string, std::greater<>> targets;
   std::vector<Sample> samples;
   double tolerance;
   Owned<modelc_device> device;
@@ -207,7 +245,7 @@ private:
   llvm::FileRemover remover;
   Layers layers;
   Outputs expected;
-  std::set<std::string> full;
+  std::set<std::string> half;
   double error = 0;
   int trials = 0;
   bool isCutShort = false;
@@ -215,7 +253,7 @@ private:
 
 } // namespace
 
-std::set<std::string> chooseFullLayers(const CompileOptions &options, const Arguments &arguments) {
+std::set<std::string> chooseHalfLayers(const CompileOptions &options, const Arguments &arguments) {
   double tolerance = kDefaultTolerance;
   if (std::optional<std::string> text = arguments.value(kToleranceOption.name);
       text && (!llvm::to_float(*text, tolerance) || !std::isfinite(tolerance) || tolerance <= 0))

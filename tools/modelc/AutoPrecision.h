@@ -15,7 +15,7 @@ inline constexpr Option kToleranceOption = {
     .value = "X",
     .help = "The error that --precision auto allows, as a share of the largest output (1e-2)"};
 
-/// The layers to keep in fp32. Says which they are, and what error is left.
-std::set<std::string> chooseFullLayers(const CompileOptions &options, const Arguments &arguments);
+/// The layers that may be in fp16. Says which stay in fp32, and what error is left.
+std::set<std::string> chooseHalfLayers(const CompileOptions &options, const Arguments &arguments);
 
 } // namespace modelc::host

@@ -143,12 +143,8 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
 
 int compileOrReport(CompileOptions options, const Arguments &arguments) {
   try {
-    if (arguments.value("--precision") == "auto") {
-      CompileOptions untuned = options;
-      untuned.tuningPaths = {};
-      untuned.tune = nullptr;
-      options.precision.fullLayers = chooseFullLayers(untuned, arguments);
-    }
+    if (arguments.value("--precision") == "auto")
+      options.precision.halfLayers = chooseHalfLayers(options, arguments);
     compile(options);
   } catch (const modelc::Refusal &refusal) {
     // Each problem is an error of its own, and its notes are indented below it.

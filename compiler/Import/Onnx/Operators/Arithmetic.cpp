@@ -37,8 +37,7 @@ Tensor buildPow(Node &n) {
     return integerPower(n[0], n[1]);
   ElementType working = getWorkingFloat(n[0]);
   Tensor power = pow(castTo(n[0], working), castTo(n[1], working));
-  // The power may fall just short of a whole result.
-  return isFloat(type) ? relabel(power, type) : castTo(power * (1 + 0x1p-20), type);
+  return isFloat(type) ? relabel(power, type) : castTo(power, type);
 }
 
 Tensor buildIsInf(Node &n) {

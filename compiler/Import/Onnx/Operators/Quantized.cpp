@@ -24,7 +24,7 @@ Tensor buildQuantize(Node &n) {
   if (!isFloat(precision) || getBitWidth(precision) < 16)
     precision = Float32;
   auto narrow = [&](const Tensor &x) { return castTo(castTo(x, precision), Float32); };
-  Tensor steps = narrow(divideExactly(narrow(n[0]), spread(n, narrow(n[1]))));
+  Tensor steps = narrow(narrow(n[0]) / spread(n, narrow(n[1])));
   return roundToQuantized(steps, spread(n, n.getOptional(2)), type,
                           {.saturate = n.getInt("saturate", 1) != 0});
 }

@@ -57,7 +57,7 @@ Tensor buildQuantize(Node &n) {
 }
 
 Tensor divideDown(X lhs, X rhs) {
-  return isFloat(lhs.getType()) ? floor(divideExactly(castTo(lhs, Float32), castTo(rhs, Float32)))
+  return isFloat(lhs.getType()) ? floor(castTo(lhs, Float32) / castTo(rhs, Float32))
                                 : (lhs - floorMod(lhs, rhs)) / rhs;
 }
 
