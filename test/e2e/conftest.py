@@ -21,6 +21,12 @@ def target(request):
     return request.param
 
 
+def pytest_report_header():
+    from harness import ROTATION
+
+    return f"samples: MODELC_TEST_ROTATION={ROTATION}"
+
+
 def pytest_addoption(parser):
     parser.addoption("--other-device", metavar="NAME", help="run what is repeated on each driver")
     parser.addoption("--bundles", metavar="FOLDER", type=Path, help="share compiles between runs")

@@ -12,15 +12,16 @@ Keywords that these functions do not name go to `modelc.compile`. Outputs need n
 
 from __future__ import annotations
 
+import json
 import os
 import random
-import re
 import shutil
 import subprocess
 import tempfile
 import zlib
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -30,6 +31,7 @@ from onnx import helper, numpy_helper
 import modelc
 
 RUN_ALL = os.environ.get("MODELC_TEST_ALL") == "1"
+GPU_FAMILIES = ["nvidia", "amd", "intel", "apple", "mali", "adreno"]
 
 # Ways to compile that must all give the same numbers.
 VARIANTS = {
@@ -66,6 +68,32 @@ def floats(*shape, seed=0):
     """Normal float32 values that depend only on the shape and the seed."""
     rng = np.random.default_rng([seed, zlib.crc32(repr(shape).encode())])
     return rng.standard_normal(shape).astype(np.float32)
+
+
+def integers(dtype, *shape, seed=0):
+    """Uniform over the whole range of the type."""
+    limits = ml_dtypes.iinfo(dtype)
+    rng = np.random.default_rng([seed, *shape])
+    return np.asarray(rng.integers(limits.min, limits.max + 1, shape)).astype(dtype)
+
+
+def scales(*shape, seed=0):
+    return np.asarray(0.01 + np.abs(floats(*shape, seed=seed)) * 0.02, "f4")
+
+
+def on_grid(bits, channels, *depth, seed=0):
+    """Weights that `--weights` holds exactly: integers times a power of two for each channel.
+
+    The extreme integer recurs along the longest axis, so each block of `int4` has it too.
+    """
+    rng = np.random.default_rng([bits, seed, channels, *depth])
+    limit = 2 ** (bits - 1) - 1
+    values = rng.integers(-limit, limit + 1, (channels, *depth))
+    for axis in range(1, values.ndim):
+        if values.shape[axis] == max(depth):
+            np.moveaxis(values, axis, 0)[::8] = -8 if bits == 4 else limit
+    steps = 2.0 ** rng.integers(-bits - 3, -bits, (channels, *[1] * len(depth)))
+    return (values * steps).astype(np.float32)
 
 
 def _opsets(opset):
@@ -187,25 +215,42 @@ def command(*arguments, env=None, cwd=None):
     )
 
 
-def _inspect(bundle):
+def emit(model, stage, *flags):
+    """What `modelc compile --emit STAGE` prints."""
+    result = try_emit(model, stage, *flags)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def try_emit(model, stage, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, Path(folder, "model.onnx"))
+        return command("compile", "model.onnx", f"--emit={stage}", *flags, cwd=folder)
+
+
+def describe_program(bundle):
+    """The first program, as `modelc inspect --json` gives it."""
     with tempfile.TemporaryDirectory() as folder:
         bundle.save(Path(folder, "model.mcb"))
-        return command("inspect", Path(folder, "model.mcb")).stdout
+        report = command("inspect", Path(folder, "model.mcb"), "--json").stdout
+    return json.loads(report)["programs"][0]
 
 
-def count_dispatches(bundle, generator=r"[a-z]+"):
-    """How many dispatches `modelc inspect` lists, or how many of one generator."""
-    return len(re.findall(rf"(?m)^ *\d+ +(?:{generator})_\d", _inspect(bundle)))
+def count_dispatches(bundle, *generators):
+    """How many dispatches there are, or how many of these generators."""
+    kinds = [each["tiling"].split()[0] for each in describe_program(bundle)["dispatches"]]
+    return sum(not generators or kind in generators for kind in kinds)
 
 
 def count_waits(bundle):
     """How many places in the schedule make the host wait for a value."""
-    return int(re.search(r"read-backs: (\d+)", _inspect(bundle))[1])
+    return describe_program(bundle)["read_backs"]
 
 
 def pretrained(name):
-    """The path of a file under MODELC_TEST_MODELS. Skips the test where that is not a folder."""
+    """The path of a file under MODELC_TEST_MODELS. Skips the test where that is not set."""
     folder = os.environ.get("MODELC_TEST_MODELS")
-    if not folder or not Path(folder).is_dir():
-        pytest.skip("MODELC_TEST_MODELS does not name a folder")
+    if not folder:
+        pytest.skip("MODELC_TEST_MODELS is not set")
+    assert Path(folder).is_dir(), f"MODELC_TEST_MODELS names '{folder}', which is not a folder"
     return Path(folder, name)

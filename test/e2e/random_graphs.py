@@ -3,6 +3,9 @@
 Each new node is run at once by ONNX Runtime, for several choices of the symbolic sizes. That gives
 its shape, so no operator's rules are repeated here, and drops the nodes that are invalid or that
 would magnify rounding errors.
+
+For a narrow mode the weights are ones that the mode holds exactly, and fp16 is taken as a larger
+rounding error. So a wrong element shows in every mode.
 """
 
 from __future__ import annotations
@@ -19,6 +22,25 @@ OPSET = 18
 POINTS = 4
 MAX_ELEMENTS = 40_000
 EXTENTS = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 13, 16, 17, 24, 32, 33, 40, 64, 67, 130]
+
+
+@dataclass(frozen=True)
+class Mode:
+    options: dict
+    # As shares of a tensor's largest value: the error that each node may add, the most that may
+    # gather in a value which is kept, and what a result may then be off by.
+    noise: float
+    gathered: float
+    tolerance: float
+
+
+MODES = {
+    "fp32": Mode({}, 5e-7, 3e-5, 1e-4),
+    "fp16": Mode({"precision": "fp16"}, 1e-4, 3e-3, 1e-2),
+    "int8": Mode({"weights": "int8"}, 5e-7, 3e-5, 1e-4),
+    # Its scales are fp16, which rounds them once a norm is folded in.
+    "int4": Mode({"weights": "int4"}, 1e-4, 3e-3, 1e-2),
+}
 
 
 class Rejected(Exception):
@@ -82,14 +104,16 @@ def ints(*values):
 
 
 class Graph:
-    def __init__(self, seed):
+    def __init__(self, seed, mode):
+        self.mode = mode
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)
         self.nodes, self.inputs, self.constants, self.values = [], {}, {}, []
         self.symbols, self.by_name = {}, {}
         for name in "ab"[: self.random.choice([0, 1, 1, 2])]:
             low = self.random.choice([0, 1, 1, 1, 2, 4, 9])
-            high = low + self.random.choice([2, 5, 8, 17, 40, 150])
-            between = [self.random.randint(low, high) for _ in range(POINTS - 2)]
+            high = low + self.random.choice([2, 5, 8, 17, 40, 150, 300])
+            between = [self.random.randint(low, high - 1) | 1, self.random.randint(low, high)]
+            between[1] = 1 if low == 0 else between[1]
             self.symbols[(*self.random.sample([low, high], 2), *between)] = name
         # Leaving some steps out makes long runs of the others likely.
         self.weights = [each * self.random.choice([0, 1, 1, 3]) + 0.01 for each in STEPS.values()]
@@ -114,6 +138,16 @@ class Graph:
 
     def normal(self, shape, scale=1.0):
         return np.asarray(self.rng.standard_normal(shape) * scale, np.float32)
+
+    def weight(self, shape, scale=1.0):
+        if "weights" not in self.mode.options:
+            return self.normal(shape, scale)
+        # Any block of these is on the grid of int8 and of int4, whichever way it lies.
+        return np.float32(self.rng.integers(-1, 2, shape) * 7 / 4 * 2 ** round(np.log2(scale)))
+
+    def is_clear(self, gap, array):
+        """Where no rounding error can close a gap between values of the array."""
+        return gap > self.mode.gathered / 3 * largest_of(array)
 
     def input(self, shape, make=None):
         require(all(is_static(extent) or extent in self.symbols for extent in shape))
@@ -184,8 +218,10 @@ class Graph:
         noisy = []
         for array, other in zip(arrays, shaken):
             largest = largest_of(array) if array.size else 1
-            require(1e-2 < largest < 1e3 and largest_of(array - other) < 3e-5 * largest)
-            noisy.append(np.asarray(other + self.normal(array.shape, 5e-7 * largest)))
+            require(
+                1e-2 < largest < 1e3 and largest_of(array - other) < self.mode.gathered * largest
+            )
+            noisy.append(np.asarray(other + self.normal(array.shape, self.mode.noise * largest)))
         return Value(name, arrays, noisy)
 
     def size_of(self, value, axis):
@@ -283,7 +319,7 @@ def binary(g):
 
 def compare(g):
     x, limit = g.pick(), g.normal([], 0.5)
-    require(all(np.all(np.abs(a - limit) > 1e-5 * largest_of(a)) for a in x.arrays))
+    require(all(np.all(g.is_clear(np.abs(a - limit), a)) for a in x.arrays))
     return g.add("Greater", x, limit)
 
 
@@ -398,7 +434,7 @@ def argmax(g):
     axis = g.axis(x)
     require(x.least(axis) > 0)
     for array in x.arrays:
-        near = array.max(axis, keepdims=True) - array < 1e-5 * largest_of(array)
+        near = ~g.is_clear(array.max(axis, keepdims=True) - array, array)
         require(np.all(near.sum(axis) == 1))
     return g.add("ArgMax", x, axis=axis, keepdims=g.chance(0.5))
 
@@ -432,8 +468,29 @@ def product(g):
         return g.add("MatMul", x, g.pick(lambda y: y.rank > 1 and y.shape[-2] == x.shape[-1]))
     batch = [extent if g.chance(0.7) else 1 for extent in x.shape[:-2]] if g.chance(0.3) else []
     if x.rank > 1 and g.chance(0.25):
-        return g.add("MatMul", g.operand([*batch, g.extent(), x.shape[-2]]), x)
-    return g.add("MatMul", x, g.operand([*batch, x.shape[-1], g.extent()]))
+        return g.add("MatMul", g.operand([*batch, g.extent(), x.shape[-2]], g.weight), x)
+    return g.add("MatMul", x, g.operand([*batch, x.shape[-1], g.extent()], g.weight))
+
+
+def dense(g):
+    """A product with a weight that is large enough to be narrowed, and a deep one if need be."""
+    x = g.pick(lambda value: value.rank > 0 and is_static(value.shape[-1]))
+    for columns in g.random.choices([32, 33, 64, 67, 96, 130], k=1 + (x.shape[-1] < 32)):
+        x = g.add("MatMul", x, g.weight([x.shape[-1], columns], x.shape[-1] ** -0.5))
+    return x
+
+
+def attention(g):
+    q = g.pick(lambda value: value.rank > 1 and is_static(value.shape[-1]) and value.is_filled)
+    *batch, queries, depth = q.shape
+    keys = g.random.choice([129, 200, 257, 300, *(each for each in g.symbols if min(each) > 0)])
+    k, v = g.input([*batch, keys, depth]), g.input([*batch, keys, g.extent(64)])
+    turned = g.add("Transpose", k, perm=[*range(len(batch)), q.rank - 1, q.rank - 2])
+    scale = np.float32(4 / depth**0.5 / max(map(largest_of, q.arrays)))
+    logits = g.add("Mul", g.add("MatMul", q, turned), scale)
+    if g.chance(0.5):
+        logits = g.add("Add", logits, g.input([g.random.choice([1, queries]), keys]))
+    return g.add("MatMul", g.add("Softmax", logits), v)
 
 
 def window(g, x):
@@ -456,7 +513,7 @@ def convolve(g):
     each = g.random.choice([1, 1, 1, 2]) if groups == channels > 1 else g.extent(40)
     name = "Conv" if g.chance(0.8) else "ConvTranspose"
     shape = [each * groups, channels // groups] if name == "Conv" else [channels, each]
-    weight = g.operand(shape + attributes["kernel_shape"], lambda shape: g.normal(shape, 0.3))
+    weight = g.operand(shape + attributes["kernel_shape"], lambda shape: g.weight(shape, 0.3))
     bias = g.normal([each * groups]) if g.chance(0.5) else None
     return g.add(name, x, weight, bias, group=groups, **attributes)
 
@@ -492,9 +549,7 @@ def top(g):
     axis = g.axis(x)
     count = ints(g.random.randint(1, x.least(axis)))
     values, indices = g.add("TopK", x, count, outputs=2, axis=axis, largest=g.chance(0.5))
-    apart = all(
-        np.all(np.diff(np.sort(a, axis), axis=axis) > 1e-5 * largest_of(a)) for a in x.arrays
-    )
+    apart = all(np.all(g.is_clear(np.diff(np.sort(a, axis), axis=axis), a)) for a in x.arrays)
     return [indices, values] if apart else values
 
 
@@ -565,6 +620,8 @@ STEPS = {
     argmax: 0.5,
     normalize: 3,
     product: 3,
+    dense: 1,
+    attention: 1,
     convolve: 6,
     pool: 2,
     resize: 1,
@@ -578,11 +635,15 @@ STEPS = {
 }
 
 
-def generate(seed):
+def generate(seed, mode="fp32"):
     """A model, feeds of several sizes, and the ranges of its symbolic sizes."""
-    graph = Graph(seed)
+    graph = Graph(seed, MODES[mode])
     while not graph.values:
         graph.grow(source)
     while not graph.nodes:
-        graph.extend(graph.random.randint(3, 14))
+        graph.extend(graph.random.randint(1, 4))
+    # Only what a product has touched is narrowed.
+    if mode != "fp32":
+        graph.grow(dense)
+    graph.extend(graph.random.randint(2, 10))
     return graph.finish()

@@ -3,7 +3,19 @@
 import numpy as np
 import pytest
 
-from harness import assert_close, check, count_dispatches, floats, parse, run
+import modelc
+from attention_reference import attend, standard_cases
+from harness import (
+    GPU_FAMILIES,
+    assert_close,
+    check,
+    count_dispatches,
+    floats,
+    parse,
+    run,
+    sample,
+    single,
+)
 
 SEQUENCES = {"m": (1, 70), "n": (1, 70)}
 
@@ -63,7 +75,9 @@ def test_rows_that_are_all_masked_give_zeros_where_the_model_says_so(target):
         zero=np.float32(0),
     )
     feed = {**operands((), 9, 11, 4, 3), "seen": np.tri(9, 11, -1, bool)}
-    assert count_dispatches(check(model, feed, target=target), "attention|contraction|row") == 1
+    assert (
+        count_dispatches(check(model, feed, target=target), "attention", "contraction", "row") == 1
+    )
 
 
 def test_large_logits_do_not_overflow_and_a_nan_stays_in_its_row():
@@ -81,15 +95,50 @@ def test_large_logits_do_not_overflow_and_a_nan_stays_in_its_row():
     assert_close(run(model, feed)[0], np.float32(expected))
 
 
-def test_causal_attention_with_grouped_heads(target):
-    model = parse(
-        """(float[1, 4, 13, 8] q, float[1, 2, 13, 8] k, float[1, 2, 13, 8] v) => (y) {
-            y = Attention<is_causal = 1, softcap = 2.0>(q, k, v)
-        }""",
-        opset=23,
-    )
-    feed = {**operands((1, 2), 13, 13, 8, 8), "q": floats(1, 4, 13, 8)}
-    assert count_dispatches(check(model, feed, target=target), "attention") == 1
+@pytest.mark.parametrize("case", standard_cases())
+def test_the_standard_operator(case, target):
+    operands, attributes, outputs = standard_cases()[case]
+    model, feed = single("Attention", *operands, outputs=outputs, opset=25, **attributes)
+    for actual, expected in zip(run(model, feed, target=target), attend(*operands, **attributes)):
+        assert_close(actual, expected, tolerance=1e-5)
+
+
+@pytest.mark.parametrize(("case", "dispatches"), [("softcap", 1), ("hidden rows", 3)])
+def test_the_standard_operator_is_fused(case, dispatches):
+    """The other dispatches prepare the mask, which all layers share."""
+    operands, attributes, _ = standard_cases()[case]
+    model, _ = single("Attention", *operands, opset=23, **attributes)
+    bundle = modelc.compile(model, target="nvidia")
+    assert (count_dispatches(bundle, "attention"), count_dispatches(bundle)) == (1, dispatches)
+
+
+def test_a_nan_is_not_taken_for_a_hidden_row():
+    (q, k, v, mask), *_ = standard_cases()["hidden rows"]
+    q[1, 0, [1, 7], 0] = np.nan
+    (y,) = run(*single("Attention", q, k, v, mask, opset=23))
+    assert np.isnan(y[1, 0, 7]).all() and not y[1, 0, 1].any()
+
+
+SPLIT = """(float[1, 2, s, {all}] x) => (y) {{
+    q, k, v = Split<axis = 3, num_outputs = 3>(x)
+    t = Transpose<perm = [0, 1, 3, 2]>(k)  z = MatMul(q, t)  p = Softmax(z)  y = MatMul(p, v) }}"""
+LONG = [
+    (target, width, precision)
+    for target in ["portable", "native", *(f"{family}@native" for family in GPU_FAMILIES)]
+    for width in (64, 128)
+    for precision in ("fp32", "fp16")
+]
+
+
+@pytest.mark.parametrize(
+    ("device", "width", "precision"), dict.fromkeys([("mali@native", 64, "fp32"), *sample(LONG, 2)])
+)
+def test_real_heads_from_one_key_to_hundreds(device, width, precision):
+    feeds = [{"x": floats(1, 2, s, 3 * width) * 0.3} for s in (75, 5, 1, 8, 301, 520)]
+    model = parse(SPLIT.format(all=3 * width), opset=18)
+    options = {"precision": precision, "tolerance": 1e-5 if precision == "fp32" else 2e-3}
+    bundle = check(model, *feeds, dims={"s": (1, 520)}, target=device, **options)
+    assert count_dispatches(bundle, "attention") == 1
 
 
 def test_a_deep_and_wide_head_with_learned_queries():

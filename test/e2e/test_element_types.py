@@ -227,3 +227,10 @@ def test_the_commands_read_write_and_print_narrow_types(tmp_path):
     for (name, values), line in zip(feed.items(), printed):
         assert_same(np.load(tmp_path / f"{name}.out.npy").view(name), values, name)
         np.testing.assert_allclose(np.array(line.split(), "f8"), values.astype("f8"), rtol=1e-5)
+
+
+@pytest.mark.parametrize("direction", ["LEFT", "RIGHT"])
+def test_64_bits_are_shifted_by_every_amount(direction):
+    x, bits = np.full(64, 0xF123456789ABCDEF, np.uint64), np.arange(64, dtype=np.uint64)
+    (y,) = run(*single("BitShift", x, bits, direction=direction))
+    np.testing.assert_array_equal(y, x << bits if direction == "LEFT" else x >> bits)

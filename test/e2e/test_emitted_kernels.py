@@ -3,16 +3,16 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
 from onnx import helper
 
-from harness import build, command
+from harness import build, emit, floats, parse
 from random_graphs import generate
 
 # Vulkan leaves these loose or undefined for ordinary operands.
 BANNED = {"OpFMod", "OpFRem", "OpSMod", "OpSRem", "OpSDiv", "OpIsNan", "OpIsInf"}
-BANNED |= {"Pow", "Log", "Log2", "FMin", "FMax", "FClamp", "NMin", "NMax", "NClamp", "Round"}
+BANNED |= {"Pow", "Log", "Log2", "FMin", "FMax", "FClamp", "NMin", "NMax", "NClamp"}
+BANNED |= {"Round", "RoundEven"}
 BANNED |= {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Atan2"}
 BANNED |= {"Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"}
 
@@ -21,18 +21,16 @@ UNARY = """Tanh Sin Cos Tan Log Erf Gelu Mish Softplus Sigmoid Relu HardSigmoid 
     Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"""
 
 
-def scan(model, target, tmp_path, dims=None):
-    onnx.save(model, tmp_path / "model.onnx")
-    flags = [f"--dim={name}={low}..{high}" for name, (low, high) in (dims or {}).items()]
-    result = command(
-        "compile", "model.onnx", "--emit=spirv", "--target", target, *flags, cwd=tmp_path
-    )
-    assert result.returncode == 0, result.stderr
-    used = set(re.findall(r"\bOp[A-Z]\w+", result.stdout))
-    used |= set(re.findall(r"OpExtInst %\w+ %\w+ (\w+)", result.stdout))
+def scan(model, target, *flags):
+    spirv = emit(model, "spirv", f"--target={target}", *flags)
+    used = set(re.findall(r"\bOp[A-Z]\w+", spirv))
+    used |= set(re.findall(r"OpExtInst %\w+ %\w+ (\w+)", spirv))
     assert not used & BANNED
     if target == "portable":
-        assert set(re.findall(r"OpCapability (\w+)", result.stdout)) == {"Shader"}
+        assert set(re.findall(r"OpCapability (\w+)", spirv)) == {"Shader"}
+    for kernel in re.split(r"(?m)^; \w+$", spirv):
+        arithmetic = re.findall(r"(%\w+) = OpF(?:Add|Sub|Mul|Div) ", kernel)
+        assert set(arithmetic) == set(re.findall(r"OpDecorate (%\w+) NoContraction", kernel))
     return used
 
 
@@ -42,18 +40,26 @@ def side_by_side(operators, dtype, operands, **attributes):
     return build(nodes, inputs, operators, opset=20)
 
 
-def test_functions(target, tmp_path):
-    assert "Exp" in scan(side_by_side(UNARY.split(), np.float32, "x"), target, tmp_path)
+def test_functions(target):
+    assert "Exp" in scan(side_by_side(UNARY.split(), np.float32, "x"), target)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32, np.int64])
-def test_arithmetic(dtype, target, tmp_path):
-    scan(side_by_side(["Pow", "Min", "Max", "Div"], dtype, "xy"), target, tmp_path)
+def test_arithmetic(dtype, target):
+    scan(side_by_side(["Pow", "Min", "Max", "Div"], dtype, "xy"), target)
     for fmod in [1, 0] if np.issubdtype(dtype, np.integer) else [1]:
-        scan(side_by_side(["Mod"], dtype, "xy", fmod=fmod), target, tmp_path)
+        scan(side_by_side(["Mod"], dtype, "xy", fmod=fmod), target)
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_index_arithmetic(seed, target, tmp_path):
+def test_index_arithmetic(seed, target):
     model, _, dims = generate(seed)
-    scan(model, target, tmp_path, dims)
+    scan(model, target, *(f"--dim={name}={low}..{high}" for name, (low, high) in dims.items()))
+
+
+@pytest.mark.parametrize("groups", [1, 32], ids=["dense", "depthwise"])
+def test_convolutions_use_fused_multiply_adds(groups):
+    """Drivers may not fuse a product and a sum themselves."""
+    text = f"(float[1, 32, 9, 9] x) => (y) {{ y = Conv<group = {groups}>(x, w) }}"
+    used = scan(parse(text, w=floats(32, 32 // groups, 3, 3)), "nvidia")
+    assert "Fma" in used and "OpFMul" not in used

@@ -8,20 +8,26 @@ import functools
 import json
 import re
 import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import modelc
-from harness import RUN_ALL, assert_close, check, command, floats, parse, run
+from harness import (
+    GPU_FAMILIES,
+    assert_close,
+    check,
+    describe_program,
+    floats,
+    parse,
+    run,
+    sample,
+    try_emit,
+)
 from validation import run_validated
 
 DESKTOPS = ["nvidia", "amd", "intel"]
-FAMILIES = ["portable", "cpu", *DESKTOPS, "apple", "mali", "adreno"]
-TABLES = ["contraction", "map", "row"]
+FAMILIES = ["portable", "cpu", *GPU_FAMILIES]
 HALVES = {"precision": "fp16", "tolerance": 1e-2}
 
 ROOMY_PROFILE = {
@@ -81,27 +87,17 @@ def force(table, row):
     return ["--force-tiling", f"{table}:{row}"]
 
 
-def emit(model, stage, *flags):
-    with tempfile.TemporaryDirectory() as folder:
-        onnx.save(model, Path(folder, "model.onnx"))
-        return command("compile", "model.onnx", f"--emit={stage}", *flags, cwd=folder)
-
-
 @functools.cache
 def count_rows(family, table):
-    refused = emit(maps()[0], "graph", f"--target={family}", *force(table, 999))
+    refused = try_emit(maps()[0], "graph", f"--target={family}", *force(table, 999))
     return int(re.search(r"table has (\d+) rows", refused.stderr)[1])
 
 
 def list_rows():
-    if RUN_ALL:
-        return [(f, t, row) for f in FAMILIES for t in TABLES for row in range(count_rows(f, t))]
-    # One of each way to run a product, a row and a map.
-    sample = [("nvidia", "contraction", 3), ("nvidia", "contraction", 8)]
-    sample += [("nvidia", "contraction", 6), ("apple", "contraction", 2)]
-    sample += [("mali", "contraction", 7), ("adreno", "contraction", 9), ("cpu", "contraction", 8)]
-    sample += [("intel", "row", 1), ("mali", "row", 4), ("amd", "map", 0)]
-    return sample
+    def pick(table, count):
+        return sample([(f, table, n) for f in FAMILIES for n in range(count_rows(f, table))], count)
+
+    return [*pick("contraction", 7), *pick("row", 2), *pick("map", 1)]
 
 
 def validate(spirv):
@@ -115,13 +111,12 @@ def validate(spirv):
 
 def need_family(family):
     """`cpu` alone asks something of a device."""
-    if family == "cpu" and emit(maps()[0], "graph", "--target=cpu@native").returncode != 0:
+    if family == "cpu" and try_emit(maps()[0], "graph", "--target=cpu@native").returncode != 0:
         pytest.skip("this device's subgroups do not suit the cpu family")
 
 
-def find_tilings(bundle, tmp_path):
-    bundle.save(tmp_path / "model.mcb")
-    return command("inspect", tmp_path / "model.mcb").stdout
+def find_tilings(bundle):
+    return "\n".join(dispatch["tiling"] for dispatch in describe_program(bundle)["dispatches"])
 
 
 @pytest.mark.parametrize(("family", "table", "row"), list_rows())
@@ -130,14 +125,14 @@ def test_row(family, table, row, tmp_path):
     model, feeds, dims = CASES[table]()
     flags = [*force(table, row), *(f"--dim={name}={a}..{b}" for name, (a, b) in dims.items())]
     # No device can run a matrix row on the portable profile, which is how one is known.
-    plain = emit(model, "graph", f"--target={family}@portable", *flags).stderr
+    plain = try_emit(model, "graph", f"--target={family}@portable", *flags).stderr
     options = HALVES if "matrix unit" in plain else {}
     flags += ["--precision=fp16"] if options else []
 
-    graph = emit(model, "graph", f"--target={family}@native", *flags)
+    graph = try_emit(model, "graph", f"--target={family}@native", *flags)
     if "is not legal" in graph.stderr:
         (tmp_path / "roomy.json").write_text(json.dumps(ROOMY_PROFILE))
-        spirv = emit(model, "spirv", f"--target={family}@{tmp_path}/roomy.json", *flags)
+        spirv = try_emit(model, "spirv", f"--target={family}@{tmp_path}/roomy.json", *flags)
         assert spirv.returncode == 0, spirv.stderr
         validate(spirv.stdout)
         pytest.skip(f"passes spirv-val: {family} {graph.stderr.split('model.onnx: ')[-1].strip()}")
@@ -152,7 +147,7 @@ def test_row(family, table, row, tmp_path):
 
 @pytest.mark.parametrize("family", FAMILIES[2:])
 def test_default_profile(family):
-    spirv = emit(products()[0], "spirv", f"--target={family}")
+    spirv = try_emit(products()[0], "spirv", f"--target={family}")
     assert spirv.returncode == 0, spirv.stderr
     # A program asks only for what its kernels use.
     assert set(re.findall(r"OpCapability (\w+)", spirv.stdout)) == {"Shader"}
@@ -161,7 +156,7 @@ def test_default_profile(family):
 @pytest.mark.parametrize("family", DESKTOPS)
 def test_desktops_use_matrix_units_at_fp16(family):
     model = parse("(float[512, 256] x) => (y) { y = MatMul(x, w) }", w=floats(256, 512))
-    spirv = emit(model, "spirv", f"--target={family}", "--precision=fp16").stdout
+    spirv = try_emit(model, "spirv", f"--target={family}", "--precision=fp16").stdout
     shapes = re.findall(r"OpTypeCooperativeMatrixKHR %(\w+) %\w+ %\w+?_(\d+) %\w+?_(\d+)", spirv)
     assert sorted(shapes) == [("float", "16", "16"), ("half", "16", "16"), ("half", "16", "16")]
     assert "OpCooperativeMatrixMulAddKHR" in spirv
@@ -171,9 +166,10 @@ def test_desktops_use_matrix_units_at_fp16(family):
 def test_matrix_units_under_the_validation_layers(tmp_path):
     model = parse("(float[130, 96] x) => (y) { y = MatMul(x, w) }", w=floats(96, 100))
     bundle = modelc.compile(model, target="nvidia@native", precision="fp16")
-    if "matrix unit" not in find_tilings(bundle, tmp_path):
+    if "matrix unit" not in find_tilings(bundle):
         pytest.skip("this device has no cooperative matrices")
     x = floats(130, 96)
+    bundle.save(tmp_path / "model.mcb")
     (outputs,) = run_validated(tmp_path / "model.mcb", [{"x": x}])
     # The operands are rounded, but not the sums.
     rounded = [each.astype(np.float16).astype(np.float32) for each in (x, floats(96, 100))]
@@ -206,12 +202,12 @@ def test_subgroup_extremes_keep_nan_and_sign():
 
 
 @pytest.mark.parametrize("target", ["portable", "native", "nvidia@native"])
-def test_one_row_has_a_kernel_of_its_own(target, tmp_path):
+def test_one_row_has_a_kernel_of_its_own(target):
     text = "(float[b, s, 260] x) => (y) { product = MatMul(x, w) y = Relu(product) }"
     feeds = [{"x": floats(b, s, 260) / 16} for b, s in [(1, 1), (2, 1), (1, 0), (1, 9), (1, 1)]]
     dims = {"b": (1, 2), "s": (0, 64)}
     bundle = check(parse(text, w=floats(260, 300)), *feeds, dims=dims, target=target)
-    heights = re.findall(r"contraction (\d+)x", find_tilings(bundle, tmp_path))
+    heights = re.findall(r"contraction (\d+)x", find_tilings(bundle))
     assert len(heights) == 2
     assert heights.count("1") == 1
 
@@ -219,6 +215,6 @@ def test_one_row_has_a_kernel_of_its_own(target, tmp_path):
 @pytest.mark.parametrize("matrices", [[[16, 16]], [[16, 0, 16]], "16"])
 def test_bad_matrix_shapes_are_refused(matrices, tmp_path):
     (tmp_path / "bad.json").write_text(json.dumps({**ROOMY_PROFILE, "matrices": matrices}))
-    refused = emit(maps()[0], "graph", f"--target={tmp_path}/bad.json")
+    refused = try_emit(maps()[0], "graph", f"--target={tmp_path}/bad.json")
     assert refused.returncode == 1
     assert "is not a device profile" in refused.stderr

@@ -7,7 +7,9 @@ import pytest
 from onnx import helper
 
 import modelc
-from harness import build, check, command, count_dispatches, floats, parse
+from harness import build, check, command, count_dispatches, floats, on_grid, parse
+
+NARROW = [{"precision": "fp16", "tolerance": 3e-3}, {"weights": "int8", "tolerance": 1e-5}]
 
 
 def make_branches(count, starts):
@@ -78,19 +80,21 @@ def test_a_large_recurrence_stays_a_loop(target, tmp_path):
     assert check_scan(scan(700, body, w=floats(700, 700) / 60), 700, target, tmp_path) >= 200
 
 
-@pytest.mark.parametrize("options", [{"precision": "fp16"}, {"weights": "int8"}], ids=str)
+@pytest.mark.parametrize("options", NARROW, ids=str)
 @pytest.mark.parametrize("target", ["portable", "native", "nvidia@native", "mali@native"])
 @pytest.mark.parametrize("cells", [8, 64])
 def test_narrow_numbers_in_a_recurrence(cells, target, options):
     body = "p = MatMul(old, w) q = MatMul(x, u) a = Add(p, q) new = Tanh(a) y = Softmax(new)"
-    model = scan(cells, body, w=floats(cells, cells) / 20, u=floats(cells, cells, seed=1) / 9)
+    model = scan(
+        cells, body, w=on_grid(8, cells, cells).T / 4, u=on_grid(8, cells, cells, seed=1).T
+    )
     feed = {"v0": floats(cells), "xs": floats(30, cells)}
-    check(model, feed, dims={"t": (1, 40)}, target=target, tolerance=4e-2, **options)
+    check(model, feed, dims={"t": (1, 40)}, target=target, **options)
 
 
-@pytest.mark.parametrize("options", [{"precision": "fp16"}, {"weights": "int8"}], ids=str)
+@pytest.mark.parametrize("options", NARROW, ids=str)
 def test_narrow_numbers_in_merged_operators(options, target):
-    check(*make_branches(64, 4 * np.arange(64)), target=target, tolerance=4e-2, **options)
+    check(*make_branches(64, 4 * np.arange(64)), target=target, **options)
 
 
 def test_weights_as_state(target):

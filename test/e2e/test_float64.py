@@ -127,9 +127,12 @@ def test_casts_and_tests_of_bits(count):
     if count:
         model, feed = with_constant_inputs(model, feed), {}
     expected = [x.astype("i8"), x.astype("f4"), n.astype("f8"), x.view("i8")]
-    expected += [np.isinf(odd), np.isnan(odd), x / 3 - n.astype("f8")]
-    for actual, wanted in zip(run(model, feed, target="native"), expected, strict=True):
+    expected += [np.isinf(odd), np.isnan(odd)]
+    *exact, difference = run(model, feed, target="native")
+    for actual, wanted in zip(exact, expected, strict=True):
         np.testing.assert_array_equal(actual, wanted, strict=True)
+    # A device may multiply by the reciprocal.
+    assert_within(difference, x / 3 - n.astype("f8"), 2)
 
 
 IMAGE = doubles(2, 3, 6, 7)

@@ -5,8 +5,17 @@ import pytest
 from onnx import helper
 
 import modelc
-from harness import assert_close, build, check, floats, reference_session, run, single
-from test_quantized import integers, scales
+from harness import (
+    assert_close,
+    build,
+    check,
+    floats,
+    integers,
+    reference_session,
+    run,
+    scales,
+    single,
+)
 
 MICROSOFT = {"domain": "com.microsoft"}
 

@@ -2,12 +2,11 @@
 
 import re
 
-import numpy as np
 import onnx
 import pytest
-from huggingface_hub import hf_hub_download
 
 import architectures
+from downloads import minilm, sentences
 from harness import assert_close, check, command, floats, pretrained, reference_session
 from validation import run_validated
 
@@ -82,31 +81,14 @@ def test_yunet_with_no_ranges_given(target, bundle):
     compare(model, bundle, feeds, staging=True, floor=2**-23)
 
 
-def sentences(batch, length):
-    """Each sentence but the first is padded."""
-    rng = np.random.default_rng(length)
-    lengths = [length, *rng.integers(1, length, batch - 1)] if batch > 1 else [length]
-    mask = (np.arange(length) < np.array(lengths)[:, None]).astype(np.int64)
-    ids = rng.integers(1000, 30522, mask.shape) * mask
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-
-
-@pytest.fixture(scope="module")
-def minilm():
-    try:
-        return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except OSError as error:
-        pytest.skip(f"cannot download MiniLM: {error}")
-
-
-def test_one_minilm_bundle_serves_every_size(minilm, target, bundle):
+def test_one_minilm_bundle_serves_every_size(target, bundle):
     feeds = [sentences(*shape) for shape in [(1, 1), (1, 7), (3, 33), (2, 256)]]
-    compare(minilm, compile_file(minilm, bundle, "--target", target), feeds)
+    compare(minilm(), compile_file(minilm(), bundle, "--target", target), feeds)
 
 
 @pytest.mark.parametrize("name", ["mobilenetv2", "minilm"])
-def test_two_compiles_give_the_same_bytes(name, bundle, request):
-    model = request.getfixturevalue(name) if name == "minilm" else save(name, bundle)
+def test_two_compiles_give_the_same_bytes(name, bundle):
+    model = minilm() if name == "minilm" else save(name, bundle)
     flags = ["--target", "native", "--target", "portable"]
     first = compile_file(model, bundle, *flags).read_bytes()
     same = compile_file(model, bundle.with_name("again.mcb"), *flags).read_bytes() == first

@@ -1,10 +1,9 @@
 """ONNX's node cases on `portable`: each gives the right answer, or the refusal that is listed.
 
-A fixed sample runs by default. `-k` chooses among all the cases, and MODELC_TEST_ALL=1 runs them.
+A sample runs by default. `-k` chooses among all the cases, and MODELC_TEST_ALL=1 runs them.
 """
 
-import os
-import zlib
+import re
 
 import numpy as np
 import onnx.reference
@@ -13,6 +12,8 @@ import pytest
 import modelc
 import modelc.backend
 import node_cases
+from attention_reference import attend
+from harness import reference_session, sample
 
 REFUSALS = node_cases.read_refusals()
 # These draw random numbers, so only their distribution can be checked.
@@ -32,21 +33,32 @@ def evaluate(model, inputs):
     return onnx.reference.ReferenceEvaluator(model).run(None, feed)
 
 
-def multiply_and_saturate(model, inputs):
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype(np.float64) for x in inputs)
-    product = np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale) + zero
-    return [np.clip(product, -128, 127).astype(np.int8)]
+def run_onnx_runtime(model, inputs):
+    feed = {value.name: array for value, array in zip(model.graph.input, inputs)}
+    model.ir_version = 10
+    return reference_session(model).run(None, feed)
 
 
-# Cases whose stored outputs contradict the standard, and how to compute the right ones.
+def attend_as_corrected(model, inputs):
+    (node,) = model.graph.node
+    feed = {value.name: array for value, array in zip(model.graph.input, inputs)}
+    attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    results = attend(*map(feed.get, node.input), **attributes)
+    return [result for name, result in zip(node.output, results) if name]
+
+
+# Cases whose stored outputs are wrong, and how to compute the right ones.
 ERRATA = {
     # It was stored with an epsilon of 0.01, which its node does not have.
     "adam_multiple": evaluate,
-    # They wrap around where the operator saturates.
+    # They align the corners of a size that is not whole, as no engine or framework does.
+    "resize_downsample_scales_cubic_align_corners": run_onnx_runtime,
+    "resize_downsample_scales_linear_align_corners": run_onnx_runtime,
+    # ONNX has since exchanged the modes 1 and 2 of the scores.
     **{
-        f"qlinearmatmul_{rank}D_int8_float{bits}": multiply_and_saturate
-        for rank in (2, 3)
-        for bits in (16, 32)
+        name: attend_as_corrected
+        for name in node_cases.NAMES
+        if re.fullmatch(r"attention_.*_qk_matmul_(softcap|bias(_.d_mask)?(_causal)?)", name)
     },
 }
 
@@ -54,11 +66,9 @@ ERRATA = {
 def pytest_generate_tests(metafunc):
     if "case" not in metafunc.fixturenames:
         return
-    everything = os.environ.get("MODELC_TEST_ALL") == "1" or metafunc.config.option.keyword
     names = [name for name in node_cases.NAMES if name not in RANDOM + WRAPPED]
-    metafunc.parametrize(
-        "case", [name for name in names if everything or zlib.crc32(name.encode()) % ONE_IN == 0]
-    )
+    count = len(names) // (1 if metafunc.config.option.keyword else ONE_IN)
+    metafunc.parametrize("case", sample(names, count))
 
 
 def run(name, model, inputs):
@@ -92,7 +102,8 @@ def test_node(case):
     model, inputs, expected = node_cases.load(case)
     if case in ERRATA:
         stored, expected = expected, ERRATA[case](model, inputs)
-        assert not np.allclose(stored[0], expected[0], rtol=1e-3), "the case has been corrected"
+        agree = [np.allclose(*pair, rtol=1e-3) for pair in zip(stored, expected)]
+        assert not all(agree), "the case has been corrected"
     if outputs := run(case, model, inputs):
         for pair in zip(outputs, expected, strict=True):
             assert_matches(*pair)

@@ -6,17 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import modelc
-from harness import assert_close, build, check, command, floats, run, single
-
-
-def integers(dtype, *shape, seed=0):
-    limits = ml_dtypes.iinfo(dtype)
-    rng = np.random.default_rng([seed, *shape])
-    return np.asarray(rng.integers(limits.min, limits.max + 1, shape)).astype(dtype)
-
-
-def scales(*shape, seed=0):
-    return np.asarray(0.01 + np.abs(floats(*shape, seed=seed)) * 0.02, "f4")
+from harness import assert_close, build, check, command, floats, integers, run, scales, single
 
 
 def quantized(x, scale, zero):

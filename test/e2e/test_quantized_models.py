@@ -4,11 +4,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from huggingface_hub import hf_hub_download
 from onnxruntime import quantization
 
+from downloads import minilm, sentences
 from harness import RUN_ALL, check, floats, parse, reference_session, run
-from test_models import sentences
 
 
 def distance(actual, exact):
@@ -92,11 +91,4 @@ def test_optimized_graph(network):
 
 @pytest.mark.skipif(not RUN_ALL, reason="slow; set MODELC_TEST_ALL=1")
 def test_quantized_minilm():
-    try:
-        quantized, original = (
-            hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx")
-            for name in ("model_quantized", "model")
-        )
-    except OSError as error:
-        pytest.skip(f"cannot download MiniLM: {error}")
-    assert_as_accurate(quantized, original, sentences(2, 12))
+    assert_as_accurate(minilm("model_quantized"), minilm(), sentences(2, 12))

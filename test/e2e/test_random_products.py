@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from harness import RUN_ALL, build, check, floats
+from harness import GPU_FAMILIES, build, check, floats, on_grid, sample
 
-FAMILIES = ["portable", "nvidia", "amd", "intel", "apple", "mali", "adreno"]
-TARGETS = ["portable", "native", *(f"{family}@native" for family in FAMILIES)]
+TARGETS = ["portable", "native", *(f"{family}@native" for family in ["portable", *GPU_FAMILIES])]
 NARROW = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 17, 24, 31, 33, 40, 63, 65, 100]
 DEEP = [1, 3, 8, 27, 64, 130, 256, 515, 1024]
 
@@ -47,7 +46,18 @@ def random_convolution(rng):
     return node, image, (outputs * groups, channels, kernel, kernel)
 
 
-@pytest.mark.parametrize("seed", range(720 if RUN_ALL else 36))
+def exact_weights(node, shape, bits):
+    if node.op_type == "ConvTranspose":
+        groups = helper.get_node_attr_value(node, "group")
+        channels, outputs, *kernel = shape
+        values = on_grid(bits, groups * outputs, channels // groups, *kernel)
+        return values.reshape(groups, outputs, -1, *kernel).swapaxes(1, 2).reshape(shape)
+    if node.op_type == "MatMul" and node.input[1] == "w":
+        return on_grid(bits, *shape[::-1]).T
+    return on_grid(bits, *shape)
+
+
+@pytest.mark.parametrize("seed", sample(range(360), 27))
 def test_random_product(seed):
     rng = random.Random(seed)
     node, shape, weights = rng.choice([random_product, random_convolution])(rng)
@@ -56,14 +66,18 @@ def test_random_product(seed):
         axis = -1 if len(shape) == 4 or node.input[0] == "w" else 0
         declared[axis], dims = "n", {"n": (1, shape[axis] + rng.choice([0, 1, 30]))}
     nodes = [node, helper.make_node(rng.choice(["Identity", "Abs"]), ["p"], ["y"])]
-    model = build(nodes, {"x": (np.float32, declared)}, ["y"], {"w": floats(*weights)})
-    options = rng.choice([{}, {}, {}, {"precision": "fp16"}, {"weights": "int8"}])
-    tolerance = 0.1 if "weights" in options else 1e-2 if options else 1e-4
+    bits = rng.choice([0, 0, 16, 8, 4])
+    x, w = floats(*shape), exact_weights(node, weights, bits) if 0 < bits < 16 else floats(*weights)
+    options = {0: {}, 16: {"precision": "fp16"}}.get(bits, {"weights": f"int{bits}"})
+    # These have nothing left to round, so narrow numbers are held to the same error as any.
+    if bits == 16:
+        x, w = (each.astype("f2").astype("f4") for each in (x, w))
+    model = build(nodes, {"x": (np.float32, declared)}, ["y"], {"w": w})
     check(
         model,
-        {"x": floats(*shape)},
+        {"x": x},
         dims=dims,
         target=TARGETS[seed % len(TARGETS)],
-        tolerance=tolerance,
+        tolerance=1e-5,
         **options,
     )

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
 from bench.files import exported
+from downloads import download
 from harness import RUN_ALL, assert_close, check, floats, pretrained, run
 
 slow = pytest.mark.skipif(not RUN_ALL, reason="slow; set MODELC_TEST_ALL=1")
@@ -21,10 +21,7 @@ def test_transformer(name, target):
 @slow
 def test_piper_voice_without_noise(target):
     path = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    try:
-        model = hf_hub_download("rhasspy/piper-voices", path)
-    except OSError as error:
-        pytest.skip(f"cannot download the voice: {error}")
+    model = download("rhasspy/piper-voices", path)
     # "Hello", between the marks for the start and the end, with a blank after each sound.
     ids = np.int64([[1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]])
     # The scales are those of the noise, the length, and the noise in durations.

@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 import modelc
-from harness import build, check, count_waits, floats, parse, run, single
+from harness import build, check, count_waits, describe_program, floats, parse, run, single
 
 
 @pytest.mark.parametrize(
@@ -132,3 +132,25 @@ def test_a_computed_size_that_the_model_cannot_take_fails_the_run(target):
     assert count_waits(bundle) == 0
     with pytest.raises(modelc.Error, match="cannot multiply"):
         modelc.Session(bundle).run({"x": x, "other": floats(99999)})
+
+
+@pytest.mark.parametrize("most", [2**40, 2500], ids=["until none is left", "up to a limit"])
+def test_a_long_suppression_is_divided_into_launches(most, target):
+    """One launch that lasts seconds would make the driver reset the GPU."""
+    model = parse(
+        """(float[1, n, 4] boxes, float[1, 2, n] scores) => (y) {
+            y = NonMaxSuppression<center_point_box = 1>(boxes, scores, most, overlap, least)
+        }""",
+        most=np.int64([most]),
+        overlap=np.float32([0.3]),
+        least=np.float32([-1]),
+    )
+
+    def feed(count):
+        boxes = np.abs(floats(1, count, 4)) * np.float32([100, 100, 3, 3])
+        return {"boxes": boxes, "scores": floats(1, 2, count) - np.float32([[0], [2]])}
+
+    bundle = check(model, feed(3300), feed(70), dims={"n": (1, 9000)}, target=target)
+    dispatches = describe_program(bundle)["dispatches"]
+    (cost,) = {each["operations"] for each in dispatches if "suppression" in each["tiling"]}
+    assert 2 * 9000 * 900 < cost < 2 * 64 * 9000 * 1000

@@ -302,3 +302,42 @@ def test_sparse_constants(indices):
     expected = np.zeros((30, 20), np.float32)
     expected[0, 1], expected[2, 3] = 10, 14
     assert_close(run(model, {"x": 0 * expected})[0], expected)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic", "nearest"])
+@pytest.mark.parametrize("scale", [0.5, 1.3])
+def test_resize_aligns_the_corners_of_the_rounded_size(mode, scale):
+    model = parse(
+        f"""(float[1, 2, 15, w] x) => (y) {{
+            y = Resize<mode = "{mode}", coordinate_transformation_mode = "align_corners">(x, , s)
+        }}""",
+        s=np.float32([1, 1, scale, scale]),
+    )
+    check(model, *({"x": floats(1, 2, 15, w)} for w in (3, 21)), dims={"w": (2, 21)})
+
+
+@pytest.mark.parametrize("heads", [(6, 2), (2, 2)])
+def test_sibling_einsums(heads):
+    model = parse(
+        """(float[5, 16] x) => (y) {
+            p = Einsum<equation = "bk,khd->bhd">(x, a)  q = Einsum<equation = "bk,khd->bhd">(x, b)
+            y = Concat<axis = 1>(p, q) }""",
+        a=floats(16, heads[0], 8),
+        b=floats(16, heads[1], 8, seed=1),
+    )
+    check(model, {"x": floats(5, 16)})
+
+
+def test_an_empty_selection_broadcasts_with_a_symbolic_one(target):
+    """Many layers of it must not make the size's formula grow."""
+    layers = " ".join(f"m{i} = Mul(h{i}, scale)  h{i + 1} = Sub(h0, m{i})" for i in range(20))
+    model = parse(f"""(float[6, 4] x, bool[6] keep, float[b, 4] scale) => (h20, wide) {{
+        h0 = Compress<axis = 0>(x, keep)  {layers}  shape = Shape(h0)  wide = Expand(scale, shape)
+    }}""")
+    feeds = [
+        {"x": floats(6, 4), "keep": np.arange(6) < count, "scale": floats(rows, 4) / 2}
+        for count, rows in [(2, 1), (0, 1), (1, 0), (1, 3), (3, 3), (0, 0)]
+    ]
+    bundle = check(model, *feeds, dims={"b": (0, 8)}, target=target)
+    with pytest.raises(modelc.Error, match="do not broadcast"):
+        modelc.Session(bundle).run({**feeds[1], "scale": floats(2, 4)})

@@ -14,8 +14,8 @@ import pytest
 import architectures
 import modelc._verify
 from bundle_bytes import checksum, get_schedule, seal
+from downloads import minilm
 from harness import assert_close, command, floats, parse, pretrained
-from test_models import minilm  # noqa: F401
 
 FLOAT_ADD, FLOAT_SUBTRACT = 129, 131
 
@@ -101,10 +101,10 @@ def test_a_fault_in_resnet50(tmp_path, monkeypatch, capsys):
     )
 
 
-def test_a_fault_in_minilm(minilm, tmp_path, monkeypatch, capsys):  # noqa: F811
+def test_a_fault_in_minilm(tmp_path, monkeypatch, capsys):
     flags = ["--target=native", "--dim=batch_size=1..2", "--dim=sequence_length=1..24"]
     node = "/encoder/layer.0/intermediate/dense/MatMul"
-    plant_and_find(minilm, node, flags, tmp_path, monkeypatch, capsys)
+    plant_and_find(minilm(), node, flags, tmp_path, monkeypatch, capsys)
 
 
 def test_a_nan_is_traced_inside_a_fused_kernel(tmp_path):

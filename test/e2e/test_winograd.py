@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import check, count_dispatches, floats, parse
+from harness import check, describe_program, floats, parse
 
 
 @pytest.mark.parametrize(("pads", "target"), [([1, 1, 1, 1], "native"), ([0, 2, 0, 1], "portable")])
@@ -18,4 +18,5 @@ def test_images_of_any_size(pads, target):
     feeds = ({"x": floats(*shape)} for shape in [(1, 128, 3, 3), (2, 128, 13, 22)])
     dims = {"n": (1, 2), "h": (3, 60), "w": (3, 60)}
     bundle = check(model, *feeds, dims=dims, target=target, tolerance=1e-5)
-    assert count_dispatches(bundle) >= 3
+    # A 3x3 filter becomes 6x6, and nothing else makes weights grow.
+    assert describe_program(bundle)["weight_bytes"] >= 132 * 128 * 36 * 4

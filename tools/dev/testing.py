@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from . import rough, vulkan
 from .build import build
 from .conda import ensure_environment
-from .paths import ROOT, WORKLOADS_ENVIRONMENT, build_dir
+from .paths import NEWEST_ENVIRONMENT, ROOT, WORKLOADS_ENVIRONMENT, build_dir
 from .process import DevError, locked, say, step
 from .toolchain import Toolchain, prepend
 
@@ -98,6 +98,10 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
             device = f"--other-device={name.replace(' ', '-')}"
             suite(f"end to end on {name}", [*pytest, device], **variables)
     if not pytest_arguments:
+        newest = str(ensure_environment(NEWEST_ENVIRONMENT) / "bin" / "python")
+        env["MODELC_TOOLCHAIN_PYTHON"] = toolchain.program("python")
+        settings = ["-q", "-o", "pythonpath=tools test/e2e", str(NEWEST_ENVIRONMENT.parent)]
+        suite("against the newest ONNX (pytest)", [newest, "-s", "-m", "pytest", *settings])
         pytest = [workloads, "-s", "-m", "pytest", "-q"]
         suite("front ends (pytest)", [*pytest, "-o", "pythonpath=tools test/e2e", "test/workloads"])
         settings = ["-c", "test/workloads/nengo_suite.ini", "-p", "nengo_sample"]
