@@ -124,12 +124,14 @@ def test_every_form_of_archive(program, monkeypatch):
         for name, array in (("x.NPY", x), ("z.Npy", -x)):
             with archive.open(name, "w") as file:
                 np.save(file, array)
-    # As in a file of over 2 GiB, every size and offset moves to a Zip64 record.
+    # As in a file of over 2 GiB, an offset moves to a Zip64 record, and then every size too.
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 220)
+    np.savez("offset64.npz", x=x, z=-x)
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
     np.savez("zip64.npz", x=x, z=-x)
     assert b"PK\6\6" in Path("zip64.npz").read_bytes()
 
-    for name in ("streamed.npz", "UPPER.NPZ", "zip64.npz", "compressed.npz"):
+    for name in ("streamed.npz", "UPPER.NPZ", "offset64.npz", "zip64.npz", "compressed.npz"):
         got = read_back(name, program=program)
         if (name, program) == ("compressed.npz", "modelc-run-standalone"):
             assert "cannot read compressed archives" in got

@@ -128,6 +128,9 @@ def test_the_whole_model_runs_on_the_given_inputs(tmp_path):
     assert 'size "n" 5' in (export.folder / "plan.txt").read_text()
     export.pretend((0.5, 20))
     export.step()
+    # As after a trip through Windows.
+    for path in export.folder.glob("*.txt"):
+        path.write_text(path.read_text(), "utf-8-sig", newline="\r\n")
     assert "timed 1 of 1" in succeed("trials", export.folder)
     assert "whole model: " in export.step()
 

@@ -117,6 +117,7 @@ def test_untidy_text_gives_the_clean_result(score, tmp_path):
     index.write_bytes(b"\xef\xbb\xbf" + index.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     result = predict("\ufeffa\tf1:f2,3:\r\n\r\n \t\n\nb\tf9,::\t")
     assert (result.returncode, result.stderr, read_output()) == (0, "", clean)
+    index.write_text(index.read_text("utf-8-sig"), "utf-16")
     result = predict("a\tf1:f2,3\n\nb\tf9:nothing\n")
     assert "samples:3: the feature 'nothing' is not in the index" in result.stderr
     assert read_output() == clean
@@ -130,6 +131,7 @@ def test_untidy_text_gives_the_clean_result(score, tmp_path):
         ("a\tf1\n", ["-n", "index"], "index: cannot read the network"),
         ("a\tf1\n", ["-i", "samples"], "samples:1: expected a name, a tab and a number"),
         ("a\t9999\n", ["-i", "samples"], "9999 is too high for a layer of 5120"),
+        ("a\tf1\n", ["-s", "./samples"], "is a file that the command reads"),
         ("a\tf1\n", ["-f", "absent"], "absent: there is no such file"),
     ],
 )
