@@ -26,6 +26,7 @@ add_library(modelc-runtime-objects OBJECT
   src/Error.cpp
   src/FeatureChain.cpp
   src/FileVerifier.cpp
+  src/Fork.cpp
   src/Frame.cpp
   src/GuestApi.cpp
   src/GuestFrame.cpp
@@ -40,6 +41,7 @@ add_library(modelc-runtime-objects OBJECT
   src/Ports.cpp
   src/Profiler.cpp
   src/ProgramChoice.cpp
+  src/Quirks.cpp
   src/Run.cpp
   src/Runner.cpp
   src/ScheduleVerifier.cpp

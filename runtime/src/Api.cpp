@@ -79,9 +79,10 @@ modelc_status modelc_enumerate_devices(void (*visit)(const modelc_device_info *,
                                        void *user_data) {
   if (!visit)
     return failOnNull("visit");
-  Instance instance;
-  MODELC_TRY(instance.init());
-  for (const PhysicalDevice &device : instance.devices())
+  DriverUse use;
+  Ref<Instance> instance;
+  MODELC_TRY(Instance::open(nullptr, instance));
+  for (const PhysicalDevice &device : instance->devices())
     visit(&device.info, user_data);
   return MODELC_OK;
 }
@@ -92,7 +93,7 @@ modelc_status modelc_device_create(const modelc_device_options *options,
       options, out_device, [](Device &device, const auto &chosen) { return device.init(chosen); });
 }
 
-void modelc_device_release(modelc_device *device) { Ref<Device>::release(unwrap(device)); }
+void modelc_device_release(modelc_device *device) { releaseHandle(unwrap(device)); }
 
 const modelc_device_info *modelc_device_get_info(const modelc_device *device) {
   return device ? &unwrap(device)->physical().info : nullptr;
@@ -101,13 +102,12 @@ const modelc_device_info *modelc_device_get_info(const modelc_device *device) {
 modelc_status modelc_model_create(modelc_device *device, modelc_bundle *bundle,
                                   const modelc_model_options *options, modelc_model **out_model) {
   return createHandle<Loader>(options, out_model, [&](Loader &loader, const auto &chosen) {
-    if (!device || !bundle)
-      return failOnNull(device ? "bundle" : "device");
-    return loader.init(*unwrap(device), *unwrap(bundle), chosen);
+    MODELC_USE(device);
+    return bundle ? loader.init(*unwrap(device), *unwrap(bundle), chosen) : failOnNull("bundle");
   });
 }
 
-void modelc_model_release(modelc_model *model) { Ref<Loader>::release(unwrap(model)); }
+void modelc_model_release(modelc_model *model) { releaseHandle(unwrap(model)); }
 
 const modelc_model_info *modelc_model_get_info(const modelc_model *model) {
   return model ? &unwrap(model)->info() : nullptr;
@@ -116,11 +116,12 @@ const modelc_model_info *modelc_model_get_info(const modelc_model *model) {
 modelc_status modelc_session_create(modelc_model *model, const modelc_session_options *options,
                                     modelc_session **out_session) {
   return createHandle<Runner>(options, out_session, [&](Runner &runner, const auto &) {
-    return model ? runner.init(*unwrap(model)) : failOnNull("model");
+    MODELC_USE(model);
+    return runner.init(*unwrap(model));
   });
 }
 
-void modelc_session_release(modelc_session *session) { Ref<Runner>::release(unwrap(session)); }
+void modelc_session_release(modelc_session *session) { releaseHandle(unwrap(session)); }
 
 modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *inputs,
                                  size_t input_count, const modelc_tensor **out_outputs) {
@@ -128,13 +129,14 @@ modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *i
     return failOnNull("out_outputs");
   *out_outputs = nullptr;
   MODELC_TRY(modelc_session_start(session, inputs, input_count, nullptr));
-  return unwrap(session)->wait(UINT64_MAX, *out_outputs);
+  return modelc_session_wait(session, UINT64_MAX, out_outputs);
 }
 
 modelc_status modelc_session_start(modelc_session *session, const modelc_tensor *inputs,
                                    size_t input_count, const modelc_run_options *options) {
-  if (!session || (!inputs && input_count != 0))
-    return failOnNull(session ? "inputs" : "session");
+  MODELC_USE(session);
+  if (!inputs && input_count != 0)
+    return failOnNull("inputs");
   modelc_run_options chosen;
   MODELC_TRY(readOptions(options, chosen));
   return unwrap(session)->start({inputs, input_count}, chosen);
@@ -145,7 +147,8 @@ modelc_status modelc_session_wait(modelc_session *session, uint64_t timeout_ns,
   if (!out_outputs)
     return failOnNull("out_outputs");
   *out_outputs = nullptr;
-  return session ? unwrap(session)->wait(timeout_ns, *out_outputs) : failOnNull("session");
+  MODELC_USE(session);
+  return unwrap(session)->wait(timeout_ns, *out_outputs);
 }
 
 modelc_status modelc_session_profile(modelc_session *session, const modelc_tensor *inputs,
@@ -154,8 +157,9 @@ modelc_status modelc_session_profile(modelc_session *session, const modelc_tenso
                                      void *user_data) {
   if (!visit)
     return failOnNull("visit");
-  if (!session || (!inputs && input_count != 0))
-    return failOnNull(session ? "inputs" : "session");
+  MODELC_USE(session);
+  if (!inputs && input_count != 0)
+    return failOnNull("inputs");
   return unwrap(session)->profile({inputs, input_count}, visit, user_data);
 }
 
@@ -164,18 +168,17 @@ modelc_status modelc_session_read_state(modelc_session *session, const char *nam
   if (!out_state)
     return failOnNull("out_state");
   *out_state = nullptr;
-  return session ? unwrap(session)->readState(name, *out_state) : failOnNull("session");
+  MODELC_USE(session);
+  return unwrap(session)->readState(name, *out_state);
 }
 
 modelc_status modelc_session_write_state(modelc_session *session, const modelc_tensor *state) {
-  if (!session || !state)
-    return failOnNull(session ? "state" : "session");
-  return unwrap(session)->writeState(*state);
+  MODELC_USE(session);
+  return state ? unwrap(session)->writeState(*state) : failOnNull("state");
 }
 
 modelc_status modelc_session_reset_state(modelc_session *session) {
-  if (!session)
-    return failOnNull("session");
+  MODELC_USE(session);
   MODELC_TRY(unwrap(session)->checkIdle());
   unwrap(session)->session().states.reset();
   unwrap(session)->session().startTurn();
@@ -184,15 +187,15 @@ modelc_status modelc_session_reset_state(modelc_session *session) {
 
 modelc_status modelc_session_get_state_length(const modelc_session *session, const char *name,
                                               int64_t *out_length) {
-  if (!session || !out_length)
-    return failOnNull(session ? "out_length" : "session");
+  MODELC_USE(session);
+  if (!out_length)
+    return failOnNull("out_length");
   return unwrap(session)->session().states.getLength(name, *out_length);
 }
 
 modelc_status modelc_session_truncate_state(modelc_session *session, const char *name,
                                             int64_t length) {
-  if (!session)
-    return failOnNull("session");
+  MODELC_USE(session);
   MODELC_TRY(unwrap(session)->checkIdle());
   MODELC_TRY(unwrap(session)->session().states.truncate(name, length));
   unwrap(session)->session().startTurn();

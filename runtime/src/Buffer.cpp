@@ -126,6 +126,8 @@ Status Buffer::allocateMemory(Access access) {
       untried &= ~(1U << type);
       request.memory_type_index = type;
       isCoherent = (flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
+      isSpilled = access == Access::DeviceOnly && device->usesStaging() &&
+                  !(flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
       Status status = allocateOfType(request);
       // When one heap is full, the next choice may be in another.
       if (status != MODELC_OUT_OF_MEMORY)

@@ -38,6 +38,9 @@ public:
   /// Null for Access::DeviceOnly.
   [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(memory.mapping); }
 
+  /// Its size if it is meant for a GPU's own memory and had to go elsewhere, and otherwise zero.
+  [[nodiscard]] uint64_t spilledBytes() const { return isSpilled ? bytes : 0; }
+
   /// Makes the device's finished writes visible through `mapped`.
   [[nodiscard]] Status invalidate() const;
 
@@ -52,7 +55,15 @@ private:
   uint64_t bytes = 0;
   VkDeviceAddress address = 0;
   bool isCoherent = false;
+  bool isSpilled = false;
 };
+
+inline uint64_t sumSpilledBytes(const Array<Buffer> &buffers) {
+  uint64_t sum = 0;
+  for (const Buffer &buffer : buffers)
+    sum += buffer.spilledBytes();
+  return sum;
+}
 
 } // namespace modelc::runtime
 

@@ -43,8 +43,10 @@ Status describeHost(const modelc_vulkan_host &host, InstanceFunctions &functions
 }
 
 Device::~Device() {
-  if (vk.vkDestroyDevice && !isGuest())
-    vk.vkDestroyDevice(device, nullptr);
+  if (!vk.vkDestroyDevice || isGuest())
+    return;
+  std::scoped_lock lock(Instance::lifetimeMutex());
+  vk.vkDestroyDevice(device, nullptr);
 }
 
 Status Device::initAsGuest(const modelc_vulkan_host &app) {
@@ -52,6 +54,8 @@ Status Device::initAsGuest(const modelc_vulkan_host &app) {
     return fail(MODELC_INVALID_ARGUMENT, "the host's device is null");
   if (!app.allocate_memory != !app.free_memory)
     return fail(MODELC_INVALID_ARGUMENT, "allocate_memory and free_memory must be given together");
+  // Nothing tells when the app itself is inside the driver.
+  forbidDriversAfterFork();
   given = app;
   device = app.device;
   InstanceFunctions functions;
@@ -70,9 +74,9 @@ Status Device::loadFunctions(PFN_vkGetDeviceProcAddr find) {
 }
 
 Status Device::init(const modelc_device_options &options) {
-  MODELC_TRY(
-      instance.init(reinterpret_cast<PFN_vkGetInstanceProcAddr>(options.get_instance_proc_addr)));
-  MODELC_TRY(instance.select(options.selector, chosen));
+  MODELC_TRY(Instance::open(
+      reinterpret_cast<PFN_vkGetInstanceProcAddr>(options.get_instance_proc_addr), instance));
+  MODELC_TRY(instance->select(options.selector, chosen));
 
   float priority = 1;
   VkDeviceQueueCreateInfo queueInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -88,7 +92,8 @@ Status Device::init(const modelc_device_options &options) {
                           .enabledExtensionCount =
                               static_cast<uint32_t>(features.extensions().size()),
                           .ppEnabledExtensionNames = features.extensions().data()};
-  const InstanceFunctions &functions = instance.functions();
+  const InstanceFunctions &functions = instance->functions();
+  std::scoped_lock lock(Instance::lifetimeMutex());
   MODELC_TRY(check(functions.vkCreateDevice(chosen->handle, &info, nullptr, &device),
                    "open the Vulkan device"));
   MODELC_TRY(loadFunctions(functions.vkGetDeviceProcAddr));
@@ -96,9 +101,15 @@ Status Device::init(const modelc_device_options &options) {
   return MODELC_OK;
 }
 
+void Device::noteLost() {
+  isLost = true;
+  if (!isGuest())
+    instance->noteLostDevice();
+}
+
 Status Device::check(VkResult result, const char *action) {
   if (result == VK_ERROR_DEVICE_LOST)
-    isLost = true;
+    noteLost();
   return checkResult(result, action);
 }
 
@@ -130,7 +141,7 @@ void Device::waitIdle() {
   std::scoped_lock lock(queueMutex);
   // After a failed wait the work may still be running, so nothing that it uses can be reused.
   if (vk.vkQueueWaitIdle(queue) != VK_SUCCESS)
-    isLost = true;
+    noteLost();
 }
 
 } // namespace modelc::runtime

@@ -12,7 +12,7 @@ Status describeHost(const modelc_vulkan_host &host, InstanceFunctions &functions
                     PhysicalDevice &device);
 
 /// A Vulkan device: the runtime's own with its one queue, or the app's.
-class Device : public RefCounted {
+class Device : public ProcessBound {
 public:
   ~Device();
   Status init(const modelc_device_options &options);
@@ -56,8 +56,10 @@ public:
 
 private:
   Status loadFunctions(PFN_vkGetDeviceProcAddr find);
+  void noteLost();
 
-  Instance instance;
+  /// Empty in guest mode.
+  Ref<Instance> instance;
   modelc_vulkan_host given{};
   PhysicalDevice hostDevice;
   const PhysicalDevice *chosen = nullptr;

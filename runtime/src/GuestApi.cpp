@@ -28,8 +28,9 @@ struct Needs : modelc_vulkan_needs, RefCounted {
 
 Status copyState(modelc_session *session, VkCommandBuffer commands,
                  const modelc_vulkan_tensor *state, bool intoState) {
-  if (!session || !commands || !state)
-    return failOnNull("session, commands or state");
+  MODELC_USE(session);
+  if (!commands || !state)
+    return failOnNull("commands or state");
   return recordStateCopy(unwrap(session)->session(), commands, *state, intoState);
 }
 
@@ -62,29 +63,28 @@ modelc_status modelc_vulkan_device_create(const modelc_vulkan_host *host,
 
 modelc_status modelc_vulkan_model_record(modelc_model *model, VkCommandBuffer commands,
                                          modelc_vulkan_progress *out_progress) {
-  if (!model || !commands || !out_progress)
-    return failOnNull("model, commands or out_progress");
+  MODELC_USE(model);
+  if (!commands || !out_progress)
+    return failOnNull("commands or out_progress");
   return unwrap(model)->record(commands, *out_progress);
 }
 
 modelc_status modelc_vulkan_frame_create(modelc_session *session, modelc_vulkan_frame **out_frame) {
   const modelc_session_options *none = nullptr;
   return createHandle<GuestFrame>(none, out_frame, [&](GuestFrame &frame, const auto &) {
-    return session ? frame.init(*unwrap(session)) : failOnNull("session");
+    MODELC_USE(session);
+    return frame.init(*unwrap(session));
   });
 }
 
-void modelc_vulkan_frame_release(modelc_vulkan_frame *frame) {
-  Ref<GuestFrame>::release(unwrap(frame));
-}
+void modelc_vulkan_frame_release(modelc_vulkan_frame *frame) { releaseHandle(unwrap(frame)); }
 
 const modelc_vulkan_frame_info *modelc_vulkan_frame_get_info(const modelc_vulkan_frame *frame) {
   return frame ? &unwrap(frame)->info() : nullptr;
 }
 
 modelc_status modelc_vulkan_frame_begin(modelc_vulkan_frame *frame, const modelc_vulkan_run *run) {
-  if (!frame)
-    return failOnNull("frame");
+  MODELC_USE(frame);
   modelc_vulkan_run request;
   MODELC_TRY(readOptions(run, request));
   if ((!request.inputs && request.input_count != 0) ||
@@ -97,8 +97,9 @@ modelc_status modelc_vulkan_frame_begin(modelc_vulkan_frame *frame, const modelc
 modelc_status modelc_vulkan_frame_record(modelc_vulkan_frame *frame, VkCommandBuffer commands,
                                          double budget_seconds,
                                          modelc_vulkan_progress *out_progress) {
-  if (!frame || !commands || !out_progress)
-    return failOnNull("frame, commands or out_progress");
+  MODELC_USE(frame);
+  if (!commands || !out_progress)
+    return failOnNull("commands or out_progress");
   return unwrap(frame)->record(commands, budget_seconds, *out_progress);
 }
 
@@ -107,7 +108,8 @@ modelc_status modelc_vulkan_frame_poll(modelc_vulkan_frame *frame,
   if (!out_outputs)
     return failOnNull("out_outputs");
   *out_outputs = nullptr;
-  return frame ? unwrap(frame)->poll(*out_outputs) : failOnNull("frame");
+  MODELC_USE(frame);
+  return unwrap(frame)->poll(*out_outputs);
 }
 
 modelc_status modelc_vulkan_session_read_state(modelc_session *session, VkCommandBuffer commands,

@@ -7,7 +7,7 @@
 namespace modelc::runtime {
 
 /// What `modelc_vulkan_frame` points to: a run that is recorded into the app's command buffers.
-class GuestFrame : public RefCounted {
+class GuestFrame : public ProcessBound {
 public:
   Status init(Runner &owner);
   [[nodiscard]] const modelc_vulkan_frame_info &info() const { return summary; }

@@ -37,6 +37,23 @@ inline Status failOnNull(const char *parameter) {
   return fail(MODELC_INVALID_ARGUMENT, "%s is null", parameter);
 }
 
+inline Status checkUsable(const ProcessBound *object, const char *parameter) {
+  return object ? object->checkNotInherited() : failOnNull(parameter);
+}
+
+/// Opens each function that takes a device, a model, a session or a frame.
+#define MODELC_USE(handle)                                                                         \
+  DriverUse use;                                                                                   \
+  MODELC_TRY(checkUsable(unwrap(handle), #handle))
+
+/// An inherited object is left as it is.
+template <typename T>
+void releaseHandle(T *object) {
+  DriverUse use;
+  if (object && !object->isInherited())
+    Ref<T>::release(object);
+}
+
 /// Reads options from a caller built against any version of the header. Fields that the caller
 /// lacks are zero. Fields that this library lacks must be zero, or a request would be ignored.
 template <typename Options>
@@ -64,6 +81,10 @@ Status createHandle(const Options *given, Handle **handle, const Init &init) {
   *handle = nullptr;
   Options options;
   MODELC_TRY(readOptions(given, options));
+  // It covers the destruction after a failure too.
+  std::optional<DriverUse> use;
+  if (!std::is_same_v<T, Bundle>)
+    use.emplace();
   Ref<T> object;
   MODELC_TRY(object.create());
   MODELC_TRY(init(*object, options));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <mutex>
 #include <string_view>
 
 namespace modelc::runtime {
@@ -58,15 +59,40 @@ bool isSelected(const modelc_device_info &device, std::string_view selector) {
 
 } // namespace
 
+Mutex &Instance::lifetimeMutex() {
+  static constinit Mutex mutex;
+  return mutex;
+}
+
 Instance::~Instance() {
+  std::scoped_lock lock(lifetimeMutex());
   if (vk.vkDestroyInstance)
     vk.vkDestroyInstance(handle, nullptr);
 }
 
+Status Instance::open(PFN_vkGetInstanceProcAddr find, Ref<Instance> &instance) {
+  static Instance *shared = nullptr;
+  MODELC_TRY(prepareForDrivers());
+  std::scoped_lock lock(lifetimeMutex());
+  if (!find && shared && !shared->isInherited() && !shared->hasLostDevice) {
+    instance.retain(*shared);
+    return MODELC_OK;
+  }
+  MODELC_TRY(instance.create());
+  MODELC_TRY(instance->init(find));
+  if (!find) {
+    Ref<Instance> forever;
+    forever.retain(*instance);
+    shared = forever.detach();
+  }
+  return MODELC_OK;
+}
+
 Status Instance::init(PFN_vkGetInstanceProcAddr find) {
   if (!find) {
-    MODELC_TRY(library.init());
-    find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(library.findSymbol("vkGetInstanceProcAddr"));
+    void *entryPoint = nullptr;
+    MODELC_TRY(openVulkanLoader(entryPoint));
+    find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(entryPoint);
   }
   MODELC_TRY(create(find));
   return findDevices();
@@ -114,8 +140,11 @@ Status Instance::findDevices() {
   for (VkPhysicalDevice candidate : std::span(handles.data(), count)) {
     PhysicalDevice &device = found[usableCount];
     MODELC_TRY(device.init(vk, candidate, kApiVersion));
-    if (device.isUsable)
-      device.info.index = usableCount++;
+    if (!device.isUsable)
+      continue;
+    device.info.index = usableCount++;
+    if (!device.restartsAfterFork)
+      forbidDriversAfterFork();
   }
   if (usableCount == 0)
     return failWithoutDevice(count == 0 ? kInstallDriver

@@ -1,6 +1,7 @@
 #ifndef MODELC_RUNTIME_INSTANCE_H
 #define MODELC_RUNTIME_INSTANCE_H
 
+#include "Fork.h"
 #include "PhysicalDevice.h"
 #include "Platform.h"
 #include "Vulkan.h"
@@ -8,11 +9,21 @@
 namespace modelc::runtime {
 
 /// A Vulkan instance of the runtime's own, with the devices that it found.
-class Instance : Pinned {
+///
+/// Some drivers crash when two threads make instances or devices, and others fail after a dozen. So
+/// the system's loader gets one instance, which the whole process shares and which stays to its
+/// end.
+class Instance : public ProcessBound {
 public:
   ~Instance();
-  /// Fails unless there is a usable device. A null `find` takes the system's loader.
-  Status init(PFN_vkGetInstanceProcAddr find = nullptr);
+  /// Fills an empty Ref. Fails unless there is a usable device. A null `find` gives the shared
+  /// instance, and the app's own loader a new one.
+  static Status open(PFN_vkGetInstanceProcAddr find, Ref<Instance> &instance);
+  /// To be held while an instance or a device is created or destroyed.
+  static Mutex &lifetimeMutex();
+
+  /// A physical device can be lost with its logical one, so `open` then makes a new instance.
+  void noteLostDevice() { hasLostDevice = true; }
 
   [[nodiscard]] const InstanceFunctions &functions() const { return vk; }
   /// The usable devices, in the loader's order.
@@ -24,14 +35,15 @@ public:
   Status select(const char *selector, const PhysicalDevice *&device) const;
 
 private:
+  Status init(PFN_vkGetInstanceProcAddr find);
   Status create(PFN_vkGetInstanceProcAddr find);
   Status findDevices();
 
-  VulkanLibrary library;
   VkInstance handle = VK_NULL_HANDLE;
   InstanceFunctions vk;
   Array<PhysicalDevice> found;
   size_t usableCount = 0;
+  std::atomic<bool> hasLostDevice = false;
 };
 
 } // namespace modelc::runtime

@@ -4,6 +4,7 @@
 #include "Submitter.h"
 
 #include <cstring>
+#include <mutex>
 #include <string_view>
 
 namespace modelc::runtime {
@@ -82,19 +83,42 @@ Status Loader::advance() {
       return MODELC_OK;
     if (status = giveUp(status); status != MODELC_OK) {
       stage = Stage::Failed;
+      caches.clear();
       return status;
     }
   }
+}
+
+void Loader::noteSpilled(int64_t bytes) {
+  std::scoped_lock lock(summaryMutex);
+  summary.system_memory_bytes += bytes;
+}
+
+Status Loader::checkWorthTrying() const {
+  MODELC_TRY(checkSpeed(*bundle, summary.program_index, device->physical()));
+  if (caches[0].hasCrashed(summary.program_index))
+    return fail(MODELC_DEVICE_ERROR,
+                "it is skipped, because an earlier process crashed or was killed while the driver "
+                "built it; to try it again, delete '%s'",
+                caches[0].path());
+  if (summary.program_index + 1 < caches[0].verdict())
+    return fail(MODELC_CHECK_FAILED, "the cache says that it did on this driver before");
+  return MODELC_OK;
 }
 
 Status Loader::startProgram() {
   const schema::Program &program = *bundle->schedule().programs()->Get(summary.program_index);
   summary.target = program.target()->c_str();
   MODELC_TRY(checkRequirements(program, device->physical()));
-  if (options.program_number == 0 && summary.program_index + 1 < caches[0].verdict())
-    return fail(MODELC_CHECK_FAILED, "the cache says that it did on this driver before");
+  if (options.program_number == 0)
+    MODELC_TRY(checkWorthTrying());
   MODELC_TRY(models.allocate(1));
+  caches[0].noteLoading(summary.program_index);
   MODELC_TRY(models[0].init(*device, *bundle, summary.program_index, caches[0].handle(), options));
+  // Some drivers build on the first dispatch, so the note lasts through the self-check. But a guest
+  // spreads that over frames, and may end between any two.
+  if (device->isGuest())
+    caches[0].noteLoaded(summary.program_index, caches[0].verdict());
   summary.input_bytes = model().inputBytes();
   summary.output_bytes = model().outputBytes();
   return MODELC_OK;
@@ -140,7 +164,9 @@ Status Loader::advanceProgram() {
 void Loader::finish() {
   bool isFirstToPass = summary.self_check == MODELC_SELF_CHECK_PASSED && isVerdictSure &&
                        options.program_number == 0;
-  caches[0].save(isFirstToPass ? summary.program_index + 1 : caches[0].verdict());
+  caches[0].noteLoaded(summary.program_index,
+                       isFirstToPass ? summary.program_index + 1 : caches[0].verdict());
+  summary.system_memory_bytes = model().spilledBytes();
   checks.clear();
   caches.clear();
   stage = Stage::Ready;
@@ -179,6 +205,8 @@ Status Loader::giveUp(Status status) {
     return MODELC_OK;
   }
 
+  if (options.program_number == 0 && caches[0].pardonCrashes())
+    appendReason("\nsince nothing else runs, the next load tries once more what was skipped");
   bool isDriversFault = status == MODELC_OUT_OF_MEMORY || status == MODELC_DEVICE_ERROR;
   fail(status, "%s cannot run on %s%s", bundle->name(), device->physical().info.name, kNote.data());
   for (const char *next = reason.data(); *next != '\0'; ++next)

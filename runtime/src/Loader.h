@@ -15,7 +15,7 @@ namespace modelc::runtime {
 ///
 /// Loading stops whenever the device has work to do. In owned mode `init` submits that work. In
 /// guest mode the app does, through `record`.
-class Loader : public RefCounted {
+class Loader : public ProcessBound {
 public:
   Status init(Device &target, Bundle &source, const modelc_model_options &given);
   Status record(VkCommandBuffer target, modelc_vulkan_progress &progress);
@@ -23,6 +23,8 @@ public:
   [[nodiscard]] Status checkReady() const;
   [[nodiscard]] const Model &model() const { return models[0]; }
   [[nodiscard]] const modelc_model_info &info() const { return summary; }
+  /// Changes `info().system_memory_bytes`. Any thread may call it.
+  void noteSpilled(int64_t bytes);
 
 private:
   enum class Stage : uint8_t { Pipelines, Weights, SelfCheck, Ready, Failed };
@@ -30,6 +32,8 @@ private:
   /// Goes on until the model is ready, or `commands` holds work that has to finish first.
   Status advance();
   Status advanceProgram();
+  /// Fails if the cache or the device speaks against the current program.
+  [[nodiscard]] Status checkWorthTrying() const;
   Status startProgram();
   /// Notes why the current program failed, and moves to the next. Fails if there is none.
   Status giveUp(Status status);
@@ -41,6 +45,7 @@ private:
   Ref<Bundle> bundle;
   modelc_model_options options{};
   modelc_model_info summary{};
+  Mutex summaryMutex;
   Stage stage = Stage::Pipelines;
   /// Whether each program so far would fail again, which one that ran out of memory may not.
   bool isVerdictSure = true;

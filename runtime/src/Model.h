@@ -31,6 +31,7 @@ public:
   /// `buffer` is the index of one of the program's constant buffers.
   [[nodiscard]] BufferView constant(uint32_t buffer) const { return constants[buffer].view(); }
   Buffer &constantBuffer(uint32_t buffer) { return constants[buffer]; }
+  [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(constants); }
 
 private:
   Status buildPipelines(VkPipelineCache cache, const modelc_model_options &options);

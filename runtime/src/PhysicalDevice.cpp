@@ -1,8 +1,10 @@
 #include "PhysicalDevice.h"
 
 #include "FeatureChain.h"
+#include "Quirks.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 namespace modelc::runtime {
@@ -51,14 +53,44 @@ uint64_t subgroupFeatures(const VkPhysicalDeviceSubgroupProperties &subgroups) {
          offer(VK_SUBGROUP_FEATURE_SHUFFLE_BIT, MODELC_FEATURE_SUBGROUP_SHUFFLE);
 }
 
+FloatControls describe(const VkPhysicalDeviceFloatControlsProperties &floats) {
+  auto widths = [](VkBool32 half, VkBool32 single, VkBool32 wide) -> uint32_t {
+    return (half ? 16 : 0) | (single ? 32 : 0) | (wide ? 64 : 0);
+  };
+  auto tiedToHalves = [&](VkShaderFloatControlsIndependence independence) {
+    return widths(VK_FALSE, independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE,
+                  independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL);
+  };
+  return {
+      .specials = widths(floats.shaderSignedZeroInfNanPreserveFloat16,
+                         floats.shaderSignedZeroInfNanPreserveFloat32,
+                         floats.shaderSignedZeroInfNanPreserveFloat64),
+      .subnormals = {widths(floats.shaderDenormPreserveFloat16, floats.shaderDenormPreserveFloat32,
+                            floats.shaderDenormPreserveFloat64),
+                     tiedToHalves(floats.denormBehaviorIndependence)},
+      .roundingToEven = {widths(floats.shaderRoundingModeRTEFloat16,
+                                floats.shaderRoundingModeRTEFloat32,
+                                floats.shaderRoundingModeRTEFloat64),
+                         tiedToHalves(floats.roundingModeIndependence)}};
+}
+
 /// Drops the candidate features that the properties rule out.
-void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, uint64_t &candidates) {
+void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, bool namesDriver,
+                     uint64_t &candidates) {
+  VkPhysicalDeviceDriverProperties driver{.sType =
+                                              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  VkPhysicalDeviceShaderIntegerDotProductProperties dots{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
   VkPhysicalDeviceSubgroupSizeControlProperties sizes{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
   VkPhysicalDeviceFloatControlsProperties floats{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
   VkPhysicalDeviceMaintenance3Properties allocations{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  if (namesDriver)
+    driver.pNext = std::exchange(allocations.pNext, &driver);
+  if (candidates & MODELC_FEATURE_INTEGER_DOT_PRODUCT)
+    dots.pNext = std::exchange(allocations.pNext, &dots);
   if (candidates & MODELC_FEATURE_FLOAT_CONTROLS)
     floats.pNext = std::exchange(allocations.pNext, &floats);
   if (candidates & MODELC_FEATURE_SUBGROUP_SIZE_CONTROL)
@@ -69,9 +101,15 @@ void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, uint64
                                   .pNext = &subgroups};
   vk.vkGetPhysicalDeviceProperties2(device.handle, &all);
   vk.vkGetPhysicalDeviceMemoryProperties(device.handle, &device.memory);
-  device.preservedWidths = (floats.shaderSignedZeroInfNanPreserveFloat16 ? 16 : 0) |
-                           (floats.shaderSignedZeroInfNanPreserveFloat32 ? 32 : 0) |
-                           (floats.shaderSignedZeroInfNanPreserveFloat64 ? 64 : 0);
+  device.floatControls = describe(floats);
+  device.driver = driver.driverID;
+  std::snprintf(device.driverText.data(), device.driverText.size(),
+                "%.100s, %.100s (0x%" PRIx32 ")", namesDriver ? driver.driverName : "unnamed",
+                driver.driverInfo, device.properties.driverVersion);
+  device.restartsAfterFork = std::strncmp(driver.driverInfo, "Mesa", 4) == 0 ||
+                             driver.driverID == VK_DRIVER_ID_GOOGLE_SWIFTSHADER;
+  device.hasFastDots = dots.integerDotProduct4x8BitPackedSignedAccelerated;
+  device.hasFastMixedDots = dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
   device.maxSubgroups = sizes.maxComputeWorkgroupSubgroups;
   if (!(sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT))
     candidates &= ~uint64_t{MODELC_FEATURE_SUBGROUP_SIZE_CONTROL};
@@ -95,7 +133,8 @@ void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, uint64
       .binding_bytes = std::min<uint64_t>(limits.maxStorageBufferRange, device.maxAllocationBytes),
       .features = subgroupFeatures(subgroups),
       .min_subgroup_size = sizes.minSubgroupSize,
-      .max_subgroup_size = sizes.maxSubgroupSize};
+      .max_subgroup_size = sizes.maxSubgroupSize,
+      .driver = device.driverText.data()};
 }
 
 modelc_type typeOf(VkComponentTypeKHR component) {
@@ -151,15 +190,15 @@ Status PhysicalDevice::init(const InstanceFunctions &vk, VkPhysicalDevice device
   uint64_t candidates = FeatureChain::findCandidates(apiVersion, offered);
   if (!vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
     candidates &= ~uint64_t{MODELC_FEATURE_COOPERATIVE_MATRIX};
-  queryProperties(vk, *this, candidates);
+  bool namesDriver = apiVersion >= VK_API_VERSION_1_2 ||
+                     hasExtension(offered, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME);
+  queryProperties(vk, *this, namesDriver, candidates);
 
   FeatureChain chain;
   chain.link(candidates);
   vk.vkGetPhysicalDeviceFeatures2(handle, &chain.head());
   info.features |= chain.findSupported(candidates);
-  // lavapipe's compiler overruns its stack on doubles in subgroups of 16.
-  if (properties.vendorID == VK_VENDOR_ID_MESA && info.subgroup_size > 8)
-    info.features &= ~uint64_t{MODELC_FEATURE_FLOAT64};
+  applyQuirks(*this);
   if (has(MODELC_FEATURE_COOPERATIVE_MATRIX))
     MODELC_TRY(listMatrixShapes(vk, *this));
   restrictTo(info.features);
@@ -170,10 +209,11 @@ void PhysicalDevice::restrictTo(uint64_t enabled) {
   if (apiVersion >= VK_API_VERSION_1_2)
     enabled |= MODELC_FEATURE_FLOAT_CONTROLS;
   info.features &= enabled | kFreeFeatures;
+  info.slow_features &= info.features;
   if (!has(MODELC_FEATURE_COOPERATIVE_MATRIX))
     info.matrix_shape_count = 0;
   if (!has(MODELC_FEATURE_FLOAT_CONTROLS))
-    preservedWidths = 0;
+    floatControls = {};
   if (!has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
     info.min_subgroup_size = info.max_subgroup_size = info.subgroup_size;
 }

@@ -1,8 +1,11 @@
 #ifndef MODELC_RUNTIME_PHYSICALDEVICE_H
 #define MODELC_RUNTIME_PHYSICALDEVICE_H
 
+#include "FloatControls.h"
 #include "Memory.h"
 #include "Vulkan.h"
+
+#include <array>
 
 namespace modelc::runtime {
 
@@ -30,8 +33,7 @@ struct PhysicalDevice : Pinned {
   uint32_t queueFamily = 0;
   /// Zero when the queue has no timestamps.
   uint32_t timestampBits = 0;
-  /// The widths, of 16, 32 and 64, whose special floats the device can preserve, or-ed together.
-  uint32_t preservedWidths = 0;
+  FloatControls floatControls;
   /// The version whose core features may be used.
   uint32_t apiVersion = 0;
   /// A device that offers VK_KHR_portability_subset, such as MoltenVK's, must have it enabled.
@@ -39,6 +41,18 @@ struct PhysicalDevice : Pinned {
   /// The most subgroups in a workgroup whose subgroup size is chosen.
   uint32_t maxSubgroups = 0;
   Array<modelc_matrix_shape> matrixShapes;
+
+  /// Zero if the driver does not say.
+  VkDriverId driver{};
+  std::array<char, 256> driverText{};
+  /// Whether a child of fork() can make an instance of this driver.
+  bool restartsAfterFork = false;
+  /// Whether it accelerates packed 8-bit dot products that are signed, and those of mixed signs.
+  bool hasFastDots = false;
+  bool hasFastMixedDots = false;
+  /// Those that the driver offers, and that a quirk has taken from `info.features`.
+  uint64_t faultyFeatures = 0;
+  std::array<char, 512> quirks{};
 };
 
 } // namespace modelc::runtime

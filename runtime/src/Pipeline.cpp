@@ -69,14 +69,10 @@ Status Pipeline::createLayouts(uint32_t bindingCount) {
 }
 
 Status Pipeline::createModule(const schema::Kernel &kernel, VkShaderModule &module) {
-  Words words = wordsOf(kernel);
-  Array<uint32_t> patched;
-  if (uint32_t widths = device->physical().preservedWidths) {
-    MODELC_TRY(preserveSpecialFloats(words, widths, patched));
-    words = patched;
-  }
+  Array<uint32_t> words;
+  MODELC_TRY(addFloatModes(wordsOf(kernel), device->physical().floatControls, words));
   VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                .codeSize = words.size_bytes(),
+                                .codeSize = words.size() * sizeof(uint32_t),
                                 .pCode = words.data()};
   return device->create(device->vk.vkCreateShaderModule, info, module, "load a kernel");
 }

@@ -29,6 +29,9 @@ uint64_t checksumOf(Bytes file) {
 } // namespace
 
 PipelineCache::~PipelineCache() {
+  history.loading = 0;
+  if (claim)
+    save();
   if (cache)
     device->vk.vkDestroyPipelineCache(device->handle(), cache, nullptr);
 }
@@ -55,6 +58,9 @@ Status PipelineCache::init(Device &owner, const Bundle &bundle, const char *path
 
   MappedFile file;
   Bytes data = file.init(path) == MODELC_OK ? accept(file.bytes()) : Bytes();
+  history = stored.history;
+  if (uint64_t loading = std::exchange(history.loading, 0); loading != 0 && isAbandoned())
+    history.crashed |= loading;
   VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                  .initialDataSize = data.size(),
                                  .pInitialData = data.data()};
@@ -67,26 +73,70 @@ Status PipelineCache::init(Device &owner, const Bundle &bundle, const char *path
   return owner.create(owner.vk.vkCreatePipelineCache, info, cache, action);
 }
 
-void PipelineCache::save(uint64_t newVerdict) {
+bool PipelineCache::isAbandoned() const {
+  // A process replaces its note before it ends its claim, and may have done both since `init` read.
+  MappedFile now;
+  return !FileClaim::isHeld(path()) && now.init(path()) == MODELC_OK &&
+         now.bytes().size() >= sizeof(stored) &&
+         std::memcmp(now.bytes().data(), &stored, sizeof(stored)) == 0;
+}
+
+void PipelineCache::noteLoading(size_t program) {
+  history.loading = bitOf(program) & ~history.loaded;
+  if (history.loading != 0 || claim)
+    save();
+}
+
+void PipelineCache::noteLoaded(size_t program, uint64_t newVerdict) {
+  history.verdict = newVerdict;
+  history.loading = 0;
+  history.loaded |= bitOf(program);
+  history.crashed &= ~bitOf(program);
+  save();
+}
+
+bool PipelineCache::pardonCrashes() {
+  uint64_t firstCrashes = history.crashed & ~history.pardoned;
+  if (firstCrashes == 0)
+    return false;
+  history.crashed &= ~firstCrashes;
+  history.pardoned |= firstCrashes;
+  history.loading = 0;
+  save();
+  return true;
+}
+
+void PipelineCache::save() {
+  if (!cache)
+    return;
   size_t size = 0;
   auto getData = [&](void *data) {
     VkResult result = device->vk.vkGetPipelineCacheData(device->handle(), cache, &size, data);
-    return device->check(result, "read the pipeline cache") == MODELC_OK && result == VK_SUCCESS;
+    return result == VK_SUCCESS;
   };
+  bool hasData = getData(nullptr);
   // Pipelines are only ever added, so an equal size means that nothing is new.
-  if (!cache || !getData(nullptr) ||
-      (stored.identity == identity && stored.size == size && stored.verdict == newVerdict))
+  if (stored.identity == identity && stored.size == size && stored.history == history &&
+      history.loading == 0)
     return;
   Array<std::byte> storage;
-  if (storage.allocate(sizeof(Header) + size) != MODELC_OK ||
-      !getData(storage.data() + sizeof(Header)))
-    return;
-  Bytes file(storage.data(), sizeof(Header) + size);
-  Header header{.identity = identity, .verdict = newVerdict, .size = size};
-  std::memcpy(storage.data(), &header, sizeof(header));
+  hasData = hasData && storage.allocate(sizeof(Header) + size) == MODELC_OK &&
+            getData(storage.data() + sizeof(Header));
+  // Some drivers never give their data. The history is kept without it.
+  Header header{.identity = identity, .history = history, .size = hasData ? size : 0};
+  std::span<std::byte> file = hasData ? std::span(storage.data(), sizeof(Header) + size)
+                                      : std::as_writable_bytes(std::span(&header, 1));
+  std::memmove(file.data(), &header, sizeof(header));
   header.checksum = checksumOf(file);
-  std::memcpy(storage.data(), &header, sizeof(header));
-  replaceFile(filePath.data(), file);
+  std::memmove(file.data(), &header, sizeof(header));
+
+  FileClaim next;
+  if (replaceFile(path(), file, history.loading != 0 ? &next : nullptr))
+    stored = header;
+  else if (claim)
+    // The old note would look like a crash.
+    removeFile(path());
+  claim.swap(next);
 }
 
 } // namespace modelc::runtime

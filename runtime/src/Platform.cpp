@@ -7,6 +7,7 @@
 #include <ctime>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,7 +71,21 @@ Status MappedFile::init(int descriptor, uint64_t offset, uint64_t length, const 
   return MODELC_OK;
 }
 
-bool replaceFile(const char *path, Bytes contents) {
+FileClaim::~FileClaim() {
+  if (*this)
+    close(static_cast<int>(handle));
+}
+
+bool FileClaim::isHeld(const char *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0)
+    return false;
+  bool isLocked = flock(descriptor, LOCK_SH | LOCK_NB) != 0;
+  close(descriptor);
+  return isLocked;
+}
+
+bool replaceFile(const char *path, Bytes contents, FileClaim *claim) {
   // Only a regular file is replaced: the path may be /dev/null, to keep no cache.
   struct stat old{};
   if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
@@ -89,36 +104,58 @@ bool replaceFile(const char *path, Bytes contents) {
     else if (written == 0 || errno != EINTR)
       break;
   }
-  bool isWritten = close(descriptor) == 0 && contents.empty() &&
-
+  FileClaim made;
+  if (claim && flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+    made.handle = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  bool isWritten = close(descriptor) == 0 && contents.empty() && (!claim || made) &&
                    std::rename(draft.data(), path) == 0;
   if (!isWritten)
-    unlink(draft.data());
+    removeFile(draft.data());
+  else if (claim)
+    claim->swap(made);
   return isWritten;
 }
 
-VulkanLibrary::~VulkanLibrary() {
-  if (handle)
-    dlclose(handle);
-}
+void removeFile(const char *path) { unlink(path); }
 
-Status VulkanLibrary::init() {
+Status openVulkanLoader(void *&entryPoint) {
 #if defined(__APPLE__)
   const auto names = {"libvulkan.1.dylib", "libMoltenVK.dylib"};
 #else
   const auto names = {"libvulkan.so.1", "libvulkan.so"};
 #endif
   for (const char *name : names) {
-    handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (handle)
+    if (void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)) {
+      entryPoint = dlsym(library, "vkGetInstanceProcAddr");
       return MODELC_OK;
+    }
   }
   return fail(MODELC_NO_DEVICE,
               "no Vulkan device was found\n  note: the Vulkan loader, %s, is not installed",
               *names.begin());
 }
 
-void *VulkanLibrary::findSymbol(const char *name) const { return dlsym(handle, name); }
+void callInForkedChildren(void (*handler)()) {
+  static std::atomic<void (*)()> chosen;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  chosen.store(handler, std::memory_order_relaxed);
+  pthread_once(&once, [] {
+    if (Dl_info own{}; dladdr(&once, &own))
+      dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    pthread_atfork(nullptr, nullptr, chosen);
+  });
+}
+
+void skipEarlierExitHandlers() {
+#ifdef __GLIBC__
+  on_exit(
+      [](int status, void *) {
+        std::fflush(nullptr);
+        _exit(status);
+      },
+      nullptr);
+#endif
+}
 
 bool isSwitchedOn(const char *variable) {
   const char *value = std::getenv(variable);

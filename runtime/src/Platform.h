@@ -6,6 +6,7 @@
 #include "Memory.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #ifndef _WIN32
@@ -33,20 +34,38 @@ private:
   size_t skipped = 0;
 };
 
-/// Writes a file beside `path` and renames it to that, so that no reader sees a part of it. Gives
-/// false, and leaves nothing behind, if that fails.
-bool replaceFile(const char *path, Bytes contents);
-
-/// The system's Vulkan loader, opened at run time so that a program starts without one.
-class VulkanLibrary : Pinned {
+/// Shows other processes and threads that a file's writer is still at work. The system ends it,
+/// however the process ends.
+class FileClaim : Pinned {
 public:
-  ~VulkanLibrary();
-  Status init();
-  [[nodiscard]] void *findSymbol(const char *name) const;
+  ~FileClaim();
+  static bool isHeld(const char *path);
+
+  explicit operator bool() const { return handle != kNone; }
+  void swap(FileClaim &other) { std::swap(handle, other.handle); }
 
 private:
-  void *handle = nullptr;
+  friend bool replaceFile(const char *path, Bytes contents, FileClaim *claim);
+  static constexpr intptr_t kNone = -1;
+  intptr_t handle = kNone;
 };
+
+/// Writes a file beside `path` and renames it to that, so that no reader sees a part of it. Gives
+/// false, and leaves nothing behind, if that fails. With an empty `claim`, no reader sees the file
+/// unclaimed.
+bool replaceFile(const char *path, Bytes contents, FileClaim *claim);
+void removeFile(const char *path);
+
+/// Gives vkGetInstanceProcAddr of the system's Vulkan loader. It is opened at run time, so that a
+/// program starts without one, and is never unloaded, which few drivers survive without leaks.
+Status openVulkanLoader(void *&entryPoint);
+
+/// Has each child of fork() call `handler` before anything else, and keeps the runtime's own code
+/// loaded for that. Only the first call counts.
+void callInForkedChildren(void (*handler)());
+/// Makes exit() flush the C streams and end the process, instead of calling the handlers that are
+/// registered so far. Only glibc can.
+void skipEarlierExitHandlers();
 
 /// std::mutex can throw, which would link the whole exception runtime into the shared library.
 class Mutex : Pinned {
@@ -59,7 +78,6 @@ private:
   /// An SRWLOCK.
   void *handle = nullptr;
 #else
-  ~Mutex() { pthread_mutex_destroy(&handle); }
   void lock() { pthread_mutex_lock(&handle); }
   void unlock() { pthread_mutex_unlock(&handle); }
 

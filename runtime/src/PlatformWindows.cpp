@@ -2,6 +2,8 @@
 
 #include "Platform.h"
 
+#include "FileFormat.h"
+
 #include <array>
 #include <cstdio>
 #include <cstring>
@@ -73,6 +75,16 @@ bool writeAll(HANDLE file, Bytes contents) {
   return true;
 }
 
+/// An open file cannot be replaced here, so a claim is an event that is named after the file.
+std::array<char, 32> nameOfClaim(const char *path) {
+  std::array<char, 1024> full{};
+  GetFullPathNameA(path, full.size(), full.data(), nullptr);
+  std::array<char, 32> name{};
+  std::snprintf(name.data(), name.size(), "modelc-%" PRIx64,
+                format::checksumOf(full.data(), std::strlen(full.data())));
+  return name;
+}
+
 } // namespace
 
 MappedFile::~MappedFile() {
@@ -111,7 +123,24 @@ Status MappedFile::init(int descriptor, uint64_t offset, uint64_t length, const 
   return MODELC_OK;
 }
 
-bool replaceFile(const char *path, Bytes contents) {
+FileClaim::~FileClaim() {
+  if (*this)
+    CloseHandle(reinterpret_cast<HANDLE>(handle));
+}
+
+bool FileClaim::isHeld(const char *path) {
+  HANDLE event = OpenEventA(SYNCHRONIZE, FALSE, nameOfClaim(path).data());
+  return event && CloseHandle(event);
+}
+
+bool replaceFile(const char *path, Bytes contents, FileClaim *claim) {
+  FileClaim made;
+  if (claim) {
+    HANDLE event = CreateEventA(nullptr, TRUE, FALSE, nameOfClaim(path).data());
+    if (!event)
+      return false;
+    made.handle = reinterpret_cast<intptr_t>(event);
+  }
   Array<char> draft;
   Array<wchar_t> wideDraft;
   Array<wchar_t> widePath;
@@ -130,26 +159,29 @@ bool replaceFile(const char *path, Bytes contents) {
               MoveFileExW(wideDraft.data(), widePath.data(), MOVEFILE_REPLACE_EXISTING);
   if (!isWritten)
     DeleteFileW(wideDraft.data());
+  else if (claim)
+    claim->swap(made);
   return isWritten;
 }
 
-VulkanLibrary::~VulkanLibrary() {
-  if (handle)
-    FreeLibrary(static_cast<HMODULE>(handle));
+void removeFile(const char *path) {
+  Array<wchar_t> wide;
+  if (widen(path, wide) == MODELC_OK)
+    DeleteFileW(wide.data());
 }
 
-Status VulkanLibrary::init() {
+Status openVulkanLoader(void *&entryPoint) {
   // The app's folder and the system's, but not the current one.
-  handle = LoadLibraryExW(L"vulkan-1.dll", nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-  if (handle)
-    return MODELC_OK;
-  return fail(MODELC_NO_DEVICE, "no Vulkan device was found\n"
-                                "  note: the Vulkan loader, vulkan-1.dll, is not installed");
+  HMODULE library = LoadLibraryExW(L"vulkan-1.dll", nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+  if (!library)
+    return fail(MODELC_NO_DEVICE, "no Vulkan device was found\n"
+                                  "  note: the Vulkan loader, vulkan-1.dll, is not installed");
+  entryPoint = reinterpret_cast<void *>(GetProcAddress(library, "vkGetInstanceProcAddr"));
+  return MODELC_OK;
 }
 
-void *VulkanLibrary::findSymbol(const char *name) const {
-  return reinterpret_cast<void *>(GetProcAddress(static_cast<HMODULE>(handle), name));
-}
+void callInForkedChildren(void (*)()) {}
+void skipEarlierExitHandlers() {}
 
 static_assert(sizeof(SRWLOCK) == sizeof(void *));
 void Mutex::lock() { AcquireSRWLockExclusive(reinterpret_cast<SRWLOCK *>(&handle)); }

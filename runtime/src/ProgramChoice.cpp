@@ -24,19 +24,37 @@ bool hasShape(const modelc_device_info &device, const schema::MatrixShape &shape
       });
 }
 
+/// Those that this runtime knows.
+uint64_t featuresOf(const schema::Program &program) {
+  uint64_t features = 0;
+  for (schema::Feature feature : *program.requirements()->features())
+    if (feature <= schema::Feature::MAX)
+      features |= uint64_t{1} << static_cast<unsigned>(feature);
+  return features;
+}
+
 /// With `explain`, adds a note to the current error for each unmet requirement.
 bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool explain) {
   const modelc_device_info &device = physical.info;
   const schema::Requirements &needs = *program.requirements();
   const char *target = program.target()->c_str();
   bool isMet = true;
-  for (schema::Feature feature : *needs.features()) {
+  auto need = [&](schema::Feature feature) {
     if (format::hasFeature(device.features, feature))
-      continue;
+      return;
     isMet = false;
     if (explain)
-      appendToError("\n  note: target '%s' needs %s, which the device lacks", target,
-                    format::featureName(feature));
+      appendToError("\n  note: target '%s' needs %s, which %s", target,
+                    format::featureName(feature),
+                    format::hasFeature(physical.faultyFeatures, feature)
+                        ? "is not safe on this driver, as `modelc devices` explains"
+                        : "the device lacks");
+  };
+  for (schema::Feature feature : *needs.features()) {
+    need(feature);
+    // Vulkan allows matrices only in full subgroups.
+    if (feature == schema::Feature::CooperativeMatrix)
+      need(schema::Feature::SubgroupSizeControl);
   }
   auto compare = [&](const char *what, uint64_t needed, uint64_t offered, bool isExact = false) {
     if (needed == 0 || (isExact ? offered == needed : offered >= needed))
@@ -84,16 +102,28 @@ Status checkRequirements(const schema::Program &program, const PhysicalDevice &d
   return MODELC_UNSUPPORTED;
 }
 
+Status checkSpeed(const Bundle &bundle, size_t program, const PhysicalDevice &device) {
+  const auto &programs = *bundle.schedule().programs();
+  uint64_t slow = featuresOf(*programs[program]) & device.info.slow_features;
+  for (size_t later = program + 1; slow != 0 && later < programs.size(); ++later)
+    if (!(featuresOf(*programs[later]) & device.info.slow_features) &&
+        canRun(*programs[later], device, /*explain=*/false))
+      return fail(MODELC_UNSUPPORTED,
+                  "\n  note: target '%s' needs %s, which the device does not accelerate",
+                  programs[program]->target()->c_str(),
+                  format::featureName(static_cast<schema::Feature>(std::countr_zero(slow))));
+  return MODELC_OK;
+}
+
 Status findNeededFeatures(const Bundle &bundle, const PhysicalDevice &device, uint64_t &features) {
   features = 0;
   for (const schema::Program *program : *bundle.schedule().programs()) {
     if (!canRun(*program, device, /*explain=*/false))
       continue;
-    features |= MODELC_FEATURE_FLOAT_CONTROLS;
-    if (program->requirements()->subgroup_size() != 0)
+    features |= featuresOf(*program) | MODELC_FEATURE_FLOAT_CONTROLS;
+    if (program->requirements()->subgroup_size() != 0 ||
+        (features & MODELC_FEATURE_COOPERATIVE_MATRIX))
       features |= MODELC_FEATURE_SUBGROUP_SIZE_CONTROL;
-    for (schema::Feature feature : *program->requirements()->features())
-      features |= uint64_t{1} << static_cast<unsigned>(feature);
   }
   if (features != 0) {
     features &= device.info.features;

@@ -13,10 +13,18 @@ constexpr double kMeasuredSeconds = kSubmissionSeconds / 5;
 
 } // namespace
 
+Runner::~Runner() {
+  if (spilledBytes != 0)
+    loader->noteSpilled(-static_cast<int64_t>(spilledBytes));
+}
+
 Status Runner::init(Loader &source) {
   loader.retain(source);
   MODELC_TRY(source.checkReady());
   MODELC_TRY(stream.init(source.model()));
+  spilledBytes = stream.spilledBytes();
+  if (spilledBytes != 0)
+    source.noteSpilled(static_cast<int64_t>(spilledBytes));
   Device &device = source.model().device();
   if (device.isGuest())
     return MODELC_OK;
@@ -28,7 +36,7 @@ Status Runner::init(Loader &source) {
 }
 
 Status Runner::checkIdle() const {
-  if (isRunning)
+  if (running)
     return fail(MODELC_INVALID_ARGUMENT,
                 "the session is running\n  note: modelc_session_wait ends the run");
   return MODELC_OK;
@@ -60,8 +68,9 @@ Status Runner::start(std::span<const modelc_tensor> inputs, const modelc_run_opt
       stream.budgetedRuns++ != 0)
     MODELC_TRY(run.measure());
   Status status = submitPieces();
-  isRunning = status == MODELC_OK;
-  if (!isRunning)
+  if (status == MODELC_OK)
+    running.emplace();
+  else
     submitter.drain();
   return status;
 }
@@ -91,7 +100,7 @@ Status Runner::advance(uint64_t nanoseconds) {
 }
 
 Status Runner::wait(uint64_t nanoseconds, const modelc_tensor *&outputs) {
-  if (!isRunning)
+  if (!running)
     return fail(MODELC_INVALID_ARGUMENT, "the session has no run to wait for");
   Status status = advance(nanoseconds);
   while (status == MODELC_NOT_READY && nanoseconds == UINT64_MAX)
@@ -100,7 +109,7 @@ Status Runner::wait(uint64_t nanoseconds, const modelc_tensor *&outputs) {
 }
 
 Status Runner::end(Status status, const modelc_tensor *&outputs) {
-  isRunning = false;
+  running.reset();
   submitter.drain();
   MODELC_TRY(status);
   MODELC_TRY(run.finish(outputs));

@@ -4,6 +4,8 @@
 #include "Loader.h"
 #include "Profiler.h"
 
+#include <optional>
+
 namespace modelc::runtime {
 
 /// What `modelc_session` points to. In owned mode it runs its session on the runtime's queue. In
@@ -11,8 +13,9 @@ namespace modelc::runtime {
 ///
 /// A run goes to the queue in pieces of about kSubmissionSeconds, with no wait between them unless
 /// a Read needs one. A run at sizes that came before only replays recordings.
-class Runner : public RefCounted {
+class Runner : public ProcessBound {
 public:
+  ~Runner();
   Status init(Loader &source);
 
   [[nodiscard]] Session &session() { return stream; }
@@ -43,7 +46,9 @@ private:
   Array<modelc_vulkan_tensor> placedInputs;
   CommandList commands;
   modelc_vulkan_progress progress = MODELC_VULKAN_DONE;
-  bool isRunning = false;
+  /// Set from `start` to the end of the run, while the driver works on threads of its own.
+  std::optional<DriverUse> running;
+  uint64_t spilledBytes = 0;
 
   Buffer stateBuffer;
   modelc_tensor stateTensor{};

@@ -15,6 +15,9 @@ public:
   [[nodiscard]] const Model &model() const { return *loaded; }
   /// `buffer` is the index of one of the program's arena buffers.
   [[nodiscard]] BufferView arena(uint32_t buffer) const { return arenas[buffer].view(); }
+  [[nodiscard]] uint64_t spilledBytes() const {
+    return sumSpilledBytes(arenas) + states.spilledBytes();
+  }
   /// Whether scratch memory is filled with NaN before each run, as tests ask.
   [[nodiscard]] bool poisons() const { return isPoisoning; }
   void startPoisoning() { isPoisoning = true; }

@@ -3,6 +3,7 @@
 #ifndef MODELC_RUNTIME_SPIRV_H
 #define MODELC_RUNTIME_SPIRV_H
 
+#include "FloatControls.h"
 #include "Memory.h"
 #include "bundle_generated.h"
 
@@ -21,10 +22,10 @@ inline Words wordsOf(const schema::Kernel &kernel) {
 /// This is no validation: the compiler validates, and checksums keep its kernels as they were.
 bool isComputeModule(Words module);
 
-/// Copies a compute module, making it ask the driver to respect signed zeros, infinities and NaNs
-/// in those of the or-ed `widths` that it uses. A bundle cannot ask by itself, because not every
-/// device offers that.
-Status preserveSpecialFloats(Words module, uint32_t widths, Array<uint32_t> &patched);
+/// Copies a compute module, making it ask the driver to respect signed zeros, infinities and NaNs,
+/// to round to the nearest fp16 value and to keep subnormal ones. A bundle cannot ask by itself,
+/// because not every device offers that.
+Status addFloatModes(Words module, const FloatControls &offered, Array<uint32_t> &patched);
 
 } // namespace modelc::runtime
 

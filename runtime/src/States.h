@@ -14,6 +14,7 @@ class States {
 public:
   Status init(const Model &owner);
   [[nodiscard]] BufferView view(uint32_t state) const { return buffers[state].view(); }
+  [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(buffers); }
 
   /// The buffers are cleared by the next commands that use them.
   void reset();

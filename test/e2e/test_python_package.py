@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import gc
-import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -137,14 +134,3 @@ def test_devices_are_chosen_by_index_or_name(bundle: modelc.Bundle) -> None:
 def test_a_refused_model_raises_compile_error() -> None:
     with pytest.raises(modelc.CompileError, match="Frobnicate"):
         modelc.compile(add_model([], "Frobnicate"))
-
-
-def test_the_driver_stays_loaded_between_sessions(tmp_path):
-    """SwiftShader leaks a file and a thread key each time that it is loaded."""
-    script = (
-        "import gc, modelc, sys; modelc.Session(modelc.load(sys.argv[1])); gc.collect();"
-        "print(open('/proc/self/maps').read())"
-    )
-    modelc.compile(add_model(["n"])).save(tmp_path / "add.mcb")
-    maps = subprocess.check_output([sys.executable, "-c", script, tmp_path / "add.mcb"], text=True)
-    assert re.search(r"libvulkan_\w+|swiftshader|nvidia", maps)

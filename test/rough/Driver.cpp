@@ -6,6 +6,8 @@
 #include "Hooks.h"
 #include "Liberties.h"
 
+#include <csignal>
+#include <cstdlib>
 #include <dlfcn.h>
 
 namespace modelc::rough {
@@ -17,7 +19,12 @@ PFN_vkVoidFunction intercept(std::string_view name, PFN_vkVoidFunction function)
 VkResult VKAPI_CALL createShaderModule(VkDevice device, const VkShaderModuleCreateInfo *given,
                                        const VkAllocationCallbacks *allocator,
                                        VkShaderModule *module) {
-  Words code = roughen({given->pCode, given->codeSize / sizeof(uint32_t)});
+  std::span<const uint32_t> words(given->pCode, given->codeSize / sizeof(uint32_t));
+  const char *fatal = std::getenv("MODELC_ROUGH_CRASH_ON");
+  // This signal leaves no core file.
+  if (fatal && Module(words).find(Op::OpCapability, {word(std::atoi(fatal))}))
+    std::raise(SIGKILL);
+  Words code = roughen(words);
   VkShaderModuleCreateInfo info = *given;
   info.pCode = code.data();
   info.codeSize = code.size() * sizeof(uint32_t);

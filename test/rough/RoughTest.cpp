@@ -175,6 +175,11 @@ TEST(Rough, TruncatesToHalvesUnlessAKernelForbidsIt) {
   EXPECT_EQ(run("trunc", halfKernel("RoundingModeRTE"), x), nearest);
 }
 
+TEST(Rough, RespectsTheModesThatTheRuntimeAdds) {
+  EXPECT_EQ(run("half,trunc", halfKernel(), {2049.5, 0x1p-24}), (Floats{2050, 0x1p-24}));
+  EXPECT_EQ(run("half", packKernel(), {0x1p-24}), Floats{0x1p-24});
+}
+
 TEST(Rough, ReversesThreadsAndWorkgroups) {
   ScopedVariable oneCore("LP_NUM_THREADS", "1");
   // Each thread takes the next number from a counter.

@@ -27,6 +27,8 @@ add_executable(modelc-runtime-tests
   InputTest.cpp
   LoadingTest.cpp
   NpyTest.cpp
+  ProcessTest.cpp
+  QuirksTest.cpp
   RunTest.cpp
   ScheduleVerifierTest.cpp
   SpirvTest.cpp

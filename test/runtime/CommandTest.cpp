@@ -105,8 +105,13 @@ TEST_F(Commands, AllRefuseADamagedBundle) {
 
 TEST_F(Commands, OnlyInspectWorksWithoutADevice) {
   ScopedVariable drivers("VK_DRIVER_FILES", folder.path("absent.json").c_str());
-  for (const Words &words : {Words{"run", bundle}, Words{"bench", bundle}, Words{"devices"}})
-    EXPECT_TRUE(exits(1, words, "no Vulkan device was found"));
+  inNewProcess([&] {
+    for (const Words &words : {Words{"run", bundle}, Words{"bench", bundle}, Words{"devices"}})
+      EXPECT_TRUE(exits(1, words, "no Vulkan device was found"));
+    EXPECT_EQ(call({"inspect", bundle}), 0);
+    // No destructor runs in this process.
+    std::filesystem::remove_all(folder.path(""));
+  });
   ASSERT_EQ(call({"inspect", bundle}), 0);
   for (const char *part :
        {"sum  float32  [n]", "n=0..64", "compiler version: 1.2.3", "target: portable",

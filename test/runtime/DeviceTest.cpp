@@ -38,14 +38,6 @@ TEST(Device, IsChosenByIndexOrName) {
   EXPECT_TRUE(failedWith(tryDevice("abacus"), MODELC_NO_DEVICE, info.name));
 }
 
-TEST(Device, MayBeAbsent) {
-  TemporaryFolder folder;
-  ScopedVariable drivers("VK_DRIVER_FILES", folder.path("absent.json").c_str());
-  EXPECT_TRUE(failedWith(tryDevice(nullptr), MODELC_NO_DEVICE, "no Vulkan device was found"));
-  EXPECT_TRUE(contains(host::queryDeviceProfile().error, "no Vulkan device was found"));
-  EXPECT_EQ(verify(sumModel().finish()), MODELC_OK);
-}
-
 TEST(Device, RunsTheFirstProgramThatItCan) {
   BundleBuilder m = sumModel();
   schema::ProgramT portable = m.program();

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <sys/wait.h>
+#include <unistd.h>
 
 namespace modelc::test {
 
@@ -19,7 +21,36 @@ modelc_status open(const File &file, host::Owned<modelc_bundle> &bundle) {
   return status;
 }
 
+/// Leaves by exit(), so that the driver's exit handlers run. The alarm ends a process that hangs.
+[[noreturn]] void runAndExit(const std::function<void()> &body) {
+  alarm(60);
+  body();
+  const testing::TestResult &result =
+      *testing::UnitTest::GetInstance()->current_test_info()->result();
+  for (int part = 0; part < result.total_part_count(); ++part)
+    std::cerr << result.GetTestPartResult(part);
+  std::exit(result.Failed());
+}
+
 } // namespace
+
+void inNewProcess(const std::function<void()> &body) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // GoogleTest would not search PATH for the program.
+  std::vector<std::string> arguments = testing::internal::GetArgvs();
+  arguments[0] = std::filesystem::read_symlink("/proc/self/exe");
+  testing::internal::SetInjectableArgvs(arguments);
+  EXPECT_EXIT(runAndExit(body), testing::ExitedWithCode(0), "");
+}
+
+void inForkedChild(const std::function<void()> &body) {
+  pid_t child = fork();
+  if (child == 0)
+    runAndExit(body);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
 
 testing::AssertionResult contains(const std::string &text, const std::string &part) {
   if (text.find(part) != std::string::npos)

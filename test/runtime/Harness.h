@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 namespace modelc::test {
@@ -83,6 +84,10 @@ public:
   host::Owned<modelc_session> session;
   const modelc_tensor *outputs = nullptr;
 };
+
+/// Runs `body` in a new process, which has no Vulkan instance yet.
+void inNewProcess(const std::function<void()> &body);
+void inForkedChild(const std::function<void()> &body);
 
 /// Sets an environment variable for a scope.
 class ScopedVariable {

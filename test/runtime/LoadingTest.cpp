@@ -176,6 +176,89 @@ TEST(PipelineCache, RemembersTheVerdictAndIgnoresDamage) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path("")), {}), 1);
 }
 
+/// Loads with a cache, and can act in the middle of building a program.
+struct Interrupted : Loaded {
+  Interrupted(const BundleBuilder &builder, const std::string &path) : Loaded(builder), path(path) {
+    options.cache_path = this->path.c_str();
+    options.user_data = this;
+    options.progress = [](modelc_load_stage stage, uint64_t done, uint64_t, void *self) {
+      std::function<void()> &action = static_cast<Interrupted *>(self)->whileBuilding;
+      if (stage == MODELC_LOAD_PIPELINES && done == 1 && action)
+        std::exchange(action, nullptr)();
+    };
+  }
+
+  /// Leaves the file as a process would that died while it built its first program.
+  void crash() {
+    std::string left = path + ".left";
+    whileBuilding = [&] { std::filesystem::copy_file(path, left); };
+    load();
+    std::filesystem::rename(left, path);
+  }
+
+  std::string path;
+  std::function<void()> whileBuilding;
+};
+
+TEST(PipelineCache, SkipsAProgramThatCrashedTheDriver) {
+  Spy spy;
+  TemporaryFolder folder;
+  Interrupted loaded(checkedModel(), folder.path("model.cache"));
+  loaded.crash();
+  for (int start = 0; start < 2; ++start) {
+    spy.takeCalls();
+    ASSERT_EQ(loaded.load(), MODELC_OK);
+    EXPECT_EQ(spy.takeCalls()["vkCreateComputePipelines"], 2U);
+    EXPECT_STREQ(loaded.info().target, "portable");
+    EXPECT_TRUE(contains(loaded.info().reason, "an earlier process crashed"));
+    EXPECT_TRUE(contains(loaded.info().reason, loaded.path));
+  }
+  std::filesystem::remove(loaded.path);
+  ASSERT_EQ(loaded.load(), MODELC_OK);
+  EXPECT_STREQ(loaded.info().target, "tuned");
+}
+
+TEST(PipelineCache, GivesTheOnlyProgramOneMoreTry) {
+  Spy spy;
+  TemporaryFolder folder;
+  Interrupted killed(sumModel(), folder.path("killed.cache"));
+  killed.crash();
+  EXPECT_TRUE(failedWith(killed.load(), MODELC_DEVICE_ERROR, "the next load tries once more"));
+  EXPECT_EQ(killed.load(), MODELC_OK);
+
+  Interrupted doomed(sumModel(), folder.path("doomed.cache"));
+  doomed.crash();
+  doomed.load();
+  doomed.crash();
+  for (int start = 0; start < 2; ++start)
+    EXPECT_TRUE(failedWith(doomed.load(), MODELC_DEVICE_ERROR, "an earlier process crashed"));
+}
+
+TEST(PipelineCache, TakesNeitherAFailureNorAnotherLoadForACrash) {
+  Spy spy;
+  TemporaryFolder folder;
+  Interrupted first(sumModel(), folder.path("model.cache")), second(sumModel(), first.path);
+  spy.failCalls("vkCreateComputePipelines", 0, 1);
+  EXPECT_EQ(first.load(), MODELC_OUT_OF_MEMORY);
+  first.whileBuilding = [&] { EXPECT_EQ(second.load(), MODELC_OK); };
+  EXPECT_EQ(first.load(), MODELC_OK);
+  EXPECT_NE(second.model, nullptr);
+
+  auto written = std::filesystem::last_write_time(first.path);
+  EXPECT_EQ(first.load(), MODELC_OK);
+  EXPECT_TRUE(std::filesystem::last_write_time(first.path) == written);
+}
+
+TEST(PipelineCache, KeepsTheVerdictIfTheDriverGivesNoData) {
+  Spy spy;
+  TemporaryFolder folder;
+  Interrupted loaded(checkedModel(), folder.path("model.cache"));
+  spy.failCalls("vkGetPipelineCacheData", 0, UINT64_MAX);
+  ASSERT_EQ(loaded.load(), MODELC_OK);
+  ASSERT_EQ(loaded.load(), MODELC_OK);
+  EXPECT_EQ(loaded.info().self_check, MODELC_SELF_CHECK_REMEMBERED);
+}
+
 TEST_P(Loading, BuildsOnTheAppsThreadsAndReportsProgress) {
   Spy spy;
   Loaded loaded(checkedModel());

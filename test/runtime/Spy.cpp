@@ -160,11 +160,11 @@ Spy::~Spy() {
 PFN_vkGetInstanceProcAddr Spy::loader() { return findForInstance; }
 
 PFN_vkGetInstanceProcAddr Spy::systemLoader() {
-  static runtime::VulkanLibrary library;
-  static const bool isOpen = library.init() == MODELC_OK;
+  static void *entryPoint = nullptr;
+  static const bool isOpen = runtime::openVulkanLoader(entryPoint) == MODELC_OK;
   if (!isOpen)
     throw std::runtime_error(modelc_last_error());
-  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(library.findSymbol("vkGetInstanceProcAddr"));
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entryPoint);
 }
 
 void Spy::plan(Fault fault, uint64_t skipped) {

@@ -6,6 +6,7 @@
 #include "host/Loading.h"
 
 #include <span>
+#include <sstream>
 
 namespace modelc::host {
 
@@ -34,9 +35,17 @@ std::string_view familyOf(const modelc_device_info &device) {
 std::vector<std::string> featureNamesOf(const modelc_device_info &device) {
   std::vector<std::string> names;
   for (schema::Feature feature : schema::EnumValuesFeature())
-    if (format::hasFeature(device.features, feature))
+    if (format::hasFeature(device.features & ~device.slow_features, feature))
       names.emplace_back(format::featureName(feature));
   return names;
+}
+
+std::vector<std::string> quirksOf(const modelc_device_info &device) {
+  std::vector<std::string> quirks;
+  std::istringstream lines(device.quirks);
+  for (std::string line; std::getline(lines, line);)
+    quirks.push_back(line);
+  return quirks;
 }
 
 Json describeProfile(const modelc_device_info &device) {
@@ -54,7 +63,7 @@ Json describeProfile(const modelc_device_info &device) {
   for (const auto &shape : std::span(device.matrix_shapes, device.matrix_shape_count))
     if (shape.operand_type == MODELC_TYPE_FLOAT16 && shape.result_type == MODELC_TYPE_FLOAT32)
       shapes.push_back({shape.m, shape.n, shape.k});
-  if (!shapes.empty())
+  if (!shapes.empty() && !(device.slow_features & MODELC_FEATURE_COOPERATIVE_MATRIX))
     profile["matrices"] = shapes;
   return profile;
 }
@@ -85,6 +94,8 @@ Json describeDevice(const modelc_device_info &device) {
                        {"default", device.is_default != 0},
                        {"kind", describeKind(device.kind)},
                        {"vulkan", formatVulkanVersion(device.api_version)},
+                       {"driver", device.driver},
+                       {"quirks", quirksOf(device)},
                        {"profile", describeProfile(device)}});
 }
 

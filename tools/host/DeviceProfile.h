@@ -15,7 +15,9 @@ namespace modelc::host {
 /// The family whose tile table suits the device: "cpu" for lavapipe, "portable" when unknown.
 std::string_view familyOf(const modelc_device_info &device);
 
+/// Without the slow ones, which the compiler should not use.
 std::vector<std::string> featureNamesOf(const modelc_device_info &device);
+std::vector<std::string> quirksOf(const modelc_device_info &device);
 
 /// Such as "discrete GPU", and such as "1.3".
 std::string_view describeKind(modelc_device_kind kind);

@@ -95,6 +95,9 @@ LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
   if (const modelc_model_info &info = *modelc_model_get_info(model.get()); info.program_index != 0)
     reportNote(describeChoice(info));
   session = own<modelc_session>(modelc_session_create, model.get(), nullptr);
+  if (uint64_t bytes = modelc_model_get_info(model.get())->system_memory_bytes)
+    reportNote(concat("the GPU's memory is full, so ", bytes,
+                      " bytes of the model are in system memory, which is much slower"));
 }
 
 std::span<const modelc_tensor> LoadedModel::run(std::span<const modelc_tensor> inputs) {

@@ -19,6 +19,9 @@
 //
 // Threads: a session serves one thread at a time. Every other handle may be shared.
 //
+// fork(): a child may use the parent's bundles, and release any handle. Any other call on an
+// inherited handle gives MODELC_DEVICE_LOST.
+//
 // Growth: options start with `struct_size`, which the caller sets to their sizeof; zero in any
 // other field, or NULL for the whole struct, means the default. The library owns every `_info`
 // struct, which lives as long as its handle. Both kinds grow by appending, and so do the enums.
@@ -247,13 +250,21 @@ typedef struct modelc_device_info {
   uint32_t max_subgroup_size;
   size_t matrix_shape_count;
   const modelc_matrix_shape *matrix_shapes;
+  // Those of `features` that the device does not accelerate. A program that needs one runs only if
+  // no later program can do without.
+  uint64_t slow_features;
+  // What modelc avoids on this driver, and why: a line for each. Empty on most.
+  const char *quirks;
+  // The driver's name and version, as far as it gives them, for a bug report.
+  const char *driver;
 } modelc_device_info;
 
 typedef struct modelc_device_options {
   size_t struct_size;
   // An index in decimal digits, or part of a name in any case. The default prefers a real GPU.
   const char *selector;
-  // A vkGetInstanceProcAddr, cast to this type. The default is that of the system's loader.
+  // A vkGetInstanceProcAddr, cast to this type, from which the device makes an instance of its own.
+  // The default is the system's loader, whose one instance serves the whole process.
   void (*get_instance_proc_addr)(void);
 } modelc_device_options;
 
@@ -282,6 +293,7 @@ typedef struct modelc_model_options {
   size_t struct_size;
   // A file that keeps this bundle's pipelines and its self-check's verdict between processes. One
   // that is missing, damaged or from another driver is replaced. Failing to write it is no error.
+  // If a process dies while it loads a program, later ones with this file skip that program.
   const char *cache_path;
   // Lends the app's threads for building pipelines. It must call `task(task_data, i)` once for each
   // `i` below `count`, on any threads, and return when all those calls have.
@@ -315,6 +327,10 @@ typedef struct modelc_model_info {
   // For each input and output, the bytes that kernels bind: its largest size, rounded up.
   const uint64_t *input_bytes;
   const uint64_t *output_bytes;
+  // The bytes of its weights, and of its sessions' arenas and states, that are in system memory
+  // because the GPU's own was full. Runs are much slower then. Creating or releasing a session may
+  // change it, so do not read it while another thread does that.
+  uint64_t system_memory_bytes;
 } modelc_model_info;
 
 // Takes the bundle's first program that the device can run, whose pipelines build, and that passes

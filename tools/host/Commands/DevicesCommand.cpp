@@ -21,6 +21,8 @@ void printDevice(const modelc_device_info &device) {
             << formatVulkanVersion(device.api_version) << ", family " << familyOf(device)
             << ", subgroups of " << device.subgroup_size
             << "\n   features: " << (features.empty() ? "none" : join(features)) << "\n";
+  for (const std::string &quirk : quirksOf(device))
+    std::cout << "   " << quirk << "\n";
 }
 
 int devices(const Arguments &arguments) {

@@ -28,7 +28,10 @@ def _locked(path: Path) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX)
+            file = stack.enter_context(path.open("ab"))
+            fcntl.flock(file, fcntl.LOCK_EX)
+            # Closing is not enough, as a child that was forked meanwhile has the file open too.
+            stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
         yield
 
 

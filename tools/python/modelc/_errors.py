@@ -18,6 +18,10 @@ class CompileError(Error):
     __module__ = "modelc"
 
 
+class DeviceLostError(Error):
+    """The driver has reset the device, or it belongs to the process that this one forked from."""
+
+
 @contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Says how to get a package that an import misses."""

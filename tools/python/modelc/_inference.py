@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 import tempfile
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from ._bundle import Bundle, TensorInfo
 from ._compile import compile, native_target, read_profile
 from ._errors import CompileError, Error
 from ._session import Session
+from ._threads import ProcessLock
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -71,7 +71,7 @@ class InferenceSession:
         self._model = (
             path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
         )
-        self._device, self._lock = device, threading.Lock()
+        self._device, self._lock = device, ProcessLock()
         self._options: dict[str, Any] = {"precision": precision, "weights": weights}
         self._dims = dict(dims or {})
         folder = _cache.get_folder()
@@ -98,11 +98,14 @@ class InferenceSession:
         for name in output_names or ():
             if name not in names:
                 raise Error(f"the model has no output '{name}'\n  note: the outputs are {names}")
-        with self._lock:
+        with self._lock():
             bundle = self._session.bundle
             needed = _find_sizes(bundle, input_feed) if isinstance(input_feed, Mapping) else {}
             if not _covers(bundle, needed):
                 self._session = self._load(needed, bundle)
+            elif self._process != os.getpid():
+                # It keeps no state, so a forked child can go on with a session of its own.
+                self._session = self._open(bundle)
             session = self._session
         outputs = session.run(input_feed)
         return [outputs[name] for name in output_names or names]
@@ -142,9 +145,13 @@ class InferenceSession:
                 return self._compile({n: (1, size) for n, (_, size) in needed.items() if size > 1})
 
         bundle = _cache.fetch(self._cached, lambda stored: _covers(stored, needed), build)
-        return Session(
-            bundle, self._device, cache=self._cached and self._cached.with_suffix(".pipelines")
-        )
+        return self._open(bundle)
+
+    def _open(self, bundle: Bundle) -> Session:
+        cache = self._cached and self._cached.with_suffix(".pipelines")
+        session = Session(bundle, self._device, cache=cache)
+        self._process = os.getpid()
+        return session
 
     def _compile(self, dims: _Ranges) -> Bundle:
         with native_target(self._device) as target, tempfile.TemporaryDirectory() as folder:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 import sys
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
-from ._errors import Error
+from ._errors import DeviceLostError, Error
 
 # Not resolved: in a build tree this file is a link, and the binaries lie beside the link.
 PACKAGE = Path(__file__).absolute().parent
-_KEEP_DRIVERS = "VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING"
+_DEVICE_LOST = 9
 
 
 class Tensor(ctypes.Structure):
@@ -85,6 +84,9 @@ class ModelInfo(ctypes.Structure):
         ("target", c_char_p),
         ("reason", c_char_p),
         ("self_check", c_int),
+        ("input_bytes", POINTER(c_uint64)),
+        ("output_bytes", POINTER(c_uint64)),
+        ("system_memory_bytes", c_uint64),
     )
 
 
@@ -125,9 +127,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    # Each session would load the driver anew, and SwiftShader leaks until the thousandth aborts.
-    if _KEEP_DRIVERS not in os.environ:
-        os.putenv(_KEEP_DRIVERS, "1")
     path = PACKAGE / "lib" / ("libmodelc.dylib" if sys.platform == "darwin" else "libmodelc.so")
     try:
         loaded = ctypes.CDLL(str(path))
@@ -161,7 +160,8 @@ def encode(text: str) -> bytes:
 
 def check(status: int) -> None:
     if status != 0:
-        raise Error(library().modelc_last_error().decode("utf-8", "replace"))
+        kind = DeviceLostError if status == _DEVICE_LOST else Error
+        raise kind(library().modelc_last_error().decode("utf-8", "replace"))
 
 
 class Handle:

@@ -7,7 +7,7 @@ import functools
 import importlib
 import operator
 import os
-import threading
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,9 @@ import numpy as np
 
 from . import _native
 from ._bundle import Bundle
+from ._devices import with_device
 from ._errors import Error
-from ._threads import with_threads
+from ._threads import ProcessLock, with_threads
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -55,32 +56,40 @@ class Session:
                 "  note: modelc.compile and modelc.load return one"
             )
         c = _native.library()
-        selector = None if device is None else _native.encode(str(device))
-        options = _native.DeviceOptions(ctypes.sizeof(_native.DeviceOptions), selector)
-        # The session keeps these two alive in C.
-        opened = _native.Handle(c.modelc_device_create, c.modelc_device_release, options)
         cache_path = None if cache is None else _native.encode(os.fsdecode(cache))
 
-        def load(threads: object) -> _native.Handle:
-            loading = _native.ModelOptions(ctypes.sizeof(_native.ModelOptions), cache_path, threads)
-            return _native.Handle(
-                c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, loading
-            )
+        def load(opened: _native.Handle) -> _native.Handle:
+            def create(threads: object) -> _native.Handle:
+                size = ctypes.sizeof(_native.ModelOptions)
+                options = _native.ModelOptions(size, cache_path, threads)
+                return _native.Handle(
+                    c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, options
+                )
 
-        model = with_threads(load)
+            self.device = _native.decode(c.modelc_device_get_info(opened)[0].name)
+            return with_threads(create)
+
+        # The session keeps the model and the device alive in C.
+        model = with_device(device, load)
         self._handle = _native.Handle(
             c.modelc_session_create, c.modelc_session_release, model, None
         )
         self.bundle = bundle
-        self.device = _native.decode(c.modelc_device_get_info(opened)[0].name)
         info = c.modelc_model_get_info(model)[0]
         self.target = _native.decode(info.target)
         self.reason = _native.decode(info.reason).strip()
         self.self_check = _SELF_CHECK_VERDICTS[info.self_check]
+        if info.system_memory_bytes:
+            warnings.warn(
+                f"the memory of {self.device} is full, so {info.system_memory_bytes} bytes of the "
+                "model are in system memory, which is much slower",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
         self._c = c
         self._types = {tensor.name: tensor.dtype for tensor in bundle.inputs + bundle.states}
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns new arrays by output name, in the model's order."""
@@ -104,7 +113,7 @@ class Session:
     def read_state(self, name: str) -> NDArray[Any]:
         """A copy of a state. A growing one has its present length."""
         state = ctypes.POINTER(_native.Tensor)()
-        with self._lock:
+        with self._lock():
             _native.check(
                 self._c.modelc_session_read_state(self._handle, _native.encode(str(name)), state)
             )
@@ -113,18 +122,18 @@ class Session:
     def write_state(self, name: str, value: ArrayLike) -> None:
         """Replaces a state. A growing one takes the array's length."""
         array = self._to_array(name, value)
-        with self._lock:
+        with self._lock():
             _native.check(self._c.modelc_session_write_state(self._handle, _to_tensor(name, array)))
 
     def reset_state(self) -> None:
         """Makes every state zero, and every growing one empty."""
-        with self._lock:
+        with self._lock():
             _native.check(self._c.modelc_session_reset_state(self._handle))
 
     def state_length(self, name: str) -> int:
         """How far a growing state has grown."""
         length = ctypes.c_int64()
-        with self._lock:
+        with self._lock():
             _native.check(
                 self._c.modelc_session_get_state_length(
                     self._handle, _native.encode(str(name)), length
@@ -136,7 +145,7 @@ class Session:
         """Shortens every growing state, or the named one and those that share its length."""
         chosen = None if name is None else _native.encode(str(name))
         length = _to_count("length", length, 0)
-        with self._lock:
+        with self._lock():
             _native.check(self._c.modelc_session_truncate_state(self._handle, chosen, length))
 
     def _run(
@@ -149,7 +158,7 @@ class Session:
         tensors = (_native.Tensor * len(arrays))(*[_to_tensor(*item) for item in arrays])
         outputs = ctypes.POINTER(_native.Tensor)()
         c, handle = self._c, self._handle
-        with self._lock:
+        with self._lock():
             if options is None:
                 _native.check(c.modelc_session_run(handle, tensors, len(arrays), outputs))
             else:

@@ -1,4 +1,4 @@
-"""Lends the runtime a thread for each core, on which it builds pipelines."""
+"""The threads on which the runtime builds pipelines, and a lock that survives a fork."""
 
 from __future__ import annotations
 
@@ -9,6 +9,16 @@ from typing import Callable, TypeVar
 from . import _native
 
 T = TypeVar("T")
+
+
+class ProcessLock:
+    """A forked child gets a lock of its own, as the parent's may be held by a thread that it lacks."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __call__(self) -> threading.Lock:
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
 
 def _on_all_cores(count: int, task: Callable[[int, int], None], data: int, _user: int) -> None:
