@@ -106,8 +106,8 @@ void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, bool n
   std::snprintf(device.driverText.data(), device.driverText.size(),
                 "%.100s, %.100s (0x%" PRIx32 ")", namesDriver ? driver.driverName : "unnamed",
                 driver.driverInfo, device.properties.driverVersion);
-  device.restartsAfterFork = std::strncmp(driver.driverInfo, "Mesa", 4) == 0 ||
-                             driver.driverID == VK_DRIVER_ID_GOOGLE_SWIFTSHADER;
+  // Mesa's threads belong to an instance. SwiftShader's, for one, serve the whole process.
+  device.restartsAfterFork = std::strncmp(driver.driverInfo, "Mesa", 4) == 0;
   device.hasFastDots = dots.integerDotProduct4x8BitPackedSignedAccelerated;
   device.hasFastMixedDots = dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
   device.maxSubgroups = sizes.maxComputeWorkgroupSubgroups;

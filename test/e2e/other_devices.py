@@ -19,6 +19,7 @@ SUITES = {
     "test_float64.py": 32,
     "test_random_graphs.py": 32,
     "test_long_loops.py": 4,
+    "test_processes.py": 6,
 }
 # These take the place of SUITES on a device, by its name in tools/dev/testing.py.
 _ROUGH = {name: 2 * step for name, step in SUITES.items()}

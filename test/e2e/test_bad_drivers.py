@@ -1,4 +1,4 @@
-"""Drivers that have faults, emulate a feature, crash or run out of memory. The rough device poses."""
+"""Drivers that have faults, emulate a feature, crash or fill up. The rough device poses as each."""
 
 import json
 import os

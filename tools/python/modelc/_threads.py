@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class ProcessLock:
-    """A forked child gets a lock of its own, as the parent's may be held by a thread that it lacks."""
+    """A forked child gets a lock of its own, as a thread that it lacks may hold the parent's."""
 
     def __init__(self) -> None:
         self._locks: dict[int, threading.Lock] = {}
