@@ -182,7 +182,8 @@ ScalarValue exp(X x) {
   }
   // No float control covers what Exp makes of an infinity or a NaN, and masks rely on exp(-inf).
   ScalarValue isNegative = x < 0, overflow = x * 0x1p127;
-  ScalarValue extreme = select(isNegative, x.constant(0), overflow), inRange = abs(x) < 104;
+  ScalarValue extreme = select(isNegative, x.constant(0), overflow);
+  ScalarValue inRange = getMagnitudeBits(x) < std::bit_cast<int32_t>(104.F);
   return select(inRange, x.apply<math::ExpOp>(), extreme);
 }
 

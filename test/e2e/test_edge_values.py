@@ -226,3 +226,13 @@ def test_cooperative_matrices_round_to_nearest():
     (y,) = run(model, {"x": x}, target="nvidia@native", precision="fp16")
     assert abs(np.mean(y[1:, 0] / x[1:].sum(1)) - 1) < 3e-5
     assert y[0, 0] >= 7e4
+
+
+def test_a_softmax_over_a_pad_of_minus_infinity(target):
+    model = parse(
+        """(float[13, 13] x, float[13, 9] mask) => (y) {
+            padded = Pad(mask, pads, low)  z = Add(x, padded)  y = Softmax(z) }""",
+        pads=np.int64([0, 0, 0, 4]),
+        low=np.float32(-np.inf),
+    )
+    check(model, {"x": floats(13, 13), "mask": floats(13, 9)}, target=target)

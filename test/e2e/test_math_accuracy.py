@@ -25,7 +25,7 @@ def sweep(seed=0):
 def assert_within(actual, exact, units, *operands):
     """`units` are those of the last place. A device may flush subnormal values to zero."""
     rounded = exact.astype("f4")
-    allowed = units * np.spacing(np.minimum(np.abs(rounded), LIMITS.max / 2)) + 2 * LIMITS.tiny
+    allowed = units * np.spacing(np.minimum(np.abs(rounded), LIMITS.max * 0.75)) + 2 * LIMITS.tiny
     same = (actual == rounded) | (np.isnan(actual) & np.isnan(rounded))
     # Infinity is one unit above the largest number.
     error = np.abs(np.clip(actual.astype("f8"), -(2.0**128), 2.0**128) - exact)

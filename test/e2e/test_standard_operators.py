@@ -40,7 +40,9 @@ def test_inverse_and_hyperbolic_functions(is_constant):
         with np.errstate(all="ignore"):
             function = getattr(np, name.replace("A", "arc").lower())
             expected = function(x.astype(np.float64)).astype(np.float32)
-        np.testing.assert_allclose(actual, expected, rtol=1e-5, err_msg=name)
+        # Vulkan allows `exp` of 89 an error of 181 units in the last place.
+        error = 2.2e-5 if name in ("Sinh", "Cosh") else 1e-5
+        np.testing.assert_allclose(actual, expected, rtol=error, err_msg=name)
 
 
 @pytest.mark.parametrize(
