@@ -53,6 +53,7 @@ def test_the_report_of_one_case(add_case):
     report, cases = read_report("report")
     devices = json.loads(command("devices", "--json").stdout)["devices"]
     assert (report["passed"], report["device"] in devices) == (True, True)
+    assert report["device"]["driver"]
     case = cases["."]
     assert (case["status"], case["target"], case["tolerance"]) == ("passed", "portable", 0.02)
     assert case["outputs"] == [

@@ -46,7 +46,7 @@ void printTensors(const schema::Bundle &bundle, std::string_view title, const Te
     table.add({tensor->name()->str(), modelc_type_name(static_cast<modelc_type>(tensor->type())),
                concat("[", join(sizes), "]"), describeQuantization(*tensor)});
   }
-  std::cout << title << (tensors.empty() ? ": none\n" : ":\n");
+  std::cout << title << (flatbuffers::VectorLength(&tensors) == 0 ? ": none\n" : ":\n");
   table.print(std::cout);
 }
 
@@ -84,7 +84,9 @@ void printDispatches(const schema::Bundle &bundle, const schema::Program &progra
                std::to_string(sizes[dispatch->workgroups()]), dispatch->tiling()->str(),
                join(listNodes(*dispatch))});
   }
-  std::cout << (bundle.symbols()->empty() ? "\n" : "\n  with every size at its maximum:\n");
+  std::cout << (flatbuffers::VectorLength(bundle.symbols()) == 0
+                    ? "\n"
+                    : "\n  with every size at its maximum:\n");
   table.print(std::cout);
 }
 
