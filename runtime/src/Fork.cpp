@@ -26,6 +26,9 @@ void enterChild() {
     obstacle = "was loading or running a model at that moment";
 }
 
+// At start-up, because a fork that another thread has begun misses a handler that is added later.
+[[maybe_unused]] const bool isWatching = callInForkedChildren(enterChild);
+
 } // namespace
 
 ProcessBound::ProcessBound() : generation(forkCount) {}
@@ -40,17 +43,16 @@ Status ProcessBound::checkNotInherited() const {
               "\n  note: create the device, model and session in the child");
 }
 
-DriverUse::DriverUse() {
-  callInForkedChildren(enterChild);
-  ++uses;
-}
+DriverUse::DriverUse() { ++uses; }
 
 DriverUse::~DriverUse() { --uses; }
 
 void forbidDriversAfterFork() { isForbidden = true; }
 
 Status prepareForDrivers() {
-  hasStartedDrivers = true;
+  // A child's exit handler is in the runtime's code.
+  if (!hasStartedDrivers.exchange(true))
+    keepRuntimeLoaded();
   if (!obstacle)
     return MODELC_OK;
   return fail(MODELC_NO_DEVICE, "cannot use Vulkan in this forked process: its parent %s%s",

@@ -135,15 +135,13 @@ Status openVulkanLoader(void *&entryPoint) {
               *names.begin());
 }
 
-void callInForkedChildren(void (*handler)()) {
-  static std::atomic<void (*)()> chosen;
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  chosen.store(handler, std::memory_order_relaxed);
-  pthread_once(&once, [] {
-    if (Dl_info own{}; dladdr(&once, &own))
-      dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
-    pthread_atfork(nullptr, nullptr, chosen);
-  });
+void keepRuntimeLoaded() {
+  if (Dl_info own{}; dladdr(reinterpret_cast<void *>(keepRuntimeLoaded), &own))
+    dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+bool callInForkedChildren(void (*handler)()) {
+  return pthread_atfork(nullptr, nullptr, handler) == 0;
 }
 
 void skipEarlierExitHandlers() {

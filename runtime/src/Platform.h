@@ -60,9 +60,10 @@ void removeFile(const char *path);
 /// program starts without one, and is never unloaded, which few drivers survive without leaks.
 Status openVulkanLoader(void *&entryPoint);
 
-/// Has each child of fork() call `handler` before anything else, and keeps the runtime's own code
-/// loaded for that. Only the first call counts.
-void callInForkedChildren(void (*handler)());
+/// Makes dlclose leave the library that holds the runtime in place.
+void keepRuntimeLoaded();
+/// Has each child of fork() call `handler` before anything else. Gives false if none will.
+bool callInForkedChildren(void (*handler)());
 /// Makes exit() flush the C streams and end the process, instead of calling the handlers that are
 /// registered so far. Only glibc can.
 void skipEarlierExitHandlers();

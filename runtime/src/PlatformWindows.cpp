@@ -180,7 +180,8 @@ Status openVulkanLoader(void *&entryPoint) {
   return MODELC_OK;
 }
 
-void callInForkedChildren(void (*)()) {}
+void keepRuntimeLoaded() {}
+bool callInForkedChildren(void (*)()) { return false; }
 void skipEarlierExitHandlers() {}
 
 static_assert(sizeof(SRWLOCK) == sizeof(void *));
