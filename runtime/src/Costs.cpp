@@ -31,25 +31,15 @@ Status Costs::init(const Model &owner) {
   return entries.allocate(owner.program().dispatches()->size());
 }
 
-Costs::Work Costs::getWork(uint32_t index, const Sizes &sizes) const {
+double Costs::staticSeconds(uint32_t index, const Sizes &sizes, double share) const {
   const schema::Dispatch &dispatch = *model->program().dispatches()->Get(index);
   if (sizes[dispatch.workgroups()] <= 0)
-    return {};
+    return 0;
   double threads = static_cast<double>(sizes[dispatch.workgroups()]) *
                    model->program().kernels()->Get(dispatch.kernel())->workgroup_size();
   double operations = static_cast<double>(std::max<int64_t>(sizes[dispatch.cost()], 0));
-  return {.ofAll = (operations + kOperationsPerThread * threads) * secondsPerOperation,
-          .ofOneThread = operations / threads / kThreadOperationsPerSecond};
-}
-
-double Costs::staticSeconds(uint32_t dispatch, const Sizes &sizes, double share) const {
-  Work work = getWork(dispatch, sizes);
-  return work.ofAll == 0 ? 0 : kDispatchSeconds + std::max(share * work.ofAll, work.ofOneThread);
-}
-
-double Costs::leastUsefulShare(uint32_t dispatch, const Sizes &sizes) const {
-  Work work = getWork(dispatch, sizes);
-  return work.ofOneThread < work.ofAll ? work.ofOneThread / work.ofAll : 1;
+  double ofAll = share * (operations + kOperationsPerThread * threads) * secondsPerOperation;
+  return kDispatchSeconds + std::max(ofAll, operations / threads / kThreadOperationsPerSecond);
 }
 
 double Costs::seconds(const Steps &steps, const Sizes &sizes) const {

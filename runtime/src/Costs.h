@@ -18,8 +18,6 @@ public:
   [[nodiscard]] double seconds(uint32_t dispatch, const Sizes &sizes, double share) const {
     return factor(dispatch) * staticSeconds(dispatch, sizes, share);
   }
-  /// A smaller share of the workgroups would leave the device partly idle, and end no sooner.
-  [[nodiscard]] double leastUsefulShare(uint32_t dispatch, const Sizes &sizes) const;
   /// For a whole list of steps. A loop on data counts once.
   [[nodiscard]] double seconds(const Steps &steps, const Sizes &sizes) const;
 
@@ -35,12 +33,6 @@ private:
     double measured;
   };
 
-  /// In static seconds.
-  struct Work {
-    double ofAll, ofOneThread;
-  };
-
-  [[nodiscard]] Work getWork(uint32_t index, const Sizes &sizes) const;
   [[nodiscard]] double factor(uint32_t dispatch) const {
     return entries[dispatch].factor == 0 ? 1 : entries[dispatch].factor;
   }

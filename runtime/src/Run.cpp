@@ -212,10 +212,8 @@ uint32_t Run::workgroupsThatFit(const CommandList &commands, uint32_t dispatch,
   if (room < slice.budget * kSmallestPart)
     return 0;
   auto count = static_cast<uint32_t>(room / needed * left);
-  auto least = static_cast<uint32_t>(session->costs.leastUsefulShare(dispatch, sizeValues) * total);
-  least = std::clamp(least, 1U, left);
   // Every piece gets somewhere, however small the budget.
-  return count >= least ? count : slice.lastDispatch == kNoDispatch ? least : 0;
+  return slice.lastDispatch == kNoDispatch ? std::max(count, 1U) : count;
 }
 
 void Run::recordCounts(CommandList &commands) const {

@@ -341,6 +341,18 @@ TEST_P(AsGuest, DividesDispatchesToKeepABudget) {
   EXPECT_EQ(scene.guest.record(scene.frame.get(), 1e-30).size(), 6U) << "one workgroup a slice";
 }
 
+TEST_P(AsGuest, RatesADispatchOfFewThreadsByTheWorkOfOne) {
+  BundleBuilder m = sumModel(20000);
+  m.dispatchAt(0).cost = m.constant(1000000000);
+  Scene scene(m);
+  auto estimate = [&](size_t count) {
+    host::Tensor x = tensorOf("x", Floats(count)), y = tensorOf("y", Floats(count));
+    EXPECT_EQ(scene.begin({onHost(x), onHost(y)}), MODELC_OK);
+    return modelc_vulkan_frame_get_info(scene.frame.get())->seconds;
+  };
+  EXPECT_GT(estimate(2), 5 * estimate(20000));
+}
+
 TEST_P(AsGuest, RecordsSessionsOnSeparateThreads) {
   Scene scene(sumModel());
   std::vector<host::Owned<modelc_session>> sessions(2);

@@ -129,7 +129,7 @@ class Image:
         if tensor.ndim == 2:
             return tensor[None]
         own = tensor.reshape(tensor.shape[-3:])
-        layout = self._settings.get("layout", "nhwc" if own.shape[-1] in (1, 3) else "nchw")
+        layout = self._settings.get("layout", "nhwc" if tensor.shape[-1] in (1, 3) else "nchw")
         return own.transpose(2, 0, 1) if layout == "nhwc" else own
 
     def _read_colours(self, inputs: Mapping[str, Array], result: Sequence[int]) -> Array:
