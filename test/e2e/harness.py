@@ -87,11 +87,15 @@ def on_grid(bits, channels, *depth, seed=0):
     The extreme integer recurs along the longest axis, so each block of `int4` has it too.
     """
     rng = np.random.default_rng([bits, seed, channels, *depth])
+    # `int4` gives 8 bits to a weight that has no axis as long as a block.
+    bits = bits if max(depth) >= 32 else 8
     limit = 2 ** (bits - 1) - 1
     values = rng.integers(-limit, limit + 1, (channels, *depth))
-    for axis in range(1, values.ndim):
-        if values.shape[axis] == max(depth):
-            np.moveaxis(values, axis, 0)[::8] = -8 if bits == 4 else limit
+    lines = np.moveaxis(values, values.ndim - 1 - np.argmax(depth[::-1]), 0)
+    lines[::8] = -8 if bits == 4 else limit
+    # A last block of a few weights fits several scales, so it holds what is exact in them all.
+    if bits == 4 and 0 < (rest := len(lines) % 32) < 8:
+        lines[-rest:] = 7 * np.sign(lines[-rest:])
     steps = 2.0 ** rng.integers(-bits - 3, -bits, (channels, *[1] * len(depth)))
     return (values * steps).astype(np.float32)
 

@@ -112,11 +112,14 @@ def test_shared_library_is_small_and_needs_only_the_system(prefix, tmp_path):
 
 
 def test_library_prints_nothing_and_keeps_no_global_state(prefix):
+    """Only the Vulkan instance and the record of forks belong to the whole process."""
     symbols = llvm("nm", "--demangle", library_in(prefix).with_suffix(".a"))
     undefined = set(re.findall(r" U (.*)", symbols))
     assert not undefined & {"printf", "fprintf", "puts", "stdout", "stderr", "abort", "exit"}
     table = llvm("objdump", "--syms", library_in(prefix).with_suffix(".a"))
-    assert re.findall(r" O \.(?:bss|data(?!\.rel\.ro)).*", table) == []
+    members = re.findall(r"(?s)\((\w+)\.cpp\.o\):(.*?)(?=\n\S+\(|\Z)", table)
+    stateful = {name for name, text in members if re.search(r" O \.(bss|data(?!\.rel\.ro))", text)}
+    assert stateful == {"Fork", "Instance"}
 
 
 def test_a_driver_gets_nothing_from_the_programs_libraries(tmp_path):
