@@ -63,8 +63,11 @@ def list_tensors(network):
     return {key: x.to_dense() for key, x in found.items() if key[-1] != "s_unfold"}
 
 
-def assert_same_state(actual, expected):
-    torch.testing.assert_close(list_tensors(actual), list_tensors(expected), rtol=1e-4, atol=1e-4)
+def assert_same_state(actual, reference):
+    """Gives the reference's tensors, since a monitor can be read only once."""
+    expected = list_tensors(reference)
+    torch.testing.assert_close(list_tensors(actual), expected, rtol=1e-4, atol=1e-4)
+    return expected
 
 
 def check(network, inputs, runs=2, **options):
@@ -72,8 +75,7 @@ def check(network, inputs, runs=2, **options):
     for _ in range(runs):
         for each in (network, ours):
             each.run(copy.deepcopy(inputs), time=len(inputs["X"]) * network.dt, **options)
-        assert_same_state(ours.network, network)
-        expected = list_tensors(network)
+        expected = assert_same_state(ours.network, network)
         assert all(x.any() for key, x in expected.items() if key[::2] == ("monitor", "s"))
     assert ours.compilations == 1
     return ours
