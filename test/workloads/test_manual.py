@@ -1,5 +1,6 @@
 """Follows the manual as a new user would: outside the checkout, with the system's Vulkan driver."""
 
+import json
 import os
 import re
 import shutil
@@ -73,7 +74,7 @@ def test_every_block_runs(wheel, tmp_path):
                 printed += call(*program, "-c", code, cwd=tmp_path, env=env)
     for expected in ("passed, within", "(3, 10)", "first score: ", "(20, 10)", "(1000, 1)"):
         assert expected in printed
-    assert "scores: agrees" in printed
+    assert json.loads((tmp_path / "case/report.json").read_text())["passed"]
     for name in ("model.html", "trace.json", "out/scores.npy", "recs", "gl.mcb"):
         assert (tmp_path / name).stat().st_size > 0
     backend = "from importlib.metadata import entry_points as e\n"
