@@ -1,4 +1,4 @@
-// The file around a bundle's FlatBuffer. docs/bundle-format.md describes it.
+// The file around a bundle's FlatBuffer. docs/reference/bundle-format.md describes it.
 //
 //   Header | FlatBuffer | zeros | segment | zeros | segment
 //                               ^ dataOffset(flatbufferSize)

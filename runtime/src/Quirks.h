@@ -1,4 +1,4 @@
-// Features that some drivers offer, but get wrong or only emulate. docs/hosts.md lists the sources.
+// Features that some drivers get wrong or only emulate. docs/reference/hosts.md lists the sources.
 
 #ifndef MODELC_RUNTIME_QUIRKS_H
 #define MODELC_RUNTIME_QUIRKS_H

@@ -2,7 +2,7 @@
 // it and draws their boxes, all in one command buffer. Three frames are in flight, and the host
 // never learns where a face is.
 //
-//   render FACES.mcb [--frames N [--save DIR]]      docs/embedding.md makes the bundle
+//   render FACES.mcb [--frames N [--save DIR]]      docs/guide/embedding.md makes the bundle
 //
 // With --frames it draws off screen. Every use of modelc is in this file.
 

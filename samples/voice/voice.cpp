@@ -1,6 +1,6 @@
 // Finds speech in a stream with Silero VAD. The model's recurrent state stays on the device.
 //
-//   modelc compile silero_vad.onnx -o vad.mcb ...      docs/embedding.md has the flags
+//   modelc compile silero_vad.onnx -o vad.mcb ...      docs/guide/embedding.md has the flags
 //   arecord -q -t raw -f S16_LE -r 16000 | voice vad.mcb
 //
 // It reads 16-bit mono samples at 16 kHz from standard input, and prints where speech starts and

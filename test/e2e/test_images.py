@@ -1,4 +1,4 @@
-"""--image against a NumPy reference, which works from the description in docs/compiling.md."""
+"""--image against a NumPy reference that follows docs/guide/compiling.md."""
 
 import re
 

@@ -14,7 +14,7 @@ from harness import assert_close, floats
 from litert import OpResolverType, Reference, check, compare, compile_model
 
 CASES = [case for family in tflite_cases.FAMILIES for case in family()]
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)

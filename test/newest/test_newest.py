@@ -16,7 +16,7 @@ from random_graphs import generate
 
 def test_no_expanded_function_has_changed():
     """One that has needs a handler of its own, as Attention got."""
-    page = (ROOT / "docs" / "operators.md").read_text()
+    page = (ROOT / "docs/reference/operators.md").read_text()
     assert set(re.findall(r"\| (\w+) \|.*standard body", page)) == set(function_bodies.FUNCTIONS)
     command = [os.environ["MODELC_TOOLCHAIN_PYTHON"], function_bodies.__file__]
     pinned = subprocess.check_output(command, text=True).splitlines()

@@ -1,5 +1,5 @@
 // The rough device: a Vulkan driver that passes its calls on to lavapipe, but takes the liberties
-// that a GPU's driver may take. See docs/rough-device.md.
+// that a GPU's driver may take. See docs/internals/rough-device.md.
 //
 // As a driver it lies below every layer, and any program can use it, with any loader.
 

@@ -6,7 +6,7 @@
 
 namespace modelc::rough {
 
-/// The modes as MODELC_ROUGH lists them, with commas between. docs/rough-device.md describes each.
+/// The modes as MODELC_ROUGH lists them, with commas between. See docs/internals/rough-device.md.
 inline std::string listModes() {
   const char *modes = std::getenv("MODELC_ROUGH");
   return modes ? modes : "";

@@ -12,7 +12,13 @@ import pytest
 
 from dev.paths import ROOT
 
-PAGES = ["README.md", "docs/guide.md", "docs/nengo.md", "docs/bindsnet.md", "docs/dsstne.md"]
+PAGES = [
+    "README.md",
+    "docs/guide/verifying.md",
+    "docs/front-ends/nengo.md",
+    "docs/front-ends/bindsnet.md",
+    "docs/front-ends/dsstne.md",
+]
 SYSTEM_DRIVERS = Path("/usr/share/vulkan/icd.d")
 DIGITS = f"""
 import modelc, numpy

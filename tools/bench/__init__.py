@@ -1,1 +1,1 @@
-"""`./dev bench`: modelc beside other Vulkan engines. docs/development.md has the method."""
+"""`./dev bench`: modelc beside other Vulkan engines. See docs/internals/development.md."""

@@ -1,4 +1,4 @@
-"""Chooses the rough device of test/rough, which docs/rough-device.md describes."""
+"""Chooses the rough device of test/rough, which docs/internals/rough-device.md describes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-// The modelc runtime: runs a compiled bundle on a Vulkan device. See docs/runtime.md.
+// The modelc runtime: runs a compiled bundle on a Vulkan device. See docs/reference/runtime.md.
 //
 //   modelc_bundle_open_file("model.mcb", NULL, &bundle);
 //   modelc_device_create(NULL, &device);
