@@ -30,8 +30,8 @@ file(GLOB_RECURSE importers CONFIGURE_DEPENDS Import/*.cpp)
 add_library(modelc-importers OBJECT ${importers})
 target_link_libraries(modelc-importers PRIVATE modelc-dialects modelc-formats ONNX::onnx)
 
-file(GLOB sources CONFIGURE_DEPENDS
-  Builder/*.cpp Codegen/*.cpp Driver/*.cpp Planning/*.cpp Serialize/*.cpp Support/*.cpp
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  Analysis/*.cpp Arithmetic/*.cpp Builder/*.cpp Codegen/*.cpp Driver/*.cpp Planning/*.cpp Serialize/*.cpp Support/*.cpp
   Target/*.cpp Transforms/*.cpp Weights/*.cpp)
 add_library(modelc-compiler STATIC ${sources})
 add_dependencies(modelc-compiler modelc-passes-tablegen)

@@ -1,8 +1,8 @@
 #include "compiler/Driver/Compile.h"
 
-#include "compiler/Builder/DefaultRanges.h"
-#include "compiler/Builder/GraphState.h"
-#include "compiler/Builder/ModelPorts.h"
+#include "compiler/Builder/Core/GraphState.h"
+#include "compiler/Builder/Interface/DefaultRanges.h"
+#include "compiler/Builder/Interface/ModelPorts.h"
 #include "compiler/Driver/Pipeline.h"
 #include "compiler/Import/Import.h"
 #include "compiler/Import/Lookalikes.h"
@@ -11,7 +11,7 @@
 #include "compiler/Support/Advice.h"
 #include "compiler/Support/OutputFile.h"
 #include "compiler/Target/Target.h"
-#include "compiler/Transforms/Retiling.h"
+#include "compiler/Transforms/Tiling/Retiling.h"
 #include "dialects/Kernel/Kernel.h"
 
 #include "mlir/IR/Verifier.h"

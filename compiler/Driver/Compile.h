@@ -1,7 +1,7 @@
 // The whole compiler, from a model's file to a bundle's.
 #pragma once
 
-#include "compiler/Builder/InputShapes.h"
+#include "compiler/Builder/Interface/InputShapes.h"
 #include "compiler/Driver/TunableModel.h"
 #include "compiler/Serialize/SelfCheck.h"
 #include "compiler/Support/Precision.h"

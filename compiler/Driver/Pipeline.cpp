@@ -1,6 +1,6 @@
 #include "compiler/Driver/Pipeline.h"
 
-#include "compiler/Codegen/Spirv.h"
+#include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Passes.h"
 #include "compiler/Transforms/WeightPasses.h"
 

@@ -4,8 +4,8 @@
 #include "compiler/Serialize/BundleWriter.h"
 #include "compiler/Support/Error.h"
 #include "compiler/Support/OutputFile.h"
-#include "compiler/Transforms/Isolation.h"
-#include "compiler/Transforms/Retiling.h"
+#include "compiler/Transforms/Tiling/Isolation.h"
+#include "compiler/Transforms/Tiling/Retiling.h"
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/Pass/PassManager.h"

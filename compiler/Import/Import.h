@@ -1,7 +1,7 @@
 // From a model's files, of any format, to the Builder.
 #pragma once
 
-#include "compiler/Builder/InputShapes.h"
+#include "compiler/Builder/Interface/InputShapes.h"
 
 namespace modelc {
 

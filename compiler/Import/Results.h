@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Core/Builder.h"
 
 namespace modelc {
 

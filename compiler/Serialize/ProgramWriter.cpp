@@ -1,6 +1,6 @@
 #include "compiler/Serialize/ProgramWriter.h"
 
-#include "compiler/Codegen/Spirv.h"
+#include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "dialects/Schedule/Schedule.h"
 #include "runtime/schema/Features.h"

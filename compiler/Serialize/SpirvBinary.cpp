@@ -1,6 +1,6 @@
 #include "compiler/Serialize/SpirvBinary.h"
 
-#include "compiler/Codegen/Spirv.h"
+#include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Support/Error.h"
 #include "dialects/Base/Base.h"
 

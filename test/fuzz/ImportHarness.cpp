@@ -1,6 +1,6 @@
 #include "test/fuzz/ImportHarness.h"
 
-#include "compiler/Builder/GraphState.h"
+#include "compiler/Builder/Core/GraphState.h"
 
 #include "mlir/IR/Verifier.h"
 

@@ -1,7 +1,7 @@
 // What the fuzzers of all importers check.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Core/Builder.h"
 
 namespace modelc::fuzz {
 

@@ -1,6 +1,6 @@
 #include "SelfCheckData.h"
 
-#include "compiler/Builder/Images.h"
+#include "compiler/Builder/Interface/Images.h"
 #include "compiler/Weights/Half.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"

@@ -1,7 +1,7 @@
 // The test that --self-check stores: inputs, and the outputs that every program must give for them.
 #pragma once
 
-#include "compiler/Builder/ImageOptions.h"
+#include "compiler/Builder/Interface/ImageOptions.h"
 #include "compiler/Serialize/SelfCheck.h"
 #include "host/Console/CommandLine.h"
 #include "host/Tensor.h"

@@ -1,7 +1,7 @@
 #include "compiler/Import/Caffe/Importer.h"
 
-#include "compiler/Builder/Limits.h"
-#include "compiler/Builder/ModelPorts.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Interface/ModelPorts.h"
 #include "compiler/Import/Caffe/Layer.h"
 #include "compiler/Import/Caffe/Network.h"
 #include "compiler/Support/Text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Builder/InputShapes.h"
+#include "compiler/Builder/Interface/InputShapes.h"
 
 namespace modelc {
 

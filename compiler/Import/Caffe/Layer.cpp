@@ -1,6 +1,6 @@
 #include "compiler/Import/Caffe/Layer.h"
 
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 #include "compiler/Import/Caffe/LayerPage.h"
 
 #include "llvm/ADT/STLExtras.h"

@@ -1,8 +1,8 @@
 // One layer, as its handler sees it, and the table of handlers.
 #pragma once
 
-#include "compiler/Builder/Indexing.h"
-#include "compiler/Builder/Layers.h"
+#include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Ops/Layers.h"
 #include "compiler/Import/Caffe/Caffemodel.h"
 #include "compiler/Import/Caffe/Prototxt.h"
 #include "compiler/Import/Results.h"

@@ -1,7 +1,7 @@
 // A prototxt's inputs and layers, the same whichever version of the format it has.
 #pragma once
 
-#include "compiler/Builder/InputShapes.h"
+#include "compiler/Builder/Interface/InputShapes.h"
 #include "compiler/Import/Caffe/Prototxt.h"
 
 namespace modelc::caffe {

@@ -1,7 +1,7 @@
 #include "compiler/Import/Onnx/FloatSizes.h"
 
-#include "compiler/Builder/Floats.h"
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Numerics/Floats.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"

@@ -7,8 +7,8 @@
 // model's own arithmetic is replayed at every size in range, and has the last word.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
-#include "compiler/Builder/Fraction.h"
+#include "compiler/Builder/Core/Builder.h"
+#include "compiler/Builder/Numerics/Fraction.h"
 
 #include <unordered_map>
 

@@ -1,6 +1,6 @@
 #include "compiler/Import/Onnx/GraphImporter.h"
 
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 #include "compiler/Import/Onnx/NodeOrder.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/SparseTensors.h"

@@ -1,6 +1,6 @@
 #include "compiler/Import/Onnx/Heads.h"
 
-#include "compiler/Builder/Floats.h"
+#include "compiler/Builder/Numerics/Floats.h"
 
 namespace modelc::onnx_import {
 

@@ -1,7 +1,7 @@
 #include "compiler/Import/Onnx/Importer.h"
 
-#include "compiler/Builder/Limits.h"
-#include "compiler/Builder/ModelPorts.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Interface/ModelPorts.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/NodeOrder.h"
 #include "compiler/Support/Suggestion.h"

@@ -1,7 +1,7 @@
 // Lists of attributes as constant vectors.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Core/Builder.h"
 
 namespace modelc::onnx_import {
 

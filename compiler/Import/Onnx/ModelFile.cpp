@@ -1,6 +1,6 @@
 #include "compiler/Import/Onnx/ModelFile.h"
 
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 
 #include "llvm/ADT/StringRef.h"
 

@@ -1,7 +1,7 @@
 // An ONNX file: its protobuf, and the tensors stored in or beside it.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Core/Builder.h"
 
 #include "onnx/onnx_pb.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/Import/Onnx/Node.h"
 
-#include "compiler/Builder/Indexing.h"
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Ops/Indexing.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/SparseTensors.h"

@@ -1,8 +1,8 @@
 // What a handler sees of the node that it builds.
 #pragma once
 
-#include "compiler/Builder/Fraction.h"
-#include "compiler/Builder/Layers.h"
+#include "compiler/Builder/Numerics/Fraction.h"
+#include "compiler/Builder/Ops/Layers.h"
 
 #include <map>
 #include <set>

@@ -1,7 +1,7 @@
 // Which of the model's inputs a value comes from, so that a refusal can name those to fix.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Core/Builder.h"
 
 #include <set>
 #include <unordered_map>

@@ -1,7 +1,7 @@
 #include "compiler/Import/Onnx/SparseTensors.h"
 
-#include "compiler/Builder/Limits.h"
-#include "compiler/Builder/Ops.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Core/Ops.h"
 #include "compiler/Import/Onnx/Lists.h"
 
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "compiler/Import/TFLite/GraphImporter.h"
 
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

@@ -1,7 +1,7 @@
 #include "compiler/Import/TFLite/Importer.h"
 
-#include "compiler/Builder/Limits.h"
-#include "compiler/Builder/ModelPorts.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Interface/ModelPorts.h"
 #include "compiler/Import/TFLite/States.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,6 +1,6 @@
 #include "compiler/Import/TFLite/ModelFile.h"
 
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 #include "compiler/Import/TFLite/SparseTensors.h"
 
 #include "llvm/ADT/StringRef.h"

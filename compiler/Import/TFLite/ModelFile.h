@@ -1,7 +1,7 @@
 // A verified TFLite file, and its constants.
 #pragma once
 
-#include "compiler/Builder/Builder.h"
+#include "compiler/Builder/Core/Builder.h"
 #include "compiler/Import/TFLite/TFLite_generated.h"
 
 namespace modelc::tflite {

@@ -1,6 +1,6 @@
 #include "compiler/Import/TFLite/Node.h"
 
-#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Import/TFLite/GraphImporter.h"
 
 #include "llvm/ADT/STLExtras.h"

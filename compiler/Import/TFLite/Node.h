@@ -1,8 +1,8 @@
 // One operation, as its handler sees it.
 #pragma once
 
-#include "compiler/Builder/Indexing.h"
-#include "compiler/Builder/Layers.h"
+#include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Ops/Layers.h"
 #include "compiler/Import/TFLite/Quantized.h"
 
 namespace modelc::tflite {

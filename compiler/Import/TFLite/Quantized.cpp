@@ -1,7 +1,7 @@
 #include "compiler/Import/TFLite/Quantized.h"
 
-#include "compiler/Builder/Layers.h"
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Ops/Layers.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -1,7 +1,7 @@
 // Between real numbers and a tensor's codes, rounded as LiteRT's reference kernels round.
 #pragma once
 
-#include "compiler/Builder/Quantization.h"
+#include "compiler/Builder/Ops/Quantization.h"
 #include "compiler/Import/TFLite/ModelFile.h"
 
 namespace modelc::tflite {

@@ -1,6 +1,6 @@
 #include "compiler/Import/TFLite/SparseTensors.h"
 
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/Import/TFLite/States.h"
 
-#include "compiler/Builder/Indexing.h"
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Ops/Indexing.h"
 
 #include "llvm/ADT/STLExtras.h"
 

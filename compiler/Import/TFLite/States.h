@@ -1,7 +1,7 @@
 // Turns a model's variables into states of the bundle.
 #pragma once
 
-#include "compiler/Builder/InputShapes.h"
+#include "compiler/Builder/Interface/InputShapes.h"
 #include "compiler/Import/TFLite/GraphImporter.h"
 
 namespace modelc::tflite {

@@ -1,8 +1,8 @@
 // The SSD fork's prior boxes and detections.
-#include "compiler/Builder/Detection.h"
-#include "compiler/Builder/Control.h"
-#include "compiler/Builder/Interpolation.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Ops/Detection.h"
+#include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Ops/Interpolation.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Caffe/Layer.h"
 
 #include "llvm/ADT/STLExtras.h"

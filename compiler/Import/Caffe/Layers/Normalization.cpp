@@ -1,5 +1,5 @@
 // Layers that look along whole axes.
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Caffe/Layer.h"
 
 namespace modelc::caffe {

@@ -1,8 +1,8 @@
 // Elementwise arithmetic, comparisons, logic and casts.
-#include "compiler/Builder/Floats.h"
-#include "compiler/Builder/Reinterpret.h"
-#include "compiler/Builder/SmallFloats.h"
-#include "compiler/Builder/Trigonometry.h"
+#include "compiler/Builder/Numerics/Floats.h"
+#include "compiler/Builder/Numerics/Reinterpret.h"
+#include "compiler/Builder/Numerics/SmallFloats.h"
+#include "compiler/Builder/Numerics/Trigonometry.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <cmath>

@@ -1,6 +1,6 @@
 // The standard Attention. ONNX has corrected its function body in place since release 1.21, so the
 // library's copy of that is not to be trusted.
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Onnx/Heads.h"
 #include "compiler/Import/Onnx/Operators.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

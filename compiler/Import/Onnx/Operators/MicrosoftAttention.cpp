@@ -1,6 +1,6 @@
 // ONNX Runtime's attention operators.
-#include "compiler/Builder/Ordering.h"
-#include "compiler/Builder/Quantization.h"
+#include "compiler/Builder/Ops/Ordering.h"
+#include "compiler/Builder/Ops/Quantization.h"
 #include "compiler/Import/Onnx/Heads.h"
 #include "compiler/Import/Onnx/Operators.h"
 

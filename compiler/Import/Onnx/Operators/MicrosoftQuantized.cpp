@@ -1,5 +1,5 @@
 // The operators that ONNX Runtime's quantiser writes.
-#include "compiler/Builder/Quantization.h"
+#include "compiler/Builder/Ops/Quantization.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

@@ -1,5 +1,5 @@
 // Counts n-grams of integers, by comparing each one in the pool with each place in the input.
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 #include "compiler/Import/Onnx/Lists.h"
 #include "compiler/Import/Onnx/Operators.h"
 

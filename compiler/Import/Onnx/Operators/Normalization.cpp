@@ -1,4 +1,4 @@
-#include "compiler/Builder/Indexing.h"
+#include "compiler/Builder/Ops/Indexing.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

@@ -1,6 +1,6 @@
-#include "compiler/Builder/Control.h"
-#include "compiler/Builder/Einsum.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Ops/Einsum.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <cmath>

@@ -1,5 +1,5 @@
 // The standard's quantised operators, and ONNX Runtime's variants of them.
-#include "compiler/Builder/Quantization.h"
+#include "compiler/Builder/Ops/Quantization.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

@@ -1,6 +1,6 @@
 // Operators that draw random numbers.
-#include "compiler/Builder/Random.h"
-#include "compiler/Builder/Floats.h"
+#include "compiler/Builder/Ops/Random.h"
+#include "compiler/Builder/Numerics/Floats.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <bit>

@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM. The product with the input is made for all steps at once, before the loop.
-#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Support/ShapeRefusal.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/Builder/Floats.h"
+#include "compiler/Builder/Numerics/Floats.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

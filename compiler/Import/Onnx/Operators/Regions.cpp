@@ -1,6 +1,6 @@
 // Pooling over regions of interest. Results are [regions, channels, rows, columns].
-#include "compiler/Builder/Control.h"
-#include "compiler/Builder/Interpolation.h"
+#include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Ops/Interpolation.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <array>

@@ -1,5 +1,5 @@
-#include "compiler/Builder/Interpolation.h"
-#include "compiler/Builder/Resample.h"
+#include "compiler/Builder/Ops/Interpolation.h"
+#include "compiler/Builder/Ops/Resample.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

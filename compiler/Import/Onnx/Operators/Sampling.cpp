@@ -1,6 +1,6 @@
 // Sampling an image on a grid whose coordinates run from -1 to 1, with the last axis first.
-#include "compiler/Builder/Floats.h"
-#include "compiler/Builder/Interpolation.h"
+#include "compiler/Builder/Numerics/Floats.h"
+#include "compiler/Builder/Ops/Interpolation.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

@@ -1,5 +1,5 @@
 // Operators that write some elements of a tensor.
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

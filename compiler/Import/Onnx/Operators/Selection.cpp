@@ -1,7 +1,7 @@
 // Operators that sort, scan or select, and those whose result's size depends on the data.
-#include "compiler/Builder/Control.h"
-#include "compiler/Builder/Indexing.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

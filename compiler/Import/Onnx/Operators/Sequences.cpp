@@ -1,5 +1,5 @@
 // Sequences and optionals, which are resolved at compile time.
-#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

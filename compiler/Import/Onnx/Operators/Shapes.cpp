@@ -1,5 +1,5 @@
 // Operators that rearrange a tensor in a way that its shape alone decides.
-#include "compiler/Builder/Indexing.h"
+#include "compiler/Builder/Ops/Indexing.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

@@ -1,5 +1,5 @@
 // Fourier transforms and filter banks. The window functions come from their standard bodies.
-#include "compiler/Builder/Fourier.h"
+#include "compiler/Builder/Ops/Fourier.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

@@ -1,6 +1,6 @@
 // Operators that make a tensor from attributes or from sizes.
-#include "compiler/Builder/Control.h"
-#include "compiler/Builder/Floats.h"
+#include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Numerics/Floats.h"
 #include "compiler/Import/Onnx/Lists.h"
 #include "compiler/Import/Onnx/Operators.h"
 

@@ -1,7 +1,7 @@
 // The operators of the domain "modelc", which docs/sparse.md defines.
-#include "compiler/Builder/Sparse.h"
-#include "compiler/Builder/Indexing.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Ops/Sparse.h"
+#include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 namespace modelc::onnx_import {

@@ -1,5 +1,5 @@
 // Branches, loops, calls and variables.
-#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Import/TFLite/GraphImporter.h"
 #include "compiler/Import/TFLite/Operators.h"
 

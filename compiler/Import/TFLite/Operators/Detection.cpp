@@ -1,6 +1,6 @@
 // Non-maximum suppression, alone and as the last step of an SSD detector.
-#include "compiler/Builder/Detection.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Ops/Detection.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include "flatbuffers/flexbuffers.h"

@@ -1,6 +1,6 @@
 // Arithmetic, comparisons, activations and conversions.
-#include "compiler/Builder/Reinterpret.h"
-#include "compiler/Builder/Trigonometry.h"
+#include "compiler/Builder/Numerics/Reinterpret.h"
+#include "compiler/Builder/Numerics/Trigonometry.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include <cmath>

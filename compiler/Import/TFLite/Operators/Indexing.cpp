@@ -1,6 +1,6 @@
 // Operators that read or write chosen elements.
-#include "compiler/Builder/Limits.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

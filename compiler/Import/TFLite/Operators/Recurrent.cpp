@@ -1,5 +1,5 @@
 // Operators that keep a state in variable tensors. They compute in floats, whatever is quantised.
-#include "compiler/Builder/Control.h"
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Import/TFLite/GraphImporter.h"
 #include "compiler/Import/TFLite/Operators.h"
 

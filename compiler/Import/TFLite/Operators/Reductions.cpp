@@ -1,7 +1,7 @@
 // Operators that look along whole axes.
-#include "compiler/Builder/Control.h"
-#include "compiler/Builder/Fourier.h"
-#include "compiler/Builder/Ordering.h"
+#include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Ops/Fourier.h"
+#include "compiler/Builder/Ops/Ordering.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include <set>

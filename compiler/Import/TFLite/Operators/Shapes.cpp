@@ -1,5 +1,5 @@
 // Operators that rearrange, join, pad or create tensors.
-#include "compiler/Builder/Limits.h"
+#include "compiler/Builder/Core/Limits.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

@@ -1,5 +1,5 @@
 // Products, convolutions, pooling and resizing. Images have their channels last.
-#include "compiler/Builder/Resample.h"
+#include "compiler/Builder/Ops/Resample.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"

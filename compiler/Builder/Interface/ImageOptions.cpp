@@ -1,0 +1,94 @@
+#include "compiler/Builder/Interface/ImageOptions.h"
+
+#include "compiler/Support/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <cmath>
+
+using llvm::StringRef;
+
+namespace modelc {
+namespace {
+
+template <typename Value>
+Value choose(StringRef what, StringRef text,
+             std::initializer_list<std::pair<StringRef, Value>> choices) {
+  for (const auto &[name, value] : choices)
+    if (name == text)
+      return value;
+  refuse("{0} must be one of {1}, not '{2}'", what,
+         llvm::join(llvm::make_first_range(choices), ", "), text);
+}
+
+double parseNumber(StringRef what, StringRef text) {
+  auto [top, bottom] = text.split('/');
+  double numerator = 0, denominator = 1;
+  if (!llvm::to_float(top, numerator) || top.empty() ||
+      (text.contains('/') && !llvm::to_float(bottom, denominator)) ||
+      !std::isfinite(static_cast<float>(numerator / denominator)))
+    refuse("{0} takes numbers such as 0.5 or 1/255, not '{1}'", what, text);
+  return numerator / denominator;
+}
+
+std::array<double, 3> parseChannels(StringRef what, StringRef text) {
+  llvm::SmallVector<double> values;
+  for (StringRef number : llvm::split(text, ':'))
+    values.push_back(parseNumber(what, number));
+  if (values.size() != 1 && values.size() != 3)
+    refuse("{0} takes one number, or three such as 1:2:3, not '{1}'", what, text);
+  values.resize(3, values[0]);
+  return {values[0], values[1], values[2]};
+}
+
+void parseSetting(ImageOptions &options, StringRef key, StringRef value) {
+  if ((key == "matrix" || key == "range") && !options.isYuv())
+    refuse("{0} is only for the YUV formats", key);
+  if (key == "order")
+    options.isBgr = choose<bool>(key, value, {{"rgb", false}, {"bgr", true}});
+  else if (key == "layout")
+    options.channelsLast = choose<bool>(key, value, {{"nchw", false}, {"nhwc", true}});
+  else if (key == "mean")
+    options.mean = parseChannels(key, value);
+  else if (key == "scale")
+    options.scale = parseChannels(key, value);
+  else if (key == "fill")
+    options.fill = parseNumber(key, value);
+  else if (key == "matrix")
+    options.matrix = choose<LumaWeights>(
+        key, value, {{"bt601", kBt601}, {"bt709", {0.2126, 0.0722}}, {"bt2020", {0.2627, 0.0593}}});
+  else if (key == "range")
+    options.limitedRange = choose<bool>(key, value, {{"full", false}, {"limited", true}});
+  else
+    refuse("'{0}' is none of order, layout, mean, scale, fill, matrix and range", key);
+}
+
+} // namespace
+
+ImageOptions parseImageOptions(const std::string &text) {
+  using enum ImageFormat;
+  auto words = llvm::to_vector(llvm::split(text, ','));
+  ImageOptions options{.text = text};
+  options.format = choose<ImageFormat>("the format", words[0],
+                                       {{"rgba8", Rgba8},
+                                        {"bgra8", Bgra8},
+                                        {"rgba16f", Rgba16F},
+                                        {"nv12", Nv12},
+                                        {"nv21", Nv21},
+                                        {"i420", I420}});
+  llvm::StringSet<> given;
+  for (StringRef setting : llvm::drop_begin(words)) {
+    auto [key, value] = setting.split('=');
+    if (!given.insert(key).second)
+      refuse("{0} is given twice", key);
+    parseSetting(options, key, value);
+  }
+  if (llvm::is_contained(options.scale, 0))
+    refuse("scale must not be zero");
+  if (options.fill < 0 || options.fill > 255)
+    refuse("fill must be from 0 to 255");
+  return options;
+}
+
+} // namespace modelc

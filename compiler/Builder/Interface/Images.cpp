@@ -1,0 +1,277 @@
+#include "compiler/Builder/Interface/Images.h"
+
+#include "compiler/Builder/Interface/ImageSampling.h"
+#include "compiler/Builder/Interface/Ports.h"
+#include "compiler/Builder/Ops/Interpolation.h"
+#include "compiler/Builder/Ops/Layers.h"
+#include "compiler/Builder/Ops/Quantization.h"
+
+namespace modelc {
+namespace {
+
+using enum ElementType;
+
+/// A Full HD picture fits, either way up, and in YUV with padded rows.
+constexpr Interval kDefaultSide = {1, 1920}, kDefaultBytes = {1, 1 << 22};
+/// Width, height, the strides of luma and chroma, and the offsets of the two chroma planes.
+constexpr int64_t kLayoutFields = 6;
+constexpr double kWhite = 255, kNeutralChroma = 128;
+
+ElementType getPixelType(const ImageOptions &options) {
+  return options.format == ImageFormat::Rgba16F ? Float16 : UInt8;
+}
+
+/// Where red, green and blue are among a pixel's channels, or the other way round.
+Size swapIf(bool swapped, const Size &channel) { return swapped ? 2 - channel : channel; }
+
+/// [channels, 1, 1]
+Tensor perChannel(Builder &builder, std::span<const double> values) {
+  std::vector<Scalar> rounded;
+  for (double value : values)
+    rounded.emplace_back(double{static_cast<float>(value)});
+  return builder.known(Float32, {std::ssize(values), 1, 1}, std::move(rounded));
+}
+
+/// A model's picture, which has one of the shapes [1, C, H, W], [1, H, W, C], those without the 1,
+/// and [H, W].
+class ModelSide {
+public:
+  ModelSide(Builder &builder, const std::string &name, const Shape &shape,
+            const ImageOptions &options)
+      : declared(shape) {
+    auto fail = [&](std::string_view problem) {
+      refuse("--image: '{0}' has the shape {1}, {2}", name, toString(shape), problem);
+    };
+    if (shape.size() < 2 || shape.size() > 4 || (shape.size() == 4 && shape[0].getBounds().min > 1))
+      fail("which is not one picture");
+    Shape own =
+        shape.size() == 2 ? Shape{1, shape[0], shape[1]} : Shape(shape.end() - 3, shape.end());
+    auto areChannels = [](const Size &extent) { return extent == 1 || extent == 3; };
+    if (shape.size() > 2 && !options.channelsLast && areChannels(own[0]) && areChannels(own[2]))
+      fail("in which either end could be the channels\n  note: add layout=nchw or layout=nhwc");
+    channelsLast = shape.size() > 2 && options.channelsLast.value_or(areChannels(own[2]));
+    planar = channelsLast ? pick(own, Axes{2, 0, 1}) : own;
+    if (!areChannels(planar[0]))
+      fail("but a picture has 1 or 3 channels");
+    if (isGrey() && !(llvm::all_equal(options.mean) && llvm::all_equal(options.scale)))
+      fail("with one channel, but mean or scale has three values");
+    mean = perChannel(builder, std::span(options.mean).first(planar[0].getMax()));
+    scale = perChannel(builder, std::span(options.scale).first(planar[0].getMax()));
+  }
+
+  bool isGrey() const { return planar[0] == 1; }
+
+  Tensor fromPlanar(const Tensor &x) const {
+    return reshape(channelsLast ? transpose(x, {1, 2, 0}) : x, declared);
+  }
+
+  Tensor toPlanar(const Tensor &x) const {
+    return channelsLast ? transpose(reshape(x, pick(planar, Axes{1, 2, 0})), {2, 0, 1})
+                        : reshape(x, planar);
+  }
+
+  /// [C, H, W]
+  Shape planar;
+  Tensor mean, scale;
+
+private:
+  Shape declared;
+  bool channelsLast = false;
+};
+
+/// Each of the result's channels is a weighted sum of the three planes.
+Tensor mix(const Tensor &planes, const std::vector<std::array<double, 3>> &weights) {
+  Tensor sum;
+  for (int64_t plane = 0; plane < 3; ++plane) {
+    auto column = llvm::map_to_vector(weights, [&](const auto &row) { return row[plane]; });
+    Tensor term = slice(planes, 0, plane, 1) * perChannel(planes.getBuilder(), column);
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
+class InputPicture {
+public:
+  InputPicture(Builder &builder, const std::string &name, const ImageOptions &options,
+               const std::map<std::string, Interval> &ranges, const Shape &planar)
+      : builder(builder), name(name), options(options), shape({3, planar[1], planar[2]}) {
+    for (const std::string &size : getImageSizeNames(name, options)) {
+      Interval range = options.isYuv() ? kDefaultBytes : kDefaultSide;
+      if (ranges.contains(size))
+        range = ranges.at(size);
+      else
+        noteDefaultRange(builder, size, range);
+      if (range.min < 1)
+        refuse("--dim lets '{0}' be zero, but a picture cannot be empty", size);
+      sizes.push_back(Size::symbol(size, range.min, range.max));
+    }
+  }
+
+  /// [3, H, W], from 0 to 255.
+  Tensor readColours(bool asBgr) const {
+    return options.isYuv() ? readYuv(asBgr) : readRgba(asBgr);
+  }
+
+private:
+  Tensor addRegion() const {
+    Tensor region =
+        builder.addInput(getImageParameterNames(name, options)[0], Float32, {kRegionFields});
+    builder.setNode(name, "picture");
+    return region;
+  }
+
+  Tensor readRgba(bool asBgr) const {
+    const Size &height = sizes[0], &width = sizes[1];
+    ElementType type = getPixelType(options);
+    Tensor bits = addInputBits(builder, name, type, {height, width, 4});
+    Tensor region = addRegion();
+    auto spread = [&](const Size &formula) { return builder.fromIndices(Int32, shape, formula); };
+    bool swapped = asBgr != (options.format == ImageFormat::Bgra8);
+    Planes planes{
+        .bits = reshape(bits, {height * width * 4}),
+        .type = type,
+        .width = toFloat(builder, width),
+        .height = toFloat(builder, height),
+        .offset = alongAxis(builder.fromIndices(Int32, {3}, swapIf(swapped, indicesOf(shape)[0])),
+                            shape, 0),
+        .stride = spread(width * 4),
+        .step = builder.full(Int32, shape, 4),
+        .columns = spread(width),
+        .rows = spread(height)};
+    double unit = type == Float16 ? kWhite : 1;
+    return samplePlanes(planes, region, like(region, options.fill / unit)) * unit;
+  }
+
+  /// int32 [5, 3]: the offset, stride, step, columns and rows of Y, U and V. Planes that do not lie
+  /// within the bytes become one element beyond them, so that reading it fails the run.
+  Tensor locatePlanes(const Tensor &layout) const {
+    Shape table = {5, 3};
+    // The products cannot overflow in 64 bits.
+    auto field = [&](int64_t number) { return castTo(spreadField(layout, number, table), Int64); };
+    auto fieldOr = [&](int64_t number, const Tensor &packed) {
+      return where(equal(field(number), like(packed, 0)), packed, field(number));
+    };
+    auto half = [](const Tensor &x) { return shiftRight(x + 1, like(x, 1)); };
+    bool interleaved = options.format != ImageFormat::I420;
+    Tensor width = field(0), height = field(1), step = like(width, interleaved ? 2 : 1);
+    Tensor lumaStride = fieldOr(2, width), chromaStride = fieldOr(3, half(lumaStride) * step);
+    Tensor first = fieldOr(4, lumaStride * height);
+    Tensor second = interleaved ? first + 1 : fieldOr(5, first + chromaStride * half(height));
+    if (options.format == ImageFormat::Nv21)
+      std::swap(first, second);
+
+    Tensor plane = builder.fromIndices(Int32, table, indicesOf(table)[1]), isLuma = plane < 1;
+    Tensor offset = where(isLuma, like(width, 0), where(plane < 2, first, second));
+    Tensor stride = where(isLuma, lumaStride, chromaStride);
+    Tensor columns = where(isLuma, width, half(width)), rows = where(isLuma, height, half(height));
+    step = where(isLuma, like(width, 1), step);
+    Tensor bytes = builder.fromIndices(Int64, table, sizes[0]), reach = (columns - 1) * step;
+    Tensor fits = (width > 0) & (height > 0) & (offset >= 0) & (offset < bytes) & (stride > reach) &
+                  (offset + (rows - 1) * stride + reach < bytes);
+    auto orElse = [&](const Tensor &x, double unfit) { return where(fits, x, like(x, unfit)); };
+    return castTo(chooseByIndex({orElse(offset, INT32_MAX), stride, step, orElse(columns, 1),
+                                 orElse(rows, 1)}),
+                  Int32);
+  }
+
+  Tensor readYuv(bool asBgr) const {
+    Tensor bits = addInputBits(builder, name, UInt8, sizes);
+    Tensor region = addRegion();
+    Tensor layout =
+        builder.addInput(getImageParameterNames(name, options)[1], Int32, {kLayoutFields});
+    builder.setNode(name, "picture, whose planes must lie within its bytes");
+    Tensor table = locatePlanes(layout);
+    auto spread = [&](int64_t field) { return view(table, shape, {field, indicesOf(shape)[0]}); };
+    Planes planes{.bits = bits,
+                  .type = UInt8,
+                  .width = castTo(spreadField(layout, 0, {}), Float32),
+                  .height = castTo(spreadField(layout, 1, {}), Float32),
+                  .offset = spread(0),
+                  .stride = spread(1),
+                  .step = spread(2),
+                  .columns = spread(3),
+                  .rows = spread(4),
+                  .density = perChannel(builder, std::array{1.0, 0.5, 0.5}),
+                  .outOfRange = OutOfRange::Fail};
+
+    double black = options.limitedRange ? 16 : 0;
+    double luma = options.limitedRange ? kWhite / 219 : 1;
+    double chroma = options.limitedRange ? kWhite / 224 : 1;
+    auto grey = [&](double level) {
+      return perChannel(builder, std::array{black + level / luma, kNeutralChroma, kNeutralChroma});
+    };
+    LumaWeights weights = options.matrix;
+    double red = 2 * (1 - weights.red) * chroma, blue = 2 * (1 - weights.blue) * chroma;
+    std::vector<std::array<double, 3>> matrix = {
+        {luma, 0, red},
+        {luma, -blue * weights.blue / weights.getGreen(), -red * weights.red / weights.getGreen()},
+        {luma, blue, 0}};
+    if (asBgr)
+      std::ranges::reverse(matrix);
+    return clip(mix(samplePlanes(planes, region, grey(options.fill)) - grey(0), matrix), 0, kWhite);
+  }
+
+  Builder &builder;
+  const std::string &name;
+  const ImageOptions &options;
+  /// That of the sampled planes, and the picture's own sizes.
+  Shape shape, sizes;
+};
+
+} // namespace
+
+std::vector<std::string> getImageParameterNames(const std::string &name,
+                                                const ImageOptions &options) {
+  if (options.isYuv())
+    return {name + ".region", name + ".planes"};
+  return {name + ".region"};
+}
+
+std::vector<std::string> getImageSizeNames(const std::string &name, const ImageOptions &options) {
+  if (options.isYuv())
+    return {name + ".bytes"};
+  return {name + ".height", name + ".width"};
+}
+
+Tensor addImageInput(Builder &builder, const std::string &name, ElementType type,
+                     const Shape &shape, const ImageOptions &options,
+                     const std::map<std::string, Interval> &ranges) {
+  if (!countElements(shape).isConstant() || countElements(shape) == 0)
+    refuse("--image: '{0}' has the shape {1}, but a picture is resized to a fixed size\n"
+           "  note: give one, such as --shape {0}=1x3x224x224",
+           name, toString(shape));
+  if (!isFloat(type) && type != UInt8 && type != Int8)
+    refuse("--image: '{0}' is {1}, but a picture becomes floats, uint8 or int8", name,
+           getName(type));
+  checkLimits(shape);
+  ModelSide side(builder, name, shape, options);
+  Tensor pixels = InputPicture(builder, name, options, ranges, side.planar)
+                      .readColours(options.isBgr && !side.isGrey());
+  if (side.isGrey())
+    pixels = mix(pixels, {{kBt601.red, kBt601.getGreen(), kBt601.blue}});
+  Tensor values = (pixels - side.mean) * side.scale;
+  return side.fromPlanar(isFloat(type) ? castTo(values, type) : roundToQuantized(values, {}, type));
+}
+
+void addImageOutput(const std::string &name, const Tensor &value, const ImageOptions &options) {
+  Builder &builder = value.getBuilder();
+  builder.setNode(name, "picture");
+  if (options.isYuv())
+    refuse("--image: the output '{0}' can be rgba8, bgra8 or rgba16f, but not YUV", name);
+  ModelSide side(builder, name, value.getShape(), options);
+  Tensor pixels = side.toPlanar(castTo(value, Float32)) / side.scale + side.mean;
+  Shape shape = {side.planar[1], side.planar[2], 4};
+  Indices at = indicesOf(shape);
+  Size channel = side.isGrey()
+                     ? floorDiv(at[2], 3)
+                     : swapIf(options.isBgr != (options.format == ImageFormat::Bgra8), at[2]);
+  // Alpha is the channel that lies outside.
+  pixels = view(pixels, shape, {channel, at[0], at[1]}, /*pad=*/kWhite);
+  if (getPixelType(options) == Float16)
+    return builder.addOutput(name, castTo(pixels / kWhite, Float16));
+  // Written so that a NaN gives 0.
+  pixels = where(pixels > 0, minimum(pixels, like(pixels, kWhite)), like(pixels, 0));
+  builder.addOutput(name, castTo(roundEven(pixels), UInt8));
+}
+
+} // namespace modelc

@@ -1,0 +1,173 @@
+#include "compiler/Builder/Interface/ModelPorts.h"
+
+#include "compiler/Builder/Core/GraphState.h"
+#include "compiler/Builder/Interface/Images.h"
+#include "compiler/Builder/Interface/StateSizes.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace modelc {
+namespace {
+
+/// Visits the name and the declaration of each symbolic axis.
+template <typename Input, typename Visit>
+void forEachSymbol(Input &input, Visit visit) {
+  for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis)
+    if (std::holds_alternative<std::string>((*input.shape)[axis]))
+      visit(getSymbolName(input, axis), (*input.shape)[axis]);
+}
+
+} // namespace
+
+void releaseFixedSizes(std::vector<DeclaredInput> &inputs, const InputOverrides &overrides) {
+  for (DeclaredInput &input : inputs)
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis)
+      if (overrides.ranges.contains(input.name + "." + std::to_string(axis)))
+        (*input.shape)[axis] = "";
+}
+
+ModelPorts::ModelPorts(Builder &builder, InputOverrides given,
+                       const std::vector<DeclaredInput> &inputs,
+                       const std::vector<std::string> &outputs)
+    : builder(builder), overrides(std::move(given)),
+      states(matchStates(overrides.states, getNames(inputs), outputs)) {
+  for (const DeclaredInput &input : inputs) {
+    inputNames.insert(input.name);
+    int roles = overrides.constants.contains(input.name) + overrides.images.contains(input.name) +
+                (findState(input.name) != nullptr);
+    if (roles > 1)
+      refuse("input '{0}' can take only one of --const, --state and --image", input.name);
+  }
+}
+
+State *ModelPorts::findState(const std::string &input) {
+  auto found = std::ranges::find(states, input, &State::input);
+  return found == states.end() ? nullptr : &*found;
+}
+
+void ModelPorts::includeStates(std::vector<std::string> &outputs) const {
+  for (const State &state : states)
+    if (!llvm::is_contained(outputs, state.output))
+      outputs.push_back(state.output);
+}
+
+void ModelPorts::prepareImage(const DeclaredInput &input) {
+  const ImageOptions &options = overrides.images.at(input.name);
+  for (const std::string &name : getImageParameterNames(input.name, options))
+    if (inputNames.contains(name))
+      refuse("--image would add an input '{0}', but the model has one already", name);
+  for (const std::string &name : getImageSizeNames(input.name, options))
+    pictureRanges.insert(overrides.ranges.extract(name));
+  // A picture is a batch of one.
+  if (input.shape && input.shape->size() == 4 &&
+      std::holds_alternative<std::string>(input.shape->front()))
+    overrides.ranges.try_emplace(getSymbolName(input, 0), Interval{1, 1});
+}
+
+std::set<std::string> ModelPorts::findStateOnlySizes(const std::vector<DeclaredInput> &inputs) {
+  std::set<std::string> names;
+  for (const DeclaredInput &input : inputs)
+    if (findState(input.name))
+      forEachSymbol(input, [&](const std::string &name, auto &) { names.insert(name); });
+  for (const DeclaredInput &input : inputs)
+    if (!findState(input.name) && input.isKept)
+      forEachSymbol(input, [&](const std::string &name, auto &) { names.erase(name); });
+  return names;
+}
+
+void ModelPorts::tieStateSizes(std::vector<DeclaredInput> &inputs, const StateSizes &sizes) {
+  for (const auto &[name, size] : sizes.tied) {
+    auto range = overrides.ranges.extract(name);
+    if (const auto *symbol = std::get_if<std::string>(&size)) {
+      if (range)
+        overrides.ranges.try_emplace(*symbol, range.mapped());
+      continue;
+    }
+    if (range)
+      refuse("--dim gives a range to '{0}', but no input has that size and no run changes it\n"
+             "  note: fix it with --dim {0}=N",
+             name);
+    builder.note(llvm::formatv("no input has the size '{0}' of a state, so it is {1}; change it "
+                               "with --dim {0}=N",
+                               name, std::get<int64_t>(size)));
+  }
+  for (DeclaredInput &input : inputs)
+    forEachSymbol(input, [&](const std::string &name, DeclaredSize &size) {
+      if (auto tied = sizes.tied.find(name); tied != sizes.tied.end())
+        size = tied->second;
+    });
+}
+
+std::vector<Tensor> ModelPorts::addInputs(std::vector<DeclaredInput> inputs) {
+  for (DeclaredInput &input : inputs) {
+    input.isState = findState(input.name) != nullptr;
+    input.isKept = input.isKept || input.isState;
+    if (overrides.images.contains(input.name))
+      prepareImage(input);
+  }
+  // The first guess is that a size which no input has grows.
+  growing = overrides.stateSizes ? overrides.stateSizes->growing : findStateOnlySizes(inputs);
+  if (overrides.stateSizes)
+    tieStateSizes(inputs, *overrides.stateSizes);
+  return modelc::addInputs(builder, inputs, overrides, growing,
+                           std::bind_front(&ModelPorts::addInput, this));
+}
+
+Tensor ModelPorts::addInput(const DeclaredInput &input, const Shape &shape) {
+  if (State *state = findState(input.name))
+    return addState(builder, *state, input.type, shape);
+  if (auto image = overrides.images.find(input.name); image != overrides.images.end())
+    return addImageInput(builder, input.name, input.type, shape, image->second, pictureRanges);
+  llvm::append_range(fedExtents, shape);
+  return builder.addInput(input.name, input.type, shape);
+}
+
+void ModelPorts::addOutputs(const std::vector<std::string> &names,
+                            const std::vector<Tensor> &values) {
+  std::vector<std::string> returned;
+  std::set<std::string> taken;
+  for (State &state : states) {
+    state.next = values[llvm::find(names, state.output) - names.begin()];
+    checkKind(state);
+    taken.insert(state.output);
+  }
+  if (!overrides.stateSizes)
+    if (std::optional<StateSizes> sizes = reviseStateSizes(states, growing, fedExtents))
+      throw ImportAgain{*sizes};
+
+  for (auto [name, value] : llvm::zip(names, values)) {
+    if (!taken.insert(name).second)
+      continue;
+    returned.push_back(name);
+    auto image = overrides.images.find(name);
+    if (image != overrides.images.end() && !inputNames.contains(name))
+      addImageOutput(name, value, image->second);
+    else
+      builder.addOutput(name, value);
+  }
+  for (const auto &[name, image] : overrides.images)
+    if (!inputNames.contains(name) && !llvm::is_contained(returned, name))
+      refuse("--image names '{0}', which is neither an input nor an output\n"
+             "  note: the inputs are {1}, and the outputs are {2}",
+             name, listNames({inputNames.begin(), inputNames.end()}), listNames(returned));
+  updateStates(states, growing);
+}
+
+void ModelPorts::setQuantization(const std::string &name, float scale, int64_t zero) {
+  if (overrides.images.contains(name))
+    return;
+  GraphState &graph = builder.getGraph();
+  for (mlir::DictionaryAttr &entry :
+       llvm::concat<mlir::DictionaryAttr>(graph.inputPorts, graph.outputPorts)) {
+    auto port = entry.getAs<mlir::DictionaryAttr>(graph::kPortAttribute);
+    if (!port || port.getAs<mlir::StringAttr>("name") != name)
+      continue;
+    mlir::NamedAttrList described(port);
+    described.set("scale", graph.ops.getF32FloatAttr(scale));
+    described.set("zero_point", graph.ops.getI64IntegerAttr(zero));
+    entry = graph.ops.getDictionaryAttr(
+        mlir::NamedAttribute(graph::kPortAttribute, graph.ops.getDictionaryAttr(described)));
+  }
+}
+
+} // namespace modelc

@@ -1,0 +1,240 @@
+// A state with symbolic sizes is a view of memory that is laid out at their upper bounds, so no
+// element moves when a size changes. Its next value is scattered into that memory. Where that value
+// is the old one with more at its end, as a KV cache's is, only the new part is written, and the
+// graph reads the whole from the state.
+#include "compiler/Builder/Interface/States.h"
+
+#include "compiler/Builder/Core/Ops.h"
+#include "compiler/Builder/Interface/Ports.h"
+#include "compiler/Support/Advice.h"
+
+#include "llvm/Support/Regex.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+/// The name that `to` gives, if `name` matches `from`.
+std::optional<std::string> translate(StringRef name, StringRef from, StringRef to) {
+  if (name == from)
+    return to.str();
+  SmallVector<std::string> literals;
+  for (StringRef literal : llvm::split(from, '*'))
+    literals.push_back(llvm::Regex::escape(literal));
+  SmallVector<StringRef> matches;
+  if (from.count('*') != to.count('*') ||
+      !llvm::Regex("^" + llvm::join(literals, "(.*)") + "$").match(name, &matches))
+    return std::nullopt;
+  std::string result;
+  for (auto [number, literal] : llvm::enumerate(llvm::to_vector(llvm::split(to, '*'))))
+    result += (number == 0 ? "" : matches[number].str()) + literal.str();
+  return result;
+}
+
+/// By input. A name may hold '=', so each place is tried as the one that divides the pair.
+std::map<std::string, std::string> expand(StringRef pair, const std::vector<std::string> &inputs) {
+  std::map<std::string, std::string> outputs;
+  for (size_t at = pair.find('='); at != StringRef::npos && outputs.empty();
+       at = pair.find('=', at + 1))
+    for (const std::string &input : inputs)
+      if (auto output = translate(input, pair.take_front(at), pair.drop_front(at + 1)))
+        outputs[input] = *output;
+  if (outputs.empty())
+    refuse("--state {0} matches no input\n  note: the inputs are {1}{2}", pair, listNames(inputs),
+           pair.contains('*') ? "\n  note: both sides need the same number of '*'" : "");
+  return outputs;
+}
+
+Shape getCapacity(const Shape &shape) {
+  Shape capacity;
+  for (const Size &extent : shape)
+    capacity.emplace_back(extent.getMax());
+  return capacity;
+}
+
+Tensor viewPart(const Tensor &memory, const Shape &capacity, const Shape &shape) {
+  return view(memory, shape, {linearize(indicesOf(shape), capacity)});
+}
+
+std::string describeMismatch(const State &state) {
+  return llvm::formatv("state '{0}' is {1}{2}, but its next value '{3}' is {4}{5}", state.input,
+                       getName(state.old.getType()), toString(state.old.getShape()), state.output,
+                       getName(state.next.getType()), toString(state.next.getShape()));
+}
+
+/// The memory, with `bits` in it from `start` on.
+Tensor writePart(const State &state, const Tensor &bits, const Indices &start) {
+  GraphState &graph = bits.getBuilder().getGraph();
+  const Shape &shape = bits.getShape();
+  Indices indices = indicesOf(shape);
+  for (auto [index, first] : llvm::zip(indices, start))
+    index = index + first;
+  Value offsets = graph::IndexOp::create(
+      graph.ops, graph.location, getTensorType(shape, graph.ops.getI32Type()),
+      base::IndexMapAttr::get(graph.ops.getContext(), shape,
+                              {linearize(indices, getCapacity(state.old.getShape()))}));
+  Value memory = materialize(state.memory);
+  return wrap(bits.getBuilder(), bits.getType(),
+              graph::ScatterOp::create(graph.ops, graph.location, memory.getType(),
+                                       materialize(bits), offsets, memory));
+}
+
+/// No kernel stores less than a word, so every word of narrow elements is written again.
+Tensor rewriteAll(const State &state, const Tensor &bits) {
+  Shape capacity = getCapacity(state.old.getShape());
+  auto padded = [&](const Tensor &x) { return view(x, capacity, indicesOf(capacity), /*pad=*/0); };
+  return where(padded(bits.getBuilder().full(ElementType::Bool, bits.getShape(), 1)), padded(bits),
+               reshape(state.memory, capacity));
+}
+
+/// Null unless the next value is a concatenation that starts with the old one.
+Tensor appendInPlace(const State &state) {
+  Builder &builder = state.old.getBuilder();
+  GraphState &graph = builder.getGraph();
+  ElementType type = state.old.getType();
+  auto whole = materialize(state.next).getDefiningOp<graph::ConcatOp>();
+  bool isStoredAsComputed = isFloat(type) ? type == ElementType::Float32 : getBitWidth(type) >= 32;
+  if (!whole || whole.getInputs()[0] != materialize(state.old) || !isStoredAsComputed)
+    return {};
+
+  OpBuilder::InsertionGuard restore(graph.ops);
+  graph.ops.setInsertionPoint(whole);
+  graph.location = whole.getLoc();
+  auto axis = static_cast<int64_t>(whole.getAxis());
+  std::vector<Tensor> parts;
+  for (Value part : whole.getInputs().drop_front())
+    parts.push_back(wrap(builder, type, part));
+  Indices start(state.old.getRank());
+  start[axis] = state.old.getExtent(axis);
+  Tensor memory = writePart(state, toBits(concat(parts, axis)), start);
+  whole.replaceAllUsesWith(
+      materialize(viewPart(memory, getCapacity(state.old.getShape()), state.next.getShape())));
+  return memory;
+}
+
+class Updater {
+public:
+  explicit Updater(const std::set<std::string> &growing) : growing(growing) {}
+
+  void update(const State &state) {
+    Builder &builder = state.old.getBuilder();
+    GraphState &graph = builder.getGraph();
+    builder.setNode(state.input, "state");
+    const Shape &before = state.old.getShape(), after = getNextShape(state);
+    ElementType type = state.old.getType();
+    NamedAttrList port = describePort(graph.ops, state.input, type, before);
+    Tensor memory;
+    if (after != before) {
+      port.set("next", base::ShapeAttr::get(graph.ops.getContext(), after));
+      if ((memory = appendInPlace(state)))
+        port.set("appends", graph.ops.getUnitAttr());
+      else
+        builder.note(llvm::formatv(
+            "state '{0}' is copied in each run; only a state of float32 or of 32- or 64-bit "
+            "integers, whose next value is a concatenation that starts with it, grows in place",
+            state.input));
+    }
+    if (!memory) {
+      memory = toBits(view(state.next, after, indicesOf(after)));
+      if (before != getCapacity(before))
+        memory = getBitWidth(type) < 32 ? rewriteAll(state, memory)
+                                        : writePart(state, memory, Indices(after.size()));
+    }
+    graph.inputPorts[state.argument] = graph.ops.getDictionaryAttr(
+        NamedAttribute(graph::kStateAttribute, graph.ops.getDictionaryAttr(port)));
+    addResult(memory, type,
+              {graph::kNextStateAttribute,
+               graph.ops.getI64IntegerAttr(static_cast<int64_t>(state.argument))});
+  }
+
+private:
+  Shape getNextShape(const State &state) {
+    Builder &builder = state.old.getBuilder();
+    Shape shape = state.old.getShape();
+    if (llvm::count_if(shape, [&](const Size &s) { return growing.contains(getSymbolName(s)); }) >
+        1)
+      refuse("{0}, and only one axis of a state may grow", describeMismatch(state));
+    for (auto [extent, next] : llvm::zip(shape, state.next.getShape())) {
+      std::string name = getSymbolName(extent), mismatch = describeMismatch(state);
+      if (growing.contains(name)) {
+        next.forEachLeaf([&](const Atom &leaf) {
+          if (builder.getGraph().symbolNames.contains(leaf.name))
+            refuse("{0}, and a state's size cannot depend on data", mismatch);
+        });
+        extent = lengths.try_emplace(name, next).first->second;
+      } else if (extent.isConstant() && isNonNegative(next - extent - 1)) {
+        refuse("{0}\n  note: an axis that grows must be symbolic, and --dim gives it a range such "
+               "as 0..{1}",
+               mismatch, std::max<int64_t>(extent.getMax(), 512));
+      }
+      builder.requireEqual(next, extent, mismatch);
+    }
+    return shape;
+  }
+
+  const std::set<std::string> &growing;
+  /// What each growing size becomes. All the states that have it must agree.
+  std::map<std::string, Size> lengths;
+};
+
+} // namespace
+
+std::vector<State> matchStates(const std::vector<std::string> &pairs,
+                               const std::vector<std::string> &inputs,
+                               const std::vector<std::string> &outputs) {
+  std::map<std::string, std::string> matched;
+  for (const std::string &pair : pairs)
+    for (const auto &[input, output] : expand(pair, inputs)) {
+      if (!llvm::is_contained(outputs, output))
+        refuse("--state pairs '{0}' with '{1}', which is not an output\n"
+               "  note: the outputs are {2}",
+               input, output, listNames(outputs));
+      if (!matched.emplace(input, output).second)
+        refuse("--state names the input '{0}' twice", input);
+    }
+  std::vector<State> states;
+  for (const std::string &input : inputs)
+    if (matched.contains(input))
+      states.push_back({.input = input, .output = matched[input]});
+  return states;
+}
+
+Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape) {
+  GraphState &graph = builder.getGraph();
+  builder.setNode(state.input, "state");
+  checkLimits(shape);
+  Shape capacity = getCapacity(shape);
+  bool isStatic = shape == capacity;
+  if (llvm::is_contained(shape, Size(0)))
+    refuse("state '{0}' has the shape {1}, which holds nothing\n"
+           "  note: an axis that grows must be symbolic, and --dim gives it a range such as 0..512",
+           state.input, toString(shape));
+  if (countElements(capacity).getMax() > INT32_MAX)
+    refuse("state '{0}' of shape {1} is too large\n  note: {2}", state.input, toString(capacity),
+           kSmallerRangesNote);
+  state.argument = graph.inputPorts.size();
+  // `updateStates` describes it.
+  state.memory = addArgument(builder, type, isStatic ? shape : Shape{countElements(capacity)},
+                             {graph::kStateAttribute, graph.ops.getUnitAttr()});
+  return state.old =
+             fromBits(isStatic ? state.memory : viewPart(state.memory, capacity, shape), type);
+}
+
+void checkKind(const State &state) {
+  if (state.old.getType() != state.next.getType() || state.old.getRank() != state.next.getRank())
+    throw Refusal(describeMismatch(state));
+}
+
+std::string getSymbolName(const Size &extent) {
+  const Atom *atom = extent.asAtom();
+  return atom && atom->kind == Atom::Kind::Symbol ? atom->name : "";
+}
+
+void updateStates(const std::vector<State> &states, const std::set<std::string> &growing) {
+  Updater updater(growing);
+  for (const State &state : states)
+    updater.update(state);
+}
+
+} // namespace modelc

@@ -1,0 +1,35 @@
+// A state is an input that stays on the device, and that one of the outputs replaces in each run.
+#pragma once
+
+#include "compiler/Builder/Interface/InputShapes.h"
+
+namespace modelc {
+
+struct State {
+  std::string input, output;
+  /// What the graph reads, and what it computes to take its place.
+  Tensor old, next;
+  /// The function's argument, and its bits at the upper bounds of every axis.
+  size_t argument = 0;
+  Tensor memory;
+};
+
+/// Expands each INPUT=OUTPUT, in which a `*` stands for the same text on both sides. The states are
+/// in the order of the inputs.
+std::vector<State> matchStates(const std::vector<std::string> &pairs,
+                               const std::vector<std::string> &inputs,
+                               const std::vector<std::string> &outputs);
+
+/// Gives `state.old`.
+Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape);
+
+/// Refuses a next value of another type or rank.
+void checkKind(const State &state);
+
+/// The symbol that an extent is, or empty.
+std::string getSymbolName(const Size &extent);
+
+/// Writes each next value to its state's memory. Only the axes named in `growing` may change.
+void updateStates(const std::vector<State> &states, const std::set<std::string> &growing);
+
+} // namespace modelc

@@ -1,0 +1,234 @@
+// The part of KernelBuilder that writes control flow and memory accesses.
+#include "compiler/Codegen/Emit/KernelBuilder.h"
+
+#include "compiler/Codegen/Emit/Trips.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace modelc {
+namespace {
+
+/// The widest vector that the index is known to be a multiple of.
+int64_t getAlignment(const Size &index) { return isMultipleOf(index, 4) ? 4 : 1; }
+
+} // namespace
+
+KernelBuilder::KernelBuilder(kernel::FuncOp function, graph::TilingAttr tiling, Piece piece)
+    : ops(OpBuilder::atBlockEnd(function.getBody())), location(function.getLoc()), tiling(tiling),
+      piece(std::move(piece)), function(function), result(function.getBuffers().back()),
+      scopes({{function.getBody()}}), touched(function.getBuffers().size(), {INT64_MAX, 0}) {
+  // Only the subgroup's lane id is a constant vector to a CPU driver.
+  Value id = tiling.getSimd() ? Value(kernel::LaneIdOp::create(ops, location))
+                              : Value(kernel::ThreadIdOp::create(ops, location));
+  thread = bind(id, tiling.getWorkgroup(), /*differsByLane=*/true);
+  lane = mod(thread, tiling.getLanes());
+  slice = mod(floorDiv(thread, tiling.getLanes()), tiling.getSlices());
+  tileInGroup = floorDiv(thread, tiling.getLanes() * tiling.getSlices());
+}
+
+Size KernelBuilder::getWorkgroupId(const Size &count) {
+  return bind(kernel::WorkgroupIdOp::create(ops, location), count, /*differsByLane=*/false);
+}
+
+void KernelBuilder::inBlock(Block *block, function_ref<void()> body) {
+  OpBuilder::InsertionGuard restore(ops);
+  ops.setInsertionPointToStart(block);
+  scopes.push_back({block});
+  body();
+  scopes.pop_back();
+}
+
+Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, LoopBody body) {
+  // lavapipe runs a loop of unknown length once more with no lane active, inner loops and all, and
+  // still loads from addresses that are equal in all lanes. Only descriptors would keep such loads
+  // in bounds.
+  bool overruns =
+      (unknownLoops > 0 || !count.isConstant()) && getTarget(function).getDeviceAddresses();
+  auto keepBelow = [&](Value index, const Size &end) -> Value {
+    if (!overruns)
+      return index;
+    Size last = max((differsByLane(end) ? end.getMax() : end) - 1, 0);
+    return arith::MinUIOp::create(ops, location, index, emit(last));
+  };
+  // A loop of one trip gets no loop op.
+  auto repeat = [&](const Size &trips, const Size &start, int64_t steps) {
+    auto runSteps = [&](const Size &trip) {
+      for (int64_t step = 0; step < steps; ++step) {
+        Size index = start + trip * steps + step;
+        if (!start.isConstant())
+          index = bind(keepBelow(emit(index), count), count, differsByLane(index));
+        values = body(index, std::move(values));
+      }
+    };
+    if (trips == 1)
+      runSteps(0);
+    if (trips == 1 || trips.getMax() <= 0)
+      return;
+    Value zero = emit(0), end = emit(trips), one = emit(1);
+    auto op = scf::ForOp::create(ops, location, zero, end, one, values);
+    setMaxTrips(op, trips.getMax());
+    llvm::SaveAndRestore nesting(unknownLoops, unknownLoops + (trips.isConstant() ? 0 : 1));
+    inBlock(op.getBody(), [&] {
+      values.assign(op.getRegionIterArgs().begin(), op.getRegionIterArgs().end());
+      runSteps(bind(keepBelow(op.getInductionVar(), trips), trips, /*differsByLane=*/false));
+      if (!values.empty())
+        scf::YieldOp::create(ops, location, values);
+    });
+    values = op.getResults();
+  };
+  Size trips = floorDiv(count, unroll), rest = mod(count, unroll);
+  repeat(trips, 0, unroll);
+  if (rest.isConstant())
+    repeat(1, count - rest, rest.getConstantTerm());
+  else
+    repeat(rest, count - rest, 1);
+  return values;
+}
+
+Values KernelBuilder::loopWhile(const Values &initial, function_ref<Value(const Values &)> goesOn,
+                                function_ref<Values(const Values &)> body) {
+  auto op = scf::WhileOp::create(ops, location, ValueRange(initial).getTypes(), initial, nullptr,
+                                 nullptr);
+  llvm::SaveAndRestore nesting(unknownLoops, unknownLoops + 1);
+  inBlock(op.getBeforeBody(), [&] {
+    Values values(op.getBeforeArguments());
+    scf::ConditionOp::create(ops, location, goesOn(values), values);
+  });
+  inBlock(op.getAfterBody(),
+          [&] { scf::YieldOp::create(ops, location, body(Values(op.getAfterArguments()))); });
+  return op.getResults();
+}
+
+void KernelBuilder::guard(const Condition &condition, function_ref<void()> body) {
+  if (llvm::any_of(condition, [](const Size &slack) { return slack.getMax() < 0; }))
+    return;
+  if (Value holds = emitCondition(condition))
+    inBlock(scf::IfOp::create(ops, location, holds).thenBlock(), body);
+  else
+    body();
+}
+
+Value KernelBuilder::getZeros() {
+  if (!zeros)
+    zeros = function.getBody()->insertArgument(
+        result.getArgNumber(), kernel::BufferType::get(ops.getContext(), ops.getF32Type()),
+        location);
+  return zeros;
+}
+
+Size KernelBuilder::touch(size_t tensor, const Size &offset) {
+  Interval bounds = offset.getBounds();
+  touched[tensor] = {std::min(touched[tensor].min, bounds.min),
+                     std::max(touched[tensor].max, bounds.max)};
+  return piece.windows.empty() ? offset : offset - piece.windows[tensor].min;
+}
+
+Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &count,
+                          const Condition &mask) {
+  Size offset = touch(input, inTensor);
+  Value buffer = function.getBody()->getArgument(input);
+  Type element = cast<kernel::BufferType>(buffer.getType()).getElement();
+  bool isWord = element.getIntOrFloatBitWidth() == 32 || element.isInteger(1);
+  bool byLanes = tiling.getSimd() && isWord && !differsByLane(offset - lane) &&
+                 llvm::all_of(mask, [&](const Size &slack) {
+                   return isNonNegative(slack) || !differsByLane(normalize(slack));
+                 });
+  Value holds = emitCondition(mask);
+  Size index = byLanes ? offset - lane : offset;
+  Value page = holds && isWord && getTarget(function).getDeviceAddresses() ? getZeros() : Value();
+  int64_t constant = index.getConstantTerm();
+  if (page)
+    constant = mod(constant, kernel::kMaxZeroOffset).getConstantTerm();
+  index = index - constant;
+
+  Value base;
+  if (hasIdleLanes && !byLanes && differsByLane(offset)) {
+    index = offset;
+    constant = 0;
+    Value unchecked = emit(offset),
+          last = emit(piece.windows.empty() ? count - 1
+                                            : piece.windows[input].max - piece.windows[input].min);
+    base = arith::MinUIOp::create(ops, location, unchecked, last);
+  } else {
+    base = emit(index);
+  }
+  return kernel::LoadOp::create(ops, location, getLoadedType(element), buffer, base, constant,
+                                holds, page, tiling.getSimd() ? 1 : getAlignment(index), byLanes);
+}
+
+void KernelBuilder::store(Value value, const Size &inTensor) {
+  Size offset = touch(touched.size() - 1, inTensor);
+  Size index = offset - offset.getConstantTerm();
+  kernel::StoreOp::create(ops, location, value, result, emit(index), offset.getConstantTerm(),
+                          tiling.getSimd() ? 1 : getAlignment(index));
+}
+
+void KernelBuilder::storeIfLarger(Value value, const Size &inTensor) {
+  auto [index, offset] = emitWithOffset(touch(touched.size() - 1, inTensor));
+  kernel::AtomicMaxOp::create(ops, location, value, result, index, offset);
+}
+
+Value KernelBuilder::loadStored(const Size &inTensor) {
+  return kernel::LoadOp::create(ops, location, ops.getI32Type(), result,
+                                emit(touch(touched.size() - 1, inTensor)), 0, Value(), Value(), 1,
+                                false);
+}
+
+Value KernelBuilder::createShared(int64_t count, Type element) {
+  auto top = OpBuilder::atBlockBegin(function.getBody());
+  return kernel::SharedOp::create(top, location, kernel::BufferType::get(ops.getContext(), element),
+                                  count);
+}
+
+Value KernelBuilder::loadShared(Value shared, const Size &index, const Condition &mask) {
+  Value holds = emitCondition(mask), position = emit(index);
+  if (hasIdleLanes && differsByLane(index)) {
+    auto count = static_cast<int64_t>(shared.getDefiningOp<kernel::SharedOp>().getCount());
+    position = arith::MinUIOp::create(ops, location, position, emit(count - 1));
+  }
+  return kernel::LoadOp::create(ops, location,
+                                cast<kernel::BufferType>(shared.getType()).getElement(), shared,
+                                position, 0, holds, Value(), 1, false);
+}
+
+void KernelBuilder::storeShared(Value value, Value shared, const Size &index) {
+  kernel::StoreOp::create(ops, location, value, shared, emit(index), 0, 1);
+}
+
+std::pair<Value, int64_t> KernelBuilder::emitWithOffset(const Size &index) {
+  return {emit(index - index.getConstantTerm()), index.getConstantTerm()};
+}
+
+Value KernelBuilder::reduceLanes(Value value,
+                                 function_ref<Value(OpBuilder &, ValueRange)> combine) {
+  auto total = kernel::ReduceOp::create(ops, location, value, tiling.getLanes());
+  OpBuilder inner(ops.getContext());
+  Block *combiner = inner.createBlock(&total.getCombiner(), {}, {value.getType(), value.getType()},
+                                      {location, location});
+  kernel::YieldOp::create(inner, location, combine(inner, combiner->getArguments()));
+  return total;
+}
+
+void KernelBuilder::failIf(Value failed, Location node, const std::string &message) {
+  Block *body = function.getBody();
+  if (!status) {
+    status =
+        body->insertArgument(result.getArgNumber() + 1,
+                             kernel::BufferType::get(ops.getContext(), ops.getI32Type()), location);
+    firstFailure = body->addArgument(ops.getI32Type(), location);
+  }
+  Attribute failure = ops.getStrArrayAttr({describeNode(node), message});
+  if (!llvm::is_contained(failures, failure))
+    failures.push_back(failure);
+  Value number = emit(llvm::find(failures, failure) - failures.begin()), zero = emit(0);
+  inBlock(scf::IfOp::create(ops, location, failed).thenBlock(), [&] {
+    Value code = arith::AddIOp::create(ops, location, firstFailure, number);
+    kernel::AtomicMaxOp::create(ops, location, code, status, zero, 0);
+  });
+}
+
+} // namespace modelc

@@ -1,0 +1,143 @@
+// Writes a kernel in terms of Sizes. Indices stay formulas for as long as possible, and become
+// instructions only at a load or a store, outside every loop that they do not depend on.
+//
+//   Size i = kernel.getWorkgroupId(groups) * lanes + kernel.getLane();
+//   kernel.guard({count - 1 - i}, [&] { kernel.store(value, i); });
+#pragma once
+
+#include "compiler/Arithmetic/Scalar.h"
+#include "compiler/Codegen/Launch/Pieces.h"
+#include "dialects/Kernel/Kernel.h"
+
+#include "mlir/IR/Builders.h"
+
+#include <map>
+
+namespace modelc {
+
+/// Holds where none of the sizes is negative.
+using Condition = std::vector<Size>;
+using Values = llvm::SmallVector<mlir::Value>;
+
+class KernelBuilder {
+public:
+  /// `function` starts with a buffer for each input and one for the result.
+  KernelBuilder(kernel::FuncOp function, graph::TilingAttr tiling, Piece piece);
+
+  mlir::OpBuilder ops;
+  mlir::Location location;
+  graph::TilingAttr tiling;
+  const Piece piece;
+
+  Size getWorkgroupId(const Size &count);
+  /// Which of its workgroup's tiles this thread works on.
+  const Size &getTileInGroup() const { return tileInGroup; }
+  /// The thread's place among those that share its tile.
+  const Size &getLane() const { return lane; }
+  /// Which part of its tile's reduction this thread takes.
+  const Size &getSlice() const { return slice; }
+  /// The thread's place in its workgroup.
+  const Size &getThread() const { return thread; }
+
+  /// Makes an index of a value that lies in [0, extent).
+  Size bind(mlir::Value value, const Size &extent, bool differsByLane);
+  /// Hides a formula behind a new index, whose range the caller vouches for.
+  Size rename(const Size &size, const Size &extent);
+  /// `size`, or the last index where it would be beyond `extent`.
+  Size clamp(const Size &size, const Size &extent);
+  bool differsByLane(const Size &size) const;
+
+  /// The low 32 bits. Parts that need more, to be divided or compared, are computed in 64.
+  mlir::Value emit(const Size &size);
+  ScalarValue getScalar(const Size &size) { return {ops, emit(size)}; }
+  /// Null if the condition always holds.
+  mlir::Value emitCondition(const Condition &condition);
+
+  using LoopBody = llvm::function_ref<Values(const Size &, Values)>;
+  /// Runs `body` for each index below `count`, `unroll` at a time, and passes values along.
+  Values loop(const Size &count, int64_t unroll, Values initial, LoopBody body);
+  /// Runs `body` for as long as `goesOn` gives true.
+  Values loopWhile(const Values &initial, llvm::function_ref<mlir::Value(const Values &)> goesOn,
+                   llvm::function_ref<Values(const Values &)> body);
+  void guard(const Condition &condition, llvm::function_ref<void()> body);
+
+  /// Zero where `mask` does not hold. `count` is the input's number of elements.
+  mlir::Value load(unsigned input, const Size &inTensor, const Size &count, const Condition &mask);
+  void store(mlir::Value value, const Size &inTensor);
+  /// For an i32 that other threads may store too.
+  void storeIfLarger(mlir::Value value, const Size &inTensor);
+  /// A word that this very thread has stored.
+  mlir::Value loadStored(const Size &inTensor);
+  /// Fails the run where `failed` is true.
+  void failIf(mlir::Value failed, mlir::Location node, const std::string &message);
+
+  /// Memory of the workgroup, for `count` elements.
+  mlir::Value createShared(int64_t count, mlir::Type element);
+  mlir::Value loadShared(mlir::Value shared, const Size &index, const Condition &mask = {});
+  void storeShared(mlir::Value value, mlir::Value shared, const Size &index);
+  void barrier() { kernel::BarrierOp::create(ops, location); }
+  /// An index as the ops take it: a value, and a constant to add.
+  std::pair<mlir::Value, int64_t> emitWithOffset(const Size &index);
+  /// Combines a value over the lanes of each tile, for all of them.
+  mlir::Value
+  reduceLanes(mlir::Value value,
+              llvm::function_ref<mlir::Value(mlir::OpBuilder &, mlir::ValueRange)> combine);
+
+  /// Says that lanes other than the first may have indices beyond their tensor. Their loads are
+  /// then kept inside memory, and their values mean nothing.
+  void allowIdleLanes() { hasIdleLanes = true; }
+
+  /// The values that are remembered in the innermost open block, and in those around it.
+  using MemoKey = std::pair<const void *, std::vector<Size>>;
+  mlir::Value recall(const MemoKey &key) const;
+  void remember(const MemoKey &key, mlir::Value value);
+
+  /// The offsets that were accessed, for each input and then the result.
+  const std::vector<Interval> &getTouched() const { return touched; }
+
+  /// What a launch must pass besides the tensors.
+  const Shape &getSizes() const { return sizes; }
+  bool usesZeros() const { return zeros != nullptr; }
+  llvm::ArrayRef<mlir::Attribute> getFailures() const { return failures; }
+
+private:
+  struct KeyOrder {
+    bool operator()(const MemoKey &lhs, const MemoKey &rhs) const;
+  };
+  struct Scope {
+    mlir::Block *block;
+    std::map<MemoKey, mlir::Value, KeyOrder> values;
+  };
+  struct Index {
+    mlir::Value value;
+    size_t depth;
+    bool differsByLane;
+  };
+
+  size_t getDepth(const Size &size) const;
+  mlir::Value emitNew(const Size &size, mlir::OpBuilder &at);
+  mlir::Value emitAtom(const Atom &atom, mlir::OpBuilder &at);
+  ScalarValue emitWide(const Size &size, mlir::OpBuilder &at);
+  mlir::Value emitAt(size_t depth, const MemoKey &key,
+                     llvm::function_ref<mlir::Value(mlir::OpBuilder &)> create);
+  Size normalize(const Size &slack) const;
+  void inBlock(mlir::Block *block, llvm::function_ref<void()> body);
+  mlir::Value getZeros();
+  /// Notes the access, and gives its offset in the tensor's window.
+  Size touch(size_t tensor, const Size &offset);
+
+  kernel::FuncOp function;
+  mlir::BlockArgument result;
+  mlir::Value zeros, status, firstFailure;
+  std::vector<Scope> scopes;
+  std::vector<Index> indices;
+  Size thread, lane, slice, tileInGroup;
+  Shape sizes;
+  std::vector<Interval> touched;
+  llvm::SmallVector<mlir::Attribute> failures;
+  bool hasIdleLanes = false;
+  /// How many of the open loops have a length that is not a constant.
+  int unknownLoops = 0;
+};
+
+} // namespace modelc

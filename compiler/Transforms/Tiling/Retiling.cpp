@@ -1,0 +1,65 @@
+#include "compiler/Transforms/Tiling/Retiling.h"
+
+#include "compiler/Analysis/Structure.h"
+#include "compiler/Transforms/Tiling/TilingCandidates.h"
+
+using namespace mlir;
+
+namespace modelc {
+
+std::string getTuningKey(graph::DispatchOp dispatch) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  stream << getTarget(dispatch);
+  // Weights are packed for the tiling, and other inputs are not.
+  for (Value input : dispatch.getInputs())
+    stream << (input.getDefiningOp<graph::ConstantOp>() ? " weight" : " value");
+  stream << printStructure(dispatch, {dispatch.getTilingAttrName(), graph::kOneRowTilingAttribute});
+  return hashText(text);
+}
+
+std::string printTiling(graph::TilingAttr tiling) {
+  std::string text;
+  llvm::raw_string_ostream(text) << tiling;
+  return StringRef(text).split('<').second.drop_back().str();
+}
+
+std::vector<graph::TilingAttr> getOtherTilings(graph::DispatchOp dispatch) {
+  // The two lists take turns, or the variants of one row would crowd out all other rows.
+  std::vector<TilingCandidate> lists[] = {rankTilings(dispatch),
+                                          rankTilings(dispatch, /*withVariants=*/true)};
+  std::vector<graph::TilingAttr> others;
+  DenseSet<Attribute> seen = {dispatch.getTilingAttr()};
+  size_t next[] = {0, 0};
+  auto takeOne = [&](int which) {
+    while (next[which] < lists[which].size()) {
+      const TilingCandidate &candidate = lists[which][next[which]++];
+      if (candidate.axes == dispatch.getAxesAttr() && seen.insert(candidate.tiling).second)
+        return others.push_back(candidate.tiling);
+    }
+  };
+  while (next[0] < lists[0].size() || next[1] < lists[1].size()) {
+    takeOne(0);
+    takeOne(1);
+  }
+  return others;
+}
+
+std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
+  std::set<std::string> taken;
+  module.walk([&](graph::DispatchOp dispatch) {
+    auto tuned = tuning.tilings.find(getTuningKey(dispatch));
+    if (tuned == tuning.tilings.end())
+      return;
+    std::vector<graph::TilingAttr> legal = getOtherTilings(dispatch);
+    legal.push_back(dispatch.getTilingAttr());
+    for (graph::TilingAttr tiling : legal)
+      if (printTiling(tiling) == tuned->second.tiling) {
+        dispatch.setTilingAttr(tiling);
+        taken.insert(tuned->first);
+      }
+  });
+  return taken;
+}
+
+} // namespace modelc
