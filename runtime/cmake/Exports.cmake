@@ -24,7 +24,7 @@ elseif(APPLE)
 else()
   # It is loaded into processes that may hold an older C++ library, so it depends on none. Phones
   # and Arm servers may have pages of 16 kB.
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/Exports.map)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/api/Exports.map)
   target_link_options(modelc-runtime PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections
     LINKER:--version-script=${exports} LINKER:-z,max-page-size=16384)
   set_target_properties(modelc-runtime PROPERTIES LINK_DEPENDS ${exports})

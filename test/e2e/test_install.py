@@ -235,7 +235,7 @@ def test_cross_build_for_windows(tmp_path):
     cross_configure(tmp_path, "Windows", "x86_64-w64-mingw32", "-posix")
     if not RUN_ALL:
         # Just the file that no other build compiles.
-        port = "runtime/CMakeFiles/modelc-runtime-objects.dir/src/PlatformWindows.cpp.obj"
+        port = "runtime/CMakeFiles/modelc-runtime-objects.dir/src/support/PlatformWindows.cpp.obj"
         call(CMAKE, "--build", tmp_path, "--target", port)
         return
     library = cross_install(tmp_path) / "bin/libmodelc.dll"

@@ -2,8 +2,8 @@
 // kernels are written by hand, because the compiler's are meant to withstand all this.
 
 #include "../runtime/Harness.h"
-#include "Device.h"
 #include "Liberties.h"
+#include "vulkan/Device.h"
 
 #include <cmath>
 

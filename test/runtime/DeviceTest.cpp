@@ -1,4 +1,4 @@
-#include "Device.h"
+#include "vulkan/Device.h"
 #include "Harness.h"
 #include "host/DeviceProfile.h"
 

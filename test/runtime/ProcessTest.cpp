@@ -1,9 +1,9 @@
 // What belongs to a whole process: the shared instance, and a fork. Each test runs in a new one.
 
 #include "App.h"
-#include "Device.h"
 #include "Harness.h"
 #include "host/DeviceProfile.h"
+#include "vulkan/Device.h"
 
 #include <thread>
 

@@ -1,6 +1,6 @@
-#include "Quirks.h"
+#include "vulkan/Quirks.h"
 #include "Harness.h"
-#include "ProgramChoice.h"
+#include "model/ProgramChoice.h"
 
 namespace modelc::test {
 

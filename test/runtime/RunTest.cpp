@@ -1,5 +1,5 @@
 #include "Harness.h"
-#include "Weights.h"
+#include "model/Weights.h"
 
 #include <cmath>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "ScheduleVerifier.h"
+#include "bundle/ScheduleVerifier.h"
 #include "Harness.h"
 
 namespace modelc::test {

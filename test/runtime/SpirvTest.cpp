@@ -1,4 +1,4 @@
-#include "Spirv.h"
+#include "bundle/Spirv.h"
 #include "Harness.h"
 
 #include <regex>

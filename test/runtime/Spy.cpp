@@ -1,6 +1,6 @@
 #include "Spy.h"
 
-#include "Platform.h"
+#include "support/Platform.h"
 
 #include <mutex>
 #include <optional>

@@ -1,7 +1,7 @@
 #ifndef MODELC_TEST_SPY_H
 #define MODELC_TEST_SPY_H
 
-#include "Vulkan.h"
+#include "vulkan/Functions.h"
 
 #include <cstdint>
 #include <map>

@@ -1,0 +1,82 @@
+#include "bundle/Sizes.h"
+
+#include "Arithmetic.h"
+
+namespace modelc::runtime {
+
+Status Sizes::init(const Bundle &owner) {
+  bundle = &owner;
+  MODELC_TRY(symbols.allocate(owner.symbols().size()));
+  MODELC_TRY(origins.allocate(symbols.size()));
+  MODELC_TRY(values.allocate(owner.schedule().expressions()->size()));
+  return known.allocate(values.size());
+}
+
+void Sizes::unsetSymbols() {
+  for (size_t symbol = 0; symbol < symbols.size(); ++symbol) {
+    symbols[symbol] = bundle->symbols()[symbol].min;
+    origins[symbol] = Origin::Unset;
+  }
+}
+
+void Sizes::set(uint32_t symbol, int64_t value) {
+  symbols[symbol] = value;
+  origins[symbol] = Origin::Given;
+}
+
+Status Sizes::setRead(uint32_t symbol, int32_t value) {
+  const modelc_symbol_info &info = bundle->symbols()[symbol];
+  if (value < info.min || value > info.max)
+    return fail(MODELC_CHECK_FAILED,
+                "the model computed %s=%d, but %s was compiled for %s=%" PRId64 "..%" PRId64,
+                info.name, value, bundle->name(), info.name, info.min, info.max);
+  symbols[symbol] = value;
+  origins[symbol] = Origin::Read;
+  return MODELC_OK;
+}
+
+void Sizes::unsetReads() {
+  for (size_t symbol = 0; symbol < symbols.size(); ++symbol) {
+    if (origins[symbol] != Origin::Read)
+      continue;
+    symbols[symbol] = bundle->symbols()[symbol].min;
+    origins[symbol] = Origin::Unset;
+  }
+}
+
+void Sizes::evaluate() {
+  size_t index = 0;
+  for (const schema::Expression *node : *bundle->schedule().expressions()) {
+    int64_t value = format::evaluate(*node, symbols.data(), values.data());
+    if (std::exchange(values[index], value) != value)
+      ++changes;
+    if (node->op() == schema::Operator::Symbol)
+      known[index] = isSet(node->value());
+    else
+      known[index] =
+          node->op() == schema::Operator::Constant || (known[node->lhs()] && known[node->rhs()]);
+    ++index;
+  }
+}
+
+Status Sizes::check() const {
+  for (const schema::SizeCheck *check : *bundle->schedule().checks()) {
+    if (!known[check->slack()] || values[check->slack()] >= 0)
+      continue;
+    failCheck(*bundle, *check->failure());
+    const char *separator = "\n  note: this run has ";
+    for (size_t symbol = 0; symbol < symbols.size(); ++symbol)
+      if (isSet(symbol))
+        appendToError("%s%s=%" PRId64, std::exchange(separator, ", "),
+                      bundle->symbols()[symbol].name, symbols[symbol]);
+    return MODELC_CHECK_FAILED;
+  }
+  return MODELC_OK;
+}
+
+Status failCheck(const Bundle &bundle, const schema::Failure &failure) {
+  return fail(MODELC_CHECK_FAILED, "%s: %s%s%s", bundle.name(), failure.node()->c_str(),
+              failure.node()->size() == 0 ? "" : ": ", failure.message()->c_str());
+}
+
+} // namespace modelc::runtime

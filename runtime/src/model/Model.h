@@ -1,0 +1,56 @@
+#ifndef MODELC_RUNTIME_MODEL_H
+#define MODELC_RUNTIME_MODEL_H
+
+#include "bundle/Bundle.h"
+#include "vulkan/Buffer.h"
+#include "vulkan/Pipeline.h"
+
+namespace modelc::runtime {
+
+/// One program of a bundle on one device: its weights and pipelines. It never changes once a Loader
+/// has made it ready, so sessions on any threads share it.
+class Model : Pinned {
+public:
+  /// Builds the pipelines, and leaves the constants for a WeightUpload. The device and the bundle
+  /// must outlive the model.
+  Status init(Device &owner, const Bundle &contents, uint32_t program, VkPipelineCache cache,
+              const modelc_model_options &options);
+
+  [[nodiscard]] Device &device() const { return *target; }
+  [[nodiscard]] const Bundle &bundle() const { return *source; }
+  [[nodiscard]] const schema::Program &program() const { return *chosen; }
+  [[nodiscard]] const Steps &steps() const { return *chosen->entries()->Get(0)->steps(); }
+  [[nodiscard]] bool usesAddresses() const { return isAddressed; }
+  /// The size of each tensor's buffer, or zero if it has none.
+  [[nodiscard]] const uint64_t *inputBytes() const { return tensorBytes.data(); }
+  [[nodiscard]] const uint64_t *outputBytes() const {
+    return tensorBytes.data() + source->inputs().size();
+  }
+
+  [[nodiscard]] const Pipeline &pipeline(uint32_t kernel) const { return pipelines[kernel]; }
+  /// `buffer` is the index of one of the program's constant buffers.
+  [[nodiscard]] BufferView constant(uint32_t buffer) const { return constants[buffer].view(); }
+  Buffer &constantBuffer(uint32_t buffer) { return constants[buffer]; }
+  [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(constants); }
+
+private:
+  Status buildPipelines(VkPipelineCache cache, const modelc_model_options &options);
+
+  Device *target = nullptr;
+  const Bundle *source = nullptr;
+  const schema::Program *chosen = nullptr;
+  bool isAddressed = false;
+  Array<uint64_t> tensorBytes;
+  Array<Buffer> constants;
+  Array<Pipeline> pipelines;
+};
+
+inline void reportProgress(const modelc_model_options &options, modelc_load_stage stage,
+                           uint64_t done, uint64_t total) {
+  if (options.progress)
+    options.progress(stage, done, total, options.user_data);
+}
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_MODEL_H

@@ -1,0 +1,139 @@
+#include "model/ProgramChoice.h"
+
+#include "Features.h"
+#include "bundle/ElementTypes.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace modelc::runtime {
+
+namespace {
+
+static_assert(1U << static_cast<unsigned>(schema::Feature::MAX) ==
+                  MODELC_FEATURE_SUBGROUP_SIZE_CONTROL,
+              "add the new feature to modelc.h and FeatureChain.cpp");
+
+bool hasShape(const modelc_device_info &device, const schema::MatrixShape &shape) {
+  return std::ranges::any_of(
+      std::span(device.matrix_shapes, device.matrix_shape_count),
+      [&](const modelc_matrix_shape &offered) {
+        return offered.m == shape.m() && offered.n == shape.n() && offered.k == shape.k() &&
+               offered.operand_type == static_cast<modelc_type>(shape.operand_type()) &&
+               offered.result_type == static_cast<modelc_type>(shape.result_type());
+      });
+}
+
+/// Those that this runtime knows.
+uint64_t featuresOf(const schema::Program &program) {
+  uint64_t features = 0;
+  for (schema::Feature feature : *program.requirements()->features())
+    if (feature <= schema::Feature::MAX)
+      features |= uint64_t{1} << static_cast<unsigned>(feature);
+  return features;
+}
+
+/// With `explain`, adds a note to the current error for each unmet requirement.
+bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool explain) {
+  const modelc_device_info &device = physical.info;
+  const schema::Requirements &needs = *program.requirements();
+  const char *target = program.target()->c_str();
+  bool isMet = true;
+  auto need = [&](schema::Feature feature) {
+    if (format::hasFeature(device.features, feature))
+      return;
+    isMet = false;
+    if (explain)
+      appendToError("\n  note: target '%s' needs %s, which %s", target,
+                    format::featureName(feature),
+                    format::hasFeature(physical.faultyFeatures, feature)
+                        ? "is not safe on this driver, as `modelc devices` explains"
+                        : "the device lacks");
+  };
+  for (schema::Feature feature : *needs.features()) {
+    need(feature);
+    // Vulkan allows matrices only in full subgroups.
+    if (feature == schema::Feature::CooperativeMatrix)
+      need(schema::Feature::SubgroupSizeControl);
+  }
+  auto compare = [&](const char *what, uint64_t needed, uint64_t offered, bool isExact = false) {
+    if (needed == 0 || (isExact ? offered == needed : offered >= needed))
+      return;
+    isMet = false;
+    if (explain)
+      appendToError("\n  note: target '%s' needs %" PRIu64 " %s, but the device has %" PRIu64,
+                    target, needed, what, offered);
+  };
+  uint32_t lanes = needs.subgroup_size();
+  compare(
+      "lanes in a subgroup", lanes,
+      std::min(std::max(std::bit_floor(lanes), device.min_subgroup_size), device.max_subgroup_size),
+      /*isExact=*/true);
+  if (lanes != 0 && physical.has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
+    compare("subgroups in a workgroup", (uint64_t{needs.workgroup_size()} + lanes - 1) / lanes,
+            physical.maxSubgroups);
+  compare("threads in a workgroup", needs.workgroup_size(), device.max_workgroup_size);
+  compare("bytes of shared memory", needs.shared_memory_bytes(), device.shared_memory_bytes);
+  compare("storage buffers in a kernel", needs.storage_buffers(), device.storage_buffers);
+  compare("bytes in a binding", needs.binding_bytes(), device.binding_bytes);
+  if (!needs.matrices())
+    return isMet;
+  for (const schema::MatrixShape *shape : *needs.matrices()) {
+    if (hasShape(device, *shape))
+      continue;
+    isMet = false;
+    if (explain)
+      appendToError("\n  note: target '%s' needs %ux%ux%u matrices of %s with %s sums, which the "
+                    "device lacks",
+                    target, shape->m(), shape->n(), shape->k(),
+                    describeType(static_cast<modelc_type>(shape->operand_type())).name,
+                    describeType(static_cast<modelc_type>(shape->result_type())).name);
+  }
+  return isMet;
+}
+
+} // namespace
+
+Status checkRequirements(const schema::Program &program, const PhysicalDevice &device) {
+  if (canRun(program, device, /*explain=*/false))
+    return MODELC_OK;
+  fail(MODELC_UNSUPPORTED, "%s", "");
+  canRun(program, device, /*explain=*/true);
+  return MODELC_UNSUPPORTED;
+}
+
+Status checkSpeed(const Bundle &bundle, size_t program, const PhysicalDevice &device) {
+  const auto &programs = *bundle.schedule().programs();
+  uint64_t slow = featuresOf(*programs[program]) & device.info.slow_features;
+  for (size_t later = program + 1; slow != 0 && later < programs.size(); ++later)
+    if (!(featuresOf(*programs[later]) & device.info.slow_features) &&
+        canRun(*programs[later], device, /*explain=*/false))
+      return fail(MODELC_UNSUPPORTED,
+                  "\n  note: target '%s' needs %s, which the device does not accelerate",
+                  programs[program]->target()->c_str(),
+                  format::featureName(static_cast<schema::Feature>(std::countr_zero(slow))));
+  return MODELC_OK;
+}
+
+Status findNeededFeatures(const Bundle &bundle, const PhysicalDevice &device, uint64_t &features) {
+  features = 0;
+  for (const schema::Program *program : *bundle.schedule().programs()) {
+    if (!canRun(*program, device, /*explain=*/false))
+      continue;
+    features |= featuresOf(*program) | MODELC_FEATURE_FLOAT_CONTROLS;
+    if (program->requirements()->subgroup_size() != 0 ||
+        (features & MODELC_FEATURE_COOPERATIVE_MATRIX))
+      features |= MODELC_FEATURE_SUBGROUP_SIZE_CONTROL;
+  }
+  if (features != 0) {
+    features &= device.info.features;
+    return MODELC_OK;
+  }
+  fail(MODELC_UNSUPPORTED, "%s cannot run on %s", bundle.name(), device.info.name);
+  for (const schema::Program *program : *bundle.schedule().programs())
+    canRun(*program, device, /*explain=*/true);
+  appendToError("%s", kPortableAdvice);
+  return MODELC_UNSUPPORTED;
+}
+
+} // namespace modelc::runtime

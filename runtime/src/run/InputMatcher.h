@@ -1,0 +1,53 @@
+#ifndef MODELC_RUNTIME_INPUTMATCHER_H
+#define MODELC_RUNTIME_INPUTMATCHER_H
+
+#include "bundle/Bundle.h"
+#include "bundle/Sizes.h"
+#include "vulkan/Functions.h"
+
+#include <array>
+
+namespace modelc::runtime {
+
+inline modelc_tensor plainTensorOf(const modelc_vulkan_tensor &tensor) {
+  return {tensor.name, tensor.type, tensor.rank, tensor.shape, tensor.data};
+}
+
+/// Checks an image's format, layout and extent against the tensor that it stands for.
+Status checkImage(const Bundle &bundle, const modelc_vulkan_image &image,
+                  const modelc_tensor_info &expected, bool isOutput);
+
+/// Checks a caller's tensors against the model's inputs, and takes the symbols from their shapes.
+/// It never looks at their elements.
+class InputMatcher {
+public:
+  struct Input {
+    /// Where the elements are.
+    const modelc_vulkan_tensor *given;
+    /// What one step sees: a tape without its first axis, or an image with its shape.
+    modelc_tensor tensor;
+    bool isTape;
+    std::array<int64_t, 4> imageShape;
+  };
+
+  Status init(const Bundle &owner);
+
+  /// Sets the symbols that `sizes` lacks. On success it is evaluated for the run's first step.
+  Status match(std::span<const modelc_vulkan_tensor> given, uint32_t steps, Sizes &sizes);
+
+  /// From the last `match`, in the model's order. They point into the caller's tensors.
+  [[nodiscard]] std::span<const Input> matched() const { return inputs; }
+
+private:
+  Status matchNames(std::span<const modelc_vulkan_tensor> given);
+  Status describe(size_t input, uint32_t steps);
+  Status bindSymbols(size_t input, Sizes &sizes) const;
+  Status checkSymbolicAxes(size_t input, const Sizes &sizes) const;
+
+  const Bundle *bundle = nullptr;
+  Array<Input> inputs;
+};
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_INPUTMATCHER_H

@@ -1,0 +1,271 @@
+#include "run/Ports.h"
+
+#include "bundle/ElementTypes.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace modelc::runtime {
+
+namespace {
+
+/// What every device accepts for a binding, and what the compiler plans for.
+constexpr VkDeviceSize kBindingAlignment = 256;
+
+} // namespace
+
+Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buffer &buffer,
+                     uint64_t bytes, bool isWritten) {
+  if (!buffer.handle)
+    return fail(MODELC_INVALID_ARGUMENT, "%s '%s' has no buffer", kind, name);
+  if (buffer.size < bytes || buffer.size == VK_WHOLE_SIZE)
+    return fail(MODELC_INVALID_ARGUMENT,
+                "%s '%s' takes %" PRIu64 " bytes, but its buffer's size is given as %" PRIu64, kind,
+                name, bytes, buffer.size);
+  if (!(buffer.usage &
+        (isWritten ? VK_BUFFER_USAGE_TRANSFER_DST_BIT : VK_BUFFER_USAGE_TRANSFER_SRC_BIT)))
+    return fail(MODELC_INVALID_ARGUMENT,
+                "%s '%s' has to be copied, but its buffer lacks TRANSFER_%s usage"
+                "\n  note: modelc_vulkan_buffer says which ranges are used in place",
+                kind, name, isWritten ? "DST" : "SRC");
+  return MODELC_OK;
+}
+
+Status Ports::init(const Model &owner) {
+  model = &owner;
+  const Bundle &bundle = owner.bundle();
+  MODELC_TRY(inputs.allocate(bundle.inputs().size()));
+  MODELC_TRY(outputs.allocate(bundle.outputs().size()));
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    inputs[index].info = &bundle.inputs()[index];
+    inputs[index].capacity = owner.inputBytes()[index];
+  }
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    Port &port = outputs[index];
+    port.info = &bundle.outputs()[index];
+    port.isOutput = true;
+    port.capacity = owner.outputBytes()[index];
+    MODELC_TRY(port.shape.allocate(size_t{1} + port.info->rank));
+  }
+  return resultTensors.allocate(outputs.size());
+}
+
+Status Ports::reserve() {
+  for (Array<Port> *side : {&inputs, &outputs})
+    for (Port &port : *side)
+      MODELC_TRY(bind(port));
+  return MODELC_OK;
+}
+
+Status Ports::ensure(Buffer &buffer, uint64_t size, Access access) {
+  if (buffer.size() >= size)
+    return MODELC_OK;
+  ++changes;
+  return buffer.init(model->device(), size, access);
+}
+
+bool Ports::canBindInPlace(const Port &port) const {
+  VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+  if (model->usesAddresses())
+    usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  return (port.buffer.usage & usage) == usage && port.buffer.offset % kBindingAlignment == 0 &&
+         port.buffer.size >= port.capacity && port.buffer.size != VK_WHOLE_SIZE;
+}
+
+Status Ports::bind(Port &port) {
+  if (port.capacity == 0)
+    return MODELC_OK;
+  Device &device = model->device();
+  if (port.isOnHost())
+    MODELC_TRY(
+        ensure(port.host, port.capacity, port.isOutput ? Access::HostReads : Access::HostWrites));
+  port.isCopied = port.slots != 0 || port.image.handle ||
+                  (port.isOnHost() ? device.usesStaging() : !canBindInPlace(port));
+
+  BufferView view = port.host.view();
+  if (port.isCopied) {
+    MODELC_TRY(ensure(port.twin, port.capacity, Access::DeviceOnly));
+    view = port.twin.view();
+  } else if (!port.isOnHost()) {
+    view = {port.buffer.handle, port.buffer.offset,
+            model->usesAddresses() ? device.addressOf(port.buffer.handle) + port.buffer.offset : 0};
+  }
+  // The app may have destroyed its buffer, and got the same handle for a new one.
+  if (std::exchange(port.bound, view).buffer != view.buffer || (!port.isCopied && !port.isOnHost()))
+    ++changes;
+  return MODELC_OK;
+}
+
+Status Ports::ensureRoom(Port &port) {
+  uint64_t bytes = 0;
+  if (__builtin_mul_overflow(port.bytes, uint64_t{std::max(port.slots, 1U)}, &bytes))
+    bytes = UINT64_MAX;
+  if (port.isOnHost())
+    return ensure(port.host, bytes, port.isOutput ? Access::HostReads : Access::HostWrites);
+  if (port.image.handle || !port.isCopied)
+    return MODELC_OK;
+  return checkCopyable(port.kind(), port.info->name, port.buffer, bytes, port.isOutput);
+}
+
+Status Ports::measure(Port &port, const modelc_tensor &tensor) const {
+  std::optional<uint64_t> bytes = byteSize(tensor, port.capacity);
+  if (!bytes) {
+    fail(MODELC_CHECK_FAILED,
+         "%s: %s '%s' has no valid shape that fits its buffer at these sizes: ",
+         model->bundle().name(), port.kind(), tensor.name);
+    appendShape(tensor);
+    return MODELC_CHECK_FAILED;
+  }
+  port.bytes = *bytes;
+  return MODELC_OK;
+}
+
+Status Ports::place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run) {
+  if (run.ring_slots > run.steps)
+    return fail(MODELC_INVALID_ARGUMENT, "a ring of %u slots is longer than the run's %u steps",
+                run.ring_slots, run.steps);
+  stepCount = run.steps;
+  for (size_t index = 0; index < inputs.size(); ++index)
+    if (inputs[index].capacity != 0)
+      MODELC_TRY(placeInput(inputs[index], matched[index], run.steps));
+  return placeOutputs(run);
+}
+
+Status Ports::placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps) {
+  port.buffer = input.given->buffer;
+  port.image = input.given->image;
+  port.slots = input.isTape ? steps : 0;
+  MODELC_TRY(measure(port, input.tensor));
+  MODELC_TRY(bind(port));
+  MODELC_TRY(ensureRoom(port));
+  if (!port.isOnHost() || port.bytes == 0)
+    return MODELC_OK;
+  if (!input.tensor.data)
+    return fail(MODELC_INVALID_ARGUMENT, "input '%s' has null data", input.tensor.name);
+  std::memcpy(port.host.mapped(), input.tensor.data, port.bytes * std::max(port.slots, 1U));
+  return MODELC_OK;
+}
+
+Status Ports::placeOutputs(const modelc_vulkan_run &run) {
+  const Bundle &bundle = model->bundle();
+  for (Port &port : outputs) {
+    port.buffer = {};
+    port.image = {};
+    port.slots = run.ring_slots != 0 ? run.ring_slots : run.steps;
+  }
+  for (const modelc_vulkan_tensor &tensor : std::span(run.outputs, run.output_count)) {
+    uint32_t index = 0;
+    MODELC_TRY(bundle.find("output", bundle.outputs(), tensor.name, index));
+    Port &port = outputs[index];
+    if (!port.isOnHost())
+      return fail(MODELC_INVALID_ARGUMENT, "output '%s' is given twice", tensor.name);
+    port.buffer = tensor.buffer;
+    port.image = tensor.image;
+    if (port.image.handle && port.slots > 1)
+      return fail(MODELC_INVALID_ARGUMENT, "output '%s' is an image, which cannot be a ring",
+                  tensor.name);
+    if (port.image.handle)
+      MODELC_TRY(checkImage(bundle, port.image, *port.info, /*isOutput=*/true));
+  }
+  for (Port &port : outputs)
+    MODELC_TRY(bind(port));
+  return MODELC_OK;
+}
+
+void Ports::recordCopy(CommandList &commands, const Port &port, uint32_t step) {
+  if (port.image.handle)
+    return commands.copyImage(port.image, port.twin.handle(), port.isOutput);
+  VkBuffer outer = port.isOnHost() ? port.host.handle() : port.buffer.handle;
+  uint64_t offset =
+      (port.isOnHost() ? 0 : port.buffer.offset) + step % std::max(port.slots, 1U) * port.bytes;
+  if (port.isOutput)
+    commands.copy(port.twin.handle(), outer, {0, offset, port.bytes});
+  else
+    commands.copy(outer, port.twin.handle(), {offset, 0, port.bytes});
+}
+
+Status Ports::recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step) const {
+  for (uint32_t index = 0; index < inputs.size(); ++index) {
+    const Port &port = inputs[index];
+    uint64_t bytes = describeType(port.info->type).size;
+    for (uint32_t size : *model->bundle().schedule().inputs()->Get(index)->shape())
+      bytes *= sizes[size];
+    if (port.capacity != 0 && bytes != port.bytes)
+      return fail(
+          MODELC_INVALID_ARGUMENT,
+          "input '%s' changes its shape as the state grows, so a run can have only one step",
+          port.info->name);
+    if (port.isCopied && (step == 0 || port.slots != 0))
+      recordCopy(commands, port, step);
+  }
+  return MODELC_OK;
+}
+
+void Ports::recordFillOutputs(CommandList &commands, uint32_t word) const {
+  for (const Port &port : outputs)
+    if (port.isCopied || port.isOnHost())
+      commands.fill(port.bound.buffer, word);
+}
+
+Status Ports::shapeOutput(uint32_t index, const Sizes &sizes, uint32_t step,
+                          bool hasDeferredSizes) {
+  Port &port = outputs[index];
+  modelc_tensor tensor{port.info->name, port.info->type, port.info->rank, port.shape.data() + 1};
+  bool isKnown = true;
+  int64_t *axis = port.shape.data();
+  *axis++ = port.slots;
+  for (uint32_t size : *model->bundle().schedule().outputs()->Get(index)->shape()) {
+    if (step != 0 && *axis != sizes[size])
+      return fail(MODELC_CHECK_FAILED,
+                  "output '%s' changes its shape between steps, so a ring cannot hold it",
+                  tensor.name);
+    bool isDeferred = hasDeferredSizes && !sizes.isKnown(size);
+    *axis++ = isDeferred ? -1 : sizes[size];
+    isKnown &= !isDeferred;
+  }
+  resultTensors[index] = tensor;
+  if (port.slots != 0)
+    resultTensors[index] = {tensor.name, tensor.type, tensor.rank + 1, port.shape.data()};
+
+  if (port.image.handle) {
+    std::array<int64_t, 4> pixels = {1, port.image.extent.height, port.image.extent.width, 4};
+    if (!std::equal(pixels.end() - tensor.rank, pixels.end(), tensor.shape)) {
+      fail(MODELC_INVALID_ARGUMENT,
+           "the image for output '%s' is %u wide and %u high, but the output has shape ",
+           tensor.name, port.image.extent.width, port.image.extent.height);
+      appendShape(tensor);
+      return MODELC_INVALID_ARGUMENT;
+    }
+  }
+  if (isKnown)
+    MODELC_TRY(measure(port, tensor));
+  else
+    port.bytes = port.isOnHost() ? port.capacity : std::min(port.capacity, port.buffer.size);
+  return ensureRoom(port);
+}
+
+Status Ports::recordOutputs(CommandList &commands, const Sizes &sizes, uint32_t step,
+                            bool hasDeferredSizes) {
+  for (uint32_t index = 0; index < outputs.size(); ++index) {
+    MODELC_TRY(shapeOutput(index, sizes, step, hasDeferredSizes));
+    const Port &port = outputs[index];
+    // A slot that a later step writes again is skipped.
+    if (port.isCopied && stepCount - step <= port.slots)
+      recordCopy(commands, port, step);
+  }
+  return MODELC_OK;
+}
+
+Status Ports::finish(const Sizes &sizes) {
+  for (uint32_t index = 0; index < outputs.size(); ++index) {
+    MODELC_TRY(shapeOutput(index, sizes, 0, /*hasDeferredSizes=*/false));
+    if (outputs[index].isOnHost())
+      MODELC_TRY(outputs[index].host.invalidate());
+  }
+  for (uint32_t index = 0; index < outputs.size(); ++index)
+    if (outputs[index].isOnHost())
+      resultTensors[index].data = outputs[index].host.mapped();
+  return MODELC_OK;
+}
+
+} // namespace modelc::runtime

@@ -1,0 +1,89 @@
+#ifndef MODELC_RUNTIME_PORTS_H
+#define MODELC_RUNTIME_PORTS_H
+
+#include "model/Model.h"
+#include "run/InputMatcher.h"
+#include "vulkan/CommandList.h"
+
+namespace modelc::runtime {
+
+/// Fails unless `bytes` can be copied out of the app's buffer, or into it.
+Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buffer &buffer,
+                     uint64_t bytes, bool isWritten);
+
+/// Carries a run's inputs to the kernels, and its outputs back.
+///
+/// A tensor lives in host memory, in the app's buffer or in the app's image. Kernels bind it there
+/// if they can. Otherwise they bind a twin in device memory, which is copied before or after each
+/// step: that serves staging, images, tapes and rings alike. Buffers are made when first needed.
+class Ports {
+public:
+  Status init(const Model &owner);
+  /// Makes the buffers for runs in host memory.
+  Status reserve();
+
+  /// Decides where each tensor of a run lives, and copies in those that the host holds.
+  Status place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run);
+  /// Where kernels find the tensors.
+  [[nodiscard]] BufferView input(uint32_t index) const { return inputs[index].bound; }
+  [[nodiscard]] BufferView output(uint32_t index) const { return outputs[index].bound; }
+  /// Changes when a view does or a buffer is replaced, and is never zero.
+  [[nodiscard]] uint64_t generation() const { return changes; }
+
+  Status recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step) const;
+  void recordFillOutputs(CommandList &commands, uint32_t word) const;
+  /// With `hasDeferredSizes`, an output of unknown size is copied whole.
+  Status recordOutputs(CommandList &commands, const Sizes &sizes, uint32_t step,
+                       bool hasDeferredSizes);
+  /// Call when the commands have finished, and every size is known. Gives the results their data.
+  Status finish(const Sizes &sizes);
+
+  [[nodiscard]] const modelc_tensor *results() const { return resultTensors.data(); }
+
+private:
+  struct Port {
+    const modelc_tensor_info *info;
+    bool isOutput;
+    /// What kernels bind. Zero for an input that none of them reads.
+    uint64_t capacity;
+    Buffer host;
+    Buffer twin;
+
+    // The rest is for the current run.
+    modelc_vulkan_buffer buffer;
+    modelc_vulkan_image image;
+    BufferView bound;
+    bool isCopied;
+    /// The length of its tape or ring, or zero.
+    uint32_t slots;
+    /// Of one step.
+    uint64_t bytes;
+    /// Of an output: the ring's length, then its own axes.
+    Array<int64_t> shape;
+
+    [[nodiscard]] bool isOnHost() const { return !buffer.handle && !image.handle; }
+    [[nodiscard]] const char *kind() const { return isOutput ? "output" : "input"; }
+  };
+
+  Status placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps);
+  Status placeOutputs(const modelc_vulkan_run &run);
+  Status bind(Port &port);
+  [[nodiscard]] bool canBindInPlace(const Port &port) const;
+  Status ensure(Buffer &buffer, uint64_t size, Access access);
+  /// Makes or checks the room for the port's slots, outside the twin.
+  Status ensureRoom(Port &port);
+  Status measure(Port &port, const modelc_tensor &tensor) const;
+  Status shapeOutput(uint32_t index, const Sizes &sizes, uint32_t step, bool hasDeferredSizes);
+  static void recordCopy(CommandList &commands, const Port &port, uint32_t step);
+
+  const Model *model = nullptr;
+  Array<Port> inputs;
+  Array<Port> outputs;
+  Array<modelc_tensor> resultTensors;
+  uint32_t stepCount = 0;
+  uint64_t changes = 1;
+};
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_PORTS_H

@@ -1,0 +1,253 @@
+#include "run/Run.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace modelc::runtime {
+
+namespace {
+
+/// A NaN in every floating-point type.
+constexpr uint32_t kPoison = 0xFFFFFFFF;
+/// A dispatch is not divided to fill less than this much of a budget.
+constexpr double kSmallestPart = 1.0 / 16;
+
+Status failWithoutRun() {
+  return fail(MODELC_INVALID_ARGUMENT,
+              "there is no run to go on with: it has failed, has been dropped, or has not begun");
+}
+
+} // namespace
+
+Status Run::init(Session &owner) {
+  session = &owner;
+  MODELC_TRY(ports.init(owner.model()));
+  MODELC_TRY(frame.init(owner));
+  MODELC_TRY(sizeValues.init(bundle()));
+  MODELC_TRY(matcher.init(bundle()));
+  return isDeferred.allocate(bundle().symbols().size());
+}
+
+Status Run::reserve() {
+  MODELC_TRY(ports.reserve());
+  frame.bind(ports);
+  return MODELC_OK;
+}
+
+Status Run::begin(const modelc_vulkan_run &request) {
+  phase = Phase::Idle;
+  MODELC_TRY(session->model().device().checkNotLost());
+  sizeValues.unsetSymbols();
+  session->states.bind(sizeValues);
+  MODELC_TRY(matcher.match({request.inputs, request.input_count}, request.steps, sizeValues));
+  MODELC_TRY(sizeValues.check());
+  MODELC_TRY(session->states.checkRoom(sizeValues));
+  MODELC_TRY(keepCounts({request.counts, request.count_count}));
+  MODELC_TRY(ports.place(matcher.matched(), request));
+  MODELC_TRY(stopwatch.reset(session->model(), /*isWanted=*/false));
+  frame.bind(ports);
+  frame.noteIdle();
+  frame.clearStatus();
+
+  phase = Phase::BeforeStep;
+  turn = session->startTurn();
+  stepCount = request.steps;
+  step = 0;
+  cursor = {};
+  awaitedRead = nullptr;
+  hasDeferredReads = false;
+  std::ranges::fill(isDeferred, false);
+  return MODELC_OK;
+}
+
+Status Run::keepCounts(std::span<const modelc_vulkan_count> given) {
+  MODELC_TRY(counts.grow(given.size()));
+  countCount = 0;
+  std::span<const modelc_symbol_info> symbols = bundle().symbols();
+  for (const modelc_vulkan_count &count : given) {
+    if (!count.symbol || !count.buffer || count.offset % sizeof(uint32_t) != 0)
+      return fail(MODELC_INVALID_ARGUMENT,
+                  "a count needs a symbol, a buffer, and an offset that is a multiple of 4");
+    auto found = std::ranges::find_if(symbols, [&](const modelc_symbol_info &symbol) {
+      return std::strcmp(symbol.name, count.symbol) == 0;
+    });
+    if (found == symbols.end())
+      return fail(MODELC_INVALID_ARGUMENT, "%s has no symbol named '%s'", bundle().name(),
+                  count.symbol);
+    counts[countCount++] = {static_cast<uint32_t>(found - symbols.begin()), count.buffer,
+                            count.offset};
+  }
+  return MODELC_OK;
+}
+
+double Run::estimateSeconds() const {
+  return std::max(stepCount, 1U) * session->costs.seconds(session->model().steps(), sizeValues);
+}
+
+Status Run::record(CommandList &commands, double budget, modelc_vulkan_progress &progress) {
+  if (phase == Phase::Idle || phase == Phase::Recorded || turn != session->currentTurn())
+    return failWithoutRun();
+  slice = {.budget = budget, .start = commands.size(), .lastDispatch = kNoDispatch};
+  session->states.recordOpening(commands);
+  Status status = advance(commands, progress);
+  if (status == MODELC_OK) {
+    if (progress != MODELC_VULKAN_MORE)
+      commands.hostBarrier();
+    status = commands.check();
+  }
+  if (status != MODELC_OK)
+    drop();
+  return status;
+}
+
+Status Run::advance(CommandList &commands, modelc_vulkan_progress &progress) {
+  MODELC_TRY(session->model().device().checkNotLost());
+  if (awaitedRead)
+    MODELC_TRY(applyRead());
+  progress = MODELC_VULKAN_MORE;
+  while (phase != Phase::Recorded) {
+    if (phase == Phase::BeforeStep)
+      MODELC_TRY(openStep(commands));
+    if (cursor.segment && !recordSegment(commands))
+      return MODELC_OK;
+
+    const schema::Step *leaf = nullptr;
+    MODELC_TRY(walker.next(bundle(), sizeValues, leaf));
+    commands.barrier();
+    if (!leaf) {
+      MODELC_TRY(ports.recordOutputs(commands, sizeValues, step, hasDeferredReads));
+      phase = ++step < stepCount ? Phase::BeforeStep : Phase::Recorded;
+    } else if (const schema::Segment *segment = leaf->action_as_Segment()) {
+      MODELC_TRY(frame.applySizes(commands, *segment, sizeValues));
+      commands.barrier();
+      cursor = {.segment = segment};
+    } else {
+      const schema::Read &read = *leaf->action_as_Read();
+      frame.recordRead(commands, read);
+      // Only one step's words are kept, and a ring needs its shape at once.
+      isDeferred[read.symbol()] = read.deferred() && stepCount == 0;
+      hasDeferredReads |= isDeferred[read.symbol()];
+      if (!isDeferred[read.symbol()]) {
+        awaitedRead = &read;
+        progress = MODELC_VULKAN_WAIT;
+        return MODELC_OK;
+      }
+    }
+  }
+  recordCounts(commands);
+  progress = MODELC_VULKAN_DONE;
+  return MODELC_OK;
+}
+
+Status Run::applyRead() {
+  uint32_t symbol = std::exchange(awaitedRead, nullptr)->symbol();
+  frame.noteIdle();
+  walker.noteRead();
+  MODELC_TRY(frame.checkStatus());
+  MODELC_TRY(sizeValues.setRead(symbol, frame.wordOf(symbol)));
+  sizeValues.evaluate();
+  return sizeValues.check();
+}
+
+Status Run::openStep(CommandList &commands) {
+  if (step != 0) {
+    session->states.grow(sizeValues);
+    sizeValues.unsetReads();
+    sizeValues.evaluate();
+    MODELC_TRY(sizeValues.check());
+    MODELC_TRY(session->states.checkRoom(sizeValues));
+  }
+  commands.barrier();
+  if (session->poisons()) {
+    session->recordFillArenas(commands, kPoison);
+    ports.recordFillOutputs(commands, kPoison);
+  }
+  walker.start(session->model().steps());
+  phase = Phase::InStep;
+  return ports.recordInputs(commands, sizeValues, step);
+}
+
+bool Run::recordSegment(CommandList &commands) {
+  const auto &waves = *cursor.segment->waves();
+  for (; cursor.wave < waves.size(); ++cursor.wave, cursor.place = 0) {
+    const auto &dispatches = *waves[cursor.wave]->dispatches();
+    for (; cursor.place < dispatches.size(); ++cursor.place, cursor.workgroup = 0) {
+      uint32_t dispatch = dispatches[cursor.place];
+      auto total = static_cast<uint32_t>(
+          sizeValues[session->model().program().dispatches()->Get(dispatch)->workgroups()]);
+      if (cursor.workgroup == total)
+        continue;
+      uint32_t count = workgroupsThatFit(commands, dispatch, total);
+      if (count == 0)
+        return false;
+      if (std::exchange(slice.needsBarrier, false))
+        commands.waveBarrier();
+      double share = static_cast<double>(count) / total;
+      stopwatch.start(commands);
+      frame.recordDispatch(commands, dispatch, cursor.workgroup, cursor.workgroup + count);
+      stopwatch.stop(commands, dispatch, session->costs.staticSeconds(dispatch, sizeValues, share));
+      slice.spent += session->costs.seconds(dispatch, sizeValues, share);
+      slice.lastDispatch = dispatch;
+      cursor.workgroup += count;
+      if (cursor.workgroup != total || slice.budget == kOneDispatch)
+        return false;
+    }
+    slice.needsBarrier = true;
+  }
+  cursor.segment = nullptr;
+  return true;
+}
+
+uint32_t Run::workgroupsThatFit(const CommandList &commands, uint32_t dispatch,
+                                uint32_t total) const {
+  uint32_t left = total - cursor.workgroup;
+  if (slice.budget == 0)
+    return left;
+  if (slice.budget == kOneDispatch)
+    return commands.size() == slice.start ? left : 0;
+  double room = slice.budget - slice.spent;
+  double needed = session->costs.seconds(dispatch, sizeValues, static_cast<double>(left) / total);
+  if (needed <= room)
+    return left;
+  if (room < slice.budget * kSmallestPart)
+    return 0;
+  auto count = static_cast<uint32_t>(room / needed * left);
+  // Every piece gets somewhere, however small the budget.
+  return slice.lastDispatch == kNoDispatch ? std::max(count, 1U) : count;
+}
+
+void Run::recordCounts(CommandList &commands) const {
+  for (const Count &count : std::span(counts.data(), countCount)) {
+    if (isDeferred[count.symbol])
+      frame.recordCopyWord(commands, count.symbol, count.buffer, count.offset);
+    else
+      commands.fill(count.buffer, static_cast<uint32_t>(sizeValues.symbol(count.symbol)),
+                    count.offset, sizeof(uint32_t));
+  }
+}
+
+Status Run::applyDeferredReads() {
+  if (!hasDeferredReads)
+    return MODELC_OK;
+  for (uint32_t symbol = 0; symbol < isDeferred.size(); ++symbol)
+    if (isDeferred[symbol])
+      MODELC_TRY(sizeValues.setRead(symbol, frame.wordOf(symbol)));
+  sizeValues.evaluate();
+  return sizeValues.check();
+}
+
+Status Run::finish(const modelc_tensor *&outputs) {
+  if (phase == Phase::Idle)
+    return failWithoutRun();
+  if (phase != Phase::Recorded)
+    return fail(MODELC_NOT_READY, "the run is not all recorded yet");
+  MODELC_TRY(session->model().device().checkNotLost());
+  MODELC_TRY(stopwatch.report(session->costs));
+  MODELC_TRY(frame.checkStatus());
+  MODELC_TRY(applyDeferredReads());
+  MODELC_TRY(ports.finish(sizeValues));
+  outputs = ports.results();
+  return MODELC_OK;
+}
+
+} // namespace modelc::runtime

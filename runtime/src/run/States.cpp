@@ -1,0 +1,207 @@
+#include "run/States.h"
+
+#include "bundle/ElementTypes.h"
+#include "bundle/ScheduleVerifier.h"
+
+#include <algorithm>
+
+namespace modelc::runtime {
+
+Status States::init(const Model &owner) {
+  bundle = &owner.bundle();
+  MODELC_TRY(lengths.allocate(bundle->symbols().size()));
+  MODELC_TRY(growths.allocate(lengths.size()));
+  if (const auto *list = bundle->schedule().growths())
+    for (const schema::Growth *growth : *list)
+      growths[growth->symbol()] = growth;
+  reset();
+
+  MODELC_TRY(buffers.allocate(bundle->states().size()));
+  for (const schema::Buffer *buffer : *owner.program().buffers())
+    if (buffer->kind() == schema::BufferKind::State)
+      MODELC_TRY(
+          buffers[buffer->tensor()].init(owner.device(), buffer->size(), Access::DeviceOnly));
+  for (uint32_t state = 0; state < buffers.size(); ++state) {
+    MODELC_TRY(describedShape.grow(bundle->states()[state].rank));
+    // A state that no kernel uses can still be written and read.
+    uint64_t bytes = *stateBytes(bundle->schedule(), *bundle->schedule().states()->Get(state));
+    if (!buffers[state].handle())
+      MODELC_TRY(buffers[state].init(owner.device(), (bytes / 16 + 1) * 16, Access::DeviceOnly));
+  }
+  return MODELC_OK;
+}
+
+void States::reset() {
+  for (size_t symbol = 0; symbol < lengths.size(); ++symbol)
+    lengths[symbol] = bundle->symbols()[symbol].min;
+  needsClearing = true;
+}
+
+void States::recordOpening(CommandList &commands) const {
+  commands.barrier();
+  if (!needsClearing)
+    return;
+  for (const Buffer &buffer : buffers)
+    commands.fill(buffer.handle(), 0);
+  commands.barrier();
+}
+
+void States::bind(Sizes &sizes) const {
+  for (const schema::Growth *growth : growths)
+    if (growth)
+      sizes.set(growth->symbol(), lengths[growth->symbol()]);
+}
+
+void States::grow(Sizes &sizes) const {
+  for (const schema::Growth *growth : growths)
+    if (growth)
+      sizes.set(growth->symbol(), sizes[growth->next()]);
+}
+
+Status States::checkRoom(const Sizes &sizes) const {
+  for (const schema::Growth *growth : growths) {
+    if (!growth)
+      continue;
+    const modelc_symbol_info &symbol = bundle->symbols()[growth->symbol()];
+    if (int64_t next = sizes[growth->next()]; next < 0 || next > symbol.max)
+      return fail(MODELC_CHECK_FAILED,
+                  "this run would make %s=%" PRId64 ", but %s was compiled for %s=0..%" PRId64
+                  "\n  note: truncate or reset the state, or compile with a larger --dim",
+                  symbol.name, next, bundle->name(), symbol.name, symbol.max);
+  }
+  return MODELC_OK;
+}
+
+void States::advance(const Sizes &sizes) {
+  for (uint32_t symbol = 0; symbol < lengths.size(); ++symbol) {
+    if (growths[symbol])
+      lengths[symbol] = sizes[growths[symbol]->next()];
+    else if (sizes.isSet(symbol))
+      lengths[symbol] = sizes.symbol(symbol);
+  }
+}
+
+Status States::find(const char *name, uint32_t &state) const {
+  return bundle->find("state", bundle->states(), name, state);
+}
+
+int64_t States::symbolOf(uint32_t state, uint32_t axis) const {
+  const schema::Bundle &schedule = bundle->schedule();
+  const schema::Expression &node =
+      *schedule.expressions()->Get(schedule.states()->Get(state)->shape()->Get(axis));
+  return node.op() == schema::Operator::Symbol ? node.value() : -1;
+}
+
+int64_t States::capacityOf(uint32_t state, uint32_t axis) const {
+  int64_t symbol = symbolOf(state, axis);
+  return symbol < 0 ? bundle->states()[state].shape[axis] : bundle->symbols()[symbol].max;
+}
+
+Status States::findGrowingSymbol(const char *name, uint32_t &symbol) const {
+  uint32_t state = 0;
+  MODELC_TRY(find(name, state));
+  for (uint32_t axis = 0; axis < bundle->states()[state].rank; ++axis) {
+    if (int64_t found = symbolOf(state, axis); found >= 0 && growths[found]) {
+      symbol = found;
+      return MODELC_OK;
+    }
+  }
+  return fail(MODELC_INVALID_ARGUMENT, "state '%s' of %s does not grow", name, bundle->name());
+}
+
+Status States::getLength(const char *name, int64_t &length) const {
+  uint32_t symbol = 0;
+  MODELC_TRY(findGrowingSymbol(name, symbol));
+  length = lengths[symbol];
+  return MODELC_OK;
+}
+
+Status States::truncate(const char *name, int64_t length) {
+  uint32_t named = 0;
+  if (name)
+    MODELC_TRY(findGrowingSymbol(name, named));
+  else if (std::ranges::none_of(growths,
+                                [](const schema::Growth *growth) { return growth != nullptr; }))
+    return fail(MODELC_INVALID_ARGUMENT, "%s has no state that grows", bundle->name());
+  auto isChosen = [&](uint32_t symbol) {
+    return name ? symbol == named : growths[symbol] != nullptr;
+  };
+  for (uint32_t symbol = 0; symbol < lengths.size(); ++symbol)
+    if (isChosen(symbol) && (length < 0 || length > lengths[symbol]))
+      return fail(MODELC_INVALID_ARGUMENT,
+                  "cannot truncate the state to %" PRId64 ": it has %s=%" PRId64, length,
+                  bundle->symbols()[symbol].name, lengths[symbol]);
+  for (uint32_t symbol = 0; symbol < lengths.size(); ++symbol)
+    if (isChosen(symbol))
+      lengths[symbol] = length;
+  return MODELC_OK;
+}
+
+Status States::describe(const char *name, Contents &contents) {
+  MODELC_TRY(find(name, contents.index));
+  const modelc_tensor_info &info = bundle->states()[contents.index];
+  for (uint32_t axis = 0; axis < info.rank; ++axis) {
+    int64_t symbol = symbolOf(contents.index, axis);
+    describedShape[axis] = symbol < 0 ? info.shape[axis] : lengths[symbol];
+  }
+  contents.tensor = {info.name, info.type, info.rank, describedShape.data(), nullptr};
+  contents.bytes = *byteSize(contents.tensor, UINT64_MAX);
+  return MODELC_OK;
+}
+
+Status States::match(const modelc_tensor &tensor, Contents &contents) const {
+  MODELC_TRY(find(tensor.name, contents.index));
+  const modelc_tensor_info &info = bundle->states()[contents.index];
+  MODELC_TRY(bundle->checkFixedParts("state", tensor, info));
+  for (uint32_t axis = 0; axis < info.rank; ++axis) {
+    int64_t symbol = symbolOf(contents.index, axis);
+    if (symbol < 0)
+      continue;
+    MODELC_TRY(bundle->checkRange("state", tensor.name, symbol, tensor.shape[axis]));
+    for (uint32_t earlier = 0; earlier < axis; ++earlier)
+      if (symbolOf(contents.index, earlier) == symbol &&
+          tensor.shape[earlier] != tensor.shape[axis])
+        return bundle->failOnShape("state", tensor, info);
+  }
+  contents.tensor = tensor;
+  contents.bytes = *byteSize(tensor, UINT64_MAX);
+  return MODELC_OK;
+}
+
+void States::recordCopy(CommandList &commands, const Contents &contents, VkBuffer buffer,
+                        uint64_t offset, bool intoState) const {
+  commands.clear();
+  recordOpening(commands);
+  // A row is the last axes that are contiguous in the state too: all but the first are full.
+  const int64_t *shape = contents.tensor.shape;
+  uint32_t outerRank = contents.tensor.rank;
+  uint64_t rowBytes = describeType(contents.tensor.type).size;
+  uint64_t rowStride = rowBytes;
+  while (outerRank != 0 && rowBytes == rowStride) {
+    --outerRank;
+    rowBytes *= shape[outerRank];
+    rowStride *= capacityOf(contents.index, outerRank);
+  }
+  VkBuffer state = buffers[contents.index].handle();
+  for (uint64_t dense = 0; dense < contents.bytes; dense += rowBytes) {
+    uint64_t inState = 0, stride = rowStride, row = dense / rowBytes;
+    for (uint32_t axis = outerRank; axis-- != 0;) {
+      inState += row % shape[axis] * stride;
+      row /= shape[axis];
+      stride *= capacityOf(contents.index, axis);
+    }
+    if (intoState)
+      commands.copy(buffer, state, {offset + dense, inState, rowBytes});
+    else
+      commands.copy(state, buffer, {inState, offset + dense, rowBytes});
+  }
+  commands.hostBarrier();
+}
+
+void States::resize(const Contents &contents) {
+  for (uint32_t axis = 0; axis < contents.tensor.rank; ++axis)
+    if (int64_t symbol = symbolOf(contents.index, axis); symbol >= 0)
+      lengths[symbol] = contents.tensor.shape[axis];
+}
+
+} // namespace modelc::runtime

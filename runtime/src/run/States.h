@@ -1,0 +1,71 @@
+#ifndef MODELC_RUNTIME_STATES_H
+#define MODELC_RUNTIME_STATES_H
+
+#include "bundle/Sizes.h"
+#include "model/Model.h"
+#include "vulkan/CommandList.h"
+
+namespace modelc::runtime {
+
+/// A session's states: their buffers, and the current values of the symbols in their shapes.
+///
+/// A buffer is laid out at its symbols' maxima, and the app sees the dense corner that is in use.
+class States {
+public:
+  Status init(const Model &owner);
+  [[nodiscard]] BufferView view(uint32_t state) const { return buffers[state].view(); }
+  [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(buffers); }
+
+  /// The buffers are cleared by the next commands that use them.
+  void reset();
+  /// Opens any list that uses the states. Call `noteDelivered` once the list is sure to run.
+  void recordOpening(CommandList &commands) const;
+  void noteDelivered() { needsClearing = false; }
+
+  /// Sets the growing symbols for a new run.
+  void bind(Sizes &sizes) const;
+  /// Sets them to what they are after a step at `sizes`, which are left to be evaluated.
+  void grow(Sizes &sizes) const;
+  /// Fails if a step at `sizes` would not fit.
+  [[nodiscard]] Status checkRoom(const Sizes &sizes) const;
+  /// Takes over the sizes that a run's last step leaves.
+  void advance(const Sizes &sizes);
+
+  Status getLength(const char *name, int64_t &length) const;
+  Status truncate(const char *name, int64_t length);
+
+  /// One state, at some sizes.
+  struct Contents {
+    uint32_t index;
+    modelc_tensor tensor;
+    uint64_t bytes;
+  };
+  /// The named state as it is now, with no data. Its shape lasts until the next call.
+  Status describe(const char *name, Contents &contents);
+  /// Checks that a caller's tensor can replace its state.
+  Status match(const modelc_tensor &tensor, Contents &contents) const;
+  /// Records a whole list that copies between a state and dense elements in `buffer`.
+  void recordCopy(CommandList &commands, const Contents &contents, VkBuffer buffer, uint64_t offset,
+                  bool intoState) const;
+  /// Takes over the sizes of written contents.
+  void resize(const Contents &contents);
+
+private:
+  Status find(const char *name, uint32_t &state) const;
+  Status findGrowingSymbol(const char *name, uint32_t &symbol) const;
+  /// The symbol that an axis is, or -1 for a constant.
+  [[nodiscard]] int64_t symbolOf(uint32_t state, uint32_t axis) const;
+  [[nodiscard]] int64_t capacityOf(uint32_t state, uint32_t axis) const;
+
+  const Bundle *bundle = nullptr;
+  Array<Buffer> buffers;
+  /// For each of the bundle's symbols.
+  Array<int64_t> lengths;
+  Array<const schema::Growth *> growths;
+  Array<int64_t> describedShape;
+  bool needsClearing = true;
+};
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_STATES_H

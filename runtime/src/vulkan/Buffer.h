@@ -1,0 +1,70 @@
+#ifndef MODELC_RUNTIME_BUFFER_H
+#define MODELC_RUNTIME_BUFFER_H
+
+#include "vulkan/Device.h"
+
+#include <cstddef>
+
+namespace modelc::runtime {
+
+/// Who touches a buffer, which decides its kind of memory.
+enum class Access : uint8_t {
+  DeviceOnly,
+  /// Mapped and coherent, but possibly slow for the host to read.
+  HostWrites,
+  /// Mapped, and cached where possible. Call `Buffer::invalidate` before reading.
+  HostReads,
+};
+
+/// Where one of a program's buffers lives. It owns nothing.
+struct BufferView {
+  VkBuffer buffer = VK_NULL_HANDLE;
+  VkDeviceSize offset = 0;
+  /// Of the byte at `offset`. Zero on a device without addresses.
+  VkDeviceAddress address = 0;
+};
+
+/// A Vulkan buffer with memory of its own. The compiler has already packed tensors into a few.
+class Buffer : Pinned {
+public:
+  ~Buffer() { release(); }
+  /// Replaces what the buffer held. After a failure it holds nothing.
+  Status init(Device &owner, uint64_t size, Access access);
+  void release();
+
+  [[nodiscard]] VkBuffer handle() const { return buffer; }
+  [[nodiscard]] uint64_t size() const { return bytes; }
+  [[nodiscard]] BufferView view() const { return {buffer, 0, address}; }
+  /// Null for Access::DeviceOnly.
+  [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(memory.mapping); }
+
+  /// Its size if it is meant for a GPU's own memory and had to go elsewhere, and otherwise zero.
+  [[nodiscard]] uint64_t spilledBytes() const { return isSpilled ? bytes : 0; }
+
+  /// Makes the device's finished writes visible through `mapped`.
+  [[nodiscard]] Status invalidate() const;
+
+private:
+  Status create(Access access);
+  Status allocateMemory(Access access);
+  Status allocateOfType(const modelc_vulkan_memory_request &request);
+
+  Device *device = nullptr;
+  VkBuffer buffer = VK_NULL_HANDLE;
+  modelc_vulkan_memory memory{};
+  uint64_t bytes = 0;
+  VkDeviceAddress address = 0;
+  bool isCoherent = false;
+  bool isSpilled = false;
+};
+
+inline uint64_t sumSpilledBytes(const Array<Buffer> &buffers) {
+  uint64_t sum = 0;
+  for (const Buffer &buffer : buffers)
+    sum += buffer.spilledBytes();
+  return sum;
+}
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_BUFFER_H

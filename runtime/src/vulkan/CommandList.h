@@ -1,0 +1,99 @@
+#ifndef MODELC_RUNTIME_COMMANDLIST_H
+#define MODELC_RUNTIME_COMMANDLIST_H
+
+#include "vulkan/Pipeline.h"
+
+namespace modelc::runtime {
+
+/// Commands as plain data. Work is planned into a list, and only a whole plan reaches a command
+/// buffer. So a failure leaves the app's command buffer untouched, and owned mode finds a
+/// recording that it can replay by comparing lists.
+class CommandList {
+public:
+  void clear() {
+    count = 0;
+    isComplete = true;
+  }
+  [[nodiscard]] size_t size() const { return count; }
+
+  /// Orders all kernels and transfers before it against all after it.
+  void barrier() { appendBarrier(Kind::Barrier); }
+  /// Orders kernels only.
+  void waveBarrier() { appendBarrier(Kind::WaveBarrier); }
+  /// A barrier that also shows the device's writes to the host, which a fence alone does not.
+  void hostBarrier() { appendBarrier(Kind::HostBarrier); }
+
+  /// Runs the workgroups from `begin` up to `end`.
+  void dispatch(const Pipeline &pipeline, VkDescriptorSet descriptors, uint32_t begin,
+                uint32_t end);
+  void copy(VkBuffer from, VkBuffer to, const VkBufferCopy &region);
+  void fill(VkBuffer buffer, uint32_t word, VkDeviceSize offset = 0,
+            VkDeviceSize size = VK_WHOLE_SIZE);
+  /// Copies between a whole image and the start of a buffer.
+  void copyImage(const modelc_vulkan_image &image, VkBuffer buffer, bool intoImage);
+  /// Resets one query, and writes the time to it.
+  void timestamp(VkQueryPool pool, uint32_t query);
+
+  /// Fails if there was no memory for some command.
+  [[nodiscard]] Status check() const;
+  void play(const Device &device, VkCommandBuffer target) const;
+
+  bool operator==(const CommandList &other) const;
+  Status assign(const CommandList &other);
+
+private:
+  /// Barriers come first, weakest first.
+  enum class Kind : uint64_t {
+    WaveBarrier,
+    Barrier,
+    HostBarrier,
+    Dispatch,
+    Copy,
+    Fill,
+    CopyImage,
+    Timestamp
+  };
+
+  /// It has no padding, so that its bytes can be compared.
+  struct Command {
+    Kind kind;
+    union {
+      struct {
+        VkBuffer from, to;
+        VkBufferCopy region;
+      } copy;
+      struct {
+        VkPipeline pipeline;
+        VkPipelineLayout layout;
+        VkDescriptorSet descriptors;
+        uint32_t begin, end;
+      } dispatch;
+      struct {
+        VkBuffer buffer;
+        uint64_t offset, size, word;
+      } fill;
+      struct {
+        modelc_vulkan_image image;
+        VkBuffer buffer;
+        uint64_t intoImage;
+      } copyImage;
+      struct {
+        VkQueryPool pool;
+        uint64_t query;
+      } timestamp;
+    };
+  };
+
+  Command &append(Kind kind);
+  void appendBarrier(Kind kind);
+
+  Array<Command> commands;
+  size_t count = 0;
+  bool isComplete = true;
+  /// Takes the commands that there is no memory for.
+  Command discarded{};
+};
+
+} // namespace modelc::runtime
+
+#endif // MODELC_RUNTIME_COMMANDLIST_H

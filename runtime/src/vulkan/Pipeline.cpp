@@ -1,0 +1,80 @@
+#include "vulkan/Pipeline.h"
+
+#include "bundle/Spirv.h"
+
+namespace modelc::runtime {
+
+Pipeline::~Pipeline() {
+  if (!device)
+    return;
+  device->vk.vkDestroyPipeline(device->handle(), pipeline, nullptr);
+  device->vk.vkDestroyPipelineLayout(device->handle(), pipelineLayout, nullptr);
+  device->vk.vkDestroyDescriptorSetLayout(device->handle(), descriptorLayout, nullptr);
+}
+
+Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize,
+                      VkPipelineCache cache) {
+  device = &owner;
+  MODELC_TRY(createLayouts(kernel.binding_count()));
+  VkShaderModule module = VK_NULL_HANDLE;
+  MODELC_TRY(createModule(kernel, module));
+  VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module,
+                .pName = "main"},
+      .layout = pipelineLayout};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo exactSize{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = subgroupSize};
+  if (subgroupSize != 0 && owner.physical().has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL)) {
+    info.stage.pNext = &exactSize;
+    if (kernel.workgroup_size() % subgroupSize == 0)
+      info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
+  VkResult result =
+      owner.vk.vkCreateComputePipelines(owner.handle(), cache, 1, &info, nullptr, &pipeline);
+  owner.vk.vkDestroyShaderModule(owner.handle(), module, nullptr);
+  Status status = owner.check(result, "build a pipeline");
+  if (status != MODELC_OK)
+    appendToError("\n  note: the kernel is '%s'", kernel.name()->c_str());
+  return status;
+}
+
+Status Pipeline::createLayouts(uint32_t bindingCount) {
+  Array<VkDescriptorSetLayoutBinding> bindings;
+  MODELC_TRY(bindings.allocate(size_t{1} + bindingCount));
+  for (uint32_t index = 0; index < bindings.size(); ++index)
+    bindings[index] = {.binding = index,
+                       .descriptorType = index == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+                                                    : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                       .descriptorCount = 1,
+                       .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
+  VkDescriptorSetLayoutCreateInfo setInfo{.sType =
+                                              VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                          .bindingCount = static_cast<uint32_t>(bindings.size()),
+                                          .pBindings = bindings.data()};
+  MODELC_TRY(device->create(device->vk.vkCreateDescriptorSetLayout, setInfo, descriptorLayout,
+                            "create a descriptor set layout"));
+
+  VkPushConstantRange firstWorkgroup{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(uint32_t)};
+  VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                  .setLayoutCount = 1,
+                                  .pSetLayouts = &descriptorLayout,
+                                  .pushConstantRangeCount = 1,
+                                  .pPushConstantRanges = &firstWorkgroup};
+  return device->create(device->vk.vkCreatePipelineLayout, info, pipelineLayout,
+                        "create a pipeline layout");
+}
+
+Status Pipeline::createModule(const schema::Kernel &kernel, VkShaderModule &module) {
+  Array<uint32_t> words;
+  MODELC_TRY(addFloatModes(wordsOf(kernel), device->physical().floatControls, words));
+  VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                .codeSize = words.size() * sizeof(uint32_t),
+                                .pCode = words.data()};
+  return device->create(device->vk.vkCreateShaderModule, info, module, "load a kernel");
+}
+
+} // namespace modelc::runtime
