@@ -16,7 +16,7 @@ add_subdirectory(rough)
 # modelc-run as a phone gets it.
 add_executable(modelc-run-standalone ${PROJECT_SOURCE_DIR}/tools/modelc-run/Main.cpp)
 target_link_libraries(modelc-run-standalone PRIVATE modelc-host-standalone)
-add_library(modelc-guard-pages MODULE e2e/GuardPages.cpp)
+add_library(modelc-guard-pages MODULE e2e/kernels/GuardPages.cpp)
 target_link_libraries(modelc-guard-pages PRIVATE ${CMAKE_DL_LIBS})
 
 # Some installations keep LLVM's test programs apart from its tools.

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 TESTS = Path(__file__).resolve().parents[1] / "e2e"
-sys.path[:0] = [str(TESTS), str(TESTS.parents[1] / "tools")]
+sys.path[:0] = [str(TESTS / "support"), str(TESTS.parents[1] / "tools")]
 
 import caffe_cases  # noqa: E402
 import modelc  # noqa: E402
@@ -23,16 +23,16 @@ from litert import Fed, Stored  # noqa: E402
 MAX_BYTES = 6000
 # Between them they have what the node cases lack: other domains, functions and symbolic sizes.
 MODEL_TESTS = [
-    "control_flow",
-    "float_sizes",
-    "microsoft_operators",
-    "quantized",
-    "random_graphs",
-    "random_operators",
-    "refusals",
-    "selection",
-    "sequences",
-    "standard_operators",
+    "onnx/test_control_flow",
+    "onnx/test_float_sizes",
+    "onnx/test_microsoft_operators",
+    "onnx/test_quantized",
+    "kernels/test_random_graphs",
+    "onnx/test_random_operators",
+    "cli/test_refusals",
+    "onnx/test_selection",
+    "onnx/test_sequences",
+    "onnx/test_standard_operators",
 ]
 
 
@@ -61,7 +61,7 @@ def models_of_tests():
         pytest.skip()
 
     with mock.patch.object(modelc, "compile", keep):
-        pytest.main(["-qq", "-rN", "--tb=no", *(f"{TESTS}/test_{t}.py" for t in MODEL_TESTS)])
+        pytest.main(["-qq", "-rN", "--tb=no", *(f"{TESTS}/{t}.py" for t in MODEL_TESTS)])
     return models
 
 

@@ -37,7 +37,7 @@ add_executable(modelc-runtime-tests
 target_link_libraries(modelc-runtime-tests PRIVATE modelc-c-client modelc-test-support
   $<IF:$<TARGET_EXISTS:SPIRV-Tools-static>,SPIRV-Tools-static,SPIRV-Tools>)
 
-# test/e2e/test_runtime.py runs these on compiled models.
+# test/e2e/runtime/test_runtime.py runs these on compiled models.
 add_executable(modelc-bundle-tests CompiledBundleTest.cpp)
 target_link_libraries(modelc-bundle-tests PRIVATE modelc-test-support)
 

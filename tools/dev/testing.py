@@ -100,10 +100,13 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
     if not pytest_arguments:
         newest = str(ensure_environment(NEWEST_ENVIRONMENT) / "bin" / "python")
         env["MODELC_TOOLCHAIN_PYTHON"] = toolchain.program("python")
-        settings = ["-q", "-o", "pythonpath=tools test/e2e", str(NEWEST_ENVIRONMENT.parent)]
+        settings = ["-q", "-o", "pythonpath=tools test/e2e/support", str(NEWEST_ENVIRONMENT.parent)]
         suite("against the newest ONNX (pytest)", [newest, "-s", "-m", "pytest", *settings])
         pytest = [workloads, "-s", "-m", "pytest", "-q"]
-        suite("front ends (pytest)", [*pytest, "-o", "pythonpath=tools test/e2e", "test/workloads"])
+        suite(
+            "front ends (pytest)",
+            [*pytest, "-o", "pythonpath=tools test/e2e/support", "test/workloads"],
+        )
         settings = ["-c", "test/workloads/nengo_suite.ini", "-p", "nengo_sample"]
         prepend(env, "PYTHONPATH", WORKLOADS_ENVIRONMENT.parent)
         suite("Nengo's own tests", [*pytest, *settings, "--pyargs", "nengo"])

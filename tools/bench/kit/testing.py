@@ -29,7 +29,7 @@ def run_tests(stage: Stage, part: str, arguments: Sequence[str]) -> bool:
     command += ["-o", "faulthandler_exit_on_timeout=true", *arguments]
     env = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(source / "test/e2e")]),
+        "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(source / "test/e2e/support")]),
         # The machine's own plugins would slow every worker's start.
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "MODELC_TEST_NODE_CASES": str(stage.work / "node-cases"),

@@ -37,7 +37,7 @@ def test_an_access_out_of_bounds_fails_its_test(tmp_path):
     bundle.save(tmp_path / "sound.mcb")
     (tmp_path / "faulty.mcb").write_bytes(spread_arrays((tmp_path / "sound.mcb").read_bytes()))
     (tmp_path / "test_inner.py").write_text(INNER_TEST)
-    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    path = os.pathsep.join([str(Path(__file__).parents[1] / "support"), *sys.path])
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "validation", "-rA"],
         env={**os.environ, **GPU_ASSISTED, "PYTHONPATH": path},

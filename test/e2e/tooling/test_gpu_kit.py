@@ -89,8 +89,8 @@ def test_only_what_needs_the_toolchain_skips(tmp_path):
     (tmp_path / "test_some.py").write_text(SUITE)
     (tmp_path / "test_module.py").write_text("import cv2.missing")
     command = [sys.executable, "-m", "pytest", "-p", "without_toolchain", "--junitxml=report.xml"]
-    here = Path(__file__).parent
-    path = [here, here.parents[1] / "tools", Path(modelc.__file__).parents[1]]
+    suite = Path(__file__).parents[1]
+    path = [suite / "support", suite.parents[1] / "tools", Path(modelc.__file__).parents[1]]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))}
     subprocess.run(command, cwd=tmp_path, env=env, check=False)
     cases = ElementTree.parse(tmp_path / "report.xml").iter("testcase")

@@ -63,6 +63,6 @@ def test_an_embedding_and_a_silenced_top():
 
 def test_the_page_is_current_and_every_layer_is_tested():
     page = subprocess.check_output(["modelc-operators", "caffe"], text=True)
-    assert page == (Path(__file__).parents[2] / "docs/reference/caffe-layers.md").read_text()
+    assert page == (Path(__file__).parents[3] / "docs/reference/caffe-layers.md").read_text()
     tested = {net.layers[0]["type"] for net, _ in CASES} | {"DetectionOutput", "Embed", "Silence"}
     assert set(re.findall(r"(?m)^- (\w+)", page)) == tested

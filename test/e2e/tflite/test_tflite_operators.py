@@ -14,7 +14,7 @@ from harness import assert_close, floats
 from litert import OpResolverType, Reference, check, compare, compile_model
 
 CASES = [case for family in tflite_cases.FAMILIES for case in family()]
-DOCS = Path(__file__).parents[2] / "docs/reference"
+DOCS = Path(__file__).parents[3] / "docs/reference"
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
@@ -60,8 +60,8 @@ def test_a_spectrogram():
 def test_the_page_is_current_and_every_operator_is_tested():
     page = subprocess.check_output(["modelc-operators", "tflite"], text=True)
     assert page == (DOCS / "tflite-operators.md").read_text()
-    here = Path(__file__).parent
-    written = "".join(file.read_text() for file in here.glob("*tflite_*.py"))
+    suite = Path(__file__).parents[1]
+    written = "".join(file.read_text() for file in suite.rglob("*tflite_*.py"))
     tested = {case.code for case in [*CASES, *tflite_cases.mediapipe()]}
     tested.update(re.findall(r'"(\w+)"', written))
     assert set(re.findall(r"(?m)^- (\w+)", page.partition("## Refused")[0])) <= tested

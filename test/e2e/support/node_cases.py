@@ -1,7 +1,7 @@
 """The node cases that come with the onnx package, and the list of those that are refused.
 
-`./dev run python test/e2e/node_cases.py [--listed] [PATTERN]` brings the list up to date. It only
-imports each model, so it needs no device.
+`./dev run python test/e2e/support/node_cases.py [--listed] [PATTERN]` brings the list up to date.
+It only imports each model, so it needs no device.
 """
 
 import argparse
@@ -24,7 +24,7 @@ FOLDER = Path(
     or Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 )
 NAMES = sorted(path.name.removeprefix("test_") for path in FOLDER.iterdir())
-REFUSALS = Path(__file__).with_name("node_refusals.txt")
+REFUSALS = Path(__file__).parents[1] / "node_refusals.txt"
 HEADER = "# The node cases that modelc refuses, and why. node_cases.py writes this file.\n"
 
 _READERS = {

@@ -22,7 +22,7 @@ def reals(*values):
 
 def test_the_operator_page_is_current():
     page = subprocess.run(["modelc-operators"], capture_output=True, text=True, check=True).stdout
-    saved = Path(__file__).parents[2] / "docs/reference/operators.md"
+    saved = Path(__file__).parents[3] / "docs/reference/operators.md"
     assert saved.read_text() == page, (
         "run: ./dev run modelc-operators > docs/reference/operators.md"
     )
