@@ -12,9 +12,14 @@ import pytest
 
 from dev.paths import ROOT
 
+# In order: a page may use the files that an earlier one wrote.
 PAGES = [
     "README.md",
+    "docs/guide/pytorch-to-c.md",
     "docs/guide/verifying.md",
+    "docs/guide/profiling.md",
+    "docs/reference/commands.md",
+    "docs/front-ends/sparse.md",
     "docs/front-ends/nengo.md",
     "docs/front-ends/bindsnet.md",
     "docs/front-ends/dsstne.md",
@@ -75,9 +80,12 @@ def test_every_block_runs(wheel, tmp_path):
         for language, code in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / page).read_text()):
             if language in ("c", "cmake"):
                 (tmp_path / code.split()[1]).write_text(code)
-            elif language != "text" and code != "./dev wheel\n":
+            elif language != "text":
+                code = code.removeprefix("./dev wheel\n")
                 program = {"sh": ["bash", "-eo", "pipefail"], "python": ["python"]}[language]
                 printed += call(*program, "-c", code, cwd=tmp_path, env=env)
+    assert "Egyptian cat" in printed.splitlines()
+    assert "[[101.0, 202.0], [10.0, 20.0]]" in printed
     for expected in ("passed, within", "(3, 10)", "first score: ", "(20, 10)", "(1000, 1)"):
         assert expected in printed
     assert json.loads((tmp_path / "case/report.json").read_text())["passed"]

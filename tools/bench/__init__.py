@@ -1,1 +1,1 @@
-"""`./dev bench`: modelc beside other Vulkan engines. See docs/internals/development.md."""
+"""`./dev bench`: modelc beside other Vulkan engines. See docs/internals/benchmarks.md."""

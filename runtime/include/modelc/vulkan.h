@@ -1,5 +1,5 @@
 // Guest mode: a model as one more pass in the app's own command buffer.
-// See docs/reference/runtime.md.
+// See docs/reference/guest-mode.md.
 //
 //   modelc_vulkan_query_needs(&host, bundle, &needs);      // then create the VkDevice
 //   modelc_vulkan_device_create(&host, &device);
@@ -82,7 +82,7 @@ typedef struct modelc_vulkan_host {
   void *user_data;
 } modelc_vulkan_host;
 
-// What to enable in VkDeviceCreateInfo. docs/reference/runtime.md explains each feature bit.
+// What to enable in VkDeviceCreateInfo. docs/reference/guest-mode.md explains each feature bit.
 typedef struct modelc_vulkan_needs {
   // For modelc_vulkan_host.features.
   uint64_t features;

@@ -1,4 +1,4 @@
-"""--image against a NumPy reference that follows docs/guide/compiling.md."""
+"""--image against a NumPy reference that follows docs/guide/images.md."""
 
 import re
 
