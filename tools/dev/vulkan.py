@@ -22,6 +22,9 @@ GPU_ASSISTED = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_KHRONOS_VALIDATION_GPUAV_ENABLE": "true",
     "VK_KHRONOS_VALIDATION_GPUAV_SAFE_MODE": "true",
+    # A check of an address is an inlined loop, and lavapipe's memory grows with the square of
+    # their number: 1,700 in one unrolled kernel took over 20 GB. This limit is for each kernel.
+    "VK_KHRONOS_VALIDATION_GPUAV_DEBUG_MAX_INSTRUMENTATIONS_COUNT": "128",
     "VK_KHRONOS_VALIDATION_VALIDATE_CORE": "false",
     "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error",
 }

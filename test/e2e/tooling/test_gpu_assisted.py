@@ -49,3 +49,20 @@ def test_an_access_out_of_bounds_fails_its_test(tmp_path):
     assert "PASSED test_inner.py::test_run[sound]" in done.stdout
     assert "FAILED test_inner.py::test_run[faulty]" in done.stdout
     assert "out of bounds" in done.stdout
+
+
+def test_an_unrolled_kernel_gets_a_bounded_number_of_checks(tmp_path):
+    """The limit is a debug setting of the layers, which a new release could ignore."""
+    model = parse("(float[64, 64] x, float[64, 64] w) => (y) { y = MatMul(x, w) }")
+    bundle = modelc.compile(model, target="native")
+    if not modelc.Session(bundle).device.startswith("llvmpipe"):
+        pytest.skip("only lavapipe's kernels are unrolled so far")
+    bundle.save(tmp_path / "model.mcb")
+    report = {"VK_KHRONOS_VALIDATION_GPUAV_DEBUG_PRINT_INSTRUMENTATION_INFO": "true"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", "import modelc; modelc.Session(modelc.load('model.mcb'))"],
+        env={**os.environ, **GPU_ASSISTED, **report},
+        cwd=tmp_path,
+        text=True,
+    )
+    assert 0 < max(map(int, re.findall(r"instrumentation count: (\d+)", output))) <= 128
