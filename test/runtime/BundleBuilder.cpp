@@ -108,6 +108,14 @@ void BundleBuilder::addTestTensor(BufferKind kind, const std::vector<float> &val
       .tolerance = tolerance};
 }
 
+void BundleBuilder::setSubgroupSizes(const std::vector<uint32_t> &sizes) {
+  program().requirements->subgroup_size = 0;
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    program().kernels.at(index)->subgroup_size = sizes[index];
+    program().requirements->subgroup_size |= sizes[index];
+  }
+}
+
 void BundleBuilder::copyProgram(const std::string &target) {
   bundle.programs.push_back(std::make_unique<schema::ProgramT>(program()));
   program().target = target;

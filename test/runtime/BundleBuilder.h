@@ -44,6 +44,8 @@ public:
   /// Adds the next input or output of the self-check, with one axis.
   void addTestTensor(schema::BufferKind kind, const std::vector<float> &values,
                      double tolerance = 0);
+  /// One for each kernel. The program's requirement follows.
+  void setSubgroupSizes(const std::vector<uint32_t> &sizes);
   /// Appends a copy of the last program.
   void copyProgram(const std::string &target);
 

@@ -119,6 +119,15 @@ TEST_F(Commands, OnlyInspectWorksWithoutADevice) {
     EXPECT_TRUE(contains(output, part));
 }
 
+TEST_F(Commands, InspectShowsTheSubgroupSizesOfKernels) {
+  BundleBuilder m = sumModel();
+  m.setSubgroupSizes({16, 32});
+  std::string path = folder.write("sizes.mcb", m.finish());
+  EXPECT_TRUE(exits(0, {"inspect", path}, "subgroup_size=16, subgroup_size=32"));
+  EXPECT_TRUE(contains(output, "kernels that need subgroups of 32: 1"));
+  EXPECT_TRUE(exits(0, {"inspect", path, "--json"}, R"("subgroup_size":16)"));
+}
+
 TEST_F(Commands, BenchGeneratesMissingInputs) {
   auto bench = [&](const Words &extra) {
     Words words = {"bench", bundle, "--runs=3", "--warmup=0"};

@@ -1,6 +1,7 @@
 #include "vulkan/Device.h"
 #include "Harness.h"
 #include "host/DeviceProfile.h"
+#include "model/ProgramChoice.h"
 
 #include <algorithm>
 #include <cctype>
@@ -36,6 +37,37 @@ TEST(Device, IsChosenByIndexOrName) {
   EXPECT_EQ(tryDevice(std::to_string(info.index).c_str()), MODELC_OK);
   EXPECT_TRUE(failedWith(tryDevice("99"), MODELC_NO_DEVICE, "matches '99'"));
   EXPECT_TRUE(failedWith(tryDevice("abacus"), MODELC_NO_DEVICE, info.name));
+}
+
+TEST(Device, ChecksEachKernelsSubgroupSize) {
+  runtime::PhysicalDevice device;
+  device.info = {.name = "Mock",
+                 .subgroup_size = 32,
+                 .max_workgroup_size = 1024,
+                 .storage_buffers = 16,
+                 .binding_bytes = 1 << 30,
+                 .features = MODELC_FEATURE_SUBGROUP_SIZE_CONTROL,
+                 .min_subgroup_size = 8,
+                 .max_subgroup_size = 32};
+  device.maxSubgroups = 32;
+  BundleBuilder m = sumModel();
+  m.program().kernels[1]->workgroup_size = m.program().requirements->workgroup_size = 1024;
+  uint64_t needed = 0;
+  auto check = [&](const std::vector<uint32_t> &sizes) {
+    m.setSubgroupSizes(sizes);
+    TestBundle opened(m);
+    return runtime::findNeededFeatures(*reinterpret_cast<runtime::Bundle *>(opened.get()), device,
+                                       needed);
+  };
+  EXPECT_EQ(check({8, 32}), MODELC_OK);
+  EXPECT_TRUE(needed & MODELC_FEATURE_SUBGROUP_SIZE_CONTROL);
+  EXPECT_EQ(check({8, 0}), MODELC_OK);
+  EXPECT_TRUE(failedWith(check({32, 8}), MODELC_UNSUPPORTED, "128 subgroups in a workgroup"));
+  EXPECT_TRUE(failedWith(check({8, 64}), MODELC_UNSUPPORTED, "64 lanes in a subgroup"));
+
+  device.restrictTo(0);
+  EXPECT_EQ(check({0, 32}), MODELC_OK);
+  EXPECT_TRUE(failedWith(check({8, 32}), MODELC_UNSUPPORTED, "8 lanes in a subgroup"));
 }
 
 TEST(Device, RunsTheFirstProgramThatItCan) {

@@ -305,6 +305,33 @@ TEST_P(Loading, ChecksMatrixShapesAndSubgroupSizes) {
   EXPECT_TRUE(failedWith(Loaded(m).load(), MODELC_UNSUPPORTED, "3x5x7 matrices of float32"));
 }
 
+TEST_P(Loading, AsksForTheSubgroupSizeOfEachKernel) {
+  Spy spy;
+  host::Owned<modelc_device> device = host::openDevice("");
+  const modelc_device_info &info = *modelc_device_get_info(device.get());
+  if (!(info.features & MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
+    GTEST_SKIP() << "the device cannot choose a subgroup size";
+  using Sizes = std::multiset<uint32_t>;
+  uint32_t least = info.min_subgroup_size, most = info.max_subgroup_size;
+  BundleBuilder m = sumModel();
+  auto load = [&] {
+    EXPECT_EQ(Loaded(m).load(), MODELC_OK);
+    return spy.takeSubgroupSizes();
+  };
+  EXPECT_EQ(load(), (Sizes{0, 0}));
+  // As the first release wrote it.
+  m.program().requirements->subgroup_size = least;
+  EXPECT_EQ(load(), (Sizes{least, least}));
+  m.setSubgroupSizes({0, most});
+  EXPECT_EQ(load(), (Sizes{0, most}));
+  m.setSubgroupSizes({least, most});
+  EXPECT_EQ(load(), (Sizes{least, most}));
+
+  m.setSubgroupSizes({least, 2 * most});
+  EXPECT_TRUE(failedWith(Loaded(m).load(), MODELC_UNSUPPORTED,
+                         "needs " + std::to_string(2 * most) + " lanes in a subgroup"));
+}
+
 } // namespace
 
 } // namespace modelc::test

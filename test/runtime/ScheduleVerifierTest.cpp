@@ -90,6 +90,9 @@ TEST(ScheduleVerifier, ChecksKernels) {
   EXPECT_REFUSED(m.program().kernels[0]->spirv.push_back(9 << 16), "not a SPIR-V module");
   EXPECT_REFUSED(m.program().kernels[0]->spirv.resize(7), "not a SPIR-V module");
   EXPECT_REFUSED(m.program().kernels[0]->record_words = 5000, "more than 4096 words");
+  EXPECT_REFUSED(m.setSubgroupSizes({0, 24}), "kernel 1 has a subgroup size that is not a power");
+  EXPECT_REFUSED(m.program().kernels[0]->subgroup_size = 8,
+                 "other subgroup sizes than its kernels");
 }
 
 TEST(ScheduleVerifier, ChecksBuffers) {

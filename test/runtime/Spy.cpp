@@ -7,6 +7,7 @@
 #include <set>
 #include <stdexcept>
 #include <tuple>
+#include <utility>
 
 namespace modelc::test {
 
@@ -17,6 +18,7 @@ struct Observations {
   std::map<std::string, int64_t> live;
   std::set<void *> allocations;
   size_t initialCacheBytes = 0;
+  std::multiset<uint32_t> subgroupSizes;
 
   std::optional<Spy::Fault> fault;
   /// Limits a Fault::Call to one function.
@@ -67,6 +69,13 @@ void noteLifetime(const std::string &name) {
     seen->live["Memory"] += name == "vkFreeMemory" ? -1 : 1;
 }
 
+void noteSubgroupSize(const VkComputePipelineCreateInfo &pipeline) {
+  const auto *required = static_cast<const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo *>(
+      pipeline.stage.pNext);
+  std::scoped_lock lock(mutex);
+  seen->subgroupSizes.insert(required ? required->requiredSubgroupSize : 0);
+}
+
 template <int kId, typename Function>
 struct Wrapper;
 
@@ -113,6 +122,8 @@ struct Wrapper<kId, Result(VKAPI_PTR *)(Arguments...)> {
   static void inspect(T argument) {
     if constexpr (std::is_same_v<T, const VkPipelineCacheCreateInfo *>)
       seen->initialCacheBytes = argument->initialDataSize;
+    if constexpr (std::is_same_v<T, const VkComputePipelineCreateInfo *>)
+      noteSubgroupSize(*argument);
   }
 };
 
@@ -194,6 +205,8 @@ std::map<std::string, int64_t> Spy::liveObjects() const {
 }
 
 size_t Spy::initialCacheBytes() const { return seen->initialCacheBytes; }
+
+std::multiset<uint32_t> Spy::takeSubgroupSizes() { return std::exchange(seen->subgroupSizes, {}); }
 
 // The linker sends this program's own calls here. The runtime allocates in no other way.
 // NOLINTBEGIN(readability-identifier-naming)

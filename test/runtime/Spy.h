@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 namespace modelc::test {
@@ -43,6 +44,8 @@ public:
   [[nodiscard]] std::map<std::string, int64_t> liveObjects() const;
   /// The size of the data that the latest pipeline cache started from.
   [[nodiscard]] size_t initialCacheBytes() const;
+  /// The subgroup size that each pipeline since the last time asked for, or zero.
+  std::multiset<uint32_t> takeSubgroupSizes();
 };
 
 } // namespace modelc::test

@@ -1,10 +1,12 @@
 #include "bundle/ScheduleVerifier.h"
 
+#include "Subgroups.h"
 #include "bundle/ElementTypes.h"
 #include "bundle/Spirv.h"
 #include "support/Memory.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace modelc::runtime {
@@ -205,6 +207,9 @@ private:
     if (const auto *matrices = current.requirements()->matrices())
       MODELC_TRY(verifyEach("matrix shape", *matrices, &ScheduleVerifier::verifyMatrixShape));
     MODELC_TRY(verifyEach("kernel", *current.kernels(), &ScheduleVerifier::verifyKernel));
+    uint32_t ownSizes = format::ownSubgroupSizes(current);
+    MODELC_TRY(require(ownSizes == 0 || ownSizes == current.requirements()->subgroup_size(),
+                       "requires other subgroup sizes than its kernels do"));
     MODELC_TRY(verifyEach("buffer", *current.buffers(), &ScheduleVerifier::verifyBuffer));
     MODELC_TRY(isDeferred.allocate(bundle.symbols()->size()));
     MODELC_TRY(isAwaited.allocate(isDeferred.size()));
@@ -257,6 +262,8 @@ private:
                        "has a larger workgroup than its program requires"));
     MODELC_TRY(require(kernel.binding_count() <= requirements.storage_buffers(),
                        "has more bindings than its program requires"));
+    MODELC_TRY(require(kernel.subgroup_size() == 0 || std::has_single_bit(kernel.subgroup_size()),
+                       "has a subgroup size that is not a power of two"));
     // Every Vulkan device takes a uniform buffer of 16 KiB.
     return require(kernel.record_words() <= 4096, "has a record of more than 4096 words");
   }

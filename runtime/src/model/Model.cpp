@@ -1,5 +1,7 @@
 #include "model/Model.h"
 
+#include "Subgroups.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -47,11 +49,13 @@ Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &
   std::atomic<Status> failure = MODELC_OK;
   // A message belongs to its thread, so the first one is carried over to this thread.
   std::array<char, 512> message{};
-  auto build = [&](size_t kernel) {
+  uint32_t sharedSize = format::sharedSubgroupSize(*chosen);
+  auto build = [&](size_t index) {
     if (failure != MODELC_OK)
       return;
-    Status status = pipelines[kernel].init(*target, *chosen->kernels()->Get(kernel),
-                                           chosen->requirements()->subgroup_size(), cache);
+    const schema::Kernel &kernel = *chosen->kernels()->Get(index);
+    Status status =
+        pipelines[index].init(*target, kernel, format::subgroupSizeOf(kernel, sharedSize), cache);
     std::scoped_lock lock(mutex);
     if (status == MODELC_OK) {
       reportProgress(options, MODELC_LOAD_PIPELINES, ++builtCount, pipelines.size());

@@ -1,6 +1,7 @@
 #include "model/ProgramChoice.h"
 
 #include "Features.h"
+#include "Subgroups.h"
 #include "bundle/ElementTypes.h"
 
 #include <algorithm>
@@ -31,6 +32,15 @@ uint64_t featuresOf(const schema::Program &program) {
     if (feature <= schema::Feature::MAX)
       features |= uint64_t{1} << static_cast<unsigned>(feature);
   return features;
+}
+
+/// Among the kernels that name this subgroup width.
+uint32_t largestWorkgroup(const schema::Program &program, uint32_t lanes) {
+  uint32_t threads = 0;
+  for (const schema::Kernel *kernel : *program.kernels())
+    if (kernel->subgroup_size() == lanes)
+      threads = std::max(threads, kernel->workgroup_size());
+  return threads;
 }
 
 /// With `explain`, adds a note to the current error for each unmet requirement.
@@ -64,14 +74,20 @@ bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool
       appendToError("\n  note: target '%s' needs %" PRIu64 " %s, but the device has %" PRIu64,
                     target, needed, what, offered);
   };
-  uint32_t lanes = needs.subgroup_size();
-  compare(
-      "lanes in a subgroup", lanes,
-      std::min(std::max(std::bit_floor(lanes), device.min_subgroup_size), device.max_subgroup_size),
-      /*isExact=*/true);
-  if (lanes != 0 && physical.has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
-    compare("subgroups in a workgroup", (uint64_t{needs.workgroup_size()} + lanes - 1) / lanes,
-            physical.maxSubgroups);
+  auto needWidth = [&](uint32_t lanes, uint64_t threads) {
+    compare("lanes in a subgroup", lanes,
+            std::min(std::max(std::bit_floor(lanes), device.min_subgroup_size),
+                     device.max_subgroup_size),
+            /*isExact=*/true);
+    if (physical.has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL))
+      compare("subgroups in a workgroup", (threads + lanes - 1) / lanes, physical.maxSubgroups);
+  };
+  if (uint32_t lanes = format::sharedSubgroupSize(program))
+    needWidth(lanes, needs.workgroup_size());
+  for (uint32_t rest = format::ownSubgroupSizes(program); rest != 0; rest &= rest - 1) {
+    uint32_t lanes = 1U << std::countr_zero(rest);
+    needWidth(lanes, largestWorkgroup(program, lanes));
+  }
   compare("threads in a workgroup", needs.workgroup_size(), device.max_workgroup_size);
   compare("bytes of shared memory", needs.shared_memory_bytes(), device.shared_memory_bytes);
   compare("storage buffers in a kernel", needs.storage_buffers(), device.storage_buffers);

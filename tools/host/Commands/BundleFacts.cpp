@@ -2,6 +2,7 @@
 
 #include "Features.h"
 #include "FileFormat.h"
+#include "Subgroups.h"
 #include "host/Console/Report.h"
 #include "host/Expressions.h"
 #include "host/Loading.h"
@@ -57,10 +58,12 @@ Json describeTensor(const schema::Bundle &bundle, const schema::Tensor &tensor) 
 
 Json describeProgram(const schema::Bundle &bundle, const schema::Program &program) {
   std::vector<int64_t> sizes = evaluateAtMaxima(bundle);
-  auto describeKernel = [](const schema::Kernel &kernel) {
+  uint32_t sharedSize = format::sharedSubgroupSize(program);
+  auto describeKernel = [&](const schema::Kernel &kernel) {
     return Json::object(
         {{"name", kernel.name()->string_view()},
          {"workgroup_size", kernel.workgroup_size()},
+         {"subgroup_size", format::subgroupSizeOf(kernel, sharedSize)},
          {"hash", hashBytes(kernel.spirv()->data(), kernel.spirv()->size() * sizeof(uint32_t))}});
   };
   auto describeDispatch = [&](const schema::Dispatch &dispatch) {
@@ -78,7 +81,7 @@ Json describeProgram(const schema::Bundle &bundle, const schema::Program &progra
                          {"last", tensor.last()}});
   };
   return Json::object({{"target", program.target()->string_view()},
-                       {"requirements", listRequirements(*program.requirements())},
+                       {"requirements", listRequirements(program)},
                        {"read_backs", countReadBacks(program)},
                        {"activation_bytes", countBytes(program, schema::BufferKind::Arena)},
                        {"weight_bytes", countBytes(program, schema::BufferKind::Constant)},
@@ -95,13 +98,16 @@ std::string identify(const modelc_bundle &bundle) {
   return hashBytes(modelc_bundle_get_info(&bundle)->data, sizeof(format::Header));
 }
 
-std::vector<std::string> listRequirements(const schema::Requirements &needs) {
+std::vector<std::string> listRequirements(const schema::Program &program) {
+  const schema::Requirements &needs = *program.requirements();
   std::vector<std::string> parts;
   auto add = [&](uint64_t amount, std::string_view what) {
     if (amount != 0)
       parts.push_back(concat(what, "=", amount));
   };
-  add(needs.subgroup_size(), "subgroup_size");
+  add(format::sharedSubgroupSize(program), "subgroup_size");
+  for (auto [lanes, count] : countKernelsBySubgroupSize(program))
+    add(lanes, "subgroup_size");
   add(needs.workgroup_size(), "workgroup_size");
   add(needs.shared_memory_bytes(), "shared_memory_bytes");
   add(needs.storage_buffers(), "storage_buffers");
@@ -109,6 +115,14 @@ std::vector<std::string> listRequirements(const schema::Requirements &needs) {
   for (schema::Feature feature : *needs.features())
     parts.emplace_back(format::featureName(feature));
   return parts;
+}
+
+std::map<uint32_t, size_t> countKernelsBySubgroupSize(const schema::Program &program) {
+  std::map<uint32_t, size_t> counts;
+  for (const schema::Kernel *kernel : *program.kernels())
+    if (kernel->subgroup_size() != 0)
+      ++counts[kernel->subgroup_size()];
+  return counts;
 }
 
 std::vector<std::string> listNodes(const schema::Dispatch &dispatch) {

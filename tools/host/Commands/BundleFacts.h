@@ -7,12 +7,16 @@
 #include "host/Console/Json.h"
 #include "modelc/modelc.h"
 
+#include <map>
+
 namespace modelc::host {
 
 /// The same for two bundles only if all their bytes are.
 std::string identify(const modelc_bundle &bundle);
 
-std::vector<std::string> listRequirements(const schema::Requirements &needs);
+std::vector<std::string> listRequirements(const schema::Program &program);
+/// Only the kernels that name a size of their own.
+std::map<uint32_t, size_t> countKernelsBySubgroupSize(const schema::Program &program);
 std::vector<std::string> listNodes(const schema::Dispatch &dispatch);
 uint64_t countBytes(const schema::Program &program, schema::BufferKind kind);
 /// The places where the host must wait for the device before it can go on.

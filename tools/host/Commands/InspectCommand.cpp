@@ -92,7 +92,7 @@ void printDispatches(const schema::Bundle &bundle, const schema::Program &progra
 
 void printProgram(const schema::Bundle &bundle, uint32_t index) {
   const schema::Program &program = *bundle.programs()->Get(index);
-  std::vector<std::string> needs = listRequirements(*program.requirements());
+  std::vector<std::string> needs = listRequirements(program);
   std::cout << "\nprogram " << index << ":"
             << "\n  target: " << program.target()->str()
             << "\n  requirements: " << (needs.empty() ? "none" : join(needs))
@@ -102,6 +102,8 @@ void printProgram(const schema::Bundle &bundle, uint32_t index) {
             << formatBytes(countBytes(program, schema::BufferKind::Arena))
             << "\n  weights: " << formatBytes(countBytes(program, schema::BufferKind::Constant))
             << "\n";
+  for (auto [lanes, count] : countKernelsBySubgroupSize(program))
+    std::cout << "  kernels that need subgroups of " << lanes << ": " << count << "\n";
   if (bundle.states()->size() > 0)
     std::cout << "  state memory: " << formatBytes(countBytes(program, schema::BufferKind::State))
               << "\n";
