@@ -17,19 +17,13 @@ using namespace mlir;
 namespace modelc {
 namespace {
 
-schema::ElementType findElementType(StringRef name) {
-  for (schema::ElementType type : schema::EnumValuesElementType())
-    if (name.equals_insensitive(schema::EnumNameElementType(type)))
-      return type;
-  llvm_unreachable("the schema has every element type");
-}
-
 void writePorts(ArrayAttr ports, ExpressionTable &expressions,
                 std::vector<std::unique_ptr<schema::TensorT>> &tensors) {
   for (auto port : ports.getAsRange<DictionaryAttr>()) {
     schema::TensorT &tensor = appendTable(tensors);
     tensor.name = port.getAs<StringAttr>("name").str();
-    tensor.type = findElementType(port.getAs<StringAttr>("type"));
+    tensor.type = static_cast<schema::ElementType>(
+        *parseElementType(port.getAs<StringAttr>("type").getValue()));
     for (const Size &extent : port.getAs<base::ShapeAttr>("shape").getSizes())
       tensor.shape.push_back(expressions.add(extent));
     if (auto scale = port.getAs<FloatAttr>("scale")) {

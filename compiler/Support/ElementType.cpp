@@ -1,53 +1,29 @@
 #include "compiler/Support/ElementType.h"
 
-#include <array>
+#include "ElementTypes.h"
 
 namespace modelc {
-namespace {
 
-struct Description {
-  std::string_view name;
-  int bits;
-};
+static_assert(format::kElementTypes.size() == static_cast<size_t>(ElementType::UInt2) + 1,
+              "the enum has the rows of the table, in their order");
 
-// In the order of the enum.
-constexpr auto kTypes = std::to_array<Description>({{"float32", 32},
-                                                    {"float16", 16},
-                                                    {"bfloat16", 16},
-                                                    {"float64", 64},
-                                                    {"bool", 8},
-                                                    {"int8", 8},
-                                                    {"int16", 16},
-                                                    {"int32", 32},
-                                                    {"int64", 64},
-                                                    {"uint8", 8},
-                                                    {"uint16", 16},
-                                                    {"uint32", 32},
-                                                    {"uint64", 64},
-                                                    {"float8_e4m3fn", 8},
-                                                    {"float8_e4m3fnuz", 8},
-                                                    {"float8_e5m2", 8},
-                                                    {"float8_e5m2fnuz", 8},
-                                                    {"float8_e8m0fnu", 8},
-                                                    {"float4_e2m1fn", 4},
-                                                    {"int4", 4},
-                                                    {"uint4", 4},
-                                                    {"int2", 2},
-                                                    {"uint2", 2}});
+static format::ElementType describe(ElementType type) {
+  return format::describeType(static_cast<uint32_t>(type));
+}
 
-} // namespace
-
-std::string_view getName(ElementType type) { return kTypes[static_cast<size_t>(type)].name; }
+std::string_view getName(ElementType type) { return describe(type).name; }
 
 std::optional<ElementType> parseElementType(std::string_view name) {
-  for (size_t i = 0; i < kTypes.size(); ++i)
-    if (kTypes[i].name == name)
+  for (size_t i = 0; i < format::kElementTypes.size(); ++i)
+    if (format::kElementTypes[i].name == name)
       return static_cast<ElementType>(i);
   return std::nullopt;
 }
 
-int getBitWidth(ElementType type) { return kTypes[static_cast<size_t>(type)].bits; }
-bool isFloat(ElementType type) { return getName(type).find("float") != std::string_view::npos; }
-bool isSignedInteger(ElementType type) { return getName(type).starts_with("int"); }
+int getBitWidth(ElementType type) { return describe(type).bits; }
+bool isFloat(ElementType type) { return describe(type).kind == format::ElementType::Float; }
+bool isSignedInteger(ElementType type) {
+  return describe(type).kind == format::ElementType::Signed;
+}
 
 } // namespace modelc

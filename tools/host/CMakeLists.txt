@@ -25,7 +25,7 @@ add_library(modelc-host-core OBJECT ${sources})
 target_include_directories(modelc-host-core PUBLIC .. PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(modelc-host-core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/borrowed)
 target_link_libraries(modelc-host-core
-  PUBLIC modelc::runtime-static PRIVATE modelc-schema Threads::Threads)
+  PUBLIC modelc::runtime-static modelc-schema PRIVATE Threads::Threads)
 
 # The same commands twice: Decoders/Decoders.h has the difference.
 add_library(modelc-host-standalone STATIC EXCLUDE_FROM_ALL Decoders/Standalone.cpp)

@@ -1,5 +1,6 @@
 #include "host/Tensor.h"
 
+#include "ElementTypes.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 
@@ -179,7 +180,7 @@ Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> s
 }
 
 bool isFloat(modelc_type type) {
-  return std::string_view(modelc_type_name(type)).find("float") != std::string_view::npos;
+  return format::describeType(type).kind == format::ElementType::Float;
 }
 
 double measureError(const modelc_tensor &actual, const modelc_tensor &expected) {

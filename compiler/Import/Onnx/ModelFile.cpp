@@ -2,6 +2,7 @@
 
 #include "compiler/Builder/Core/Limits.h"
 
+#include "ElementTypes.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace modelc::onnx_import {
@@ -11,31 +12,6 @@ using onnx::TensorProto;
 
 /// Small tensors are copied, because those in a standard function's body do not outlive it.
 constexpr size_t kMaxCopiedBytes = 1 << 16;
-
-constexpr std::pair<int, ElementType> kElementCodes[] = {
-    {TensorProto::FLOAT, ElementType::Float32},
-    {TensorProto::FLOAT16, ElementType::Float16},
-    {TensorProto::BFLOAT16, ElementType::BFloat16},
-    {TensorProto::DOUBLE, ElementType::Float64},
-    {TensorProto::BOOL, ElementType::Bool},
-    {TensorProto::INT8, ElementType::Int8},
-    {TensorProto::INT16, ElementType::Int16},
-    {TensorProto::INT32, ElementType::Int32},
-    {TensorProto::INT64, ElementType::Int64},
-    {TensorProto::UINT8, ElementType::UInt8},
-    {TensorProto::UINT16, ElementType::UInt16},
-    {TensorProto::UINT32, ElementType::UInt32},
-    {TensorProto::UINT64, ElementType::UInt64},
-    {TensorProto::FLOAT8E4M3FN, ElementType::Float8E4M3FN},
-    {TensorProto::FLOAT8E4M3FNUZ, ElementType::Float8E4M3FNUZ},
-    {TensorProto::FLOAT8E5M2, ElementType::Float8E5M2},
-    {TensorProto::FLOAT8E5M2FNUZ, ElementType::Float8E5M2FNUZ},
-    {TensorProto::FLOAT8E8M0, ElementType::Float8E8M0FNU},
-    {TensorProto::FLOAT4E2M1, ElementType::Float4E2M1FN},
-    {TensorProto::INT4, ElementType::Int4},
-    {TensorProto::UINT4, ElementType::UInt4},
-    {TensorProto::INT2, ElementType::Int2},
-    {TensorProto::UINT2, ElementType::UInt2}};
 
 /// The low `width` bytes of each value.
 template <typename Values>
@@ -88,9 +64,8 @@ void collectLocations(const google::protobuf::Message &message, std::set<std::st
 } // namespace
 
 ElementType convertElementType(int64_t code) {
-  for (auto [known, type] : kElementCodes)
-    if (known == code)
-      return type;
+  if (std::optional<uint32_t> type = format::findOnnxType(code))
+    return static_cast<ElementType>(*type);
   if (code < 0 || code > TensorProto::DataType_MAX)
     refuse("{0} is not an element type", code);
   refuse("the element type {0} is not supported",
@@ -98,7 +73,7 @@ ElementType convertElementType(int64_t code) {
 }
 
 int getElementCode(ElementType type) {
-  return std::ranges::find(kElementCodes, type, &std::pair<int, ElementType>::second)->first;
+  return format::describeType(static_cast<uint32_t>(type)).onnxCode;
 }
 
 ModelFile::ModelFile(const Bytes &file, const std::string &path)

@@ -1,7 +1,7 @@
 // The functions of modelc/modelc.h.
 
 #include "api/Handles.h"
-#include "bundle/ElementTypes.h"
+#include "bundle/Tensors.h"
 
 using namespace modelc::runtime;
 
@@ -22,7 +22,7 @@ const char *modelc_version() { return MODELC_VERSION; }
 
 const char *modelc_type_name(modelc_type type) { return describeType(type).name; }
 
-size_t modelc_type_size(modelc_type type) { return describeType(type).size; }
+size_t modelc_type_size(modelc_type type) { return describeType(type).size(); }
 
 modelc_status modelc_bundle_open_file(const char *path, const modelc_bundle_options *options,
                                       modelc_bundle **out_bundle) {

@@ -1,8 +1,8 @@
 #include "bundle/Bundle.h"
 
-#include "bundle/ElementTypes.h"
 #include "bundle/FileVerifier.h"
 #include "bundle/ScheduleVerifier.h"
+#include "bundle/Tensors.h"
 
 #include <cstring>
 

@@ -1,8 +1,8 @@
 #include "bundle/ScheduleVerifier.h"
 
 #include "Subgroups.h"
-#include "bundle/ElementTypes.h"
 #include "bundle/Spirv.h"
+#include "bundle/Tensors.h"
 #include "support/Memory.h"
 
 #include <algorithm>
@@ -413,7 +413,7 @@ private:
 } // namespace
 
 std::optional<uint64_t> stateBytes(const schema::Bundle &bundle, const schema::Tensor &state) {
-  auto bytes = static_cast<int64_t>(describeType(static_cast<modelc_type>(state.type())).size);
+  auto bytes = static_cast<int64_t>(describeType(static_cast<modelc_type>(state.type())).size());
   for (uint32_t size : *state.shape()) {
     const schema::Expression &node = *bundle.expressions()->Get(size);
     const schema::Symbol *symbol =

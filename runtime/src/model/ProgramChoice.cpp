@@ -2,7 +2,7 @@
 
 #include "Features.h"
 #include "Subgroups.h"
-#include "bundle/ElementTypes.h"
+#include "bundle/Tensors.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "run/InputMatcher.h"
 
-#include "bundle/ElementTypes.h"
+#include "bundle/Tensors.h"
 
 namespace modelc::runtime {
 

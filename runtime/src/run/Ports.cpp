@@ -1,6 +1,6 @@
 #include "run/Ports.h"
 
-#include "bundle/ElementTypes.h"
+#include "bundle/Tensors.h"
 
 #include <algorithm>
 #include <cstring>
@@ -187,7 +187,7 @@ void Ports::recordCopy(CommandList &commands, const Port &port, uint32_t step) {
 Status Ports::recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step) const {
   for (uint32_t index = 0; index < inputs.size(); ++index) {
     const Port &port = inputs[index];
-    uint64_t bytes = describeType(port.info->type).size;
+    uint64_t bytes = describeType(port.info->type).size();
     for (uint32_t size : *model->bundle().schedule().inputs()->Get(index)->shape())
       bytes *= sizes[size];
     if (port.capacity != 0 && bytes != port.bytes)

@@ -1,6 +1,6 @@
 #include "run/SelfCheck.h"
 
-#include "bundle/ElementTypes.h"
+#include "bundle/Tensors.h"
 
 #include <algorithm>
 #include <bit>
@@ -23,7 +23,7 @@ double fromFloat16(uint64_t bits) {
 
 /// Small floats count as their codes.
 double valueOf(modelc_type type, const void *elements, size_t index) {
-  size_t size = describeType(type).size;
+  size_t size = describeType(type).size();
   uint64_t bits = 0;
   std::memcpy(&bits, static_cast<const std::byte *>(elements) + index * size, size);
   auto signExtend = [&](size_t width) {
@@ -66,7 +66,7 @@ Status compare(const Bundle &bundle, const modelc_tensor &output, const schema::
     return MODELC_CHECK_FAILED;
   }
   Bytes reference = bundle.segment(test.segment());
-  for (size_t index = 0; index < reference.size() / describeType(output.type).size; ++index) {
+  for (size_t index = 0; index < reference.size() / describeType(output.type).size(); ++index) {
     double actual = valueOf(output.type, output.data, index);
     double expected = valueOf(output.type, reference.data(), index);
     if (!isClose(actual, expected, test.tolerance()))

@@ -1,7 +1,7 @@
 #include "run/States.h"
 
-#include "bundle/ElementTypes.h"
 #include "bundle/ScheduleVerifier.h"
+#include "bundle/Tensors.h"
 
 #include <algorithm>
 
@@ -175,7 +175,7 @@ void States::recordCopy(CommandList &commands, const Contents &contents, VkBuffe
   // A row is the last axes that are contiguous in the state too: all but the first are full.
   const int64_t *shape = contents.tensor.shape;
   uint32_t outerRank = contents.tensor.rank;
-  uint64_t rowBytes = describeType(contents.tensor.type).size;
+  uint64_t rowBytes = describeType(contents.tensor.type).size();
   uint64_t rowStride = rowBytes;
   while (outerRank != 0 && rowBytes == rowStride) {
     --outerRank;

@@ -1,11 +1,11 @@
 #include "host/Files/Npy.h"
 
+#include "ElementTypes.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/WholeFiles.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cstring>
 #include <set>
@@ -17,10 +17,11 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-/// By modelc_type. NumPy saves the types that the ml_dtypes package adds as raw bytes.
-constexpr std::array<std::string_view, 23> kTypeCodes = {
-    "f4", "f2", "V2", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
-    "u8", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1", "V1"};
+/// Such as "f4".
+std::string getTypeCode(modelc_type type) {
+  format::ElementType described = format::describeType(type);
+  return concat(described.numpyKind, described.size());
+}
 
 std::string_view trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
@@ -114,10 +115,10 @@ private:
     std::string_view code = descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0);
     if (code == "f1")
       return MODELC_TYPE_FLOAT8_E5M2;
-    auto type = static_cast<modelc_type>(std::ranges::find(kTypeCodes, code) - kTypeCodes.begin());
-    if (type == kTypeCodes.size())
-      refuse(concat("the element type '", descriptor, "' is not supported"));
-    return type;
+    for (modelc_type type = 0; type < format::kElementTypes.size(); ++type)
+      if (getTypeCode(type) == code)
+        return type;
+    refuse(concat("the element type '", descriptor, "' is not supported"));
   }
 
   [[nodiscard]] std::vector<int64_t> parseShape(std::string_view text) const {
@@ -140,7 +141,7 @@ private:
 
 std::string makeHeader(const modelc_tensor &tensor) {
   std::string text = concat("{'descr': '", modelc_type_size(tensor.type) == 1 ? "|" : "<",
-                            kTypeCodes.at(tensor.type), "', 'fortran_order': False, 'shape': (");
+                            getTypeCode(tensor.type), "', 'fortran_order': False, 'shape': (");
   for (int64_t size : shapeOf(tensor))
     text += concat(size, ",");
   text += ")}";
@@ -176,7 +177,7 @@ Tensor readNpy(const std::string &path) {
 }
 
 void adoptRawType(Tensor &tensor, modelc_type expected) {
-  if (tensor.type == MODELC_TYPE_FLOAT8_E4M3FN && kTypeCodes.at(expected) == "V1")
+  if (tensor.type == MODELC_TYPE_FLOAT8_E4M3FN && getTypeCode(expected) == "V1")
     tensor.type = expected;
 }
 
