@@ -1,8 +1,8 @@
 #include "compiler/Arithmetic/MathFormulas.h"
 
+#include "Float16.h"
 #include "compiler/Arithmetic/DoubleFormulas.h"
 #include "compiler/Codegen/Emit/Trips.h"
-#include "compiler/Weights/Half.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"

@@ -1,6 +1,6 @@
 #include "compiler/Weights/Column.h"
 
-#include "compiler/Weights/Half.h"
+#include "Float16.h"
 #include "dialects/Graph/Graph.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

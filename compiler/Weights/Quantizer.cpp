@@ -1,6 +1,6 @@
 #include "compiler/Weights/Quantizer.h"
 
-#include "compiler/Weights/Half.h"
+#include "Float16.h"
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "host/Tensor.h"
 
 #include "ElementTypes.h"
+#include "Float16.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 
@@ -24,13 +25,6 @@ float decodeFinite(int bits, int exponentBits, int fractionBits, int bias) {
   return (bits >> (exponentBits + fractionBits)) & 1 ? -magnitude : magnitude;
 }
 
-float halfToFloat(int bits) {
-  float value = decodeFinite(bits, 5, 10, 15);
-  if ((bits & 0x7C00) != 0x7C00)
-    return value;
-  return (bits & 0x3FF) == 0 ? std::copysign(INFINITY, value) : NAN;
-}
-
 /// For every type of one byte.
 float byteToFloat(modelc_type type, int bits) {
   auto signExtend = [&](int signBit) { return (bits & (signBit - 1)) - (bits & signBit); };
@@ -40,7 +34,7 @@ float byteToFloat(modelc_type type, int bits) {
   case MODELC_TYPE_FLOAT8_E4M3FNUZ:
     return bits == 0x80 ? NAN : decodeFinite(bits, 4, 3, 8);
   case MODELC_TYPE_FLOAT8_E5M2:
-    return halfToFloat(bits << 8);
+    return widenHalf(bits << 8);
   case MODELC_TYPE_FLOAT8_E5M2FNUZ:
     return bits == 0x80 ? NAN : decodeFinite(bits, 5, 2, 16);
   case MODELC_TYPE_FLOAT8_E8M0FNU:
@@ -69,7 +63,7 @@ auto visitElement(const modelc_tensor &tensor, size_t index, const Visit &visit)
   case MODELC_TYPE_FLOAT32:
     return visit(as(float{}));
   case MODELC_TYPE_FLOAT16:
-    return visit(halfToFloat(as(uint16_t{})));
+    return visit(widenHalf(as(uint16_t{})));
   case MODELC_TYPE_BFLOAT16:
     return visit(std::bit_cast<float>(uint32_t{as(uint16_t{})} << 16));
   case MODELC_TYPE_FLOAT64:

@@ -8,7 +8,8 @@
 // device's own stands in, and rounds wherever any target might.
 #include "AutoPrecision.h"
 
-#include "compiler/Weights/Half.h"
+#include "Float16.h"
+#include "compiler/Weights/HalfRange.h"
 #include "host/Console/Report.h"
 #include "host/DeviceProfile.h"
 #include "host/Errors.h"

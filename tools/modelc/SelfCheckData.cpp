@@ -1,7 +1,7 @@
 #include "SelfCheckData.h"
 
+#include "Float16.h"
 #include "compiler/Builder/Interface/Images.h"
-#include "compiler/Weights/Half.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"

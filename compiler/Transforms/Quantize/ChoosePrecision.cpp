@@ -12,6 +12,7 @@
 // large, and exp magnifies the error of the second.
 //
 // Weak point: it cannot know how large activations get. `--precision auto` measures that.
+#include "Float16.h"
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Sources.h"
 #include "compiler/Arithmetic/MathFormulas.h"
@@ -19,7 +20,7 @@
 #include "compiler/Passes.h"
 #include "compiler/Transforms/Quantize/RangeOutputs.h"
 #include "compiler/Transforms/WeightPasses.h"
-#include "compiler/Weights/Half.h"
+#include "compiler/Weights/HalfRange.h"
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/IR/TypeUtilities.h"

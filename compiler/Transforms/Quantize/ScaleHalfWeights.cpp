@@ -6,6 +6,7 @@
 // Nothing is rounded, and the factor comes off after the matmul, so its inner loop is as before.
 // If one factor would overflow, each channel gets its own. What is too small to be worth that, or
 // fits in neither way, is stored in f32 instead. So are the scales of a quantised weight.
+#include "Float16.h"
 #include "compiler/Analysis/Channels.h"
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
@@ -14,7 +15,6 @@
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
-#include "compiler/Weights/Half.h"
 
 using namespace mlir;
 

@@ -1,25 +1,15 @@
 #include "run/SelfCheck.h"
 
+#include "Float16.h"
 #include "bundle/Tensors.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <limits>
 
 namespace modelc::runtime {
 
 namespace {
-
-double fromFloat16(uint64_t bits) {
-  uint64_t exponent = bits >> 10 & 31, fraction = bits & 1023;
-  double magnitude =
-      static_cast<double>((exponent == 0 ? fraction * 2 : (fraction + 1024) << exponent)) * 0x1p-25;
-  if (exponent == 31)
-    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity()
-                              : std::numeric_limits<double>::quiet_NaN();
-  return bits >> 15 ? -magnitude : magnitude;
-}
 
 /// Small floats count as their codes.
 double valueOf(modelc_type type, const void *elements, size_t index) {
@@ -33,7 +23,7 @@ double valueOf(modelc_type type, const void *elements, size_t index) {
   case MODELC_TYPE_FLOAT32:
     return std::bit_cast<float>(static_cast<uint32_t>(bits));
   case MODELC_TYPE_FLOAT16:
-    return fromFloat16(bits);
+    return widenHalf(static_cast<uint16_t>(bits));
   case MODELC_TYPE_BFLOAT16:
     return std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
   case MODELC_TYPE_FLOAT64:

@@ -1,5 +1,6 @@
 #include "host/Files/Pictures.h"
 
+#include "Float16.h"
 #include "host/Console/CommandLine.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
@@ -45,12 +46,6 @@ std::vector<Colour> resize(const Image &image, size_t width, size_t height) {
   return pixels;
 }
 
-uint16_t toHalf(double share) {
-  int exponent = std::max(share > 0 ? std::ilogb(share) : -14, -14);
-  return static_cast<uint16_t>(((exponent + 14) << 10) +
-                               std::lround(std::ldexp(share, 10 - exponent)));
-}
-
 void store(Tensor &tensor, size_t index, double share) {
   auto put = [&](auto element) {
     std::memcpy(&tensor.data[index * sizeof(element)], &element, sizeof(element));
@@ -58,7 +53,7 @@ void store(Tensor &tensor, size_t index, double share) {
   if (tensor.type == MODELC_TYPE_FLOAT32)
     put(static_cast<float>(share));
   else if (tensor.type == MODELC_TYPE_FLOAT16)
-    put(toHalf(share));
+    put(narrowToHalf(static_cast<float>(share)));
   else if (tensor.type == MODELC_TYPE_UINT16)
     put(static_cast<uint16_t>(std::lround(share * UINT16_MAX)));
   else

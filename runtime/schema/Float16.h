@@ -1,5 +1,7 @@
 // IEEE half precision on the host, where no C++ type for it is portable.
-#pragma once
+
+#ifndef MODELC_SCHEMA_FLOAT16_H
+#define MODELC_SCHEMA_FLOAT16_H
 
 #include <bit>
 #include <cmath>
@@ -7,12 +9,9 @@
 
 namespace modelc {
 
-constexpr float kLargestHalf = 65504, kLeastNormalHalf = 0x1p-14f;
+inline constexpr float kLargestHalf = 65504, kLeastNormalHalf = 0x1p-14f;
 /// Magnitudes from here on round to infinity.
-constexpr float kHalfOverflow = 65520;
-/// Where a tensor's largest value is below this, too many others would be subnormal, and a device
-/// may take those for zero.
-constexpr float kMinHalfRange = 0x1p-7f;
+inline constexpr float kHalfOverflow = 65520;
 
 inline float widenHalf(uint16_t bits) {
   uint32_t magnitude = bits & 0x7FFF;
@@ -34,3 +33,5 @@ inline uint16_t narrowToHalf(float value) {
 }
 
 } // namespace modelc
+
+#endif // MODELC_SCHEMA_FLOAT16_H
