@@ -20,6 +20,7 @@ add_executable(modelc-runtime-tests
   CommandTest.cpp
   ControlFlowTest.cpp
   DeviceTest.cpp
+  ElementsTest.cpp
   FaultTest.cpp
   FileFormatTest.cpp
   GuestTest.cpp

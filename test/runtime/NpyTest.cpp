@@ -1,6 +1,7 @@
 #include "host/Files/Npy.h"
 #include "Harness.h"
 #include "host/Errors.h"
+#include "host/GeneratedInputs.h"
 
 namespace modelc::test {
 

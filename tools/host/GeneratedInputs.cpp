@@ -6,12 +6,42 @@
 #include "host/Loading.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
+#include <random>
 
 namespace modelc::host {
 
 namespace {
 
 using Dims = std::map<std::string, int64_t>;
+
+/// The bits of a generated element. Those of 0.5 have no fraction, so noise can fill it.
+uint64_t generateBits(modelc_type type, uint64_t noise) {
+  switch (type) {
+  case MODELC_TYPE_FLOAT16:
+    return 0x3800 | noise >> 54;
+  case MODELC_TYPE_BFLOAT16:
+    return 0x3F00 | noise >> 57;
+  case MODELC_TYPE_FLOAT32:
+    return std::bit_cast<uint32_t>(0.5F) | noise >> 41;
+  case MODELC_TYPE_FLOAT64:
+    return std::bit_cast<uint64_t>(0.5) | noise >> 12;
+  case MODELC_TYPE_FLOAT8_E4M3FN:
+    return 0x30 | noise >> 61;
+  case MODELC_TYPE_FLOAT8_E4M3FNUZ:
+    return 0x38 | noise >> 61;
+  case MODELC_TYPE_FLOAT8_E5M2:
+    return 0x38 | noise >> 62;
+  case MODELC_TYPE_FLOAT8_E5M2FNUZ:
+    return 0x3C | noise >> 62;
+  case MODELC_TYPE_FLOAT8_E8M0FNU:
+    return 0x7E;
+  default:
+    // That is 0.5 as a 4-bit float.
+    return 1;
+  }
+}
 
 const Tensor *findTensor(const std::vector<Tensor> &tensors, const schema::Tensor &input) {
   auto found = std::ranges::find(tensors, input.name()->str(), &Tensor::name);
@@ -61,6 +91,20 @@ void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inp
 }
 
 } // namespace
+
+Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> shape) {
+  std::optional<size_t> bytes = byteSize(type, shape);
+  if (!bytes)
+    throw Refusal(concat("cannot generate input '", name, "' with shape ", formatShape(shape)));
+  Tensor tensor{std::move(name), type, std::move(shape), std::vector<std::byte>(*bytes)};
+  std::mt19937_64 random;
+  size_t elementSize = modelc_type_size(type);
+  for (size_t offset = 0; offset < *bytes; offset += elementSize) {
+    uint64_t bits = generateBits(type, random());
+    std::memcpy(&tensor.data[offset], &bits, elementSize);
+  }
+  return tensor;
+}
 
 void generateMissingInputs(const modelc_bundle &bundle, const std::string &path, const Dims &dims,
                            std::vector<Tensor> &inputs, std::string_view flag) {

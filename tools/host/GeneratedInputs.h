@@ -9,6 +9,10 @@
 
 namespace modelc::host {
 
+/// The same on every call: floats spread over [0.5, 1), and ones for the other types, which suit
+/// masks, divisors and nearly all indices.
+Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> shape);
+
 /// Adds a generated tensor for each input that `inputs` lacks. A symbol takes its size from the
 /// tensors that are there, or else from `dims`, or else is at its maximum. Messages say that
 /// `dims` come from `flag`.

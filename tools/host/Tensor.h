@@ -23,6 +23,8 @@ struct Tensor {
   }
 };
 
+Tensor copyOf(const modelc_tensor &tensor);
+
 std::vector<modelc_tensor> viewsOf(const std::vector<Tensor> &tensors);
 
 inline std::span<const int64_t> shapeOf(const modelc_tensor &tensor) {
@@ -32,23 +34,9 @@ inline std::span<const int64_t> shapeOf(const modelc_tensor &tensor) {
 /// Gives nothing for a negative size, or for more bytes than a process can address.
 std::optional<size_t> byteSize(modelc_type type, std::span<const int64_t> shape);
 
-/// The same on every call: floats spread over [0.5, 1), and ones for the other types, which suit
-/// masks, divisors and nearly all indices.
-Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> shape);
-
-std::vector<double> toNumbers(const modelc_tensor &tensor);
+size_t countElements(const modelc_tensor &tensor);
 
 bool isFloat(modelc_type type);
-
-/// The largest difference, as a share of the largest finite value expected. Infinite if the types
-/// or shapes differ, or the values that are not finite.
-double measureError(const modelc_tensor &actual, const modelc_tensor &expected);
-
-/// Floats may be off by `tolerance` times the largest finite one expected. All else must be equal.
-bool isClose(const modelc_tensor &actual, const modelc_tensor &expected, double tolerance);
-
-/// Its type, shape, range, mean and first values.
-std::string summarize(const modelc_tensor &tensor);
 
 } // namespace modelc::host
 

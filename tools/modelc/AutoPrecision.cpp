@@ -17,6 +17,8 @@
 #include "host/Files/Npy.h"
 #include "host/Files/Npz.h"
 #include "host/Loading.h"
+#include "host/Numbers.h"
+#include "host/Tolerance.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -42,30 +44,9 @@ struct Sample {
   std::vector<Tensor> inputs;
 };
 
-struct Output {
-  std::string name;
-  std::vector<int64_t> shape;
-  std::vector<double> values;
-};
 /// Those of all samples, in order.
-using Outputs = std::vector<Output>;
+using Outputs = std::vector<Tensor>;
 using Layers = std::vector<std::string>;
-
-/// The largest difference, as a share of the output's largest value.
-double measureError(const Output &actual, const Output &expected) {
-  if (actual.shape != expected.shape)
-    return INFINITY;
-  double largest = 0, error = 0;
-  for (auto [value, exact] : llvm::zip(actual.values, expected.values)) {
-    largest = std::isfinite(exact) ? std::max(largest, std::abs(exact)) : largest;
-    if (value == exact || (std::isnan(value) && std::isnan(exact)))
-      continue;
-    if (!std::isfinite(value - exact))
-      return INFINITY;
-    error = std::max(error, std::abs(value - exact));
-  }
-  return error == 0 ? 0 : error / largest;
-}
 
 class Search {
 public:
@@ -149,8 +130,7 @@ private:
         throw RunFailure(concat(sample.path, ": ", modelc_last_error()));
       for (const modelc_tensor &result :
            std::span(results, modelc_bundle_get_info(&bundle)->output_count))
-        outputs.push_back(
-            {result.name, {result.shape, result.shape + result.rank}, toNumbers(result)});
+        outputs.push_back(copyOf(result));
     }
     return outputs;
   }
@@ -164,13 +144,14 @@ private:
     std::set<std::string> unfit;
     for (auto [target, outputs] : llvm::enumerate(compileAndRun(precision))) {
       expected.clear();
-      for (Output &output : outputs) {
+      for (Tensor &output : outputs) {
         if (!output.name.starts_with(kRangePrefix)) {
           expected.push_back(std::move(output));
           continue;
         }
         double &range = ranges[concat(target, output.name)];
-        range = std::isnan(output.values[0]) ? INFINITY : std::max(range, output.values[0]);
+        double value = getNumber(output.view(), 0);
+        range = std::isnan(value) ? INFINITY : std::max(range, value);
       }
     }
     for (const auto &[name, range] : ranges)
@@ -189,7 +170,7 @@ private:
     try {
       for (const Outputs &outputs : compileAndRun(precision))
         for (auto [actual, exact] : llvm::zip_equal(outputs, expected))
-          largest = std::max(largest, measureError(actual, exact));
+          largest = std::max(largest, measureError(actual.view(), exact.view()));
     } catch (const RunFailure &) {
       // An overflow can lead to an index or a size that is out of range.
       return false;

@@ -1,5 +1,6 @@
 #include "SelfCheckData.h"
 
+#include "Elements.h"
 #include "Float16.h"
 #include "compiler/Builder/Interface/Images.h"
 #include "host/Console/Report.h"
@@ -9,6 +10,7 @@
 #include "host/Files/Npz.h"
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
+#include "host/Numbers.h"
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
@@ -52,9 +54,7 @@ TestTensor toTestTensor(const modelc_tensor &tensor, double tolerance = 0) {
 
 /// Narrow types may round the other way, and wide integers are counts or positions.
 double getAllowedError(const modelc_tensor &expected, double tolerance) {
-  double largest = 0;
-  for (double value : toNumbers(expected))
-    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  double largest = findLargest(expected);
   if (expected.type <= MODELC_TYPE_FLOAT64)
     return tolerance * largest;
   if (expected.type == MODELC_TYPE_BOOL || modelc_type_size(expected.type) > 1)
@@ -288,14 +288,12 @@ private:
       throw Refusal(concat(prefix, "the shape ", formatShape(shapeOf(given)),
                            ", but the model gives ", formatShape(shapeOf(computed))));
     double allowed = getAllowedError(given, request.tolerance);
-    std::vector<double> wanted = toNumbers(given), got = toNumbers(computed);
-    for (size_t index = 0; index < wanted.size(); ++index)
-      if (wanted[index] != got[index] && !(std::abs(wanted[index] - got[index]) <= allowed) &&
-          !(std::isnan(wanted[index]) && std::isnan(got[index])))
-        throw Refusal(concat(prefix, wanted[index], " at element ", index,
-                             ", but the portable program gives ", got[index], " on this machine",
-                             "\n  note: ", kSelfCheckToleranceOption.name, " allows more than ",
-                             request.tolerance, " of the largest value"));
+    if (auto index = format::findMismatch(given.type, computed.data, given.data,
+                                          countElements(given), allowed))
+      throw Refusal(concat(prefix, getNumber(given, *index), " at element ", *index,
+                           ", but the portable program gives ", getNumber(computed, *index),
+                           " on this machine", "\n  note: ", kSelfCheckToleranceOption.name,
+                           " allows more than ", request.tolerance, " of the largest value"));
   }
 
   /// `computed` is empty where there is no device.

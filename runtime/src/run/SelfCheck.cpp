@@ -1,52 +1,13 @@
 #include "run/SelfCheck.h"
 
-#include "Float16.h"
+#include "Elements.h"
 #include "bundle/Tensors.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
 namespace modelc::runtime {
 
 namespace {
-
-/// Small floats count as their codes.
-double valueOf(modelc_type type, const void *elements, size_t index) {
-  size_t size = describeType(type).size();
-  uint64_t bits = 0;
-  std::memcpy(&bits, static_cast<const std::byte *>(elements) + index * size, size);
-  auto signExtend = [&](size_t width) {
-    return static_cast<double>(static_cast<int64_t>(bits << (64 - width)) >> (64 - width));
-  };
-  switch (type) {
-  case MODELC_TYPE_FLOAT32:
-    return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  case MODELC_TYPE_FLOAT16:
-    return widenHalf(static_cast<uint16_t>(bits));
-  case MODELC_TYPE_BFLOAT16:
-    return std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
-  case MODELC_TYPE_FLOAT64:
-    return std::bit_cast<double>(bits);
-  case MODELC_TYPE_INT8:
-  case MODELC_TYPE_INT16:
-  case MODELC_TYPE_INT32:
-  case MODELC_TYPE_INT64:
-    return signExtend(8 * size);
-  case MODELC_TYPE_INT4:
-    return signExtend(4);
-  case MODELC_TYPE_INT2:
-    return signExtend(2);
-  default:
-    return static_cast<double>(bits);
-  }
-}
-
-bool isClose(double actual, double expected, double tolerance) {
-  bool areBothNan = __builtin_isnan(actual) && __builtin_isnan(expected);
-  return areBothNan || actual == expected ||
-         (actual - expected <= tolerance && expected - actual <= tolerance);
-}
 
 Status compare(const Bundle &bundle, const modelc_tensor &output, const schema::TestTensor &test) {
   if (!std::ranges::equal(std::span(output.shape, output.rank),
@@ -55,14 +16,13 @@ Status compare(const Bundle &bundle, const modelc_tensor &output, const schema::
     appendShape(output);
     return MODELC_CHECK_FAILED;
   }
-  Bytes reference = bundle.segment(test.segment());
-  for (size_t index = 0; index < reference.size() / describeType(output.type).size(); ++index) {
-    double actual = valueOf(output.type, output.data, index);
-    double expected = valueOf(output.type, reference.data(), index);
-    if (!isClose(actual, expected, test.tolerance()))
-      return fail(MODELC_CHECK_FAILED, "element %zu of output '%s' is %.9g instead of %.9g", index,
-                  output.name, actual, expected);
-  }
+  Bytes expected = bundle.segment(test.segment());
+  size_t count = expected.size() / describeType(output.type).size();
+  if (auto index =
+          format::findMismatch(output.type, output.data, expected.data(), count, test.tolerance()))
+    return fail(MODELC_CHECK_FAILED, "element %zu of output '%s' is %.9g instead of %.9g", *index,
+                output.name, format::readElement(output.type, output.data, *index),
+                format::readElement(output.type, expected.data(), *index));
   return MODELC_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "host/Cases/Comparison.h"
 #include "host/Commands/Commands.h"
 #include "host/Console/Report.h"
+#include "host/Console/Summary.h"
 #include "host/Errors.h"
 #include "host/Files/Inputs.h"
 #include "host/Files/Npy.h"

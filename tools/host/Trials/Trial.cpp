@@ -10,6 +10,7 @@
 #include "host/GeneratedInputs.h"
 #include "host/Loading.h"
 #include "host/Timing.h"
+#include "host/Tolerance.h"
 
 #include <random>
 
@@ -130,8 +131,10 @@ TrialResult runTrial(const TrialFolder &folder, const TrialPlan &plan, const Tri
   try {
     Contestant candidate(*device, *bundle, trial.program);
     std::span<const modelc_tensor> actual = candidate.run(inputs);
+    // Integers must be equal: with inputs of 0 and 1, a wrong result may be off by just one.
     for (size_t index = 0; index < actual.size(); ++index)
-      if (!isClose(actual[index], expected[index], trial.tolerance))
+      if (!isClose(actual[index], expected[index],
+                   isFloat(actual[index].type) ? trial.tolerance : 0))
         return {.failure = "gave a different result"};
     return race(reference, candidate, inputs, trial.wholeModel);
   } catch (const Refusal &refusal) {

@@ -1,4 +1,7 @@
-"""How far a value is from the reference's."""
+"""How far a value is from the reference's.
+
+The rule is that of tools/host/Tolerance.h, except that a NaN fails even where both have it.
+"""
 
 from __future__ import annotations
 
@@ -48,12 +51,15 @@ def compare(name: str, ours: NDArray[Any], theirs: NDArray[Any], tolerance: floa
         return Difference(name, math.inf, f"turns NaN at {place}{cause}")
     with np.errstate(invalid="ignore"):
         gaps = np.nan_to_num(np.where(a == b, 0, np.abs(a - b)), nan=np.inf, posinf=np.inf)
+    if ours.dtype.kind in "iu" and theirs.dtype.kind in "iu":
+        # Large integers may differ and yet be the same double.
+        gaps = np.maximum(gaps, ours.ravel() != theirs.ravel())
     if not gaps.any():
         return Difference(name, 0, None)
     largest, worst = float(np.abs(b[np.isfinite(b)]).max(initial=0)), gaps.argmax()
     if ours.dtype in (np.int8, np.uint8):
         # Quantised values round as floats do.
-        allowed = max(tolerance * largest, 1)
+        allowed = max(tolerance * largest, 1) if tolerance else 0
     else:
         allowed = tolerance * largest if "float" in ours.dtype.name else 0
     problem = f"departs: {a[worst]:.6g} in place of {b[worst]:.6g} at {_show(worst, ours.shape)}"
