@@ -70,6 +70,23 @@ TEST(Device, ChecksEachKernelsSubgroupSize) {
   EXPECT_TRUE(failedWith(check({8, 32}), MODELC_UNSUPPORTED, "8 lanes in a subgroup"));
 }
 
+TEST(Device, RefusesLongLoopsWhereTheDriverCutsThemShort) {
+  runtime::PhysicalDevice device;
+  device.info = {
+      .name = "Mock", .max_workgroup_size = 1024, .storage_buffers = 16, .binding_bytes = 1 << 30};
+  BundleBuilder m = sumModel();
+  m.program().requirements->long_loops = true;
+  TestBundle opened(m);
+  auto check = [&](VkDriverId driver) {
+    device.driver = driver;
+    uint64_t needed = 0;
+    return runtime::findNeededFeatures(*reinterpret_cast<runtime::Bundle *>(opened.get()), device,
+                                       needed);
+  };
+  EXPECT_EQ(check(VK_DRIVER_ID_MESA_RADV), MODELC_OK);
+  EXPECT_TRUE(failedWith(check(VK_DRIVER_ID_MESA_LLVMPIPE), MODELC_UNSUPPORTED, "65535"));
+}
+
 TEST(Device, RunsTheFirstProgramThatItCan) {
   BundleBuilder m = sumModel();
   schema::ProgramT portable = m.program();

@@ -3,6 +3,7 @@
 #include "Features.h"
 #include "Subgroups.h"
 #include "bundle/Tensors.h"
+#include "vulkan/Quirks.h"
 
 #include <algorithm>
 #include <bit>
@@ -92,6 +93,13 @@ bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool
   compare("bytes of shared memory", needs.shared_memory_bytes(), device.shared_memory_bytes);
   compare("storage buffers in a kernel", needs.storage_buffers(), device.storage_buffers);
   compare("bytes in a binding", needs.binding_bytes(), device.binding_bytes);
+  if (needs.long_loops() && limitsLoops(physical)) {
+    isMet = false;
+    if (explain)
+      appendToError("\n  note: target '%s' needs loops of more than 65535 iterations, which this "
+                    "driver cuts short; the targets 'portable' and 'native' do without them",
+                    target);
+  }
   if (!needs.matrices())
     return isMet;
   for (const schema::MatrixShape *shape : *needs.matrices()) {

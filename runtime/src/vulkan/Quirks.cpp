@@ -117,6 +117,10 @@ void note(PhysicalDevice &device, const char *text) {
 
 } // namespace
 
+bool limitsLoops(const PhysicalDevice &device) {
+  return device.driver == VK_DRIVER_ID_MESA_LLVMPIPE;
+}
+
 void applyQuirks(PhysicalDevice &device) {
   device.info.quirks = device.quirks.data();
   for (const Quirk &quirk : kQuirks) {

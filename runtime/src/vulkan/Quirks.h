@@ -11,6 +11,9 @@ namespace modelc::runtime {
 /// in `info.quirks`.
 void applyQuirks(PhysicalDevice &device);
 
+/// Whether the driver silently ends a thread's loops after 65,535 iterations in all.
+bool limitsLoops(const PhysicalDevice &device);
+
 } // namespace modelc::runtime
 
 #endif // MODELC_RUNTIME_QUIRKS_H
