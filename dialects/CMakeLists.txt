@@ -16,20 +16,13 @@ function(modelc_tablegen name)
   add_dependencies(modelc-dialects modelc-${dialect}-tablegen)
 endfunction()
 
-add_library(modelc-dialects STATIC
-  Base/Base.cpp
-  Base/Shape.cpp
-  Base/Size.cpp
-  Base/SizeBounds.cpp
-  Base/SizeDivision.cpp
-  Base/SizeSyntax.cpp
-  Graph/Generics.cpp
-  Graph/Graph.cpp
-  Kernel/Kernel.cpp
-  Schedule/Schedule.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(modelc-dialects STATIC ${sources})
 
 modelc_tablegen(Base Dialect:dialect Attrs:attrdef)
-modelc_tablegen(Graph Dialect:dialect Attrs:attrdef Enums:enum Interfaces:op-interface Ops:op)
+modelc_tablegen(Graph Dialect:dialect Attrs:attrdef Enums:enum Interfaces:op-interface
+                AttrInterfaces:attr-interface Ops:op)
+modelc_tablegen(Tile Dialect:dialect Attrs:attrdef Enums:enum Types:typedef Ops:op)
 modelc_tablegen(Kernel Dialect:dialect Types:typedef Ops:op)
 modelc_tablegen(Schedule Dialect:dialect Enums:enum Types:typedef Ops:op)
 
@@ -59,4 +52,5 @@ target_link_libraries(modelc-dialects PUBLIC
   MLIRArithToSPIRV MLIRArithTransforms MLIRFuncDialect MLIRLinalgDialect MLIRMathToSPIRV
   MLIROptLib MLIRSCFToSPIRV MLIRSCFTransforms MLIRSPIRVSerialization MLIRTransforms
   MLIRVectorToSPIRV)
+target_link_libraries(modelc-dialects PRIVATE modelc-schema)
 target_link_options(modelc-dialects PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)

@@ -12,7 +12,7 @@ if not {"tools", "filecheck", "output"} <= lit_config.params.keys():
 
 config.name = "modelc"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir", ".onnxtxt"]
+config.suffixes = [".mlir", ".onnxtxt", ".test"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = lit_config.params["output"]
 

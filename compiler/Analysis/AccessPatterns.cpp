@@ -112,7 +112,7 @@ Axes getReadingOrder(graph::DispatchOp dispatch) {
 
 std::optional<MatrixProduct> matchMatrixProduct(graph::DispatchOp dispatch) {
   linalg::GenericOp generic = graph::findOp(dispatch, graph::isContraction);
-  if (!generic || !dispatch.getBody()->getOps<graph::AttentionOp>().empty())
+  if (!generic || dispatch.getRoutine())
     return std::nullopt;
   MatrixProduct product{generic, generic.getDpsInputOperand(0), generic.getDpsInputOperand(1)};
   Shape shape = getShape(generic.getResult(0));

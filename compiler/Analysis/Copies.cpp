@@ -14,6 +14,13 @@ bool isExternal(Value value) {
          llvm::any_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>);
 }
 
+int64_t countBindings(ArrayRef<Value> tensors, bool canFail, bool needsArena) {
+  auto isWeight = [](Value value) { return value.getDefiningOp<graph::ConstantOp>() != nullptr; };
+  auto isInArena = [&](Value value) { return !isExternal(value) && !isWeight(value); };
+  return llvm::count_if(tensors, isExternal) + llvm::any_of(tensors, isWeight) +
+         (needsArena || llvm::any_of(tensors, isInArena)) + canFail;
+}
+
 template <typename Op>
 static Value convert(OpBuilder &builder, Value value, Type element) {
   if (getElementType(value) == element)
@@ -27,9 +34,8 @@ static Value convert(OpBuilder &builder, Value value, Type element) {
 graph::DispatchOp createCopyDispatch(OpBuilder &builder, Value value) {
   OpBuilder::InsertionGuard restore(builder);
   Type element = getLoadedType(getElementType(value));
-  auto copy =
-      graph::DispatchOp::create(builder, value.getLoc(), getTensorType(getShape(value), element),
-                                value, DenseI64ArrayAttr(), graph::AxesAttr(), graph::TilingAttr());
+  auto copy = graph::DispatchOp::create(
+      builder, value.getLoc(), getTensorType(getShape(value), element), value, DenseI64ArrayAttr());
   Block *body = builder.createBlock(&copy.getGroup(), {}, value.getType(), value.getLoc());
   graph::YieldOp::create(builder, value.getLoc(),
                          convert<arith::ExtUIOp>(builder, body->getArgument(0), element));

@@ -5,9 +5,10 @@
 // A group holds at most one root (a product, a window reduction or attention), reached by
 // elementwise ops alone, or any number of reductions over the same rows. Attention also takes the
 // product that makes its logits. Weak point: a value with readers in two groups is always stored,
-// even where computing it twice would be cheaper.
+// even where computing it twice would be cheaper. MergeDispatches joins some groups later.
 #include "compiler/Analysis/Fusion.h"
 
+#include "compiler/Analysis/Explain.h"
 #include "compiler/Analysis/Quantized.h"
 #include "dialects/Graph/Generics.h"
 
@@ -31,7 +32,7 @@ Rows getRows(Operation *reduction) {
 }
 
 bool isRoot(Operation *op) {
-  return isa<graph::AttentionOp, graph::SparseProductOp>(op) ||
+  return (isa<graph::RoutineInterface>(op) && !graph::storesItself(op)) ||
          (graph::isReduction(op) && !graph::isRowReduction(op));
 }
 
@@ -107,6 +108,11 @@ public:
     for (Operation &op : llvm::make_pointee_range(llvm::reverse(ops))) {
       if (isa<graph::ConstantOp, graph::IfOp, graph::LoopOp>(op))
         continue;
+      if (isa<graph::RoutineInterface>(op) && graph::storesItself(&op)) {
+        groups.emplace_front().results = op.getResults();
+        join(&op, {&groups.front()});
+        continue;
+      }
       for (Value result : op.getResults()) {
         SmallVector<Read, 1> readers = reads.lookup(result);
         bool mustStore = stored.contains(result);
@@ -115,13 +121,15 @@ public:
         } else if (isFreeToRepeat(&op) || (fuse && !mustStore && followsCounter(result))) {
           for (Read read : readers)
             join(&op, read);
-        } else if (!mustStore && readers.size() == 1 && canJoin(&op, readers[0])) {
-          join(&op, readers[0]);
-        } else {
-          mustStore = mustStore || !readers.empty();
+        } else if (!mustStore && !readers.empty()) {
+          const char *obstacle = findObstacle(&op, readers);
+          if ((mustStore = obstacle != nullptr))
+            explain(Topic::Fusion, op.getLoc(), "stored, because {0}", obstacle);
+          else
+            join(&op, readers[0]);
         }
         if (mustStore) {
-          groups.emplace_front().result = result;
+          groups.emplace_front().results = {result};
           join(&op, {&groups.front()});
         }
       }
@@ -149,27 +157,40 @@ private:
     }
   }
 
-  bool canJoin(Operation *op, const Read &read) const {
-    if (!fuse || read.repeated || read.group->ops.size() >= kMaxGroupOps)
-      return false;
-    // Work must not move into a loop.
-    if (op->getBlock() != read.group->result.getParentBlock() || graph::storesItself(op))
-      return false;
-    // A table this large takes a binding of its own.
+  /// Why the op cannot join its readers' group, or null.
+  const char *findObstacle(Operation *op, ArrayRef<Read> readers) const {
+    const Read &read = readers[0];
+    if (!fuse)
+      return "fusion is off";
+    if (readers.size() > 1)
+      return "several dispatches read it";
+    if (read.repeated)
+      return "its reader needs each element more than once";
+    if (read.group->ops.size() >= kMaxGroupOps)
+      return "its reader's dispatch is full";
+    if (op->getBlock() != read.group->results[0].getParentBlock())
+      return "its reader is in another branch or loop";
+    if (graph::storesItself(op))
+      return "it decides where its elements go";
     base::TargetAttr target = getTarget(op);
     if (isa<graph::GatherOp>(op) && !target.getDeviceAddresses() &&
         getStoredBytes(op->getOperand(0)) > target.getBindingBytes() * 2 / 5)
-      return false;
+      return "its table is so large that it needs a binding of its own";
     if (read.asLogits && graph::isContraction(op))
-      return !read.group->hasScores && getElementType(op->getResult(0)).isF32();
+      return read.group->hasScores || !getElementType(op->getResult(0)).isF32()
+                 ? "attention takes just one matmul, of floats"
+                 : nullptr;
     if (read.asLogits && graph::isElementwise(op))
-      return true;
+      return nullptr;
     // An epilogue is free in its root's kernel, so it goes nowhere that the root cannot follow.
-    if (afterRoot.contains(op))
-      return !read.through && read.group->canTakeRoot();
-    if (graph::isRowReduction(op))
-      return !read.through && read.group->canTake(getRows(op));
-    return true;
+    bool isEpilogue = afterRoot.contains(op);
+    if (!isEpilogue && !graph::isRowReduction(op))
+      return nullptr;
+    if (read.through)
+      return "it comes from a reduction, and its reader takes the elements in another order";
+    return (isEpilogue ? read.group->canTakeRoot() : read.group->canTake(getRows(op)))
+               ? nullptr
+               : "its reader's dispatch has a reduction of another kind";
   }
 
   /// The rows that `op` spreads one value over, if the group can compute that value itself.
@@ -219,13 +240,10 @@ private:
   static bool repeats(OpOperand &operand) {
     Operation *op = operand.getOwner();
     // A concat computes every input at every position, and masks all but one.
-    if (isa<graph::ConcatOp, graph::SuppressOp, graph::CompactOp>(op))
+    if (isa<graph::ConcatOp>(op))
       return true;
-    // A row's range costs next to nothing beside its sum.
-    if (isa<graph::SparseProductOp>(op))
-      return operand.getOperandNumber() >= 2;
-    if (isa<graph::AttentionOp>(op))
-      return operand.getOperandNumber() == 1;
+    if (auto routine = dyn_cast<graph::RoutineInterface>(op))
+      return routine.rereads(operand.getOperandNumber());
     if (isa<graph::ScatterOp>(op))
       return false;
     auto generic = dyn_cast<linalg::GenericOp>(op);

@@ -8,7 +8,8 @@
 namespace modelc {
 
 struct FusionGroup {
-  mlir::Value result;
+  /// One value, or all the results of a routine that stores them itself.
+  llvm::SmallVector<mlir::Value, 1> results;
   /// In program order. Views and casts may be in several groups.
   std::vector<mlir::Operation *> ops;
 };

@@ -57,7 +57,7 @@ bool readsOwnElements(graph::DispatchOp dispatch, unsigned input, bool inDomain)
   Size own = linearize(indices, domain);
   auto scatter = dispatch.getYielded().getDefiningOp<graph::ScatterOp>();
   if (!scatter) {
-    own = linearize(pick(indices, dispatch.getStoredOrder()), getShape(dispatch.getType()));
+    own = dispatch.getStoredOffset(0, indices);
   } else if (!inDomain) {
     auto offsets = scatter.getOffsets().getDefiningOp<graph::IndexOp>();
     if (!offsets)
@@ -83,7 +83,7 @@ void moveBehindReaders(Value old, graph::DispatchOp writer) {
 SmallVector<OpOperand *> findEndangeredReads(Value old, graph::DispatchOp writer) {
   SmallVector<OpOperand *> endangered;
   for (OpOperand &use : old.getUses())
-    if (use.getOwner() == writer ? getElementType(old) != getElementType(writer) ||
+    if (use.getOwner() == writer ? getElementType(old) != getElementType(writer.getResult(0)) ||
                                        !readsOwnElements(writer, use.getOperandNumber())
                                  : writer->isBeforeInBlock(getReader(use, writer)))
       endangered.push_back(&use);

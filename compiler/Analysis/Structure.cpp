@@ -21,7 +21,7 @@ void sinkOpsWithoutOperands(Block &body) {
 std::string printStructure(graph::DispatchOp dispatch, ArrayRef<StringRef> ignored) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  llvm::interleaveComma(dispatch.getInputs().getTypes(), stream);
+  llvm::interleaveComma(dispatch.getBody()->getArgumentTypes(), stream);
   OwningOpRef<graph::DispatchOp> copy = dispatch.clone();
   (*copy)->setOperands({});
   for (StringRef name : ignored)

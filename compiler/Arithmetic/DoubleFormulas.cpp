@@ -2,7 +2,7 @@
 // polynomials would be, but models use f64 for precision and not for speed.
 #include "compiler/Arithmetic/DoubleFormulas.h"
 
-#include "compiler/Codegen/Emit/Trips.h"
+#include "compiler/Arithmetic/Trips.h"
 
 #include <numbers>
 

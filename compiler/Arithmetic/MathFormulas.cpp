@@ -2,7 +2,7 @@
 
 #include "Float16.h"
 #include "compiler/Arithmetic/DoubleFormulas.h"
-#include "compiler/Codegen/Emit/Trips.h"
+#include "compiler/Arithmetic/Trips.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"

@@ -8,8 +8,8 @@
 #include "compiler/Import/Lookalikes.h"
 #include "compiler/Serialize/BundleWriter.h"
 #include "compiler/Serialize/SpirvBinary.h"
-#include "compiler/Support/Advice.h"
 #include "compiler/Support/OutputFile.h"
+#include "compiler/Support/RangeRefusal.h"
 #include "compiler/Target/Target.h"
 #include "compiler/Transforms/Tiling/Retiling.h"
 #include "dialects/Kernel/Kernel.h"
@@ -30,6 +30,7 @@ namespace {
 void runOrRefuse(MLIRContext *context, std::vector<std::string> &notes,
                  function_ref<LogicalResult()> work) {
   std::string report;
+  bool isTooLarge = false;
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
     std::string node = describeNode(diagnostic.getLocation());
     std::string text = (node.empty() ? "" : node + ": ") + diagnostic.str();
@@ -38,16 +39,21 @@ void runOrRefuse(MLIRContext *context, std::vector<std::string> &notes,
     if (diagnostic.getSeverity() != DiagnosticSeverity::Error || !report.empty())
       return;
     report = text;
+    isTooLarge = blamesRanges(diagnostic);
     for (Diagnostic &note : diagnostic.getNotes())
       report += "\n  note: " + note.str();
   });
-  if (failed(work()))
-    throw Refusal(report);
+  if (succeeded(work()))
+    return;
+  if (isTooLarge)
+    throw RangeRefusal(report);
+  throw Refusal(report);
 }
 
 Stage getLastStage(const CompileOptions &options) {
   return llvm::StringSwitch<Stage>(options.emit)
       .Case("graph", Stage::Graph)
+      .Case("tile", Stage::Tile)
       .Case("kernel", Stage::Kernel)
       .Case("schedule", Stage::Schedule)
       .Default(Stage::Spirv);
@@ -89,7 +95,8 @@ Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
   Lowered lowered;
   OwningOpRef<ModuleOp> imported = ModuleOp::create(UnknownLoc::get(targets[0].getContext()));
   GraphState graph(*imported, lowered.weights);
-  graph.hasFloat64 = llvm::all_of(targets, [](auto target) { return target.has("float64"); });
+  graph.hasFloat64 =
+      llvm::all_of(targets, [](auto target) { return target.has(Feature::Float64); });
   Builder builder(graph);
   options.progress(0, "reading the model");
   refuseOverwriting(options, importModel(builder, source, options.inputs, options.keep));
@@ -179,11 +186,12 @@ Lowered lowerWithRangesThatFit(CompileOptions options, const ModelSource &source
       return importAndLower(options, source, tuning, targets);
     } catch (const ImportAgain &again) {
       options.inputs.stateSizes = again.sizes;
-    } catch (const Refusal &refusal) {
-      StringRef message = refusal.what();
-      first = first.empty() ? message.str() : first;
-      if (!message.contains(kSmallerRangesNote) || !options.inputs.shrinkDefaults())
+    } catch (const RangeRefusal &refusal) {
+      first = first.empty() ? refusal.what() : first;
+      if (!options.inputs.shrinkDefaults())
         refuseModel(options.modelPath, first);
+    } catch (const Refusal &refusal) {
+      refuseModel(options.modelPath, first.empty() ? refusal.what() : first);
     }
   }
 }

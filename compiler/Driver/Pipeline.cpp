@@ -1,7 +1,9 @@
 #include "compiler/Driver/Pipeline.h"
 
+#include "compiler/Codegen/Passes.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
-#include "compiler/Passes.h"
+#include "compiler/Planning/Passes.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/WeightPasses.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -14,7 +16,7 @@ namespace modelc {
 void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, base::BaseDialect, func::FuncDialect, graph::GraphDialect,
                   kernel::KernelDialect, linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
-                  schedule::ScheduleDialect, vector::VectorDialect>();
+                  schedule::ScheduleDialect, tile::TileDialect, vector::VectorDialect>();
   registerSpirvDialect(registry);
 }
 
@@ -56,14 +58,26 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
 }
 
 void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &options) {
-  passes.nest<func::FuncOp>().addPass(createPackWeights());
+  OpPassManager &graph = passes.nest<func::FuncOp>();
+  if (options.fuse)
+    graph.addPass(createMergeDispatches());
+  graph.addPass(createPackWeights());
+  graph.addPass(createPlaceConcatenations());
+  graph.addPass(createChooseTypes());
   if (options.last == Stage::Graph)
     return;
 
-  passes.addPass(createGenerateKernels());
+  passes.addPass(createGenerateTiles());
+  if (options.last == Stage::Tile)
+    return;
+
+  passes.nest<tile::FuncOp>().addPass(createPrefetch());
+  passes.addPass(createLowerTiles());
+  OpPassManager &threads = passes.nest<kernel::FuncOp>();
+  threads.addPass(createAllocateShared());
+  threads.addPass(createPlaceBarriers());
   passes.addPass(createKeepSizesOnDevice());
   passes.nest<kernel::FuncOp>().addPass(createCSEPass());
-  passes.addPass(createNarrowStorage());
   if (options.last == Stage::Kernel)
     return;
 
@@ -73,7 +87,6 @@ void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &opti
     return;
 
   OpPassManager &kernels = passes.nest<kernel::FuncOp>();
-  kernels.addPass(createLowerTiles());
   kernels.addPass(createVectorizeAccesses());
   kernels.addPass(createLowerStorage());
   kernels.addPass(createExpandArithmetic());

@@ -13,9 +13,11 @@ namespace modelc {
 enum class Stage : uint8_t {
   /// Dispatches with their layouts and tilings, which may still be replaced.
   Tilings,
-  /// The same, with weights packed for those tilings.
+  /// The same, merged, and with weights packed for those tilings.
   Graph,
-  /// Kernels as the generators wrote them.
+  /// Tile functions as the generators wrote them.
+  Tile,
+  /// The code of one thread.
   Kernel,
   /// Buffers, bindings and barriers.
   Schedule,

@@ -1,11 +1,12 @@
 #include "compiler/Driver/TunableModel.h"
 
-#include "compiler/Passes.h"
 #include "compiler/Serialize/BundleWriter.h"
 #include "compiler/Support/Error.h"
 #include "compiler/Support/OutputFile.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Tiling/Isolation.h"
 #include "compiler/Transforms/Tiling/Retiling.h"
+#include "compiler/Transforms/Tiling/TuningKeys.h"
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/Pass/PassManager.h"

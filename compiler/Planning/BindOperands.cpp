@@ -4,7 +4,7 @@
 //
 // Vulkan's validation takes a whole binding as accessed, so a barrier is added where joined
 // bindings make two dispatches of a wave seem to conflict.
-#include "compiler/Passes.h"
+#include "compiler/Planning/Passes.h"
 
 #include <map>
 
@@ -12,7 +12,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_BINDOPERANDS
-#include "compiler/Passes.h.inc"
+#include "compiler/Planning/Passes.h.inc"
 namespace {
 
 struct Window {

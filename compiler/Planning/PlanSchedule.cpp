@@ -1,15 +1,14 @@
 // Turns the model's function into a schedule.entry. Lifetimes are counted in the waves of a
 // Timeline and sizes at their upper bounds, so the plan is safe at every size.
-#include "compiler/Passes.h"
 #include "compiler/Planning/ArenaPlanner.h"
+#include "compiler/Planning/Passes.h"
 #include "compiler/Planning/Timeline.h"
-#include "compiler/Support/Advice.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_PLANSCHEDULE
-#include "compiler/Passes.h.inc"
+#include "compiler/Planning/Passes.h.inc"
 namespace {
 
 using schedule::BufferKind;
@@ -38,7 +37,7 @@ public:
 
 private:
   int64_t getBytes(Value tensor) const {
-    int64_t slack = target.getSubgroupSize() != 0 ? kernel::kMaxOverreadBytes : 0;
+    int64_t slack = target.has(Quirk::Simd) ? kMaxOverreadBytes : 0;
     int64_t bytes = std::clamp<int64_t>(getMaxBytes(tensor.getType()), 1, INT64_MAX / 2);
     return static_cast<int64_t>(llvm::alignTo(bytes + slack, kBufferGranule));
   }
@@ -65,7 +64,7 @@ private:
             << getMaxBytes(tensor.getType()) << " bytes, but the target allows "
             << schedule::kMaxBufferBytes << " for one tensor";
       if (!cast<ShapedType>(tensor.getType()).hasStaticShape())
-        error.attachNote() << kSmallerRangesNote;
+        blameRanges(error);
       return error;
     }
     return success();
@@ -208,7 +207,8 @@ private:
     placeWeights(launch);
     auto reads =
         llvm::map_to_vector(launch.getInputs(), [&](Value input) { return getSlice(input); });
-    SmallVector<Value> writes = {getSlice(launch)};
+    auto writes =
+        llvm::map_to_vector(launch.getResults(), [&](Value result) { return getSlice(result); });
     Shape sizes = launch.getSizes().getSizes();
     if (ArrayAttr own = launch.getFailuresAttr(); own && !own.empty()) {
       status = status ? status : createWhole(BufferKind::Status, 0, kBufferGranule);

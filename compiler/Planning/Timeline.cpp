@@ -20,8 +20,9 @@ Value Timeline::getStorage(Value tensor) const {
     return tensor;
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();
-    if (auto next = dyn_cast<kernel::LaunchOp>(user); next && next.getAfter() == tensor)
-      return getStorage(next);
+    if (auto next = dyn_cast<kernel::LaunchOp>(user);
+        next && use.getOperandNumber() >= next.getInputs().size())
+      return getStorage(next.getResult(use.getOperandNumber() - next.getInputs().size()));
     if (isa<graph::LoopOp, graph::ContinueOp>(user))
       return (isa<graph::LoopOp>(user) ? user : user->getParentOp())
           ->getResult(use.getOperandNumber());
@@ -63,9 +64,10 @@ void Timeline::add(Block &block) {
 }
 
 void Timeline::addLaunch(Operation *launch) {
-  Value result = getStorage(launch->getResult(0));
+  auto results = llvm::map_to_vector(launch->getResults(), [&](Value v) { return getStorage(v); });
+  auto isRead = [&](Value result) { return readInWave.contains(result); };
   auto isNew = [&](Value input) { return writtenInWave.contains(getStorage(input)); };
-  if (readInWave.contains(result) || llvm::any_of(launch->getOperands(), isNew))
+  if (llvm::any_of(results, isRead) || llvm::any_of(launch->getOperands(), isNew))
     endWave();
   waves[launch] = wave;
   for (Value input : launch->getOperands()) {
@@ -74,9 +76,11 @@ void Timeline::addLaunch(Operation *launch) {
     if (isa<BlockArgument>(input))
       readInWave.insert(getStorage(input));
   }
-  lifetimes.insert({result, {wave, wave}});
-  use(result);
-  writtenInWave.insert(result);
+  for (Value result : results) {
+    lifetimes.insert({result, {wave, wave}});
+    use(result);
+    writtenInWave.insert(result);
+  }
 }
 
 void Timeline::addControl(Operation *op) {

@@ -46,12 +46,27 @@ public:
 
   void writeKernels() {
     schema::RequirementsT &needs = *program.requirements;
+    // Dispatches that differ only in what never reaches the code, such as a tensor's shape, have
+    // equal kernels.
+    std::map<std::tuple<std::vector<uint32_t>, std::vector<int64_t>, uint32_t, uint32_t>, uint32_t>
+        distinct;
     for (auto [module, binary] : llvm::zip(modules, buildSpirvBinaries(modules))) {
-      kernelNumbers[SymbolTable::getSymbolName(module)] = program.kernels.size();
+      uint32_t subgroup =
+          module->hasAttr(kSubgroupAttribute) ? getNumber(module, kSubgroupAttribute) : 0;
+      auto bindings = module->getAttrOfType<DenseI64ArrayAttr>(kBindingsAttribute);
+      auto [known, isNew] = distinct.try_emplace(
+          {binary, bindings.asArrayRef().vec(), subgroup, getNumber(module, kRecordWordsAttribute)},
+          program.kernels.size());
+      kernels[SymbolTable::getSymbolName(module)] = {known->second, bindings};
+      if (!isNew)
+        continue;
       schema::KernelT &kernel = appendTable(program.kernels);
       kernel.name = SymbolTable::getSymbolName(module).str();
       kernel.spirv = std::move(binary);
       kernel.workgroup_size = getNumber(module, kWorkgroupAttribute);
+      kernel.subgroup_size = subgroup;
+      needs.subgroup_size |= subgroup;
+      needs.long_loops = needs.long_loops || module->hasAttr(kLongLoopsAttribute);
       needs.workgroup_size = std::max(needs.workgroup_size, kernel.workgroup_size);
       needs.shared_memory_bytes =
           std::max(needs.shared_memory_bytes, getNumber(module, kSharedBytesAttribute));
@@ -93,19 +108,17 @@ private:
           module->getAttrOfType<ArrayAttr>(kFeaturesAttribute).getAsValueRange<StringAttr>());
     // The records hold addresses even where no kernel follows one.
     if (target.getDeviceAddresses())
-      used.insert("buffer_device_address");
+      used.insert(getName(Feature::BufferDeviceAddress));
     for (schema::Feature feature : schema::EnumValuesFeature())
       if (used.contains(format::featureName(feature)))
         needs.features.push_back(feature);
-    needs.subgroup_size = target.getSubgroupSize();
-    if (!used.contains("cooperative_matrix"))
+    if (!used.contains(getName(Feature::CooperativeMatrix)))
       return;
-    base::TargetAttr::MatrixUnit unit = *target.getMatrixUnit();
-    needs.subgroup_size = unit.lanes;
+    base::DotAttr dot = target.getMatrixDot();
     schema::MatrixShapeT &shape = appendTable(needs.matrices);
-    shape.m = unit.rows;
-    shape.n = unit.columns;
-    shape.k = unit.depth;
+    shape.m = dot.getRows();
+    shape.n = dot.getColumns();
+    shape.k = dot.getDepth();
     shape.operand_type = schema::ElementType::Float16;
     shape.result_type = schema::ElementType::Float32;
   }
@@ -187,7 +200,7 @@ private:
   }
 
   void writeDispatch(schedule::DispatchOp op, schema::DispatchT &dispatch) {
-    dispatch.kernel = kernelNumbers.lookup(op.getKernelAttr().getAttr());
+    dispatch.kernel = kernels.lookup(op.getKernelAttr().getAttr()).number;
     dispatch.workgroups = expressions.add(op.getWorkgroups().getValue());
     dispatch.cost = expressions.add(op.getCost().getValue());
     dispatch.tiling = op.getReport().getAs<StringAttr>("tiling").str();
@@ -211,7 +224,7 @@ private:
   }
 
   void writeRecord(schedule::DispatchOp op, schema::DispatchT &dispatch) {
-    auto bindings = modules[dispatch.kernel]->getAttrOfType<DenseI64ArrayAttr>(kBindingsAttribute);
+    DenseI64ArrayAttr bindings = kernels.lookup(op.getKernelAttr().getAttr()).bindings;
     for (auto [operand, slice] : llvm::enumerate(op.getSlices())) {
       schema::RecordFieldT &field = appendTable(dispatch.record);
       if (target.getDeviceAddresses()) {
@@ -232,7 +245,11 @@ private:
   ExpressionTable &expressions;
   schema::ProgramT &program;
   SmallVector<Operation *> modules;
-  DenseMap<Attribute, uint32_t> kernelNumbers;
+  struct Kernel {
+    uint32_t number;
+    DenseI64ArrayAttr bindings;
+  };
+  DenseMap<Attribute, Kernel> kernels;
   DenseMap<Value, uint32_t> bufferNumbers, activationNumbers;
 };
 

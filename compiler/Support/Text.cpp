@@ -1,5 +1,7 @@
 #include "compiler/Support/Text.h"
 
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
 #include "llvm/Support/ConvertUTF.h"
 
 namespace modelc {

@@ -1,6 +1,5 @@
 #include "compiler/Target/Profile.h"
 
-#include "Features.h"
 #include "compiler/Support/Error.h"
 #include "compiler/Support/Suggestion.h"
 #include "compiler/Support/Text.h"
@@ -25,8 +24,8 @@ constexpr int64_t kMaxCount = 1024;
 
 Names listFeatures() {
   Names names;
-  for (schema::Feature feature : schema::EnumValuesFeature())
-    names.emplace_back(format::featureName(feature));
+  for (int number = 0; number <= static_cast<int>(Feature::Last); ++number)
+    names.emplace_back(getName(static_cast<Feature>(number)));
   return names;
 }
 
@@ -98,7 +97,7 @@ Profile readProfile(const Json &root) {
   if (profile.subgroupSize > kMaxCount || llvm::popcount<uint64_t>(profile.subgroupSize) > 1)
     refuse("'subgroup_size' must be a power of two up to {0}, or 0 if it is not known", kMaxCount);
   for (const Json &feature : asList(getField(root, "features"), "features"))
-    profile.features.push_back(readName(feature, "feature", listFeatures()));
+    profile.features.push_back(*findByName<Feature>(readName(feature, "feature", listFeatures())));
   if (!root.contains("matrices"))
     return profile;
   for (const Json &sizes : asList(root["matrices"], "matrices")) {

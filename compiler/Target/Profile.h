@@ -1,6 +1,8 @@
 // A device's limits and features, as `modelc devices --profile` prints them.
 #pragma once
 
+#include "dialects/Base/Capabilities.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -14,11 +16,11 @@ struct Profile {
   std::string family = "portable";
   int64_t subgroupSize = 0, workgroupSize = 128, sharedBytes = 16384, storageBuffers = 4;
   int64_t bindingBytes = 128 << 20;
-  std::vector<std::string> features;
+  std::vector<Feature> features;
   /// The rows, columns and depth of each cooperative product of f16 into f32.
   std::vector<std::vector<int64_t>> matrices;
 
-  bool has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
+  bool has(Feature feature) const { return std::ranges::count(features, feature) != 0; }
 };
 
 /// Throws a Refusal that names `source`.

@@ -5,7 +5,6 @@
 #include "compiler/Support/Suggestion.h"
 #include "compiler/Target/Profile.h"
 #include "compiler/Target/TileTables.h"
-#include "dialects/Kernel/Kernel.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
@@ -13,15 +12,16 @@
 namespace modelc {
 namespace {
 
+using enum Feature;
+
 /// What the family's devices of the last few years have in common.
 Profile getDefaultProfile(std::string_view family) {
   auto gpu = [](Profile profile) {
-    llvm::append_values(profile.features, "subgroup_basic", "subgroup_arithmetic", "float16",
-                        "storage16");
+    llvm::append_values(profile.features, SubgroupBasic, SubgroupArithmetic, Float16, Storage16);
     return profile;
   };
   auto desktop = [&](Profile profile) {
-    llvm::append_values(profile.features, "integer_dot_product", "cooperative_matrix");
+    llvm::append_values(profile.features, IntegerDotProduct, CooperativeMatrix);
     profile.workgroupSize = 1024;
     profile.storageBuffers = 16;
     profile.bindingBytes = 1 << 30;
@@ -31,13 +31,11 @@ Profile getDefaultProfile(std::string_view family) {
   const Profile profiles[] = {
       {.family = "cpu",
        .subgroupSize = 8,
-       .features = {"int64", "buffer_device_address", "subgroup_basic", "subgroup_shuffle"}},
-      desktop({.family = "nvidia",
-               .subgroupSize = 32,
-               .sharedBytes = 48 << 10,
-               .features = {"float64"}}),
+       .features = {Int64, BufferDeviceAddress, SubgroupBasic, SubgroupShuffle}},
       desktop(
-          {.family = "amd", .subgroupSize = 64, .sharedBytes = 32 << 10, .features = {"float64"}}),
+          {.family = "nvidia", .subgroupSize = 32, .sharedBytes = 48 << 10, .features = {Float64}}),
+      desktop(
+          {.family = "amd", .subgroupSize = 64, .sharedBytes = 32 << 10, .features = {Float64}}),
       desktop({.family = "intel", .subgroupSize = 32, .sharedBytes = 32 << 10}),
       gpu({.family = "apple", .workgroupSize = 256, .sharedBytes = 32 << 10, .storageBuffers = 16}),
       gpu({.family = "mali"}),
@@ -47,17 +45,36 @@ Profile getDefaultProfile(std::string_view family) {
 }
 
 /// 16x16x16 if the device has it, and else the largest shape below.
-mlir::DenseI64ArrayAttr chooseMatrix(mlir::MLIRContext *context, const Profile &profile) {
+base::DotAttr chooseMatrix(mlir::MLIRContext *context, const Profile &profile) {
   std::vector<int64_t> best = {0, 0, 0};
   for (const std::vector<int64_t> &shape : profile.matrices)
     if (*llvm::max_element(shape) <= 16 &&
         shape[0] * shape[1] * shape[2] > best[0] * best[1] * best[2])
       best = shape;
-  if (best[0] == 0 || !profile.has("cooperative_matrix") || !profile.has("float16") ||
-      !profile.has("subgroup_basic"))
+  if (best[0] == 0 || !profile.has(CooperativeMatrix) || !profile.has(Float16) ||
+      !profile.has(SubgroupBasic))
     return {};
-  best.push_back(profile.subgroupSize);
-  return mlir::DenseI64ArrayAttr::get(context, best);
+  mlir::Builder types(context);
+  return base::DotAttr::get(context, types.getF16Type(), types.getF32Type(), best[0], best[1],
+                            best[2], profile.subgroupSize);
+}
+
+std::vector<base::DotAttr> listDots(mlir::MLIRContext *context, const Profile &profile) {
+  std::vector<base::DotAttr> dots;
+  if (base::DotAttr matrix = chooseMatrix(context, profile))
+    dots.push_back(matrix);
+  if (mlir::Builder types(context); profile.has(IntegerDotProduct))
+    dots.push_back(base::DotAttr::get(context, types.getI8Type(), types.getI32Type(), 1, 1, 4, 1));
+  return dots;
+}
+
+std::vector<Quirk> listQuirks(const Family &family, const Profile &profile) {
+  std::vector<Quirk> quirks;
+  if (family.simd)
+    quirks.push_back(Quirk::Simd);
+  if (family.runsOnLavapipe || getFamily(profile.family).simd)
+    quirks.push_back(Quirk::LoopLimit);
+  return quirks;
 }
 
 bool hasTable(llvm::StringRef name) { return getFamily(name).name == std::string_view(name); }
@@ -99,22 +116,23 @@ base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &na
   bool mixed = !prefix.empty();
   Profile profile = findProfile(device, nativeProfile);
   const Family *family = &getFamily(mixed ? prefix : profile.family);
-  bool fitsSimd = profile.has("subgroup_basic") && profile.has("subgroup_shuffle") &&
+  bool fitsSimd = profile.has(SubgroupBasic) && profile.has(SubgroupShuffle) &&
                   llvm::isPowerOf2_64(profile.subgroupSize) &&
-                  profile.subgroupSize * 4 <= kernel::kMaxOverreadBytes;
+                  profile.subgroupSize * 4 <= kMaxOverreadBytes;
   if (family->simd && !fitsSimd && mixed)
     refuse("the '{0}' family needs subgroups of at most 16 lanes with shuffles, which '{1}' lacks",
            prefix, device);
   if (family->simd && !fitsSimd)
     family = &getFamily("portable");
   // On a CPU, the bounds checks of descriptors cost more than the loads.
-  bool addresses = family->simd && profile.has("int64") && profile.has("buffer_device_address");
-  std::vector<llvm::StringRef> features(profile.features.begin(), profile.features.end());
-  return base::TargetAttr::get(
-      context, family->name, family->simd ? profile.subgroupSize : 0, profile.workgroupSize,
-      profile.sharedBytes, profile.storageBuffers, profile.bindingBytes, addresses,
-      features.empty() ? nullptr : mlir::Builder(context).getStrArrayAttr(features),
-      chooseMatrix(context, profile));
+  bool addresses = family->simd && profile.has(Int64) && profile.has(BufferDeviceAddress);
+  std::vector<int64_t> widths;
+  if (profile.subgroupSize != 0)
+    widths.push_back(profile.subgroupSize);
+  return base::TargetAttr::get(context, family->name, widths, profile.workgroupSize,
+                               profile.sharedBytes, profile.storageBuffers, profile.bindingBytes,
+                               addresses, family->registers, family->cores, profile.features,
+                               listDots(context, profile), listQuirks(*family, profile));
 }
 
 } // namespace modelc

@@ -8,37 +8,52 @@
 namespace modelc {
 namespace {
 
-/// A workgroup's tile of `height` by `width`, and the steps that it stages at a time.
-struct Block {
-  int64_t height, width, stage;
+struct Staging {
+  /// A workgroup's rows and columns, and the steps that it stages at a time.
+  std::array<int64_t, 3> block;
+  /// Each thread's rows and columns.
+  std::array<int64_t, 2> thread;
+  int64_t buffers;
+  double speed;
 };
 
-/// Each thread has `rows` by `columns` elements of the block.
-constexpr TileRow staged(Block block, int64_t rows, int64_t columns, int64_t buffers,
-                         double speed) {
-  int64_t lanes = block.width / columns;
-  return {lanes, rows,        columns / 4, 4, block.stage, speed, lanes * block.height / rows,
-          1,     block.stage, buffers};
+constexpr TileRow staged(const Staging &staging) {
+  auto [height, width, stage] = staging.block;
+  auto [rows, columns] = staging.thread;
+  return {.lanes = width / columns,
+          .rows = rows,
+          .columns = columns / 4,
+          .vector = 4,
+          .unroll = stage,
+          .speed = staging.speed,
+          .workgroup = width / columns * height / rows,
+          .stage = stage,
+          .buffers = staging.buffers};
 }
 
-constexpr TileRow onMatrixUnit(TileRow row) {
+constexpr TileRow cooperative(TileRow row) {
   row.matrix = true;
   return row;
 }
 
 /// Split-K, in workgroups of one tile. With one row it is a matrix-vector product.
-constexpr TileRow sliced(int64_t lanes, int64_t rows, int64_t slices, double speed) {
-  return {lanes, rows, 1, 4, rows == 1 ? 8 : 4, speed, lanes * slices, slices};
+constexpr TileRow sliced(TileRow row) {
+  row.vector = 4;
+  row.unroll = row.rows == 1 ? 8 : 4;
+  row.workgroup = row.lanes * row.slices;
+  return row;
 }
 
 /// A matrix-vector product whose matrix is contiguous along the sum.
-constexpr TileRow dotted(int64_t columns, int64_t slices, double speed) {
-  return {1, 1, columns, 1, 8, speed, 64, slices};
+constexpr TileRow dotted(TileRow row) {
+  row.workgroup = 64;
+  return row;
 }
 
 /// A row that a whole workgroup shares, which subgroup arithmetic can reduce.
-constexpr TileRow wholeGroup(int64_t lanes, int64_t vector, double speed) {
-  return {lanes, 1, 1, vector, 8, speed, lanes};
+constexpr TileRow wholeGroup(TileRow row) {
+  row.workgroup = row.lanes;
+  return row;
 }
 
 template <size_t First, size_t Second>
@@ -50,113 +65,221 @@ constexpr auto join(const TileRow (&first)[First], const TileRow (&second)[Secon
 
 // Register tiles with vec4 loads, which no GPU does badly.
 constexpr TileRow kPortableContraction[] = {
-    // lanes, rows, columns, vector, unroll, speed
-    {8, 8, 1, 4, 4, 1.00},  {4, 8, 1, 4, 4, 0.95}, {2, 8, 1, 4, 4, 0.90}, {8, 4, 1, 4, 4, 0.80},
-    {4, 4, 1, 4, 4, 0.76},  {2, 4, 1, 4, 4, 0.72}, {1, 4, 1, 4, 4, 0.68}, {8, 2, 1, 4, 8, 0.55},
-    {16, 1, 1, 4, 8, 0.35}, {8, 4, 4, 1, 4, 0.50}, {1, 4, 4, 1, 4, 0.40}, {1, 4, 1, 1, 4, 0.25},
-    {16, 1, 1, 1, 8, 0.15}, sliced(8, 8, 8, 0.85), sliced(8, 1, 8, 0.33), dotted(4, 8, 0.30)};
-constexpr TileRow kPortableMap[] = {
-    {1, 2, 1, 4, 4, 1.00}, {1, 1, 1, 4, 4, 0.95}, {1, 1, 1, 1, 4, 0.50}};
-constexpr TileRow kPortableSplitRow[] = {{64, 1, 1, 4, 8, 1.50},
-                                         {16, 1, 1, 4, 8, 1.40},
-                                         {64, 1, 1, 1, 8, 1.00},
-                                         {16, 1, 1, 1, 8, 0.90},
-                                         {4, 1, 1, 1, 8, 0.70}};
+    {.lanes = 8, .rows = 8, .vector = 4, .unroll = 4, .speed = 1.00},
+    {.lanes = 4, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.95},
+    {.lanes = 2, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.90},
+    {.lanes = 8, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.80},
+    {.lanes = 4, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.76},
+    {.lanes = 2, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.72},
+    {.rows = 4, .vector = 4, .unroll = 4, .speed = 0.68},
+    {.lanes = 8, .rows = 2, .vector = 4, .unroll = 8, .speed = 0.55},
+    {.lanes = 16, .vector = 4, .unroll = 8, .speed = 0.35},
+    {.lanes = 8, .rows = 4, .columns = 4, .unroll = 4, .speed = 0.50},
+    {.rows = 4, .columns = 4, .unroll = 4, .speed = 0.40},
+    {.rows = 4, .unroll = 4, .speed = 0.25},
+    {.lanes = 16, .unroll = 8, .speed = 0.15},
+    sliced({.lanes = 8, .rows = 8, .speed = 0.85, .slices = 8}),
+    sliced({.lanes = 8, .rows = 1, .speed = 0.33, .slices = 8}),
+    dotted({.columns = 4, .speed = 0.30, .slices = 8})};
+constexpr TileRow kPortableMap[] = {{.rows = 2, .vector = 4, .unroll = 4, .speed = 1.00},
+                                    {.vector = 4, .unroll = 4, .speed = 0.95},
+                                    {.unroll = 4, .speed = 0.50}};
+constexpr TileRow kPortableSplitRow[] = {{.lanes = 64, .vector = 4, .unroll = 8, .speed = 1.50},
+                                         {.lanes = 16, .vector = 4, .unroll = 8, .speed = 1.40},
+                                         {.lanes = 64, .unroll = 8, .speed = 1.00},
+                                         {.lanes = 16, .unroll = 8, .speed = 0.90},
+                                         {.lanes = 4, .unroll = 8, .speed = 0.70}};
 
 // Measured on lavapipe with 16 vector registers. Every loop iteration there blends each carried
 // value through memory, so loops are unrolled far.
 constexpr TileRow kCpuContraction[] = {
-    {0, 6, 2, 1, 32, 1.00},
-    {0, 4, 2, 1, 32, 0.95},
-    {0, 4, 3, 1, 32, 0.90},
-    {0, 8, 1, 1, 32, 0.80},
-    {0, 7, 1, 1, 32, 0.78},
-    {0, 2, 4, 1, 32, 0.70},
-    {0, 1, 4, 1, 32, 0.45},
-    {0, 1, 1, 1, 32, 0.20},
+    {.rows = 6, .columns = 2, .unroll = 32, .speed = 1.00},
+    {.rows = 4, .columns = 2, .unroll = 32, .speed = 0.95},
+    {.rows = 4, .columns = 3, .unroll = 32, .speed = 0.90},
+    {.rows = 8, .unroll = 32, .speed = 0.80},
+    {.rows = 7, .unroll = 32, .speed = 0.78},
+    {.rows = 2, .columns = 4, .unroll = 32, .speed = 0.70},
+    {.columns = 4, .unroll = 32, .speed = 0.45},
+    {.unroll = 32, .speed = 0.20},
     {.rows = 1, .columns = 4, .vector = 1, .unroll = 8, .speed = 0.45, .splitRows = true}};
-constexpr TileRow kCpuMap[] = {{0, 8, 1, 1, 8, 0.95}, {0, 7, 1, 1, 8, 0.94}, {0, 4, 2, 1, 8, 1.00},
-                               {0, 1, 8, 1, 8, 0.92}, {0, 4, 1, 1, 8, 0.85}, {0, 1, 4, 1, 8, 0.80},
-                               {0, 2, 1, 1, 8, 0.65}, {0, 1, 1, 1, 8, 0.45}};
-constexpr TileRow kCpuSplitRow[] = {{0, 1, 1, 1, 48, 1.00}};
+constexpr TileRow kCpuMap[] = {{.rows = 8, .unroll = 8, .speed = 0.95},
+                               {.rows = 7, .unroll = 8, .speed = 0.94},
+                               {.rows = 4, .columns = 2, .unroll = 8, .speed = 1.00},
+                               {.columns = 8, .unroll = 8, .speed = 0.92},
+                               {.rows = 4, .unroll = 8, .speed = 0.85},
+                               {.columns = 4, .unroll = 8, .speed = 0.80},
+                               {.rows = 2, .unroll = 8, .speed = 0.65},
+                               {.unroll = 8, .speed = 0.45}};
+constexpr TileRow kCpuSplitRow[] = {{.unroll = 48, .speed = 1.00}};
 
 // What a desktop runs where a block would be mostly idle, and for integers.
 constexpr TileRow kDesktopUnstaged[] = {
-    {8, 8, 1, 4, 4, 0.45},  {2, 4, 1, 4, 4, 0.32},  {1, 4, 1, 1, 4, 0.12},
-    {16, 1, 1, 4, 8, 0.16}, sliced(8, 8, 8, 0.44),  sliced(8, 4, 16, 0.36),
-    sliced(8, 1, 32, 0.16), sliced(8, 1, 8, 0.155), dotted(4, 16, 0.15)};
+    {.lanes = 8, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.45},
+    {.lanes = 2, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.32},
+    {.rows = 4, .unroll = 4, .speed = 0.12},
+    {.lanes = 16, .vector = 4, .unroll = 8, .speed = 0.16},
+    sliced({.lanes = 8, .rows = 8, .speed = 0.44, .slices = 8}),
+    sliced({.lanes = 8, .rows = 4, .speed = 0.36, .slices = 16}),
+    sliced({.lanes = 8, .rows = 1, .speed = 0.16, .slices = 32}),
+    sliced({.lanes = 8, .rows = 1, .speed = 0.155, .slices = 8}),
+    dotted({.columns = 4, .speed = 0.15, .slices = 16})};
 
 // 48 KiB of shared memory hold two stages of 16 steps for the largest block.
-constexpr TileRow kNvidiaStaged[] = {staged({128, 128, 16}, 8, 8, 2, 1.00),
-                                     staged({128, 128, 8}, 8, 8, 2, 0.96),
-                                     staged({128, 64, 16}, 8, 4, 2, 0.85),
-                                     staged({64, 64, 16}, 4, 4, 2, 0.68),
-                                     staged({128, 32, 16}, 8, 4, 2, 0.72),
-                                     staged({32, 32, 32}, 2, 4, 2, 0.42),
-                                     onMatrixUnit(staged({128, 128, 32}, 8, 8, 1, 4.0)),
-                                     onMatrixUnit(staged({64, 64, 32}, 8, 4, 2, 2.8)),
-                                     onMatrixUnit(staged({32, 32, 32}, 2, 4, 2, 1.3))};
+constexpr TileRow kNvidiaStaged[] = {
+    staged({.block = {128, 128, 16}, .thread = {8, 8}, .buffers = 2, .speed = 1.00}),
+    staged({.block = {128, 128, 8}, .thread = {8, 8}, .buffers = 2, .speed = 0.96}),
+    staged({.block = {128, 64, 16}, .thread = {8, 4}, .buffers = 2, .speed = 0.85}),
+    staged({.block = {64, 64, 16}, .thread = {4, 4}, .buffers = 2, .speed = 0.68}),
+    staged({.block = {128, 32, 16}, .thread = {8, 4}, .buffers = 2, .speed = 0.72}),
+    staged({.block = {32, 32, 32}, .thread = {2, 4}, .buffers = 2, .speed = 0.42}),
+    cooperative(staged({.block = {128, 128, 32}, .thread = {8, 8}, .buffers = 1, .speed = 4.0})),
+    cooperative(staged({.block = {64, 64, 32}, .thread = {8, 4}, .buffers = 2, .speed = 2.8})),
+    cooperative(staged({.block = {32, 32, 32}, .thread = {2, 4}, .buffers = 2, .speed = 1.3}))};
 
 // Some of AMD's drivers offer only 32 KiB.
-constexpr TileRow kAmdStaged[] = {staged({128, 128, 16}, 8, 8, 2, 1.00),
-                                  staged({128, 128, 8}, 8, 8, 2, 0.96),
-                                  staged({128, 64, 16}, 8, 4, 2, 0.85),
-                                  staged({64, 64, 16}, 4, 4, 2, 0.68),
-                                  staged({128, 32, 16}, 8, 4, 2, 0.72),
-                                  staged({32, 32, 32}, 2, 4, 2, 0.42),
-                                  onMatrixUnit(staged({128, 128, 32}, 8, 8, 1, 2.6)),
-                                  onMatrixUnit(staged({128, 64, 32}, 8, 4, 1, 2.2)),
-                                  onMatrixUnit(staged({64, 64, 32}, 4, 4, 2, 1.7))};
+constexpr TileRow kAmdStaged[] = {
+    staged({.block = {128, 128, 16}, .thread = {8, 8}, .buffers = 2, .speed = 1.00}),
+    staged({.block = {128, 128, 8}, .thread = {8, 8}, .buffers = 2, .speed = 0.96}),
+    staged({.block = {128, 64, 16}, .thread = {8, 4}, .buffers = 2, .speed = 0.85}),
+    staged({.block = {64, 64, 16}, .thread = {4, 4}, .buffers = 2, .speed = 0.68}),
+    staged({.block = {128, 32, 16}, .thread = {8, 4}, .buffers = 2, .speed = 0.72}),
+    staged({.block = {32, 32, 32}, .thread = {2, 4}, .buffers = 2, .speed = 0.42}),
+    cooperative(staged({.block = {128, 128, 32}, .thread = {8, 8}, .buffers = 1, .speed = 2.6})),
+    cooperative(staged({.block = {128, 64, 32}, .thread = {8, 4}, .buffers = 1, .speed = 2.2})),
+    cooperative(staged({.block = {64, 64, 32}, .thread = {4, 4}, .buffers = 2, .speed = 1.7}))};
 
 // A thread has about 64 registers at the usual width, so its tile is half the size.
-constexpr TileRow kIntelStaged[] = {staged({128, 64, 16}, 8, 4, 2, 1.00),
-                                    staged({64, 64, 16}, 4, 4, 2, 0.80),
-                                    staged({128, 32, 16}, 8, 4, 2, 0.85),
-                                    staged({32, 32, 32}, 2, 4, 2, 0.48),
-                                    onMatrixUnit(staged({128, 64, 32}, 8, 4, 1, 2.6)),
-                                    onMatrixUnit(staged({64, 64, 32}, 4, 4, 2, 2.0))};
+constexpr TileRow kIntelStaged[] = {
+    staged({.block = {128, 64, 16}, .thread = {8, 4}, .buffers = 2, .speed = 1.00}),
+    staged({.block = {64, 64, 16}, .thread = {4, 4}, .buffers = 2, .speed = 0.80}),
+    staged({.block = {128, 32, 16}, .thread = {8, 4}, .buffers = 2, .speed = 0.85}),
+    staged({.block = {32, 32, 32}, .thread = {2, 4}, .buffers = 2, .speed = 0.48}),
+    cooperative(staged({.block = {128, 64, 32}, .thread = {8, 4}, .buffers = 1, .speed = 2.6})),
+    cooperative(staged({.block = {64, 64, 32}, .thread = {4, 4}, .buffers = 2, .speed = 2.0}))};
 
 // Workgroups share 32 KiB, so one small stage keeps several of them on a core.
 constexpr TileRow kAppleStaged[] = {
-    staged({64, 64, 16}, 8, 4, 1, 1.00), staged({64, 32, 16}, 4, 4, 1, 0.78),
-    staged({32, 32, 16}, 4, 4, 1, 0.66), staged({32, 32, 32}, 2, 4, 1, 0.48)};
+    staged({.block = {64, 64, 16}, .thread = {8, 4}, .buffers = 1, .speed = 1.00}),
+    staged({.block = {64, 32, 16}, .thread = {4, 4}, .buffers = 1, .speed = 0.78}),
+    staged({.block = {32, 32, 16}, .thread = {4, 4}, .buffers = 1, .speed = 0.66}),
+    staged({.block = {32, 32, 32}, .thread = {2, 4}, .buffers = 1, .speed = 0.48})};
 
 constexpr auto kNvidiaContraction = join(kNvidiaStaged, kDesktopUnstaged);
 constexpr auto kAmdContraction = join(kAmdStaged, kDesktopUnstaged);
 constexpr auto kIntelContraction = join(kIntelStaged, kDesktopUnstaged);
 constexpr auto kAppleContraction = join(kAppleStaged, kDesktopUnstaged);
 
-constexpr TileRow kDesktopSplitRow[] = {wholeGroup(256, 4, 1.00), wholeGroup(64, 4, 1.10),
-                                        wholeGroup(32, 4, 1.00),  wholeGroup(256, 1, 0.70),
-                                        wholeGroup(64, 1, 0.75),  {8, 1, 1, 4, 8, 0.70},
-                                        {8, 1, 1, 1, 8, 0.50}};
+constexpr TileRow kDesktopSplitRow[] = {wholeGroup({.lanes = 256, .vector = 4, .speed = 1.00}),
+                                        wholeGroup({.lanes = 64, .vector = 4, .speed = 1.10}),
+                                        wholeGroup({.lanes = 32, .vector = 4, .speed = 1.00}),
+                                        wholeGroup({.lanes = 256, .vector = 1, .speed = 0.70}),
+                                        wholeGroup({.lanes = 64, .vector = 1, .speed = 0.75}),
+                                        {.lanes = 8, .vector = 4, .unroll = 8, .speed = 0.70},
+                                        {.lanes = 8, .unroll = 8, .speed = 0.50}};
 
 // A phone's shared memory is no faster than its cache, so nothing is staged.
 constexpr TileRow kMaliContraction[] = {
-    {16, 6, 1, 4, 4, 1.00}, {4, 6, 1, 4, 4, 0.95}, {4, 4, 1, 4, 4, 0.85},  {1, 4, 1, 4, 4, 0.70},
-    {8, 2, 1, 4, 8, 0.60},  {1, 4, 1, 1, 4, 0.25}, {16, 1, 1, 4, 8, 0.38}, sliced(8, 4, 8, 0.70),
-    sliced(8, 1, 8, 0.35),  dotted(4, 8, 0.32)};
+    {.lanes = 16, .rows = 6, .vector = 4, .unroll = 4, .speed = 1.00},
+    {.lanes = 4, .rows = 6, .vector = 4, .unroll = 4, .speed = 0.95},
+    {.lanes = 4, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.85},
+    {.rows = 4, .vector = 4, .unroll = 4, .speed = 0.70},
+    {.lanes = 8, .rows = 2, .vector = 4, .unroll = 8, .speed = 0.60},
+    {.rows = 4, .unroll = 4, .speed = 0.25},
+    {.lanes = 16, .vector = 4, .unroll = 8, .speed = 0.38},
+    sliced({.lanes = 8, .rows = 4, .speed = 0.70, .slices = 8}),
+    sliced({.lanes = 8, .rows = 1, .speed = 0.35, .slices = 8}),
+    dotted({.columns = 4, .speed = 0.32, .slices = 8})};
 constexpr TileRow kAdrenoContraction[] = {
-    {16, 16, 1, 4, 4, 1.00}, {16, 8, 1, 4, 4, 0.88}, {4, 8, 1, 4, 4, 0.82},  {8, 4, 1, 4, 4, 0.68},
-    {1, 4, 1, 4, 4, 0.58},   {1, 4, 1, 1, 4, 0.22},  {16, 1, 1, 4, 8, 0.30}, sliced(8, 4, 8, 0.60),
-    sliced(16, 1, 8, 0.29),  dotted(4, 8, 0.26)};
-constexpr TileRow kPhoneSplitRow[] = {wholeGroup(64, 4, 1.00),
-                                      wholeGroup(16, 4, 0.90),
-                                      wholeGroup(64, 1, 0.65),
-                                      wholeGroup(16, 1, 0.60),
-                                      {4, 1, 1, 1, 8, 0.45}};
+    {.lanes = 16, .rows = 16, .vector = 4, .unroll = 4, .speed = 1.00},
+    {.lanes = 16, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.88},
+    {.lanes = 4, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.82},
+    {.lanes = 8, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.68},
+    {.rows = 4, .vector = 4, .unroll = 4, .speed = 0.58},
+    {.rows = 4, .unroll = 4, .speed = 0.22},
+    {.lanes = 16, .vector = 4, .unroll = 8, .speed = 0.30},
+    sliced({.lanes = 8, .rows = 4, .speed = 0.60, .slices = 8}),
+    sliced({.lanes = 16, .rows = 1, .speed = 0.29, .slices = 8}),
+    dotted({.columns = 4, .speed = 0.26, .slices = 8})};
+constexpr TileRow kPhoneSplitRow[] = {wholeGroup({.lanes = 64, .vector = 4, .speed = 1.00}),
+                                      wholeGroup({.lanes = 16, .vector = 4, .speed = 0.90}),
+                                      wholeGroup({.lanes = 64, .vector = 1, .speed = 0.65}),
+                                      wholeGroup({.lanes = 16, .vector = 1, .speed = 0.60}),
+                                      {.lanes = 4, .unroll = 8, .speed = 0.45}};
 
 // RADV 22 gives a thread of gfx1100 only 128 of its 256 registers.
-constexpr Family kFamilies[] = {
-    {"portable", false, 64, 8192, 64 << 10, kPortableContraction, kPortableMap, kPortableSplitRow},
-    {"cpu", true, 0, 64, 128 << 10, kCpuContraction, kCpuMap, kCpuSplitRow},
-    {"nvidia", false, 128, 16384, 2 << 20, kNvidiaContraction, kPortableMap, kDesktopSplitRow, 256,
-     16},
-    {"amd", false, 128, 16384, 2 << 20, kAmdContraction, kPortableMap, kDesktopSplitRow, 128},
-    {"intel", false, 128, 8192, 1 << 20, kIntelContraction, kPortableMap, kDesktopSplitRow, 128},
-    {"apple", false, 128, 8192, 512 << 10, kAppleContraction, kPortableMap, kDesktopSplitRow, 128},
-    {"mali", false, 16, 4096, 128 << 10, kMaliContraction, kPortableMap, kPhoneSplitRow, 64},
-    {"adreno", false, 64, 4096, 128 << 10, kAdrenoContraction, kPortableMap, kPhoneSplitRow, 128}};
+constexpr Family kFamilies[] = {{.name = "portable",
+                                 .runsOnLavapipe = true,
+                                 .workgroup = 64,
+                                 .cores = 32,
+                                 .threadsPerCore = 256,
+                                 .cacheBytes = 64 << 10,
+                                 .contraction = kPortableContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kPortableSplitRow},
+                                {.name = "cpu",
+                                 .simd = true,
+                                 .runsOnLavapipe = true,
+                                 .cores = 8,
+                                 .threadsPerCore = 8,
+                                 .cacheBytes = 128 << 10,
+                                 .contraction = kCpuContraction,
+                                 .map = kCpuMap,
+                                 .splitRow = kCpuSplitRow},
+                                {.name = "nvidia",
+                                 .workgroup = 128,
+                                 .cores = 64,
+                                 .threadsPerCore = 256,
+                                 .cacheBytes = 2 << 20,
+                                 .contraction = kNvidiaContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kDesktopSplitRow,
+                                 .registers = 256,
+                                 .keySlices = 16},
+                                {.name = "amd",
+                                 .workgroup = 128,
+                                 .cores = 64,
+                                 .threadsPerCore = 256,
+                                 .cacheBytes = 2 << 20,
+                                 .contraction = kAmdContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kDesktopSplitRow,
+                                 .registers = 128},
+                                {.name = "intel",
+                                 .workgroup = 128,
+                                 .cores = 32,
+                                 .threadsPerCore = 256,
+                                 .cacheBytes = 1 << 20,
+                                 .contraction = kIntelContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kDesktopSplitRow,
+                                 .registers = 128},
+                                {.name = "apple",
+                                 .workgroup = 128,
+                                 .cores = 16,
+                                 .threadsPerCore = 512,
+                                 .cacheBytes = 512 << 10,
+                                 .contraction = kAppleContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kDesktopSplitRow,
+                                 .registers = 128},
+                                {.name = "mali",
+                                 .workgroup = 16,
+                                 .cores = 8,
+                                 .threadsPerCore = 512,
+                                 .cacheBytes = 128 << 10,
+                                 .contraction = kMaliContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kPhoneSplitRow,
+                                 .registers = 64},
+                                {.name = "adreno",
+                                 .workgroup = 64,
+                                 .cores = 4,
+                                 .threadsPerCore = 1024,
+                                 .cacheBytes = 128 << 10,
+                                 .contraction = kAdrenoContraction,
+                                 .map = kPortableMap,
+                                 .splitRow = kPhoneSplitRow,
+                                 .registers = 128}};
 
 } // namespace
 

@@ -7,13 +7,13 @@
 
 namespace modelc {
 
-/// A candidate tiling. `graph::TilingAttr` explains the fields.
+/// A candidate tiling. `graph::Grid` and `graph::ContractionTilingAttr` explain the fields.
 struct TileRow {
   /// Ignored in a SIMD family, where it is the subgroup's width.
-  int64_t lanes;
-  int64_t rows, columns, vector;
+  int64_t lanes = 1;
+  int64_t rows = 1, columns = 1, vector = 1;
   /// The most reduction steps to unroll.
-  int64_t unroll;
+  int64_t unroll = 8;
   /// Relative speed when no thread is idle.
   double speed;
   /// Zero for the family's.
@@ -27,10 +27,14 @@ struct TileRow {
 struct Family {
   std::string_view name;
   /// Whether the device runs a subgroup as one vector of a CPU.
-  bool simd;
-  int64_t workgroup;
-  /// With fewer threads than this, the device is not full.
-  int64_t busyThreads;
+  bool simd = false;
+  /// Whether its programs must allow for lavapipe, whatever profile they are compiled for.
+  bool runsOnLavapipe = false;
+  int64_t workgroup = 0;
+  /// Those of a modest device of the family.
+  int64_t cores;
+  /// With fewer threads than this, a core is not busy.
+  int64_t threadsPerCore;
   /// The bytes of an operand that stay in cache while the other streams by.
   int64_t cacheBytes;
   std::span<const TileRow> contraction, map, splitRow;

@@ -5,29 +5,24 @@
 
 namespace modelc {
 
-/// Where a staged product keeps its operands, counted in vectors of four.
+/// Where a staged matmul keeps its operands, counted in vectors of four.
 ///
 /// The row operand's vectors run along the steps, and the column operand's along the columns. Lines
 /// are padded so that the threads which write or read together reach different banks.
 struct StageLayout {
-  StageLayout(graph::TilingAttr tiling, base::TargetAttr target);
+  StageLayout(graph::ContractionTilingAttr tiling, base::TargetAttr target);
 
   /// The row operand's vector `quad` of row `row` is at `row * rowStride + quad * quadStride`.
   int64_t rowStride, quadStride;
   /// The column operand's vector `column` of step `step` is at `step * stepStride + column`.
   int64_t stepStride;
-  /// The size of one buffer of each operand.
-  int64_t rowVectors, columnVectors;
-
-  /// On a matrix unit, the subgroups form a grid that is repeated over the block. The sums come
-  /// back through shared memory, one row of repeats at a time.
-  int64_t gridRows = 1, gridColumns = 1, sumRows = 0, sumStride = 0;
-
-  int64_t bytes;
+  /// With cooperative matrices, the subgroups form a grid that is repeated over the block.
+  int64_t gridRows = 1, gridColumns = 1;
 };
 
-/// Why the target cannot run the tiling, or nothing if it can.
-std::optional<std::string> findObstacle(graph::TilingAttr tiling, base::TargetAttr target);
+/// Why the target cannot run the tiling, or nothing if it can. `matmuls` share the row operand.
+std::optional<std::string> findObstacle(graph::TilingAttr tiling, base::TargetAttr target,
+                                        int64_t matmuls = 1);
 
 /// For people, such as "contraction 64x64x16, 16 of 256 threads, double-buffered".
 std::string describeTiling(graph::TilingAttr tiling);

@@ -1,4 +1,4 @@
-// The tilings that `modelc tune` found to be faster than the compiler's own. docs/tuning.md
+// The tilings that `modelc tune` found to be faster than the compiler's own. docs/guide/tuning.md
 // describes the file.
 #pragma once
 

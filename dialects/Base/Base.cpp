@@ -9,6 +9,45 @@
 using namespace mlir;
 
 #include "dialects/Base/BaseDialect.cpp.inc"
+namespace {
+
+/// In square brackets. An enum is spelled as a keyword.
+template <typename Element>
+FailureOr<SmallVector<Element>> parseList(AsmParser &parser) {
+  SmallVector<Element> list;
+  auto parseElement = [&]() -> ParseResult {
+    std::optional<Element> element;
+    if constexpr (std::is_enum_v<Element>) {
+      StringRef name;
+      if (parser.parseKeyword(&name))
+        return failure();
+      if (!(element = modelc::findByName<Element>(name)))
+        return parser.emitError(parser.getCurrentLocation()) << "unknown name '" << name << "'";
+    } else if (!(element = FieldParser<Element>::parse(parser))) {
+      return failure();
+    }
+    list.push_back(*element);
+    return success();
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseElement))
+    return failure();
+  return list;
+}
+
+template <typename Element>
+void printList(AsmPrinter &printer, ArrayRef<Element> list) {
+  printer << "[";
+  llvm::interleaveComma(list, printer, [&](Element element) {
+    if constexpr (std::is_enum_v<Element>)
+      printer << getName(element);
+    else
+      printer.printStrippedAttrOrType(element);
+  });
+  printer << "]";
+}
+
+} // namespace
+
 #define GET_ATTRDEF_CLASSES
 #include "dialects/Base/BaseAttrs.cpp.inc"
 
@@ -70,25 +109,29 @@ Indices IndexMapAttr::apply(std::span<const Size> indices) const {
   return mapped;
 }
 
-LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError, StringRef, int64_t,
-                                 int64_t, int64_t, int64_t, int64_t, bool, ArrayAttr features,
-                                 DenseI64ArrayAttr matrix) {
-  if (features && !llvm::all_of(features, llvm::IsaPred<StringAttr>))
-    return emitError() << "features must be names";
-  if (matrix && (matrix.size() != 4 || *llvm::min_element(matrix.asArrayRef()) < 1))
-    return emitError() << "a matrix unit needs rows, columns, depth and lanes";
+LogicalResult DotAttr::verify(function_ref<InFlightDiagnostic()> emitError, Type, Type,
+                              int64_t rows, int64_t columns, int64_t depth, int64_t lanes) {
+  if (std::min({rows, columns, depth, lanes}) < 1)
+    return emitError() << "a dot needs positive rows, columns, depth and lanes";
   return success();
 }
 
-bool TargetAttr::has(StringRef feature) const {
-  return getFeatures() && llvm::is_contained(getFeatures().getAsValueRange<StringAttr>(), feature);
+int64_t TargetAttr::getSimdWidth() const {
+  return has(Quirk::Simd) && !getSubgroupWidths().empty() ? getSubgroupWidths().front() : 0;
 }
 
-std::optional<TargetAttr::MatrixUnit> TargetAttr::getMatrixUnit() const {
-  DenseI64ArrayAttr matrix = getMatrix();
-  if (!matrix)
-    return std::nullopt;
-  return MatrixUnit{matrix[0], matrix[1], matrix[2], matrix[3]};
+DotAttr TargetAttr::getMatrixDot() const {
+  for (DotAttr dot : getDots())
+    if (dot.getOperand().isF16() && dot.getAccumulator().isF32())
+      return dot;
+  return {};
+}
+
+DotAttr TargetAttr::getByteDot() const {
+  for (DotAttr dot : getDots())
+    if (dot.getOperand().isInteger(8) && dot.getLanes() == 1)
+      return dot;
+  return {};
 }
 
 } // namespace base
@@ -132,12 +175,25 @@ base::TargetAttr getTarget(Operation *op) {
   for (Operation *parent = op; parent; parent = parent->getParentOp())
     if (auto target = parent->getAttrOfType<base::TargetAttr>(kTargetAttribute))
       return target;
-  return base::TargetAttr::get(op->getContext(), "portable", 0, 128, 16384, 4, 128 << 20, false, {},
-                               {});
+  return base::TargetAttr::get(op->getContext(), "portable", {}, 128, 16384, 4, 128 << 20, false,
+                               512, 32, {}, {}, Quirk::LoopLimit);
 }
 
 void setTarget(ModuleOp module, base::TargetAttr target) {
   module->setAttr(kTargetAttribute, target);
+}
+
+constexpr llvm::StringLiteral kRangesTag = "ranges";
+
+void blameRanges(InFlightDiagnostic &error) {
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(kRangesTag);
+}
+
+bool blamesRanges(Diagnostic &error) {
+  return llvm::any_of(error.getMetadata(), [](const DiagnosticArgument &tag) {
+    return tag.getKind() == DiagnosticArgument::DiagnosticArgumentKind::String &&
+           tag.getAsString() == kRangesTag;
+  });
 }
 
 Location getNodeLocation(MLIRContext *context, StringRef name, StringRef kind) {

@@ -1,10 +1,12 @@
 // The base dialect, and how sizes, the target and source nodes sit in the IR.
 #pragma once
 
+#include "dialects/Base/Capabilities.h"
 #include "dialects/Base/Shape.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Dialect.h"
 
 namespace modelc {
@@ -35,6 +37,10 @@ int64_t getMaxBytes(mlir::Type tensor);
 /// The target of the module around `op`: the portable one if the module names none.
 base::TargetAttr getTarget(mlir::Operation *op);
 void setTarget(mlir::ModuleOp module, base::TargetAttr target);
+
+/// Marks an error that smaller ranges of the symbolic sizes would cure.
+void blameRanges(mlir::InFlightDiagnostic &error);
+bool blamesRanges(mlir::Diagnostic &error);
 
 /// The location of a source node. `kind` is such as "Conv, opset 11".
 mlir::Location getNodeLocation(mlir::MLIRContext *context, llvm::StringRef name,

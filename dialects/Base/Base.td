@@ -50,39 +50,79 @@ def Base_IndexMapAttr : Base_Attr<"IndexMap", "map"> {
   }];
 }
 
+def Base_DotAttr : Base_Attr<"Dot", "dot"> {
+  let summary = "A multiply-add instruction: `#base.dot<f16, f32, 16, 16, 16, lanes 32>`";
+  let description = [{
+    It multiplies a `rows` by `depth` matrix of `operand`s with a `depth` by
+    `columns` one, into `accumulator`s. `lanes` threads hold the matrices
+    together, so the dot product of four bytes in one thread is
+    `<i8, i32, 1, 1, 4, lanes 1>`. Every device has an f32 multiply-add, which is
+    not listed.
+  }];
+  let parameters = (ins "::mlir::Type":$operand, "::mlir::Type":$accumulator, "int64_t":$rows,
+                        "int64_t":$columns, "int64_t":$depth, "int64_t":$lanes);
+  let assemblyFormat = [{
+    `<` $operand `,` $accumulator `,` $rows `,` $columns `,` $depth `,` `lanes` $lanes `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+class ListParameter<string element>
+    : AttrParameter<"::llvm::ArrayRef<" # element # ">", ""> {
+  let allocator = "$_dst = $_allocator.copyInto($_self);";
+  let cppStorageType = "::llvm::SmallVector<" # element # ">";
+  let defaultValue = "::llvm::SmallVector<" # element # ">()";
+  let comparator = "::llvm::equal($_lhs, $_rhs)";
+  let parser = "parseList<" # element # ">($_parser)";
+  let printer = "printList($_printer, $_self)";
+}
+
 def Base_TargetAttr : Base_Attr<"Target", "target"> {
   let summary = "A family of tile tables, and what the device offers";
   let description = [{
     The module holds it as `base.target`. The defaults are what Vulkan 1.1
-    guarantees. `subgroup_size` is zero where kernels may assume nothing about
-    subgroups. With `device_addresses`, kernels reach memory through pointers
-    and need no storage binding.
+    guarantees, and a module with no target gets them.
 
-    `features` are the optional ones that a kernel may use, by the names that a
-    profile gives them, such as "float16". A program requires only those that its
-    kernels do use.
+    | Field | Meaning |
+    | --- | --- |
+    | `subgroup_widths` | the widths that a kernel may require, the best first |
+    | `device_addresses` | kernels reach memory through pointers, and need no binding |
+    | `registers` | the floats that a thread can hold |
+    | `cores` | how many workgroups run side by side, at the least |
+    | `features` | what a kernel may use; a program requires only those that it does use |
 
-    `matrix` is the device's cooperative product of f16 operands into f32 sums, if
-    it has one: its rows, columns and depth, and the most lanes in a subgroup.
+    ```mlir
+    #base.target<family = "nvidia", subgroup_widths = [32], features = [float16],
+                 dots = [<f16, f32, 16, 16, 16, lanes 32>]>
+    ```
   }];
   let parameters = (ins
     StringRefParameter<"", "\"portable\"">:$family,
-    DefaultValuedParameter<"int64_t", "0">:$subgroup_size,
+    ListParameter<"int64_t">:$subgroup_widths,
     DefaultValuedParameter<"int64_t", "128">:$workgroup_size,
     DefaultValuedParameter<"int64_t", "16384">:$shared_bytes,
     DefaultValuedParameter<"int64_t", "4">:$storage_buffers,
     DefaultValuedParameter<"int64_t", "134217728">:$binding_bytes,
     DefaultValuedParameter<"bool", "false">:$device_addresses,
-    OptionalParameter<"::mlir::ArrayAttr">:$features,
-    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$matrix);
+    DefaultValuedParameter<"int64_t", "512">:$registers,
+    DefaultValuedParameter<"int64_t", "32">:$cores,
+    ListParameter<"::modelc::Feature">:$features,
+    ListParameter<"::modelc::base::DotAttr">:$dots,
+    ListParameter<"::modelc::Quirk">:$quirks);
   let assemblyFormat = "`<` struct(params) `>`";
-  let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    struct MatrixUnit {
-      int64_t rows, columns, depth, lanes;
-    };
-    bool has(::llvm::StringRef feature) const;
-    std::optional<MatrixUnit> getMatrixUnit() const;
+    bool has(Feature feature) const { return ::llvm::is_contained(getFeatures(), feature); }
+    bool has(Quirk quirk) const { return ::llvm::is_contained(getQuirks(), quirk); }
+    /// The width of a vector with `Quirk::Simd`, and else zero.
+    int64_t getSimdWidth() const;
+    /// The iterations that a thread's loops may take in all.
+    int64_t getIterationLimit() const { return has(Quirk::LoopLimit) ? kIterationLimit : INT64_MAX; }
+    /// Whether a load or a store of f16 needs no word around it.
+    bool hasHalfAccesses() const { return has(Feature::Storage16) && has(Feature::Float16); }
+    /// The cooperative matrices of f16 into f32, or null.
+    DotAttr getMatrixDot() const;
+    /// The dot product of four bytes, or null.
+    DotAttr getByteDot() const;
   }];
 }
 

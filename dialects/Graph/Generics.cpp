@@ -119,6 +119,10 @@ linalg::GenericOp findOp(DispatchOp dispatch, bool (*matches)(Operation *)) {
   return {};
 }
 
+SmallVector<linalg::GenericOp, 2> findOps(DispatchOp dispatch, bool (*matches)(Operation *)) {
+  return llvm::filter_to_vector<2>(dispatch.getBody()->getOps<linalg::GenericOp>(), matches);
+}
+
 SmallVector<Value> inlineBody(OpBuilder &builder, linalg::GenericOp generic, ValueRange arguments) {
   IRMapping clones;
   clones.map(generic.getBody()->getArguments(), arguments);

@@ -43,6 +43,10 @@ bool isReduction(mlir::Operation *op);
 /// The dispatch's first generic that `matches`, or null.
 mlir::linalg::GenericOp findOp(DispatchOp dispatch, bool (*matches)(mlir::Operation *));
 
+/// All of those.
+llvm::SmallVector<mlir::linalg::GenericOp, 2> findOps(DispatchOp dispatch,
+                                                      bool (*matches)(mlir::Operation *));
+
 /// Clones the body for these arguments, and gives what it yields.
 llvm::SmallVector<mlir::Value> inlineBody(mlir::OpBuilder &builder, mlir::linalg::GenericOp generic,
                                           mlir::ValueRange arguments);

@@ -9,9 +9,19 @@
 
 using namespace mlir;
 
+#include "dialects/Graph/GraphAttrInterfaces.cpp.inc"
 #include "dialects/Graph/GraphDialect.cpp.inc"
 #include "dialects/Graph/GraphEnums.cpp.inc"
 #include "dialects/Graph/GraphInterfaces.cpp.inc"
+
+namespace modelc::graph {
+static ParseResult parseTiling(AsmParser &parser, TilingAttr &tiling);
+static void printTiling(AsmPrinter &printer, TilingAttr tiling);
+static void printTiling(AsmPrinter &printer, Operation *, TilingAttr tiling) {
+  printTiling(printer, tiling);
+}
+} // namespace modelc::graph
+
 #define GET_ATTRDEF_CLASSES
 #include "dialects/Graph/GraphAttrs.cpp.inc"
 #define GET_OP_CLASSES
@@ -19,10 +29,6 @@ using namespace mlir;
 
 namespace modelc::graph {
 namespace {
-
-bool isPermutation(ArrayRef<int64_t> axes, size_t rank) {
-  return axes.size() == rank && std::ranges::is_permutation(axes, allAxes(rank));
-}
 
 LogicalResult verifySameElements(Operation *op, Value input) {
   if (getElementType(input) != getElementType(op->getResult(0)))
@@ -37,35 +43,26 @@ LogicalResult verifyContinues(Operation *op, Region &region) {
   return success();
 }
 
-LogicalResult verifyTiling(DispatchOp dispatch, TilingAttr tiling) {
-  base::TargetAttr target = getTarget(dispatch);
-  if (!dispatch.getAxes())
-    return dispatch.emitOpError("has a tiling but no axes");
-  if (tiling.getWorkgroup() > target.getWorkgroupSize())
-    return dispatch.emitOpError("has a workgroup above the target's limit of ")
-           << target.getWorkgroupSize();
-  if (tiling.getSimd() && tiling.getLanes() != target.getSubgroupSize())
-    return dispatch.emitOpError("has SIMD lanes that are not the target's subgroup");
-  AxesAttr axes = dispatch.getAxesAttr();
-  Axes all;
-  for (DenseI64ArrayAttr list : {axes.getBatch(), axes.getRows(), axes.getColumns()})
-    llvm::append_range(all, list.asArrayRef());
-  if (tiling.getGenerator() == Generator::Row)
-    llvm::append_range(all, axes.getReduced().asArrayRef());
-  Shape shape = dispatch.getDomain();
-  if (!isPermutation(all, shape.size()))
-    return dispatch.emitOpError("must list each axis once");
-  DenseI64ArrayAttr along = tiling.getSplitRows() ? axes.getReduced() : axes.getColumns();
-  if (tiling.getGenerator() == Generator::Row && tiling.getSplitRows())
-    shape = getLoopExtents(findOp(dispatch, isRowReduction));
-  // A contraction guards each element of a vector that hangs over the edge.
-  if (tiling.getVector() > 1 && tiling.getGenerator() != Generator::Contraction &&
-      !isMultipleOf(countElements(pick(shape, along.asArrayRef())), tiling.getVector()))
-    return dispatch.emitOpError("has vectors that do not divide its columns");
-  return success();
+} // namespace
+
+static ParseResult parseTiling(AsmParser &parser, TilingAttr &tiling) {
+  if (parser.parseLess())
+    return failure();
+  StringRef generator;
+  Attribute parsed;
+  OptionalParseResult result = generatedAttributeParser(parser, &generator, Type(), parsed);
+  if (result.has_value() && failed(*result))
+    return failure();
+  if (!(tiling = dyn_cast_or_null<TilingAttr>(parsed)))
+    return parser.emitError(parser.getCurrentLocation()) << "unknown generator " << generator;
+  return parser.parseGreater();
 }
 
-} // namespace
+static void printTiling(AsmPrinter &printer, TilingAttr tiling) {
+  printer << "<";
+  (void)generatedAttributePrinter(tiling, printer);
+  printer << ">";
+}
 
 void GraphDialect::initialize() {
   addAttributes<
@@ -114,51 +111,22 @@ SmallVector<Operation *> getOpsInOrder(Operation *function) {
 }
 
 bool storesItself(Operation *op) {
-  return isa_and_present<ScatterOp, SuppressOp, CompactOp, FusedLoopOp>(op);
-}
-
-bool isRoutine(Operation &op) {
-  return isa<AttentionOp, SuppressOp, SparseProductOp, CompactOp, FusedLoopOp>(op);
+  auto routine = dyn_cast_or_null<RoutineInterface>(op);
+  return isa_and_present<ScatterOp>(op) || (routine && routine.countWorkgroups(1));
 }
 
 SmallVector<Location> findChecks(DispatchOp dispatch) {
   SmallVector<Location> checks;
   dispatch.walk([&](Operation *op) {
     auto gather = dyn_cast<GatherOp>(op);
-    if ((gather && gather.getChecked()) || isa<SuppressOp, SparseProductOp>(op))
+    auto routine = dyn_cast<RoutineInterface>(op);
+    if ((gather && gather.getChecked()) || (routine && routine.canFail()))
       checks.push_back(op->getLoc());
   });
   return checks;
 }
 
 Value getYielded(Block &block) { return block.getTerminator()->getOperand(0); }
-
-LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, Generator,
-                                 int64_t workgroup, int64_t lanes, int64_t rows, int64_t columns,
-                                 int64_t vector, int64_t unroll, int64_t band, bool splitRows,
-                                 bool simd, int64_t slices, int64_t stage, int64_t buffers,
-                                 int64_t matrix) {
-  if (std::min({workgroup, lanes, rows, columns, vector, unroll, band, slices, buffers}) < 1 ||
-      std::min(stage, matrix) < 0)
-    return emitError() << "every count must be positive";
-  if (!llvm::isPowerOf2_64(lanes) || workgroup % lanes != 0)
-    return emitError() << "lanes must be a power of two that divides the workgroup";
-  if (simd && (workgroup != lanes || vector != 1))
-    return emitError() << "a SIMD workgroup holds one tile, with vectors of one element";
-  if (!llvm::isPowerOf2_64(slices) || workgroup % (lanes * slices) != 0 ||
-      (splitRows && slices > 1))
-    return emitError() << "slices must be a power of two of whole groups of lanes";
-  if (stage != 0 && (stage % 4 != 0 || vector != 4 || buffers > 2 || slices > 1 || splitRows))
-    return emitError() << "a stage holds vectors of four in one or two buffers, and is not split";
-  if (stage == 0 && (buffers != 1 || matrix != 0))
-    return emitError() << "buffers and matrices need a stage";
-  return success();
-}
-
-int64_t TilingAttr::getWidth() const {
-  bool sharesReduction = getSplitRows() && getGenerator() == Generator::Contraction;
-  return (sharesReduction ? 1 : getLanes()) * getColumns() * getVector();
-}
 
 LogicalResult SplatOp::verify() {
   if (getValue().getType() != getType().getElementType())
@@ -317,60 +285,6 @@ LogicalResult ScatterOp::verify() {
   return verifySameElements(*this, getValues());
 }
 
-LogicalResult AttentionOp::verify() {
-  Shape logits = getShape(getLogits()), values = getShape(getValues()), result = logits;
-  if (logits.size() < 2 || values.size() != logits.size())
-    return emitOpError("needs logits and values of one rank, at least 2");
-  result.back() = values.back();
-  Shape expected = result;
-  expected[expected.size() - 2] = logits.back();
-  if (values != expected || getShape(getType()) != result)
-    return emitOpError("needs the shapes of a batch of matrix products");
-  return success();
-}
-
-LogicalResult SuppressOp::verify() {
-  Shape keys = getShape(getKeys());
-  if (getShape(getEdges()) != Shape{keys[0], keys[1], 4} || getShape(getType())[0] != keys[0])
-    return emitOpError("needs four edges for each key, and a row of the result for each list");
-  return success();
-}
-
-LogicalResult SparseProductOp::verify() {
-  Shape rows = getShape(getStarts()), entries = getShape(getIndices()), result = rows;
-  result.push_back(getShape(getTable())[1]);
-  if (rows.empty() || rows.size() != entries.size() || getShape(getCounts()) != rows ||
-      getShape(getValues()) != entries ||
-      !std::equal(rows.begin(), rows.end() - 1, entries.begin()))
-    return emitOpError("needs a count for each start and a value for each index, in one batch");
-  if (getShape(getType()) != result)
-    return emitOpError("needs a result with the table's columns for each row");
-  return success();
-}
-
-LogicalResult CompactOp::verify() {
-  Shape shape = getShape(getInput());
-  if (!shape.empty())
-    shape.back() = shape.back() * 2 + 1;
-  if (shape.empty() || getShape(getType()) != shape)
-    return emitOpError("needs room for the positions, the values and the count of each row");
-  return success();
-}
-
-Shape FusedLoopOp::getOffsets(Block &body) {
-  Shape offsets = {0};
-  for (Value value : body.getTerminator()->getOperands())
-    offsets.push_back(offsets.back() + countElements(getShape(value)));
-  return offsets;
-}
-
-Size FusedLoopOp::countCells(Block &body) {
-  Size cells = 1;
-  for (DispatchOp dispatch : body.getOps<DispatchOp>())
-    cells = max(cells, countElements(dispatch.getDomain()));
-  return cells;
-}
-
 LogicalResult ReadOp::verify() {
   const Atom *atom = getSymbol().getValue().asAtom();
   if (!atom || atom->kind != Atom::Kind::Symbol)
@@ -391,6 +305,8 @@ LogicalResult LoopOp::verifyRegions() {
   return verifyContinues(*this, getTrip());
 }
 
+LogicalResult FusedLoopOp::verifyRegions() { return verifyContinues(*this, getTrip()); }
+
 LogicalResult DequantizeOp::verify() {
   if (getBits() != 2 && getBits() != 4 && getBits() != 8)
     return emitOpError("needs codes of 2, 4 or 8 bits");
@@ -405,36 +321,9 @@ LogicalResult DequantizeOp::verify() {
 
 LogicalResult ConstantOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody()->back());
-  if (!yield || yield.getValue().getType() != getType())
+  if (!yield || yield.getValues().getTypes() != (*this)->getResultTypes())
     return emitOpError("must yield its result's type");
   return success();
-}
-
-Value DispatchOp::getYielded() { return graph::getYielded(*getBody()); }
-
-Shape DispatchOp::getDomain() {
-  auto scatter = getYielded().getDefiningOp<ScatterOp>();
-  return getShape(scatter ? scatter.getValues() : getYielded());
-}
-
-Axes DispatchOp::getStoredOrder() {
-  return getLayout() ? getLayout()->vec() : allAxes(getType().getRank());
-}
-
-LogicalResult DispatchOp::verifyRegions() {
-  if (getBody()->getArgumentTypes() != getInputs().getTypes())
-    return emitOpError("needs one block argument for each input, of the same type");
-  if (!isa<YieldOp>(getBody()->back()))
-    return emitOpError("must end in graph.yield");
-  Shape shape = getShape(getYielded());
-  if (!isPermutation(getStoredOrder(), shape.size()))
-    return emitOpError("needs a layout that lists each axis once");
-  if (getType() != getTensorType(pick(shape, getStoredOrder()), getElementType(getYielded())))
-    return emitOpError("must return the yielded tensor in the order of its layout");
-  for (linalg::GenericOp generic : getBody()->getOps<linalg::GenericOp>())
-    if (failed(verifyExtents(generic)))
-      return failure();
-  return getTiling() ? verifyTiling(*this, getTilingAttr()) : success();
 }
 
 } // namespace modelc::graph

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dialects/Base/Base.h"
+#include "dialects/Graph/Grid.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/OpDefinition.h"
@@ -9,6 +10,8 @@
 
 #include "dialects/Graph/GraphDialect.h.inc"
 #include "dialects/Graph/GraphEnums.h.inc"
+// The interfaces need the enums.
+#include "dialects/Graph/GraphAttrInterfaces.h.inc"
 #include "dialects/Graph/GraphInterfaces.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/Graph/GraphAttrs.h.inc"
@@ -37,14 +40,15 @@ constexpr llvm::StringLiteral kRoundedOperandsAttribute = "graph.rounded_operand
 /// correctly rounded.
 constexpr llvm::StringLiteral kExactAttribute = "graph.exact";
 
-/// On a dispatch whose number of rows is symbolic: the tiling for the runs where it is one.
-constexpr llvm::StringLiteral kOneRowTilingAttribute = "graph.one_row_tiling";
+/// On a part of a concatenation: an `IndexMapAttr` from the indices of its result to offsets in the
+/// whole, where it is stored instead.
+constexpr llvm::StringLiteral kPlacementAttribute = "graph.placement";
 
 /// A transpose: result axis `i` is source axis `permutation[i]`.
 mlir::Value createTranspose(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source,
                             const Axes &permutation);
 
-/// On a dispatch, its launches or a constant, a unit attribute: the tensor may be stored as f16.
+/// On a dispatch or a constant, a unit attribute: its results may be stored as f16.
 constexpr llvm::StringLiteral kHalfStorageAttribute = "graph.half_storage";
 
 /// Gives a dispatch another input. Inside it, `restore` makes the old value from the new argument.
@@ -65,12 +69,15 @@ llvm::SmallVector<Op> getOpsInOrder(mlir::Operation *function) {
 
 /// Whether the op decides where its elements go, so that they cannot be asked for one by one.
 bool storesItself(mlir::Operation *op);
-/// Whether the op has a generator of its own, which no tile table describes.
-bool isRoutine(mlir::Operation &op);
 /// The nodes whose work in this dispatch can fail a run.
 llvm::SmallVector<mlir::Location> findChecks(DispatchOp dispatch);
 
 /// The value that a block ending in `graph.yield` gives.
 mlir::Value getYielded(mlir::Block &block);
+
+mlir::LogicalResult verifyGrid(llvm::function_ref<mlir::InFlightDiagnostic()> emitError,
+                               const Grid &grid);
+/// Whether the tiling suits the dispatch's shapes and its target.
+mlir::LogicalResult verifyTiling(DispatchOp dispatch, TilingAttr tiling);
 
 } // namespace modelc::graph

@@ -57,63 +57,108 @@ def Graph_AxesAttr : AttrDef<Graph_Dialect, "Axes"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
-def Graph_TilingAttr : AttrDef<Graph_Dialect, "Tiling"> {
-  let mnemonic = "tiling";
-  let summary = "How the work of a dispatch is dealt to threads";
+def Graph_TilingAttr : AttrInterface<"TilingAttr"> {
+  let cppNamespace = "::modelc::graph";
   let description = [{
-    `lanes` threads share a tile, and a workgroup of `workgroup` threads holds
-    several tiles. Each thread computes `rows` by `columns` vectors of `vector`
-    elements, interleaved with the other lanes' along the columns. A reduction
-    loop takes `unroll` steps at a time. Tiles run down a band of `band` row
-    tiles before they move one column tile on, which keeps operands in cache.
-
-    With `split_rows`, the lanes share one row of the row generator, or the
-    reduction of one tile of a contraction. With `slices`, that many groups of
-    lanes each take a part of a tile's reduction (split-K), or of attention's keys.
-
-    With `stage`, a workgroup's tiles lie one above the other, and it copies that
-    many steps of both operands at a time into one of `buffers` places in shared
-    memory. With `matrix`, that many subgroups then multiply them as f16, on the
-    target's matrix unit.
-
-    With `simd`, the workgroup is one subgroup that the device runs as one
-    vector, so neighbouring elements are best loaded at an address that is equal
-    in all lanes.
+    How the work of a dispatch is divided among threads. Each generator has an
+    attribute of its own, which a dispatch and a tuning file both spell as
+    `<generator, field = value, ...>`, without the fields that have their defaults.
+    Grid.h explains the fields that several of them have.
   }];
-  let parameters = (ins
-    EnumParameter<Graph_Generator>:$generator,
-    "int64_t":$workgroup,
-    DefaultValuedParameter<"int64_t", "1">:$lanes,
-    DefaultValuedParameter<"int64_t", "1">:$rows,
-    DefaultValuedParameter<"int64_t", "1">:$columns,
-    DefaultValuedParameter<"int64_t", "1">:$vector,
-    DefaultValuedParameter<"int64_t", "1">:$unroll,
-    DefaultValuedParameter<"int64_t", "1">:$band,
-    DefaultValuedParameter<"bool", "false">:$split_rows,
-    DefaultValuedParameter<"bool", "false">:$simd,
-    DefaultValuedParameter<"int64_t", "1">:$slices,
-    DefaultValuedParameter<"int64_t", "0">:$stage,
-    DefaultValuedParameter<"int64_t", "1">:$buffers,
-    DefaultValuedParameter<"int64_t", "0">:$matrix);
-  let assemblyFormat = [{
-    `<` $generator `,` struct($workgroup, $lanes, $rows, $columns, $vector, $unroll, $band,
-                              $split_rows, $simd, $slices, $stage, $buffers, $matrix) `>`
-  }];
-  let builders = [AttrBuilder<(ins "Generator":$generator, "int64_t":$workgroup, "int64_t":$lanes,
-      "int64_t":$rows, "int64_t":$columns, "int64_t":$vector, "int64_t":$unroll, "int64_t":$band,
-      "bool":$splitRows, "bool":$simd), [{
-    return $_get($_ctxt, generator, workgroup, lanes, rows, columns, vector, unroll, band,
-                 splitRows, simd, 1, 0, 1, 0);
-  }]>];
+  let methods = [
+    InterfaceMethod<"", "::modelc::graph::Generator", "getGenerator">,
+    InterfaceMethod<"", "::modelc::graph::Grid", "getGrid">];
+}
+
+class Graph_Tiling<string generator, string keyword>
+    : AttrDef<Graph_Dialect, generator # "Tiling", [Graph_TilingAttr]> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`,` struct(params)";
   let genVerifyDecl = 1;
-  let extraClassDeclaration = [{
-    /// The columns of one tile.
-    int64_t getWidth() const;
-    /// The tiles of one workgroup.
-    int64_t getTilesInGroup() const { return getWorkgroup() / (getLanes() * getSlices()); }
-    /// The rows that share their columns' loads: a tile's, or with `stage` a workgroup's.
-    int64_t getHeight() const { return getRows() * (getStage() != 0 ? getTilesInGroup() : 1); }
+  let extraClassDeclaration = "Generator getGenerator() const { return Generator::" # generator #
+                              "; } Grid getGrid() const;";
+}
+
+def Count : DefaultValuedParameter<"int64_t", "1">;
+def Flag : DefaultValuedParameter<"bool", "false">;
+
+def Graph_MapTilingAttr : Graph_Tiling<"Map", "map"> {
+  let summary = "Each thread computes its elements alone: `<map, workgroup = 64, vector = 4>`";
+  let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$rows, Count:$columns,
+                        Count:$vector, Count:$unroll, Flag:$simd);
+}
+
+def Graph_RowTilingAttr : Graph_Tiling<"Row", "row"> {
+  let summary = "Reductions over rows: `<row, workgroup = 64, lanes = 16, split_rows = true>`";
+  let description = [{ With `split_rows` the lanes share one row, and else each has its own. }];
+  let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$vector, Count:$unroll,
+                        Flag:$split_rows, Flag:$simd);
+}
+
+def Graph_ContractionTilingAttr : Graph_Tiling<"Contraction", "contraction"> {
+  let summary = "A matmul: `<contraction, workgroup = 64, lanes = 8, rows = 8, vector = 4>`";
+  let description = [{
+    With `slices`, that many teams each take a part of the sum (split-K). With
+    `split_rows`, each lane does.
+
+    With `stage`, the workgroup has one tile, and copies that many steps of both
+    operands at a time into one of `buffers` places in shared memory. With
+    `matrix`, that many subgroups then multiply them as cooperative matrices.
   }];
+  let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$rows, Count:$columns,
+                        Count:$vector, Count:$unroll, Count:$band, Flag:$split_rows, Flag:$simd,
+                        Count:$slices, DefaultValuedParameter<"int64_t", "0">:$stage,
+                        Count:$buffers, DefaultValuedParameter<"int64_t", "0">:$matrix);
+}
+
+def Graph_AttentionTilingAttr : Graph_Tiling<"Attention", "attention"> {
+  let summary = "`<attention, queries = 64, width = 64, keys = 8>`";
+  let description = [{
+    A workgroup takes `queries` queries, one for each thread, and `width` elements
+    of their results. It walks the keys `keys` at a time. With `slices`, it has
+    that many threads for each query, which take turns at the keys.
+  }];
+  let parameters = (ins "int64_t":$queries, Count:$width, Count:$keys, Count:$slices, Flag:$simd);
+}
+
+def Graph_SparseTilingAttr : Graph_Tiling<"Sparse", "sparse"> {
+  let summary = "`<sparse, workgroup = 64, lanes = 16, vector = 4>`; `unroll` counts entries";
+  let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$columns, Count:$vector,
+                        Count:$unroll, Count:$band, Flag:$simd);
+}
+
+class Graph_WorkgroupTiling<string generator, string keyword> : Graph_Tiling<generator, keyword> {
+  let summary = "For a generator that divides its work among a workgroup's threads itself";
+  let parameters = (ins "int64_t":$workgroup, Count:$unroll, Flag:$simd);
+  let extraClassDefinition = [{
+    Grid $cppClass::getGrid() const {
+      return {.workgroup = getWorkgroup(), .lanes = getWorkgroup(), .unroll = getUnroll(),
+              .simd = getSimd()};
+    }
+    ::llvm::LogicalResult $cppClass::verify(
+        ::llvm::function_ref<::mlir::InFlightDiagnostic()> emitError, int64_t workgroup,
+        int64_t unroll, bool) {
+      return verifyGrid(emitError, {.workgroup = workgroup, .lanes = workgroup, .unroll = unroll});
+    }
+  }];
+}
+
+def Graph_SuppressionTilingAttr : Graph_WorkgroupTiling<"Suppression", "suppression">;
+def Graph_CompactionTilingAttr : Graph_WorkgroupTiling<"Compaction", "compaction">;
+def Graph_LoopTilingAttr : Graph_WorkgroupTiling<"Loop", "loop">;
+
+def Graph_VariantAttr : AttrDef<Graph_Dialect, "Variant"> {
+  let mnemonic = "variant";
+  let summary = "A tiling for the runs in which some axes have few elements";
+  let description = [{
+    It serves where the `axes` of the domain together have at most `up_to`
+    elements, and more than the variant before it allows.
+
+    `#graph.variant<[0] up_to 1 tiling <contraction, workgroup = 64, slices = 8>>`
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$axes, "int64_t":$up_to,
+                        "::modelc::graph::TilingAttr":$tiling);
+  let assemblyFormat = "`<` $axes `up_to` $up_to `tiling` custom<Tiling>($tiling) `>`";
 }
 
 //===- Ops ----------------------------------------------------------------===//
@@ -129,6 +174,29 @@ def Graph_ViewInterface : OpInterface<"ViewInterface"> {
     InterfaceMethod<"The value outside the source, or null if no index leaves it.",
                     "::mlir::TypedAttr", "getPadValue", (ins), [{}], [{ return {}; }]>];
 }
+
+def Graph_RoutineInterface : OpInterface<"RoutineInterface"> {
+  let cppNamespace = "::modelc::graph";
+  let description = [{
+    An op with a generator of its own, whose tiling follows from its shapes and
+    from no table. A dispatch holds at most one.
+  }];
+  let methods = [
+    InterfaceMethod<"The instructions that a run takes at worst, beyond those of its operands.",
+                    "::modelc::Size", "estimateCost">,
+    InterfaceMethod<"Whether it reads elements of the operand more than once.",
+                    "bool", "rereads", (ins "unsigned":$operand), [{}], [{ return true; }]>,
+    InterfaceMethod<"Whether its kernel may fail a run.",
+                    "bool", "canFail", (ins), [{}], [{ return false; }]>,
+    InterfaceMethod<[{
+      If it decides where its elements go: the workgroups of `threads` that do so.
+      Otherwise its result can be read by tiles, and so take an epilogue.
+    }], "std::optional<::modelc::Size>", "countWorkgroups", (ins "int64_t":$threads), [{}],
+      [{ return std::nullopt; }]>];
+}
+
+class Routine<list<string> overridden>
+    : DeclareOpInterfaceMethods<Graph_RoutineInterface, overridden>;
 
 class Graph_Op<string mnemonic, list<Trait> traits = []> : Op<Graph_Dialect, mnemonic, traits>;
 
@@ -276,7 +344,7 @@ def Graph_ScatterOp : Graph_Op<"scatter", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Graph_AttentionOp : Graph_Op<"attention", [Pure]> {
+def Graph_AttentionOp : Graph_Op<"attention", [Pure, Routine<["rereads"]>]> {
   let summary = "The product of the softmax of `logits` and `values`";
   let description = [{
     The shapes are [batch..., queries, keys], [batch..., keys, width] and
@@ -298,31 +366,32 @@ def Graph_AttentionOp : Graph_Op<"attention", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Graph_SuppressOp : Graph_Op<"suppress", [Pure]> {
+def Graph_SuppressOp : Graph_Op<"suppress", [Pure, Routine<["canFail", "countWorkgroups"]>]> {
   let summary = "Takes the best box of each list and drops those that overlap it, again and again";
   let description = [{
     `keys` are [lists, boxes]; the highest goes first, and the lowest i32 marks a
     box that takes no part. `edges` are [lists, boxes, 4]: the two low edges, then
     the high ones. A box is dropped if its intersection over union is above
-    `threshold`. Each row of the result starts with the positions that were taken,
-    at most `limit`, filled up with -1. Its last `boxes` elements are the keys
-    again, with the boxes that were taken or dropped marked as taking no part.
+    `threshold`. Each row of `taken` has the positions that were taken, at most
+    `limit`, filled up with -1. `left` is the keys again, with the boxes that were
+    taken or dropped marked as taking no part.
 
     ```mlir
-    %taken = graph.suppress %keys, %edges, %threshold, %limit
-        : (tensor<2x90xi32>, tensor<2x90x4xf32>, tensor<f32>, tensor<i32>) -> tensor<2x100xi32>
+    %taken, %left = graph.suppress %keys, %edges, %threshold, %limit
+        : (tensor<2x90xi32>, tensor<2x90x4xf32>, tensor<f32>, tensor<i32>)
+        -> (tensor<2x10xi32>, tensor<2x90xi32>)
     ```
   }];
   let arguments = (ins 2DTensorOf<[I32]>:$keys, 3DTensorOf<[F32]>:$edges,
                        0DTensorOf<[F32]>:$threshold, 0DTensorOf<[I32]>:$limit);
-  let results = (outs 2DTensorOf<[I32]>:$result);
+  let results = (outs 2DTensorOf<[I32]>:$taken, 2DTensorOf<[I32]>:$left);
   let assemblyFormat = [{
-    $keys `,` $edges `,` $threshold `,` $limit attr-dict `:` functional-type(operands, $result)
+    $keys `,` $edges `,` $threshold `,` $limit attr-dict `:` functional-type(operands, results)
   }];
   let hasVerifier = 1;
 }
 
-def Graph_SparseProductOp : Graph_Op<"sparse_product", [Pure]> {
+def Graph_SparseProductOp : Graph_Op<"sparse_product", [Pure, Routine<["rereads", "canFail"]>]> {
   let summary = "Each row is a weighted sum of the rows of `table` that it lists";
   let description = [{
     `starts` and `counts` are [batch..., rows], and give each row a range of
@@ -347,20 +416,22 @@ def Graph_SparseProductOp : Graph_Op<"sparse_product", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Graph_CompactOp : Graph_Op<"compact", [Pure]> {
+def Graph_CompactOp : Graph_Op<"compact", [Pure, Routine<["countWorkgroups"]>]> {
   let summary = "Lists the elements of each row that are not zero";
   let description = [{
-    For a last axis of `n`, the result has room for `n` positions, then for the
-    bits of `n` values, and then the count. The order within a list is fixed for
+    `positions` and `values` have the input's shape, and `counts` has a last axis
+    of 1. The order within a list is fixed for
     a target, and what lies beyond the count is undefined.
 
     ```mlir
-    %lists = graph.compact %x : (tensor<2x90xf32>) -> tensor<2x181xi32>
+    %positions, %values, %counts = graph.compact %x
+        : (tensor<2x90xf32>) -> (tensor<2x90xi32>, tensor<2x90xf32>, tensor<2x1xi32>)
     ```
   }];
   let arguments = (ins RankedTensorOf<[F32]>:$input);
-  let results = (outs RankedTensorOf<[I32]>:$result);
-  let assemblyFormat = "$input attr-dict `:` functional-type(operands, $result)";
+  let results = (outs RankedTensorOf<[I32]>:$positions, RankedTensorOf<[F32]>:$values,
+                      RankedTensorOf<[I32]>:$counts);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
 
@@ -425,33 +496,32 @@ def Graph_LoopOp : Graph_Op<"loop", [SingleBlock]> {
   let hasRegionVerifier = 1;
 }
 
-def Graph_FusedLoopOp : Graph_Op<"fused_loop", [Pure, SingleBlock]> {
+def Graph_FusedLoopOp : Graph_Op<"fused_loop", [Pure, SingleBlock,
+                                                Routine<["countWorkgroups"]>]> {
   let summary = "In a dispatch: a counted loop of dispatches, which one kernel runs";
   let description = [{
-    The body is that of a `graph.loop`. The result has the bits of all that such
-    a loop would give, one tensor after the other. With `shared`, one workgroup
+    The body and the results are those of a `graph.loop`. With `shared`, one workgroup
     keeps the body's tensors in shared memory. Without it, no element depends on
     its neighbours, and each thread keeps its own.
 
     ```mlir
-    %bits = graph.fused_loop shared <100> (%x) : (tensor<4xf32>) -> tensor<4xi32> {
+    %y = graph.fused_loop shared <100> (%x) : (tensor<4xf32>) -> tensor<4xf32> {
     ^bb0(%carried: tensor<4xf32>):
       graph.continue %next : tensor<4xf32>
     }
     ```
   }];
   let arguments = (ins Base_SizeAttr:$trips, UnitAttr:$shared, Variadic<AnyRankedTensor>:$initial);
-  let results = (outs 1DTensorOf<[I32]>:$result);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$trip);
   let assemblyFormat = [{
     (`shared` $shared^)? $trips ` ` `(` $initial `)` attr-dict
-    `:` functional-type($initial, $result) $trip
+    `:` functional-type($initial, $results) $trip
   }];
+  let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
-    /// Where each tensor starts in the result of a loop with this body, and then where they end.
-    static Shape getOffsets(::mlir::Block &body);
     /// The most elements that the body computes in one dispatch.
-    static Size countCells(::mlir::Block &body);
+    Size countCells();
   }];
 }
 
@@ -518,11 +588,19 @@ def Graph_ConstantOp : Graph_Op<"constant", [Pure, IsolatedFromAbove, SingleBloc
 }
 
 def Graph_DispatchOp : Graph_Op<"dispatch", [Pure, IsolatedFromAbove, SingleBlock]> {
-  let summary = "A fusion group: one kernel, which stores one tensor";
+  let summary = "A fusion group: one kernel, which stores the tensors that it yields";
   let description = [{
-    The operands and the result are tensors in memory, all row-major. The result
-    is the yielded tensor with its axes in the order of `layout`. A dispatch
-    with no `layout` yet keeps their order.
+    The operands and the results are tensors in memory, all row-major. Unless they
+    come from a routine, all the yielded tensors have one domain. Passes fill in
+    the attributes in this order:
+
+    | Attribute | Meaning |
+    | --- | --- |
+    | `layout` | for each result in turn, the order of the yielded tensor's axes in memory |
+    | `axes`, `tiling` | how threads divide the domain |
+    | `variants` | other tilings, for runs with small sizes, in rising order |
+    | `storage` | the element type in memory of each input and result; `si8` is sign-extended |
+    | `arithmetic` | the type in which a matmul multiplies: f32, f16, i32 or i8 |
 
     ```mlir
     %y = graph.dispatch(%x) layout [1, 0] : (tensor<4x8xf32>) -> tensor<8x4xf32> {
@@ -532,27 +610,44 @@ def Graph_DispatchOp : Graph_Op<"dispatch", [Pure, IsolatedFromAbove, SingleBloc
     ```
   }];
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, OptionalAttr<DenseI64ArrayAttr>:$layout,
-                       OptionalAttr<Graph_AxesAttr>:$axes, OptionalAttr<Graph_TilingAttr>:$tiling);
-  let results = (outs AnyRankedTensor:$result);
+                       OptionalAttr<Graph_AxesAttr>:$axes, OptionalAttr<Graph_TilingAttr>:$tiling,
+                       OptionalAttr<TypedArrayAttrBase<Graph_VariantAttr, "variants">>:$variants,
+                       OptionalAttr<TypeArrayAttr>:$storage, OptionalAttr<TypeAttr>:$arithmetic);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$group);
   let assemblyFormat = [{
-    `(` $inputs `)` (`layout` $layout^)? (`axes` $axes^)? (`tiling` $tiling^)? attr-dict
-    `:` functional-type($inputs, $result) $group
+    `(` $inputs `)` (`layout` $layout^)? (`axes` $axes^)? (`tiling` custom<Tiling>($tiling)^)?
+    (`variants` $variants^)? (`storage` $storage^)? (`arithmetic` $arithmetic^)? attr-dict
+    `:` functional-type($inputs, $results) $group
   }];
+  let builders = [OpBuilder<(ins "::mlir::TypeRange":$types, "::mlir::ValueRange":$inputs,
+                                 "::mlir::DenseI64ArrayAttr":$layout), [{
+    build($_builder, $_state, types, inputs, layout, nullptr, nullptr, nullptr, nullptr, nullptr);
+  }]>];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
-    ::mlir::Value getYielded();
-    /// What threads are dealt: the yielded tensor's shape, or that of the values it scatters.
-    Shape getDomain();
-    /// `layout`, or the identity.
-    Axes getStoredOrder();
+    ::mlir::Value getYielded(unsigned result = 0);
+    /// What threads divide: the yielded tensor's shape, or that of the values it scatters.
+    Shape getDomain(unsigned result = 0);
+    /// The result's part of `layout`, or the identity.
+    Axes getStoredOrder(unsigned result = 0);
+    /// Where the result holds the yielded element at `indices`.
+    Size getStoredOffset(unsigned result, const Indices &indices);
+    /// The inputs and then the results, which is the order of a kernel's buffers.
+    ::llvm::SmallVector<::mlir::Value> getTensors();
+    /// `storage`, or the tensors' own element types.
+    ::llvm::SmallVector<::mlir::Type> getStorageTypes();
+    /// Null if it has none.
+    RoutineInterface getRoutine();
   }];
 }
 
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator]> {
-  let summary = "The value of a recipe or of a dispatch";
-  let arguments = (ins AnyRankedTensor:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let summary = "The value of a constant expression, or the values of a dispatch";
+  let arguments = (ins Variadic<AnyRankedTensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let builders = [OpBuilder<(ins "::mlir::Value":$value),
+                            [{ $_state.addOperands(value); }]>];
 }
 
 #endif

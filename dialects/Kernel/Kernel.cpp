@@ -44,9 +44,11 @@ int64_t FuncOp::getRecordWords() {
 
 int64_t FuncOp::getSharedBytes() {
   int64_t bytes = 0;
+  DenseSet<uint64_t> slots;
   getBody()->walk([&](SharedOp shared) {
-    bytes += static_cast<int64_t>(shared.getCount()) *
-             shared.getType().getElement().getIntOrFloatBitWidth() / 8;
+    if (std::optional<uint64_t> slot = shared.getSlot(); slot && slots.insert(*slot).second)
+      bytes += static_cast<int64_t>(shared.getCount()) *
+               shared.getType().getElement().getIntOrFloatBitWidth() / 8;
   });
   return bytes;
 }
@@ -57,6 +59,9 @@ LogicalResult FuncOp::verify() {
   base::TargetAttr target = getTarget(*this);
   if (static_cast<int64_t>(getWorkgroup()) > target.getWorkgroupSize())
     return emitOpError("has a workgroup above the target's limit of ") << target.getWorkgroupSize();
+  if (std::optional<uint64_t> width = getSubgroup();
+      width && !llvm::is_contained(target.getSubgroupWidths(), static_cast<int64_t>(*width)))
+    return emitOpError("requires a subgroup width that the target lacks");
   if (getSharedBytes() > target.getSharedBytes())
     return emitOpError("has more shared memory than the target's ") << target.getSharedBytes();
   if (!getBindings() || target.getDeviceAddresses())
@@ -69,11 +74,16 @@ LogicalResult FuncOp::verify() {
 }
 
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto function = symbols.lookupNearestSymbolFrom<FuncOp>(*this, getKernelAttr());
-  if (!function)
+  Operation *named = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
+  if (!named)
     return emitOpError("names no kernel");
+  if (!getAfter().empty() && getAfter().getTypes() != getResultTypes())
+    return emitOpError("must add to tensors of its results' types");
+  auto function = dyn_cast<FuncOp>(named);
+  if (!function)
+    return success();
   size_t status = getFailures() && !getFailures().empty() ? 1 : 0;
-  if (function.getBuffers().size() != getInputs().size() + 1 + status ||
+  if (function.getBuffers().size() != getInputs().size() + getNumResults() + status ||
       function.getSizes().size() != getSizes().getSizes().size() + status)
     return emitOpError("does not match the kernel's arguments");
   return success();
@@ -99,8 +109,8 @@ LogicalResult LoadOp::verify() {
   int64_t limit = getLanes() ? kMaxZeroOffset : kZeroPageElements;
   if (getZeros() && (!getMask() || getOffset() >= static_cast<uint64_t>(limit)))
     return emitOpError("may use zeros only with a mask and an offset in [0, ") << limit << ")";
-  if (getLanes() && getTarget(*this).getSubgroupSize() == 0)
-    return emitOpError("has lanes, but the target has no fixed subgroup");
+  if (getLanes() && !(*this)->getParentOfType<FuncOp>().getSubgroup())
+    return emitOpError("has lanes, but its kernel requires no subgroup width");
   return success();
 }
 
@@ -131,22 +141,6 @@ LogicalResult MatrixProductOp::verify() {
   if (lhs.getColumns() != rhs.getRows() || lhs.getRows() != sums.getRows() ||
       rhs.getColumns() != sums.getColumns())
     return emitOpError("has shapes that do not multiply");
-  return success();
-}
-
-LogicalResult ContractOp::verify() {
-  if (getTile().size() != getRows().size() * getColumns().size() ||
-      getNumResults() != getTile().size())
-    return emitOpError("needs a tile and a result with an element for each row and column");
-  return success();
-}
-
-LogicalResult ReduceOp::verifyRegions() {
-  if (!llvm::isPowerOf2_64(getLanes()))
-    return emitOpError("needs a power of two of lanes");
-  auto yield = dyn_cast<YieldOp>(getBody()->back());
-  if (getBody()->getNumArguments() != 2 || !yield || yield.getValue().getType() != getType())
-    return emitOpError("needs a combiner from two values to one");
   return success();
 }
 

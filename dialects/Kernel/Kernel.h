@@ -19,9 +19,11 @@ namespace modelc::kernel {
 
 /// A load with `zeros` has an offset below this.
 constexpr int64_t kMaxZeroOffset = 128;
-/// A load with `lanes` may read this far past the last element of its tensor.
-constexpr int64_t kMaxOverreadBytes = 64;
 constexpr int64_t kZeroPageElements = kMaxZeroOffset + kMaxOverreadBytes / 4;
+
+/// On an `scf.for`, a unit attribute: no iteration touches an element of shared memory that another
+/// thread touches, so the loop needs no barrier inside.
+constexpr llvm::StringLiteral kIndependentAttribute = "independent";
 
 /// Whether the kernel stores to this buffer.
 bool isWritten(mlir::Value buffer);

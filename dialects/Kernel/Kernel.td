@@ -50,7 +50,8 @@ def Kernel_FuncOp : Kernel_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, N
   let description = [{
     The arguments are buffers, then i32 sizes. `bindings`, which is set after
     planning, has the storage binding of each buffer; it is empty where buffers
-    are reached by device address.
+    are reached by device address. `subgroup` is the width that the kernel
+    requires, if it needs one.
 
     ```mlir
     kernel.func @copy workgroup 64 {
@@ -60,10 +61,11 @@ def Kernel_FuncOp : Kernel_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, N
     ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, I64Attr:$workgroup,
-                       OptionalAttr<DenseI64ArrayAttr>:$bindings);
+                       OptionalAttr<I64Attr>:$subgroup, OptionalAttr<DenseI64ArrayAttr>:$bindings);
   let regions = (region SizedRegion<1>:$code);
   let assemblyFormat = [{
-    $sym_name `workgroup` $workgroup (`bindings` $bindings^)? attr-dict-with-keyword $code
+    $sym_name `workgroup` $workgroup (`subgroup` $subgroup^)? (`bindings` $bindings^)?
+    attr-dict-with-keyword $code
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -80,26 +82,28 @@ def Kernel_LaunchOp : Kernel_Op<"launch", [Pure, AttrSizedOperandSegments,
                                          DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "A kernel applied to tensors that have no place in memory yet";
   let description = [{
-    The kernel's buffers are the inputs, then the result. With `failures`, which
+    The kernel's buffers are the inputs, then the results. With `failures`, which
     are pairs of a node and a message, it also takes the status word as its last
     buffer and the code of the first failure as its last size.
 
-    A launch that computes only a piece of its result adds it to the pieces in
-    `after`. Its `windows` give a byte offset and a size for each input and the
+    A launch that computes only a piece of its results adds it to the pieces in
+    `after`. Its `windows` give a byte offset and a size for each input and
     result, and its kernel counts from those offsets.
+
+    While `kernel` is still a `tile.func`, the launch has no sizes and no failures.
 
     `report` is for people: the source `nodes` and the `tiling`.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyRankedTensor>:$inputs,
-                       Optional<AnyRankedTensor>:$after, OptionalAttr<DenseI64ArrayAttr>:$windows,
+                       Variadic<AnyRankedTensor>:$after, OptionalAttr<DenseI64ArrayAttr>:$windows,
                        Base_SizeAttr:$workgroups, Base_ShapeAttr:$sizes, Base_SizeAttr:$cost,
                        DefaultValuedAttr<ArrayAttr, "{}">:$failures,
                        DefaultValuedAttr<DictionaryAttr, "{}">:$report);
-  let results = (outs AnyRankedTensor:$result);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` (`after` $after^ `:` type($after))? (`windows` $windows^)?
     `workgroups` $workgroups `sizes` $sizes `cost` $cost attr-dict
-    `:` functional-type($inputs, $result)
+    `:` functional-type($inputs, $results)
   }];
 }
 
@@ -119,9 +123,13 @@ def Kernel_SubgroupCountOp : Kernel_IdOp<"subgroup_count",
 
 def Kernel_SharedOp : Kernel_Op<"shared", [MemoryEffects<[MemAlloc]>]> {
   let summary = "Memory of the workgroup: `kernel.shared 64 : !kernel.buffer<f32>`";
-  let arguments = (ins I64Attr:$count);
+  let description = [{
+    It lives from here to its last use. Allocation gives it a `slot`: buffers with
+    one slot are the same memory, and have the same count.
+  }];
+  let arguments = (ins I64Attr:$count, OptionalAttr<I64Attr>:$slot);
   let results = (outs Kernel_BufferType:$result);
-  let assemblyFormat = "$count attr-dict `:` qualified(type($result))";
+  let assemblyFormat = "$count (`slot` $slot^)? attr-dict `:` qualified(type($result))";
 }
 
 def Kernel_LoadOp : Kernel_Op<"load", [AttrSizedOperandSegments,
@@ -176,14 +184,15 @@ def Kernel_StageOp : Kernel_Op<"stage", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes four values as one vector of shared memory, rounded to its element type";
   let description = [{
     `index + offset` counts vectors. A buffer that is accessed in vectors takes
-    no `kernel.load` or `kernel.store`.
+    no `kernel.load` or `kernel.store`. With `spare`, it writes a part of the buffer
+    that no thread has read since the last barrier, as in double buffering.
 
     ```mlir
     kernel.stage [%a, %b, %c, %d] to %shared[%i + 2] : !kernel.buffer<f16>
     ```
   }];
   let arguments = (ins Variadic<F32>:$values, Kernel_BufferType:$buffer, I32:$index,
-                       I64Attr:$offset);
+                       I64Attr:$offset, UnitAttr:$spare);
   let assemblyFormat = [{
     ` ` `[` $values `]` `to` $buffer `[` $index `+` $offset `]` attr-dict
     `:` qualified(type($buffer))
@@ -249,43 +258,6 @@ def Kernel_MatrixProductOp : Kernel_Op<"matrix_product",
     `:` qualified(type($lhs)) `,` qualified(type($rhs)) `,` qualified(type($sums))
   }];
   let hasVerifier = 1;
-}
-
-def Kernel_ContractOp : Kernel_Op<"contract", [Pure, AttrSizedOperandSegments]> {
-  let summary = "Adds the outer product of `rows` and `columns` to a row-major tile";
-  let description = [{ `%t:2 = kernel.contract [%a] by [%b0, %b1] into [%c0, %c1] : f32, f32` }];
-  let arguments = (ins Variadic<F32>:$rows, Variadic<F32>:$columns, Variadic<F32>:$tile);
-  let results = (outs Variadic<F32>:$results);
-  let assemblyFormat = [{
-    ` ` `[` $rows `]` `by` `[` $columns `]` `into` `[` $tile `]` attr-dict `:` type($results)
-  }];
-  let hasVerifier = 1;
-}
-
-def Kernel_ReduceOp : Kernel_Op<"reduce", [SingleBlock, AllTypesMatch<["value", "result"]>]> {
-  let summary = "Combines a value over each group of `lanes` threads, for all of them";
-  let description = [{
-    Every thread of the workgroup must reach it.
-
-    ```mlir
-    %total = kernel.reduce %part over 8 : f32 {
-    ^bb0(%a: f32, %b: f32):
-      %sum = arith.addf %a, %b : f32
-      kernel.yield %sum : f32
-    }
-    ```
-  }];
-  let arguments = (ins AnyTypeOf<[F32, I32]>:$value, I64Attr:$lanes);
-  let results = (outs AnyTypeOf<[F32, I32]>:$result);
-  let regions = (region SizedRegion<1>:$combiner);
-  let assemblyFormat = "$value `over` $lanes attr-dict `:` type($value) $combiner";
-  let hasRegionVerifier = 1;
-}
-
-def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator, HasParent<"ReduceOp">]> {
-  let summary = "The result of a combiner";
-  let arguments = (ins AnyType:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
 def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllTypesMatch<["value", "result"]>]> {

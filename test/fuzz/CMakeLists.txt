@@ -47,7 +47,7 @@ target_compile_options(modelc-fuzz-unoptimized INTERFACE -O0)
 file(GLOB size_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/dialects/Base/S*.cpp)
 modelc_instrument(modelc-fuzz-sizes ${size_sources})
 target_link_libraries(modelc-fuzz-sizes PRIVATE modelc-dialects)
-file(GLOB builder_sources CONFIGURE_DEPENDS
+file(GLOB_RECURSE builder_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/compiler/Builder/*.cpp ${PROJECT_SOURCE_DIR}/compiler/Support/*.cpp)
 modelc_instrument(modelc-fuzz-builder ${builder_sources})
 target_link_libraries(modelc-fuzz-builder PRIVATE modelc-dialects modelc-fuzz-unoptimized)

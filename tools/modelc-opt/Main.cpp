@@ -1,5 +1,7 @@
+#include "compiler/Codegen/Passes.h"
 #include "compiler/Driver/Pipeline.h"
-#include "compiler/Passes.h"
+#include "compiler/Planning/Passes.h"
+#include "compiler/Transforms/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -7,7 +9,9 @@
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   modelc::registerDialects(registry);
-  modelc::registerModelcPasses();
+  modelc::registerTransformsPasses();
+  modelc::registerCodegenPasses();
+  modelc::registerPlanningPasses();
   mlir::registerCSE();
   mlir::PassPipelineRegistration<>(
       "modelc-pipeline", "Every pass, in the compiler's order",

@@ -121,8 +121,9 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
     options.createSelfCheck = std::bind_front(createSelfCheck, *request, options.inputs.images);
 
   if (arguments.has("--emit") &&
-      !llvm::is_contained({"graph", "kernel", "spirv", "schedule"}, options.emit))
-    throw UsageError("--emit takes graph, kernel, spirv or schedule, not '" + options.emit + "'");
+      !llvm::is_contained({"graph", "tile", "kernel", "spirv", "schedule"}, options.emit))
+    throw UsageError("--emit takes graph, tile, kernel, spirv or schedule, not '" + options.emit +
+                     "'");
   if (options.emit.empty() && options.outputPath.empty())
     throw UsageError("-o is needed, to name the bundle");
   std::string precision = arguments.value("--precision").value_or("fp32");
@@ -215,7 +216,7 @@ Command compileCommand() {
            kSelfCheckToleranceOption,
            {.name = "--emit",
             .value = "STAGE",
-            .help = "Print graph, kernel, spirv or schedule instead of writing a bundle"},
+            .help = "Print graph, tile, kernel, spirv or schedule instead of writing a bundle"},
            {.name = "--force-tiling", .value = "TABLE:ROW", .hidden = true},
            {.name = "--tap", .value = "NAME", .repeats = true, .hidden = true},
            {.name = "--widen-weights", .hidden = true},

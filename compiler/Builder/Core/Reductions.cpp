@@ -20,7 +20,7 @@ struct Operand {
 constexpr int64_t kNoLoop = -1;
 
 /// A longer reduction goes in two stages, the first over chunks. One thread would be slow on it,
-/// and lavapipe 22 silently ends a thread's loops after 65,535 trips in all.
+/// and its workgroup could not be divided among time slices.
 constexpr int64_t kMaxSteps = 1 << 16, kChunk = 1024;
 
 using Body = std::function<SmallVector<Value>(OpBuilder &, Location, ValueRange)>;

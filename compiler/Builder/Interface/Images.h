@@ -1,5 +1,5 @@
 // Pictures as inputs and outputs: formulas between their bytes and the tensors that a model has.
-// docs/compiling.md describes the inputs that they add.
+// docs/guide/images.md describes the inputs that they add.
 #pragma once
 
 #include "compiler/Builder/Interface/InputShapes.h"

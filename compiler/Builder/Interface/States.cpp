@@ -6,7 +6,7 @@
 
 #include "compiler/Builder/Core/Ops.h"
 #include "compiler/Builder/Interface/Ports.h"
-#include "compiler/Support/Advice.h"
+#include "compiler/Support/RangeRefusal.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -211,8 +211,8 @@ Tensor addState(Builder &builder, State &state, ElementType type, const Shape &s
            "  note: an axis that grows must be symbolic, and --dim gives it a range such as 0..512",
            state.input, toString(shape));
   if (countElements(capacity).getMax() > INT32_MAX)
-    refuse("state '{0}' of shape {1} is too large\n  note: {2}", state.input, toString(capacity),
-           kSmallerRangesNote);
+    throw RangeRefusal(
+        llvm::formatv("state '{0}' of shape {1} is too large", state.input, toString(capacity)));
   state.argument = graph.inputPorts.size();
   // `updateStates` describes it.
   state.memory = addArgument(builder, type, isStatic ? shape : Shape{countElements(capacity)},

@@ -79,16 +79,14 @@ struct Suppressed {
 
 Suppressed suppressOnce(const Tensor &keys, const Tensor &edges, const Tensor &threshold,
                         const Tensor &limit, const Size &width) {
-  const Size &boxes = keys.getExtent(1);
-  Shape shape = {keys.getExtent(0), width + boxes};
+  Builder &builder = keys.getBuilder();
+  Shape shape = {keys.getExtent(0), width};
   checkLimits(shape);
   auto operands = llvm::map_to_vector(Tensors{keys, edges, threshold, limit}, materialize);
-  GraphState &graph = keys.getBuilder().getGraph();
-  Tensor both =
-      wrap(keys.getBuilder(), Int32,
-           graph::SuppressOp::create(graph.ops, graph.location,
-                                     getTensorType(shape, graph.ops.getI32Type()), operands));
-  return {slice(both, 1, 0, width), slice(both, 1, width, boxes)};
+  GraphState &graph = builder.getGraph();
+  mlir::Type types[] = {getTensorType(shape, graph.ops.getI32Type()), operands[0].getType()};
+  auto op = graph::SuppressOp::create(graph.ops, graph.location, types, operands);
+  return {wrap(builder, Int32, op.getTaken()), wrap(builder, Int32, op.getLeft())};
 }
 
 } // namespace

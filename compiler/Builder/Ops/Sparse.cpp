@@ -70,19 +70,17 @@ Tensor multiplySkippingZeros(const Tensor &x, const Tensor &table) {
   const Size &depth = x.getExtent(-1);
   builder.requireEqual(depth, table.getExtent(0), "the factors differ in depth");
   Shape shape = x.getShape();
-  shape.back() = 2 * depth + 1;
-  checkLimits(shape);
   mlir::Value input = materialize(castTo(x, Float32));
   GraphState &graph = builder.getGraph();
-  Tensor lists =
-      wrap(builder, Int32,
-           graph::CompactOp::create(graph.ops, graph.location,
-                                    getTensorType(shape, graph.ops.getI32Type()), input));
-  Tensor counts = slice(lists, -1, 2 * depth, 1);
-  Tensor values = bitcast(relabel(slice(lists, -1, depth, depth), UInt32), Float32);
+  mlir::Type positions = getTensorType(shape, graph.ops.getI32Type());
+  shape.back() = 1;
+  auto lists = graph::CompactOp::create(graph.ops, graph.location, positions, input.getType(),
+                                        getTensorType(shape, graph.ops.getI32Type()), input);
   // Each row is a batch of its own, with one list.
-  return squeeze(createProduct(builder.full(Int32, counts.getShape(), 0), counts,
-                               slice(lists, -1, 0, depth), values, table, /*checked=*/false),
+  return squeeze(createProduct(builder.full(Int32, shape, 0),
+                               wrap(builder, Int32, lists.getCounts()),
+                               wrap(builder, Int32, lists.getPositions()),
+                               wrap(builder, Float32, lists.getValues()), table, /*checked=*/false),
                  {-2});
 }
 

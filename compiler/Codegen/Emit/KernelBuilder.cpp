@@ -1,10 +1,12 @@
 // The part of KernelBuilder that writes control flow and memory accesses.
 #include "compiler/Codegen/Emit/KernelBuilder.h"
 
-#include "compiler/Codegen/Emit/Trips.h"
+#include "compiler/Analysis/StoredRuns.h"
+#include "compiler/Arithmetic/Trips.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -15,19 +17,41 @@ namespace {
 /// The widest vector that the index is known to be a multiple of.
 int64_t getAlignment(const Size &index) { return isMultipleOf(index, 4) ? 4 : 1; }
 
+kernel::FuncOp createFunction(tile::FuncOp source) {
+  OpBuilder builder(source);
+  auto function = kernel::FuncOp::create(
+      builder, source.getLoc(), source.getSymNameAttr(), source.getWorkgroupAttr(),
+      source.getSimd() ? source.getWorkgroupAttr() : nullptr, DenseI64ArrayAttr());
+  Block *body = builder.createBlock(&function.getCode());
+  for (Type element : source.getStorage().getAsValueRange<TypeAttr>())
+    body->addArgument(kernel::BufferType::get(builder.getContext(), getSignless(element)),
+                      source.getLoc());
+  return function;
+}
+
 } // namespace
 
-KernelBuilder::KernelBuilder(kernel::FuncOp function, graph::TilingAttr tiling, Piece piece)
-    : ops(OpBuilder::atBlockEnd(function.getBody())), location(function.getLoc()), tiling(tiling),
-      piece(std::move(piece)), function(function), result(function.getBuffers().back()),
-      scopes({{function.getBody()}}), touched(function.getBuffers().size(), {INT64_MAX, 0}) {
+KernelBuilder::KernelBuilder(tile::FuncOp source)
+    : function(createFunction(source)), ops(OpBuilder::atBlockEnd(function.getBody())),
+      location(source.getLoc()), workgroup(static_cast<int64_t>(source.getWorkgroup())),
+      team(static_cast<int64_t>(source.getTeam())),
+      unroll(static_cast<int64_t>(source.getUnroll())), simd(source.getSimd()),
+      storage(source.getStorage().getAsValueRange<TypeAttr>()),
+      windows(source.getWindows().value_or(ArrayRef<int64_t>())),
+      inputs(source.getBody()->getNumArguments()),
+      results(function.getBuffers().drop_front(inputs)), scopes({{function.getBody()}}),
+      touched(storage.size(), {INT64_MAX, 0}) {
   // Only the subgroup's lane id is a constant vector to a CPU driver.
-  Value id = tiling.getSimd() ? Value(kernel::LaneIdOp::create(ops, location))
-                              : Value(kernel::ThreadIdOp::create(ops, location));
-  thread = bind(id, tiling.getWorkgroup(), /*differsByLane=*/true);
-  lane = mod(thread, tiling.getLanes());
-  slice = mod(floorDiv(thread, tiling.getLanes()), tiling.getSlices());
-  tileInGroup = floorDiv(thread, tiling.getLanes() * tiling.getSlices());
+  Value id = simd ? Value(kernel::LaneIdOp::create(ops, location))
+                  : Value(kernel::ThreadIdOp::create(ops, location));
+  thread = bind(id, workgroup, /*differsByLane=*/true);
+}
+
+Size KernelBuilder::getSubgroupId(int64_t width) {
+  function.setSubgroup(width);
+  if (auto top = OpBuilder::atBlockBegin(function.getBody()); !subgroupId)
+    subgroupId = kernel::SubgroupIdOp::create(top, location);
+  return bind(subgroupId, workgroup / width, /*differsByLane=*/true);
 }
 
 Size KernelBuilder::getWorkgroupId(const Size &count) {
@@ -42,7 +66,8 @@ void KernelBuilder::inBlock(Block *block, function_ref<void()> body) {
   scopes.pop_back();
 }
 
-Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, LoopBody body) {
+Values KernelBuilder::loop(const Size &count, int64_t perIteration, Values values, LoopBody body,
+                           bool isIndependent) {
   // lavapipe runs a loop of unknown length once more with no lane active, inner loops and all, and
   // still loads from addresses that are equal in all lanes. Only descriptors would keep such loads
   // in bounds.
@@ -71,6 +96,8 @@ Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, Loo
     Value zero = emit(0), end = emit(trips), one = emit(1);
     auto op = scf::ForOp::create(ops, location, zero, end, one, values);
     setMaxTrips(op, trips.getMax());
+    if (isIndependent)
+      op->setAttr(kernel::kIndependentAttribute, ops.getUnitAttr());
     llvm::SaveAndRestore nesting(unknownLoops, unknownLoops + (trips.isConstant() ? 0 : 1));
     inBlock(op.getBody(), [&] {
       values.assign(op.getRegionIterArgs().begin(), op.getRegionIterArgs().end());
@@ -80,8 +107,8 @@ Values KernelBuilder::loop(const Size &count, int64_t unroll, Values values, Loo
     });
     values = op.getResults();
   };
-  Size trips = floorDiv(count, unroll), rest = mod(count, unroll);
-  repeat(trips, 0, unroll);
+  Size trips = floorDiv(count, perIteration), rest = mod(count, perIteration);
+  repeat(trips, 0, perIteration);
   if (rest.isConstant())
     repeat(1, count - rest, rest.getConstantTerm());
   else
@@ -115,8 +142,7 @@ void KernelBuilder::guard(const Condition &condition, function_ref<void()> body)
 Value KernelBuilder::getZeros() {
   if (!zeros)
     zeros = function.getBody()->insertArgument(
-        result.getArgNumber(), kernel::BufferType::get(ops.getContext(), ops.getF32Type()),
-        location);
+        inputs, kernel::BufferType::get(ops.getContext(), ops.getF32Type()), location);
   return zeros;
 }
 
@@ -124,7 +150,7 @@ Size KernelBuilder::touch(size_t tensor, const Size &offset) {
   Interval bounds = offset.getBounds();
   touched[tensor] = {std::min(touched[tensor].min, bounds.min),
                      std::max(touched[tensor].max, bounds.max)};
-  return piece.windows.empty() ? offset : offset - piece.windows[tensor].min;
+  return windows.empty() ? offset : offset - windows[2 * tensor];
 }
 
 Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &count,
@@ -133,12 +159,12 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
   Value buffer = function.getBody()->getArgument(input);
   Type element = cast<kernel::BufferType>(buffer.getType()).getElement();
   bool isWord = element.getIntOrFloatBitWidth() == 32 || element.isInteger(1);
-  bool byLanes = tiling.getSimd() && isWord && !differsByLane(offset - lane) &&
+  bool byLanes = simd && isWord && !differsByLane(offset - thread) &&
                  llvm::all_of(mask, [&](const Size &slack) {
                    return isNonNegative(slack) || !differsByLane(normalize(slack));
                  });
   Value holds = emitCondition(mask);
-  Size index = byLanes ? offset - lane : offset;
+  Size index = byLanes ? offset - thread : offset;
   Value page = holds && isWord && getTarget(function).getDeviceAddresses() ? getZeros() : Value();
   int64_t constant = index.getConstantTerm();
   if (page)
@@ -149,75 +175,86 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
   if (hasIdleLanes && !byLanes && differsByLane(offset)) {
     index = offset;
     constant = 0;
-    Value unchecked = emit(offset),
-          last = emit(piece.windows.empty() ? count - 1
-                                            : piece.windows[input].max - piece.windows[input].min);
+    Value unchecked = emit(offset), last = emit(windows.empty() ? count - 1
+                                                                : windows[2 * size_t{input} + 1] -
+                                                                      windows[2 * size_t{input}]);
     base = arith::MinUIOp::create(ops, location, unchecked, last);
   } else {
     base = emit(index);
   }
-  return kernel::LoadOp::create(ops, location, getLoadedType(element), buffer, base, constant,
-                                holds, page, tiling.getSimd() ? 1 : getAlignment(index), byLanes);
+  ScalarValue value(ops, kernel::LoadOp::create(ops, location, getLoadedType(element), buffer, base,
+                                                constant, holds, page,
+                                                simd ? 1 : getAlignment(index), byLanes));
+  if (!storage[input].isSignedInteger())
+    return value;
+  ScalarValue top = value << 24;
+  return top.apply<arith::ShRSIOp>(top.constant(24));
 }
 
-void KernelBuilder::store(Value value, const Size &inTensor) {
-  Size offset = touch(touched.size() - 1, inTensor);
+void KernelBuilder::store(Value value, unsigned result, const Size &inTensor) {
+  Size offset = touch(inputs + result, inTensor);
   Size index = offset - offset.getConstantTerm();
-  kernel::StoreOp::create(ops, location, value, result, emit(index), offset.getConstantTerm(),
-                          tiling.getSimd() ? 1 : getAlignment(index));
+  kernel::StoreOp::create(ops, location, value, results[result], emit(index),
+                          offset.getConstantTerm(), simd ? 1 : getAlignment(index));
 }
 
-void KernelBuilder::storeIfLarger(Value value, const Size &inTensor) {
-  auto [index, offset] = emitWithOffset(touch(touched.size() - 1, inTensor));
-  kernel::AtomicMaxOp::create(ops, location, value, result, index, offset);
+bool KernelBuilder::needsFours(unsigned result) const {
+  return modelc::needsFours(storage[inputs + result], getTarget(function));
 }
 
-Value KernelBuilder::loadStored(const Size &inTensor) {
-  return kernel::LoadOp::create(ops, location, ops.getI32Type(), result,
-                                emit(touch(touched.size() - 1, inTensor)), 0, Value(), Value(), 1,
+void KernelBuilder::storeFour(ArrayRef<Value> values, unsigned result, const Size &inTensor) {
+  Size offset = touch(inputs + result, inTensor + 3) - 3;
+  touch(inputs + result, inTensor);
+  int64_t constant = offset.getConstantTerm() / 4 * 4;
+  Value vector = vector::FromElementsOp::create(ops, location,
+                                                VectorType::get(4, values[0].getType()), values);
+  kernel::StoreOp::create(ops, location, vector, results[result], emit(offset - constant), constant,
+                          4);
+}
+
+void KernelBuilder::storeIfLarger(Value value, unsigned result, const Size &inTensor) {
+  auto [index, offset] = emitWithOffset(touch(inputs + result, inTensor));
+  kernel::AtomicMaxOp::create(ops, location, value, results[result], index, offset);
+}
+
+Value KernelBuilder::loadStored(unsigned result, const Size &inTensor) {
+  return kernel::LoadOp::create(ops, location, ops.getI32Type(), results[result],
+                                emit(touch(inputs + result, inTensor)), 0, Value(), Value(), 1,
                                 false);
 }
 
 Value KernelBuilder::createShared(int64_t count, Type element) {
-  auto top = OpBuilder::atBlockBegin(function.getBody());
-  return kernel::SharedOp::create(top, location, kernel::BufferType::get(ops.getContext(), element),
-                                  count);
+  return kernel::SharedOp::create(ops, location, kernel::BufferType::get(ops.getContext(), element),
+                                  count, IntegerAttr());
 }
 
 Value KernelBuilder::loadShared(Value shared, const Size &index, const Condition &mask) {
-  Value holds = emitCondition(mask), position = emit(index);
-  if (hasIdleLanes && differsByLane(index)) {
+  Value holds = emitCondition(mask);
+  bool mayStray = hasIdleLanes && differsByLane(index);
+  auto [position, offset] = mayStray ? std::pair(emit(index), int64_t{0}) : emitWithOffset(index);
+  if (mayStray) {
     auto count = static_cast<int64_t>(shared.getDefiningOp<kernel::SharedOp>().getCount());
     position = arith::MinUIOp::create(ops, location, position, emit(count - 1));
   }
   return kernel::LoadOp::create(ops, location,
                                 cast<kernel::BufferType>(shared.getType()).getElement(), shared,
-                                position, 0, holds, Value(), 1, false);
+                                position, offset, holds, Value(), 1, false);
 }
 
 void KernelBuilder::storeShared(Value value, Value shared, const Size &index) {
-  kernel::StoreOp::create(ops, location, value, shared, emit(index), 0, 1);
+  auto [position, offset] = emitWithOffset(index);
+  kernel::StoreOp::create(ops, location, value, shared, position, offset, 1);
 }
 
 std::pair<Value, int64_t> KernelBuilder::emitWithOffset(const Size &index) {
   return {emit(index - index.getConstantTerm()), index.getConstantTerm()};
 }
 
-Value KernelBuilder::reduceLanes(Value value,
-                                 function_ref<Value(OpBuilder &, ValueRange)> combine) {
-  auto total = kernel::ReduceOp::create(ops, location, value, tiling.getLanes());
-  OpBuilder inner(ops.getContext());
-  Block *combiner = inner.createBlock(&total.getCombiner(), {}, {value.getType(), value.getType()},
-                                      {location, location});
-  kernel::YieldOp::create(inner, location, combine(inner, combiner->getArguments()));
-  return total;
-}
-
 void KernelBuilder::failIf(Value failed, Location node, const std::string &message) {
   Block *body = function.getBody();
   if (!status) {
     status =
-        body->insertArgument(result.getArgNumber() + 1,
+        body->insertArgument(results.back().getArgNumber() + 1,
                              kernel::BufferType::get(ops.getContext(), ops.getI32Type()), location);
     firstFailure = body->addArgument(ops.getI32Type(), location);
   }

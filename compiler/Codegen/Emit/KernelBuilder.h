@@ -2,12 +2,12 @@
 // instructions only at a load or a store, outside every loop that they do not depend on.
 //
 //   Size i = kernel.getWorkgroupId(groups) * lanes + kernel.getLane();
-//   kernel.guard({count - 1 - i}, [&] { kernel.store(value, i); });
+//   kernel.guard({count - 1 - i}, [&] { kernel.store(value, 0, i); });
 #pragma once
 
 #include "compiler/Arithmetic/Scalar.h"
-#include "compiler/Codegen/Launch/Pieces.h"
 #include "dialects/Kernel/Kernel.h"
+#include "dialects/Tile/Tile.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -19,23 +19,28 @@ namespace modelc {
 using Condition = std::vector<Size>;
 using Values = llvm::SmallVector<mlir::Value>;
 
+/// Signed bytes are `si8` as a storage type, and `i8` in a buffer or a tensor.
+inline mlir::Type getSignless(mlir::Type storage) {
+  return storage.isSignedInteger() ? mlir::IntegerType::get(storage.getContext(), 8) : storage;
+}
+
 class KernelBuilder {
 public:
-  /// `function` starts with a buffer for each input and one for the result.
-  KernelBuilder(kernel::FuncOp function, graph::TilingAttr tiling, Piece piece);
+  /// Makes the kernel of `source`, ahead of it, with a buffer for each input and each result.
+  explicit KernelBuilder(tile::FuncOp source);
 
+  kernel::FuncOp function;
   mlir::OpBuilder ops;
   mlir::Location location;
-  graph::TilingAttr tiling;
-  const Piece piece;
+  /// As `tile.func` explains them.
+  const int64_t workgroup, team, unroll;
+  const bool simd;
 
   Size getWorkgroupId(const Size &count);
-  /// Which of its workgroup's tiles this thread works on.
-  const Size &getTileInGroup() const { return tileInGroup; }
-  /// The thread's place among those that share its tile.
-  const Size &getLane() const { return lane; }
-  /// Which part of its tile's reduction this thread takes.
-  const Size &getSlice() const { return slice; }
+  /// Makes the kernel require subgroups of `width` threads, and gives this one's number.
+  Size getSubgroupId(int64_t width);
+  /// The thread's place in its team.
+  Size getLane() const { return mod(thread, team); }
   /// The thread's place in its workgroup.
   const Size &getThread() const { return thread; }
 
@@ -54,8 +59,10 @@ public:
   mlir::Value emitCondition(const Condition &condition);
 
   using LoopBody = llvm::function_ref<Values(const Size &, Values)>;
-  /// Runs `body` for each index below `count`, `unroll` at a time, and passes values along.
-  Values loop(const Size &count, int64_t unroll, Values initial, LoopBody body);
+  /// Runs `body` for each index below `count`, `perIteration` at a time, and passes values along.
+  /// `isIndependent` vouches for what `kernel::kIndependentAttribute` says.
+  Values loop(const Size &count, int64_t perIteration, Values initial, LoopBody body,
+              bool isIndependent = false);
   /// Runs `body` for as long as `goesOn` gives true.
   Values loopWhile(const Values &initial, llvm::function_ref<mlir::Value(const Values &)> goesOn,
                    llvm::function_ref<Values(const Values &)> body);
@@ -63,25 +70,24 @@ public:
 
   /// Zero where `mask` does not hold. `count` is the input's number of elements.
   mlir::Value load(unsigned input, const Size &inTensor, const Size &count, const Condition &mask);
-  void store(mlir::Value value, const Size &inTensor);
+  void store(mlir::Value value, unsigned result, const Size &inTensor);
+  /// Whether the result is so narrow that a thread must store it with `storeFour`.
+  bool needsFours(unsigned result) const;
+  /// `inTensor` is a multiple of four.
+  void storeFour(llvm::ArrayRef<mlir::Value> values, unsigned result, const Size &inTensor);
   /// For an i32 that other threads may store too.
-  void storeIfLarger(mlir::Value value, const Size &inTensor);
+  void storeIfLarger(mlir::Value value, unsigned result, const Size &inTensor);
   /// A word that this very thread has stored.
-  mlir::Value loadStored(const Size &inTensor);
+  mlir::Value loadStored(unsigned result, const Size &inTensor);
   /// Fails the run where `failed` is true.
   void failIf(mlir::Value failed, mlir::Location node, const std::string &message);
 
-  /// Memory of the workgroup, for `count` elements.
+  /// Memory of the workgroup, for `count` elements. Passes give it a place and its barriers.
   mlir::Value createShared(int64_t count, mlir::Type element);
   mlir::Value loadShared(mlir::Value shared, const Size &index, const Condition &mask = {});
   void storeShared(mlir::Value value, mlir::Value shared, const Size &index);
-  void barrier() { kernel::BarrierOp::create(ops, location); }
   /// An index as the ops take it: a value, and a constant to add.
   std::pair<mlir::Value, int64_t> emitWithOffset(const Size &index);
-  /// Combines a value over the lanes of each tile, for all of them.
-  mlir::Value
-  reduceLanes(mlir::Value value,
-              llvm::function_ref<mlir::Value(mlir::OpBuilder &, mlir::ValueRange)> combine);
 
   /// Says that lanes other than the first may have indices beyond their tensor. Their loads are
   /// then kept inside memory, and their values mean nothing.
@@ -92,7 +98,7 @@ public:
   mlir::Value recall(const MemoKey &key) const;
   void remember(const MemoKey &key, mlir::Value value);
 
-  /// The offsets that were accessed, for each input and then the result.
+  /// The offsets that were accessed, for each input and then each result.
   const std::vector<Interval> &getTouched() const { return touched; }
 
   /// What a launch must pass besides the tensors.
@@ -126,12 +132,14 @@ private:
   /// Notes the access, and gives its offset in the tensor's window.
   Size touch(size_t tensor, const Size &offset);
 
-  kernel::FuncOp function;
-  mlir::BlockArgument result;
-  mlir::Value zeros, status, firstFailure;
+  llvm::SmallVector<mlir::Type> storage;
+  llvm::ArrayRef<int64_t> windows;
+  unsigned inputs;
+  llvm::SmallVector<mlir::BlockArgument> results;
+  mlir::Value subgroupId, zeros, status, firstFailure;
   std::vector<Scope> scopes;
   std::vector<Index> indices;
-  Size thread, lane, slice, tileInGroup;
+  Size thread;
   Shape sizes;
   std::vector<Interval> touched;
   llvm::SmallVector<mlir::Attribute> failures;

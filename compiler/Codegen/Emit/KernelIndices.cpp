@@ -151,9 +151,9 @@ ScalarValue KernelBuilder::emitWide(const Size &size, OpBuilder &at) {
 
 /// `8 * i + lane - 16 >= 0` is the same as `i - 2 >= 0`, in which all lanes agree.
 Size KernelBuilder::normalize(const Size &slack) const {
-  if (!tiling.getSimd() || !differsByLane(slack))
+  if (!simd || !differsByLane(slack))
     return slack;
-  Size coarse = floorDiv(slack, tiling.getLanes());
+  Size coarse = floorDiv(slack, workgroup);
   return differsByLane(coarse) ? slack : coarse;
 }
 

@@ -72,10 +72,6 @@ Value TensorReader::createConstant(TypedAttr value) {
   return arith::ConstantOp::create(kernel.ops, kernel.location, value);
 }
 
-void TensorReader::define(Value tensor, const Indices &indices, Value value) {
-  kernel.remember(getKey(tensor, indices), value);
-}
-
 Value TensorReader::read(Value tensor, const Indices &indices, const Condition &mask) {
   if (auto input = dyn_cast<BlockArgument>(tensor)) {
     Shape shape = getShape(tensor);
@@ -83,6 +79,8 @@ Value TensorReader::read(Value tensor, const Indices &indices, const Condition &
     return loader ? loader(input, offset, mask)
                   : kernel.load(input.getArgNumber(), offset, countElements(shape), mask);
   }
+  if (Value known = given.lookup(tensor))
+    return known;
   KernelBuilder::MemoKey key = getKey(tensor, indices, mask);
   if (Value known = kernel.recall(key))
     return known;
@@ -144,46 +142,43 @@ Value TensorReader::readGather(graph::GatherOp gather, const Indices &indices,
   Indices all = indices;
   for (Value positions : gather.getPositions()) {
     const Size &count = gather.getMap().getDomain()[all.size()];
-    Value given = read(positions, indices, mask);
-    ScalarValue position(kernel.ops, given), extent(kernel.ops, kernel.emit(count));
+    Value listed = read(positions, indices, mask);
+    ScalarValue position(kernel.ops, listed), extent(kernel.ops, kernel.emit(count));
     ScalarValue wrapped = select(position < 0, position + extent, position);
     ScalarValue valid = wrapped.isBelowUnsigned(extent);
     // Neighbouring elements often share a position. Then they share its check and its index, so
     // that their loads are seen to be neighbours too.
     Condition used = mask;
-    bool differsByLane = dependsOnLane(given);
+    bool differsByLane = dependsOnLane(listed);
     if (differsByLane)
       llvm::append_range(used, active);
-    if (gather.getChecked() && !kernel.recall(getKey(given, {count}, used))) {
+    if (gather.getChecked() && !kernel.recall(getKey(listed, {count}, used))) {
       Value matters = kernel.emitCondition(used);
       kernel.failIf(matters ? ScalarValue(kernel.ops, matters) & !valid : !valid, gather.getLoc(),
                     "an index is out of range for an axis of size " + count.str());
-      kernel.remember(getKey(given, {count}, used), valid);
+      kernel.remember(getKey(listed, {count}, used), valid);
     }
-    Value safe = kernel.recall(getKey(given, {-1, count}));
+    Value safe = kernel.recall(getKey(listed, {-1, count}));
     if (!safe)
-      kernel.remember(getKey(given, {-1, count}),
+      kernel.remember(getKey(listed, {-1, count}),
                       safe = select(valid, wrapped, extent.constant(0)));
     all.push_back(kernel.bind(safe, count, differsByLane));
   }
   return read(gather.getInput(), gather.getMap().apply(all), mask);
 }
 
-void TensorReader::scatter(graph::ScatterOp op, const Indices &indices, Condition inside,
-                           const Size &start, function_ref<Value(Value)> encode) {
-  Size extent = getShape(op.getType())[0];
-  setActive(inside);
-  Value value = read(op.getValues(), indices);
-  ScalarValue given(kernel.ops, read(op.getOffsets(), indices));
+void scatter(KernelBuilder &kernel, Value value, unsigned result, Value offset, const Size &extent,
+             Condition inside, bool keepsLargest) {
   // A negative offset is huge without its sign, so both ends land one past the last element.
-  Size offset = kernel.bind(given.apply<arith::MinUIOp>(kernel.getScalar(extent)), extent + 1,
-                            /*differsByLane=*/true);
-  inside.push_back(extent - 1 - offset);
+  Size place =
+      kernel.bind(ScalarValue(kernel.ops, offset).apply<arith::MinUIOp>(kernel.getScalar(extent)),
+                  extent + 1, /*differsByLane=*/true);
+  inside.push_back(extent - 1 - place);
   kernel.guard(inside, [&] {
-    if (op.getLargest())
-      kernel.storeIfLarger(value, start + offset);
+    if (keepsLargest)
+      kernel.storeIfLarger(value, result, place);
     else
-      kernel.store(encode ? encode(value) : value, start + offset);
+      kernel.store(value, result, place);
   });
 }
 
@@ -216,8 +211,8 @@ Value TensorReader::readGeneric(OpResult result, const Indices &indices, const C
   Shape extents = pick(graph::getLoopExtents(generic), reduced);
   Size count = countElements(extents);
   bool isShort = count.isConstant() && count.getMax() <= graph::kMaxUnrolledSteps;
-  partial = kernel.loop(count, isShort ? graph::kMaxUnrolledSteps : kernel.tiling.getUnroll(),
-                        partial, [&](const Size &index, const Values &values) {
+  partial = kernel.loop(count, isShort ? graph::kMaxUnrolledSteps : kernel.unroll, partial,
+                        [&](const Size &index, const Values &values) {
                           place(loops, reduced, delinearize(index, extents));
                           return step(generic, loops, values, mask);
                         });

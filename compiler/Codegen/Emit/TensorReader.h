@@ -20,21 +20,19 @@ public:
   /// Where `mask` does not hold, the indices may be out of range and the value means nothing.
   mlir::Value read(mlir::Value tensor, const Indices &indices, const Condition &mask = {});
 
-  /// Lets a generator supply an element that it has computed in its own way.
-  void define(mlir::Value tensor, const Indices &indices, mlir::Value value);
+  /// Supplies elements that are already computed. Whatever its indices, a read of such a tensor
+  /// gives that element.
+  void setGiven(llvm::SmallDenseMap<mlir::Value, mlir::Value> elements) {
+    given = std::move(elements);
+  }
 
   /// Says which threads will use the next values. Only those can fail the run.
   void setActive(Condition condition) { active = std::move(condition); }
 
-  /// Stores one of a scatter's values, in a vector that begins at `start` of the kernel's result.
-  void scatter(graph::ScatterOp op, const Indices &indices, Condition inside, const Size &start = 0,
-               llvm::function_ref<mlir::Value(mlir::Value)> encode = nullptr);
-
+private:
   /// Applies the generic's body at `loops` to the partial results.
   Values step(mlir::linalg::GenericOp generic, const Indices &loops, const Values &partial,
-              const Condition &mask = {});
-
-private:
+              const Condition &mask);
   mlir::Value readView(graph::ViewInterface view, const Indices &indices, Condition mask);
   mlir::Value readConcat(graph::ConcatOp concat, Indices indices, const Condition &mask);
   mlir::Value readGather(graph::GatherOp gather, const Indices &indices, const Condition &mask);
@@ -44,6 +42,11 @@ private:
   KernelBuilder &kernel;
   Loader loader;
   Condition active;
+  llvm::SmallDenseMap<mlir::Value, mlir::Value> given;
 };
+
+/// Stores `value` at an offset that is data, if `inside` holds and the offset is below `extent`.
+void scatter(KernelBuilder &kernel, mlir::Value value, unsigned result, mlir::Value offset,
+             const Size &extent, Condition inside, bool keepsLargest = false);
 
 } // namespace modelc

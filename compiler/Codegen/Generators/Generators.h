@@ -1,32 +1,20 @@
-// Each generator writes the kernel of a dispatch, and gives its number of workgroups.
+// Each generator says, in tile ops, how one tile of a dispatch is computed.
 #pragma once
 
-#include "compiler/Codegen/Emit/KernelBuilder.h"
+#include "compiler/Codegen/Generators/Frame.h"
 
 namespace modelc {
 
 /// Any dispatch at all: each thread computes its elements on its own.
-Size generateMap(KernelBuilder &kernel, graph::DispatchOp dispatch);
+void generateMap(TileBuilder &t, Frame &frame);
 
 /// Reductions over the same rows, with the work before, between and after them.
-Size generateRow(KernelBuilder &kernel, graph::DispatchOp dispatch);
+void generateRow(TileBuilder &t, Frame &frame);
 
-/// A contraction, as a matrix product in register tiles or staged blocks, with its epilogue.
-Size generateContraction(KernelBuilder &kernel, graph::DispatchOp dispatch);
+/// One contraction, or several of one operand, with their epilogue.
+void generateMatmul(TileBuilder &t, Frame &frame);
 
-/// graph.attention, with the product and whatever else makes its logits, and its epilogue.
-Size generateAttention(KernelBuilder &kernel, graph::DispatchOp dispatch);
-
-/// graph.suppress.
-Size generateSuppression(KernelBuilder &kernel, graph::DispatchOp dispatch);
-
-/// graph.sparse_product, with its epilogue.
-Size generateSparseProduct(KernelBuilder &kernel, graph::DispatchOp dispatch);
-
-/// graph.compact.
-Size generateCompaction(KernelBuilder &kernel, graph::DispatchOp dispatch);
-
-/// graph.fused_loop.
-Size generateLoop(KernelBuilder &kernel, graph::DispatchOp dispatch);
+/// graph.attention, with the matmul and whatever else makes its logits, and its epilogue.
+void generateAttention(TileBuilder &t, Frame &frame);
 
 } // namespace modelc

@@ -1,19 +1,14 @@
 #include "compiler/Codegen/Generators/Generators.h"
-#include "compiler/Codegen/Generators/TileGrid.h"
 
 namespace modelc {
 
-Size generateMap(KernelBuilder &kernel, graph::DispatchOp dispatch) {
-  TensorReader reader(kernel);
-  TileGrid grid(kernel, dispatch.getAxesAttr());
-  if (auto scatter = dispatch.getYielded().getDefiningOp<graph::ScatterOp>()) {
-    for (size_t row = 0; row < grid.countRows(); ++row)
-      for (size_t column = 0; column < grid.countColumns(); ++column)
-        reader.scatter(scatter, grid.getIndices(row, column), grid.getInside(row, column));
-  } else {
-    grid.storeTile(reader, dispatch);
-  }
-  return grid.getWorkgroups();
+void generateMap(TileBuilder &t, Frame &frame) {
+  // A thread walks the entries of a sparse row once, for all of its columns.
+  Given given;
+  for (mlir::Value product : frame.dispatch.getBody()->getOps<graph::SparseProductOp>())
+    given.emplace_back(product,
+                       t.read(t.view(product, frame.matrices), frame.getOrigin(), frame.getForm()));
+  t.writeResults(frame.matrices, frame.getOrigin(), frame.getForm(), given);
 }
 
 } // namespace modelc

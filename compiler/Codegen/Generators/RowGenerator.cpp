@@ -1,9 +1,9 @@
 // One pass over the row for each reduction, then one to store. Elementwise values are computed
 // again in each pass, unless the row is short enough to unroll: then they stay in registers.
+//
+// Threads always lie along a tile's columns. So a row that they share is a tile's row, and
+// otherwise each column is another thread's row.
 #include "compiler/Codegen/Generators/Generators.h"
-#include "compiler/Codegen/Generators/TileGrid.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -15,108 +15,90 @@ constexpr int64_t kLongRowUnroll = 8;
 
 class RowGenerator {
 public:
-  RowGenerator(KernelBuilder &kernel, graph::DispatchOp dispatch)
-      : kernel(kernel), dispatch(dispatch), reader(kernel), axes(dispatch.getAxesAttr()),
-        shape(graph::getLoopExtents(graph::findOp(dispatch, graph::isRowReduction))),
-        rowShape(pick(shape, axes.getReduced().asArrayRef())), grid(kernel, axes),
-        row(grid.getIndices(0, 0)) {}
+  RowGenerator(TileBuilder &t, Frame &frame)
+      : t(t), frame(frame), isSplit(frame.grid.splitRows), axis(isSplit ? 1 : 0),
+        reduced(frame.dispatch.getAxesAttr().getReduced()),
+        shape(graph::getLoopExtents(graph::findOp(frame.dispatch, graph::isRowReduction))),
+        length(countElements(pick(shape, reduced))),
+        elements(frame.getForm().withEdges(tile::Edge::Exact, tile::Edge::Clamp)),
+        partials(frame.spread({}, {frame.grid.lanes})),
+        totals(isSplit ? frame.spread({}, frame.columns.copied()) : elements) {}
 
-  Size run() {
-    for (linalg::GenericOp generic : dispatch.getBody()->getOps<linalg::GenericOp>())
-      if (graph::isRowReduction(generic))
-        reader.define(generic.getResult(0), row, reduce(generic));
-    if (getShape(dispatch.getYielded()) == shape) {
-      forEachVector({}, [&](ArrayRef<Indices> vector, const Condition &inside, const Values &none) {
-        store(vector, inside);
-        return none;
-      });
-    } else {
-      store(ArrayRef(&row, 1), {isSplit() ? -kernel.getLane() : 0});
+  void run() {
+    for (linalg::GenericOp generic : graph::findOps(frame.dispatch, graph::isRowReduction)) {
+      Value total = reduce(generic);
+      given.emplace_back(generic.getResult(0), total);
     }
-    return grid.getWorkgroups();
+    if (frame.dispatch.getDomain() != shape)
+      return t.writeResults(withLength(1), getOrigin(0), totals, given);
+    forEachStep({}, [&](const Size &step, const Tiles &none) {
+      t.writeResults(withLength(length), getOrigin(step), elements, given);
+      return none;
+    });
   }
 
 private:
-  bool isSplit() const { return kernel.tiling.getSplitRows(); }
-
-  Condition withRow(const Condition &inside) const {
-    Condition both = grid.getInside(0, 0);
-    llvm::append_range(both, inside);
-    return both;
+  /// [batch, rows, columns, length], with the last two swapped unless the lanes share the row.
+  Matrices withLength(const Size &extent) const {
+    Shape matrices = frame.matrices.shape;
+    matrices.insert(matrices.begin() + 2 + axis, extent);
+    return {matrices, [this](const Indices &at) {
+              Indices indices = frame.matrices.locate({at[0], at[1], at[3 - axis]});
+              place(indices, reduced, delinearize(at[2 + axis], pick(shape, reduced)));
+              return indices;
+            }};
   }
 
-  Values forEachVector(
-      Values initial,
-      function_ref<Values(ArrayRef<Indices>, const Condition &inside, const Values &)> body) {
-    Size length = countElements(rowShape);
-    Size steps = ceilDiv(length, isSplit() ? kernel.tiling.getWidth() : 1);
-    int64_t unroll = kernel.tiling.getUnroll(), width = kernel.tiling.getVector();
+  Indices getOrigin(const Size &step) const {
+    return isSplit ? Indices{frame.batch, frame.row, 0, step * elements.columns}
+                   : Indices{frame.batch, frame.row, step, frame.column};
+  }
+
+  Tiles forEachStep(const Tiles &initial, TileBuilder::LoopBody body) {
+    Size steps = ceilDiv(length, isSplit ? elements.columns : 1);
+    int64_t unroll = frame.grid.unroll;
     if (!steps.isConstant() || steps.getMax() > unroll)
-      unroll = std::min(unroll, kLongRowUnroll / width);
-    return kernel.loop(
-        steps, unroll, std::move(initial), [&](const Size &step, const Values &values) {
-          Slot slot = isSplit() ? spreadOverLanes(kernel, step, length) : Slot{step, {}};
-          std::vector<Indices> vector(width, row);
-          for (int64_t element = 0; element < width; ++element)
-            place(vector[element], axes.getReduced().asArrayRef(),
-                  delinearize(slot.index + element, rowShape));
-          reader.setActive(withRow(slot.inside));
-          return body(vector, slot.inside, values);
-        });
+      unroll = std::min(unroll, kLongRowUnroll / frame.grid.vector);
+    return t.loop(steps, unroll, initial, body);
   }
 
   Value reduce(linalg::GenericOp generic) {
-    Value start = reader.read(generic.getOutputs()[0], row);
-    Value identity = start;
-    if (std::optional<TypedAttr> neutral = arith::getNeutralElement(&generic.getBody()->front()))
-      identity = arith::ConstantOp::create(kernel.ops, kernel.location, *neutral);
-    // Only one lane may count the starting value.
-    Value isFirst = isSplit() ? kernel.emitCondition({-kernel.getLane()}) : Value();
-    if (isFirst)
-      start = arith::SelectOp::create(kernel.ops, kernel.location, isFirst, start, identity);
-
-    Value partial = forEachVector(
-        {start}, [&](ArrayRef<Indices> vector, const Condition &inside, const Values &before) {
-          Values after = before;
-          for (const Indices &indices : vector)
-            after = reader.step(generic, indices, after);
-          if (Value counts = kernel.emitCondition(inside))
-            after[0] =
-                arith::SelectOp::create(kernel.ops, kernel.location, counts, after[0], before[0]);
-          return after;
-        })[0];
-    if (!isSplit())
-      return partial;
-    return kernel.reduceLanes(partial, [&](OpBuilder &inner, ValueRange pair) {
-      return graph::inlineBody(inner, generic, pair)[0];
-    });
+    auto combine = [&](Scalars x) { return graph::inlineBody(t.ops, generic, {x[0], x[1]})[0]; };
+    Value start =
+        t.read(t.view(generic.getOutputs()[0], withLength(1)), getOrigin(0), totals, given);
+    if (isSplit) {
+      // Only one lane may count the starting value.
+      std::optional<TypedAttr> neutral = arith::getNeutralElement(&generic.getBody()->front());
+      start = t.where([](const Size &, const Size &lane) { return Shape{-lane}; }, start,
+                      neutral ? t.splat(*neutral, totals) : start, partials);
+    }
+    Value input = t.view(generic.getInputs()[0], withLength(length));
+    Value partial = forEachStep({start}, [&](const Size &step, const Tiles &before) -> Tiles {
+      Value after =
+          t.reduce(t.read(input, getOrigin(step), elements, given), axis, before[0], combine);
+      auto isInRow = [&](const Size &, const Size &lane) {
+        return Shape{ceilDiv(length, frame.grid.vector) - 1 - step * frame.grid.lanes - lane};
+      };
+      return {isSplit ? t.where(isInRow, after, before[0], partials) : after};
+    })[0];
+    return isSplit ? t.reduce(partial, axis, totals, combine) : partial;
   }
 
-  void store(ArrayRef<Indices> vector, const Condition &inside) {
-    reader.setActive(withRow(inside));
-    auto values = llvm::map_to_vector(vector, [&](const Indices &indices) {
-      return reader.read(dispatch.getYielded(), indices);
-    });
-    kernel.guard(withRow(inside), [&] {
-      for (auto [value, indices] : llvm::zip(values, vector))
-        kernel.store(value, getStoredOffset(dispatch, indices));
-    });
-  }
-
-  KernelBuilder &kernel;
-  graph::DispatchOp dispatch;
-  TensorReader reader;
-  graph::AxesAttr axes;
-  Shape shape, rowShape;
-  TileGrid grid;
-  /// The indices of this thread's row, with zeros along it.
-  Indices row;
+  TileBuilder &t;
+  Frame &frame;
+  bool isSplit;
+  /// The axis of a tile that runs along the row.
+  int64_t axis;
+  ArrayRef<int64_t> reduced;
+  Shape shape;
+  Size length;
+  /// One step's elements, each thread's result so far, and the row's result.
+  Form elements, partials, totals;
+  Given given;
 };
 
 } // namespace
 
-Size generateRow(KernelBuilder &kernel, graph::DispatchOp dispatch) {
-  return RowGenerator(kernel, dispatch).run();
-}
+void generateRow(TileBuilder &t, Frame &frame) { RowGenerator(t, frame).run(); }
 
 } // namespace modelc

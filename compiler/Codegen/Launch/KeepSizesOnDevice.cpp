@@ -10,7 +10,7 @@
 // kernel too much: a binding that it lacks, 64-bit arithmetic, or a huge idle grid.
 #include "compiler/Analysis/Copies.h"
 #include "compiler/Codegen/Emit/Atoms.h"
-#include "compiler/Passes.h"
+#include "compiler/Codegen/Passes.h"
 
 #include <map>
 
@@ -18,7 +18,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_KEEPSIZESONDEVICE
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 constexpr size_t kMaxTestedChecks = 32;
@@ -154,8 +154,9 @@ private:
       else if (auto loop = dyn_cast<graph::LoopOp>(op))
         leaveToHost(loop.getTrips().getValue());
       else if (auto launch = dyn_cast<kernel::LaunchOp>(op))
-        activationBytes += std::min<int64_t>(getMaxBytes(launch.getType()), INT32_MAX) +
-                           2 * schedule::kSliceAlignment;
+        for (Type type : launch.getResultTypes())
+          activationBytes +=
+              std::min<int64_t>(getMaxBytes(type), INT32_MAX) + 2 * schedule::kSliceAlignment;
     }
   }
 
@@ -191,7 +192,7 @@ private:
   bool canBind(kernel::LaunchOp launch, int64_t words) const {
     base::TargetAttr target = getTarget(model);
     SmallVector<Value> tensors = launch.getInputs();
-    tensors.push_back(launch);
+    llvm::append_range(tensors, launch.getResults());
     auto isWeight = [](Value value) { return value.getDefiningOp<graph::ConstantOp>() != nullptr; };
     int64_t external = llvm::count_if(tensors, isExternal);
     int64_t weights = llvm::count_if(tensors, isWeight);
@@ -220,7 +221,8 @@ private:
     if (std::optional<ArrayRef<int64_t>> given = launch.getWindows()) {
       std::vector<int64_t> windows = given->vec();
       for (size_t i = 0; i < used.size(); ++i)
-        windows.insert(windows.end() - 2, {0, kWordWindowBytes});
+        windows.insert(windows.end() - 2 * ptrdiff_t{launch.getNumResults()},
+                       {0, kWordWindowBytes});
       launch.setWindows(windows);
     }
     for (graph::ReadOp read : llvm::make_second_range(used))
@@ -250,10 +252,7 @@ private:
       isNeeded = isNeeded & (sizes.emit(slack) >= 0);
     Operation *end = scf::IfOp::create(builder, function.getLoc(), isNeeded).thenYield();
     for (Operation *op : work)
-      if (!isa<kernel::SharedOp>(op))
-        op->moveBefore(end);
-      else
-        op->moveBefore(&body->front());
+      op->moveBefore(end);
     return hostSizes;
   }
 

@@ -2,8 +2,6 @@
 // is measured by generating its kernel, so this holds for any view and any generator.
 #include "compiler/Codegen/Launch/Pieces.h"
 
-#include "compiler/Support/Advice.h"
-#include "dialects/Kernel/Kernel.h"
 #include "dialects/Schedule/Schedule.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,14 +17,16 @@ constexpr int64_t kCutAlignment = 64;
 constexpr int64_t kWindowAlignment = schedule::kSliceAlignment;
 constexpr size_t kMaxPieces = 256;
 
-SmallVector<Value> getTensors(graph::DispatchOp dispatch) {
-  SmallVector<Value> tensors = dispatch.getInputs();
-  tensors.push_back(dispatch);
-  return tensors;
+/// The dispatch's inputs and results as they lie in memory.
+SmallVector<Type> getStoredTypes(graph::DispatchOp dispatch) {
+  SmallVector<Type> types;
+  for (auto [tensor, storage] : llvm::zip(dispatch.getTensors(), dispatch.getStorageTypes()))
+    types.push_back(getTensorType(getShape(tensor), storage));
+  return types;
 }
 
-int64_t getElementBytes(Value tensor) {
-  return getMaxBytes(RankedTensorType::get({}, getElementType(tensor)));
+int64_t getElementBytes(Type tensor) {
+  return getMaxBytes(RankedTensorType::get({}, cast<ShapedType>(tensor).getElementType()));
 }
 
 /// Whether the tensor is the memory of a state with symbolic sizes, before or after its update.
@@ -45,11 +45,12 @@ bool isStateAtCapacity(Value tensor) {
 
 class Divider {
 public:
-  Divider(graph::DispatchOp dispatch, TouchedOffsets findTouched)
-      : dispatch(dispatch), findTouched(findTouched), tensors(getTensors(dispatch)),
+  Divider(graph::DispatchOp dispatch, graph::TilingAttr tiling, TouchedOffsets findTouched)
+      : dispatch(dispatch), tiling(tiling), findTouched(findTouched),
+        tensors(getStoredTypes(dispatch)),
         reach(getTarget(dispatch).getBindingBytes() - schedule::kSliceAlignment) {}
 
-  bool fits(Value tensor) const { return getMaxBytes(tensor.getType()) <= reach; }
+  bool fits(Type tensor) const { return getMaxBytes(tensor) <= reach; }
 
   FailureOr<std::vector<Piece>> run(const Piece &whole) {
     std::vector<Piece> pieces, open = {measure(whole)};
@@ -73,8 +74,7 @@ private:
     piece.windows.clear();
     std::vector<Interval> windows = findTouched(piece);
     for (auto [window, tensor] : llvm::zip(windows, tensors)) {
-      int64_t last =
-          std::max<int64_t>(getMaxBytes(tensor.getType()) / getElementBytes(tensor) - 1, 0);
+      int64_t last = std::max<int64_t>(getMaxBytes(tensor) / getElementBytes(tensor) - 1, 0);
       int64_t first =
           std::clamp<int64_t>(window.min, 0, last) / kWindowAlignment * kWindowAlignment;
       window =
@@ -118,54 +118,62 @@ private:
   }
 
   bool keepsVectors(const Piece &piece) {
-    graph::TilingAttr tiling = dispatch.getTilingAttr();
-    if (tiling.getGenerator() == graph::Generator::Contraction || tiling.getSplitRows())
+    SmallVector<Type> storage = dispatch.getStorageTypes();
+    for (unsigned result = 0; result < dispatch.getNumResults(); ++result)
+      if (needsFours(storage[dispatch.getNumOperands() + result], getTarget(dispatch)) &&
+          !storesInFours(dispatch, result, tiling, piece))
+        return false;
+    graph::Grid grid = tiling.getGrid();
+    if (isa<graph::ContractionTilingAttr>(tiling) || grid.splitRows)
       return true;
     Size columns =
         countElements(pick(piece.shape, dispatch.getAxesAttr().getColumns().asArrayRef()));
-    return isMultipleOf(columns, tiling.getVector());
+    return isMultipleOf(columns, grid.vector);
   }
 
   LogicalResult refuse() {
-    Value large = *llvm::find_if(tensors, [&](Value tensor) { return !fits(tensor); });
+    size_t number =
+        llvm::find_if(tensors, [&](Type tensor) { return !fits(tensor); }) - tensors.begin();
+    Type large = tensors[number];
     InFlightDiagnostic error = emitError(dispatch.getLoc());
     error << "it needs a tensor of shape " << toString(getShape(large)) << ", of up to "
-          << getMaxBytes(large.getType()) << " bytes, all at once, but the target binds only "
+          << getMaxBytes(large) << " bytes, all at once, but the target binds only "
           << getTarget(dispatch).getBindingBytes();
-    if (!cast<ShapedType>(large.getType()).hasStaticShape() || isStateAtCapacity(large))
-      error.attachNote() << kSmallerRangesNote;
+    if (!cast<ShapedType>(large).hasStaticShape() ||
+        isStateAtCapacity(dispatch.getTensors()[number]))
+      blameRanges(error);
     return error;
   }
 
   graph::DispatchOp dispatch;
+  graph::TilingAttr tiling;
   TouchedOffsets findTouched;
-  SmallVector<Value> tensors;
+  SmallVector<Type> tensors;
   int64_t reach;
 };
 
 } // namespace
 
-FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch, const Shape &domain,
-                                               TouchedOffsets findTouched) {
-  Piece whole{Shape(domain.size()), domain};
-  Divider divider(dispatch, findTouched);
-  SmallVector<Value> tensors = getTensors(dispatch);
+FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch, graph::TilingAttr tiling,
+                                               const Shape &domain, TouchedOffsets findTouched) {
+  Piece whole{{Shape(domain.size()), domain}};
+  Divider divider(dispatch, tiling, findTouched);
+  SmallVector<Type> tensors = getStoredTypes(dispatch);
   // Planning refuses a tensor that no buffer can hold.
-  auto isHopeless = [](Value t) { return getMaxBytes(t.getType()) > schedule::kMaxBufferBytes; };
+  auto isHopeless = [](Type tensor) { return getMaxBytes(tensor) > schedule::kMaxBufferBytes; };
   if (getTarget(dispatch).getDeviceAddresses() || llvm::any_of(tensors, isHopeless) ||
-      llvm::all_of(tensors, [&](Value tensor) { return divider.fits(tensor); }))
+      llvm::all_of(tensors, [&](Type tensor) { return divider.fits(tensor); }))
     return std::vector<Piece>{whole};
   return divider.run(whole);
 }
 
-std::vector<int64_t> getWindowBytes(graph::DispatchOp dispatch, const Piece &piece) {
+DenseI64ArrayAttr getWindowBytes(graph::DispatchOp dispatch, const Piece &piece) {
   std::vector<int64_t> bytes;
-  for (auto [window, tensor] : llvm::zip(piece.windows, getTensors(dispatch))) {
+  for (auto [window, tensor] : llvm::zip(piece.windows, getStoredTypes(dispatch))) {
     int64_t size = (window.max - window.min + 1) * getElementBytes(tensor);
-    bytes.insert(bytes.end(),
-                 {window.min * getElementBytes(tensor), size + kernel::kMaxOverreadBytes});
+    bytes.insert(bytes.end(), {window.min * getElementBytes(tensor), size + kMaxOverreadBytes});
   }
-  return bytes;
+  return bytes.empty() ? nullptr : DenseI64ArrayAttr::get(dispatch.getContext(), bytes);
 }
 
 } // namespace modelc

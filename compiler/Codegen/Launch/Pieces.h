@@ -2,14 +2,12 @@
 // which computes a box of the result and binds just the part of each tensor that it touches.
 #pragma once
 
-#include "dialects/Graph/Graph.h"
+#include "compiler/Analysis/StoredRuns.h"
 
 namespace modelc {
 
-struct Piece {
-  /// A box in the dispatch's domain.
-  Shape start, shape;
-  /// The offsets that are bound, for each input and then the result. Empty for all of each.
+struct Piece : Box {
+  /// The offsets that are bound, for each input and then each result. Empty for all of each.
   std::vector<Interval> windows;
 };
 
@@ -17,10 +15,11 @@ struct Piece {
 using TouchedOffsets = llvm::function_ref<std::vector<Interval>(const Piece &)>;
 
 /// One whole piece where the tensors fit. Emits an error where no pieces would.
-mlir::FailureOr<std::vector<Piece>>
-divideIntoPieces(graph::DispatchOp dispatch, const Shape &domain, TouchedOffsets findTouched);
+mlir::FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch,
+                                                     graph::TilingAttr tiling, const Shape &domain,
+                                                     TouchedOffsets findTouched);
 
-/// Pairs of a byte offset and a size, for `kernel.launch`.
-std::vector<int64_t> getWindowBytes(graph::DispatchOp dispatch, const Piece &piece);
+/// Pairs of a byte offset and a size, for `kernel.launch`. Null for a whole piece.
+mlir::DenseI64ArrayAttr getWindowBytes(graph::DispatchOp dispatch, const Piece &piece);
 
 } // namespace modelc

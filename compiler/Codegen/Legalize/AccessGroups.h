@@ -34,9 +34,4 @@ llvm::SmallVector<std::array<Op, kGroupWidth>> findGroups(mlir::Block &block) {
   return full;
 }
 
-/// Whether a load or a store of f16 needs no word around it.
-inline bool hasHalfAccesses(base::TargetAttr target) {
-  return target.has("storage16") && target.has("float16");
-}
-
 } // namespace modelc

@@ -2,13 +2,13 @@
 // it loaded. But a GPU waits for a load at the first use of its value, so a mask or a conversion
 // right behind the load would undo that. This pass moves whatever serves only `kernel.stage` down
 // to it, and leaves the loads where they are.
-#include "compiler/Passes.h"
+#include "compiler/Codegen/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_DELAYSTAGING
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 void delayIn(Block &block) {

@@ -1,6 +1,6 @@
 // Runs MLIR's wide-integer emulation on a kernel. It does so on every target: models use int64 for
 // indices and masks, where speed does not matter, and one path is then tested everywhere.
-#include "compiler/Passes.h"
+#include "compiler/Codegen/Passes.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/WideIntEmulationConverter.h"
@@ -12,7 +12,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_EMULATEINT64
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 class EmulateInt64 : public impl::EmulateInt64Base<EmulateInt64> {

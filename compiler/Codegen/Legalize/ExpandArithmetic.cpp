@@ -5,8 +5,8 @@
 
 #include "compiler/Arithmetic/ExactFormulas.h"
 #include "compiler/Arithmetic/FloatParts.h"
-#include "compiler/Codegen/Emit/Trips.h"
-#include "compiler/Passes.h"
+#include "compiler/Arithmetic/Trips.h"
+#include "compiler/Codegen/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -14,7 +14,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_EXPANDARITHMETIC
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 using formulas::X;

@@ -3,7 +3,7 @@
 // null, and the process crashes. The driver does skip a branch that no lane takes, so each such
 // loop is put into one. Any program may meet lavapipe, and a GPU pays one comparison.
 #include "compiler/Arithmetic/Scalar.h"
-#include "compiler/Passes.h"
+#include "compiler/Codegen/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -11,7 +11,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_GUARDEMPTYLOOPS
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 bool hasInnerControl(Operation *loop) {

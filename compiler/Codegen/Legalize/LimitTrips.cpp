@@ -1,21 +1,22 @@
-// lavapipe 22 silently ends a thread's loops after 65,535 trips in all. The Builder keeps each
-// reduction well below that, but a kernel may hold several, or a division's loop inside one. Such a
-// kernel's busiest loop is unrolled, again and again, until the worst case fits.
+// With `Quirk::LoopLimit`, a thread's loops silently end after 65,535 iterations in all. The
+// Builder keeps each reduction below that, but a kernel may hold several, or a division's loop
+// inside one. Such a kernel's busiest loop is unrolled, again and again, until the worst case fits.
+// For any other target the kernel is only marked, so that such a driver refuses its program.
 //
 // Weak point: a loop with no known bound counts as one trip, and a kernel that would grow too large
 // is left as it is.
 #include "compiler/Arithmetic/Scalar.h"
-#include "compiler/Codegen/Emit/Trips.h"
-#include "compiler/Passes.h"
+#include "compiler/Arithmetic/Trips.h"
+#include "compiler/Codegen/Passes.h"
+#include "compiler/Codegen/Spirv/Spirv.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_LIMITTRIPS
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
-constexpr double kMaxTrips = 65535;
 constexpr int64_t kMaxOps = 50'000;
 
 struct Census {
@@ -88,10 +89,13 @@ Census takeCensus(Operation *function) {
 
 class LimitTrips : public impl::LimitTripsBase<LimitTrips> {
   void runOnOperation() override {
-    if (takeCensus(getOperation()).trips <= kMaxTrips)
+    if (takeCensus(getOperation()).trips <= kIterationLimit)
       return;
+    if (!getTarget(getOperation()).has(Quirk::LoopLimit))
+      return getOperation()->setAttr(kLongLoopsAttribute, UnitAttr::get(&getContext()));
     OwningOpRef<kernel::FuncOp> draft = getOperation().clone();
-    for (Census census; (census = takeCensus(*draft)).trips > kMaxTrips; unroll(census.busiest))
+    for (Census census; (census = takeCensus(*draft)).trips > kIterationLimit;
+         unroll(census.busiest))
       if (census.ops > kMaxOps || !census.busiest)
         return;
     getOperation().getCode().takeBody(draft->getCode());

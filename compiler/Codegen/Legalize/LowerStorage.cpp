@@ -1,13 +1,13 @@
 // Afterwards every buffer holds f32 or i32, or f16 where the target can load and store that. No
 // load has `lanes`, and a load has a mask only together with `zeros`. Narrow elements that share a
-// word are stored as one vector, which NarrowStorage has made sure of.
+// word are stored as one vector, which ChooseTypes has made sure of.
 //
 // A `lanes` load becomes one load for each lane, at addresses that are equal in all lanes, and
 // selects on the lane id. That looks eight times the work, but a CPU driver knows the lane ids as
 // constants and folds it all into one vector load. It would run the plain load as a gather.
 #include "compiler/Arithmetic/MathFormulas.h"
 #include "compiler/Codegen/Legalize/AccessGroups.h"
-#include "compiler/Passes.h"
+#include "compiler/Codegen/Passes.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -16,7 +16,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_LOWERSTORAGE
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 /// Whether an f32 has come from an f16, so that it needs no rounding to become one again.
@@ -44,7 +44,7 @@ class Lowering {
 public:
   explicit Lowering(kernel::FuncOp function)
       : function(function), builder(function.getContext()),
-        keepsHalves(hasHalfAccesses(getTarget(function))) {}
+        keepsHalves(getTarget(function).hasHalfAccesses()) {}
 
   void run() {
     function.walk([&](Operation *op) {
@@ -94,7 +94,7 @@ private:
       auto top = OpBuilder::atBlockBegin(function.getBody());
       laneId = kernel::LaneIdOp::create(top, function.getLoc());
       ScalarValue lane(top, laneId);
-      for (int64_t i = 0; i < getTarget(function).getSubgroupSize(); ++i)
+      for (uint64_t i = 0; i < function.getSubgroup(); ++i)
         laneTests.push_back(lane == static_cast<double>(i));
     }
     return laneTests;

@@ -1,14 +1,14 @@
 // A full group of AccessGroups.h becomes one access: a load at its first member, or a store at its
-// last. A kernel never reads what it stores, and stores each element once, so nothing can come
+// last. Only suppression reads what it stores, and never in aligned fours, so nothing can come
 // between them.
 #include "compiler/Codegen/Legalize/AccessGroups.h"
-#include "compiler/Passes.h"
+#include "compiler/Codegen/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_VECTORIZEACCESSES
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 bool isBefore(Operation *lhs, Operation *rhs) { return lhs->isBeforeInBlock(rhs); }

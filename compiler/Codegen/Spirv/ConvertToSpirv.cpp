@@ -2,8 +2,8 @@
 // `Kernel` table describes. MLIR's pattern sets then convert arith, math, scf and vector.
 //
 // This is the one file that includes SPIR-V's op classes, which are slow to compile.
+#include "compiler/Codegen/Passes.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
-#include "compiler/Passes.h"
 
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
@@ -21,7 +21,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_CONVERTTOSPIRV
-#include "compiler/Passes.h.inc"
+#include "compiler/Codegen/Passes.h.inc"
 namespace {
 
 using spirv::Capability;
@@ -30,33 +30,35 @@ using spirv::StorageClass;
 
 /// What a feature of the device lets a kernel declare.
 struct Permission {
-  StringLiteral feature;
+  Feature feature;
   Capability capability;
   std::optional<Extension> extension = std::nullopt;
 };
 
 constexpr Permission kPermissions[] = {
-    {"int64", Capability::Int64},
-    {"buffer_device_address", Capability::PhysicalStorageBufferAddresses,
+    {Feature::Int64, Capability::Int64},
+    {Feature::BufferDeviceAddress, Capability::PhysicalStorageBufferAddresses,
      Extension::SPV_KHR_physical_storage_buffer},
-    {"subgroup_basic", Capability::GroupNonUniform},
-    {"subgroup_arithmetic", Capability::GroupNonUniformArithmetic},
-    {"subgroup_shuffle", Capability::GroupNonUniformShuffle},
-    {"float64", Capability::Float64},
-    {"float16", Capability::Float16},
-    {"storage16", Capability::StorageBuffer16BitAccess, Extension::SPV_KHR_16bit_storage},
-    {"integer_dot_product", Capability::DotProduct, Extension::SPV_KHR_integer_dot_product},
-    {"integer_dot_product", Capability::DotProductInput4x8BitPacked},
-    {"cooperative_matrix", Capability::CooperativeMatrixKHR, Extension::SPV_KHR_cooperative_matrix},
-    {"cooperative_matrix", Capability::VulkanMemoryModel, Extension::SPV_KHR_vulkan_memory_model}};
+    {Feature::SubgroupBasic, Capability::GroupNonUniform},
+    {Feature::SubgroupArithmetic, Capability::GroupNonUniformArithmetic},
+    {Feature::SubgroupShuffle, Capability::GroupNonUniformShuffle},
+    {Feature::Float64, Capability::Float64},
+    {Feature::Float16, Capability::Float16},
+    {Feature::Storage16, Capability::StorageBuffer16BitAccess, Extension::SPV_KHR_16bit_storage},
+    {Feature::IntegerDotProduct, Capability::DotProduct, Extension::SPV_KHR_integer_dot_product},
+    {Feature::IntegerDotProduct, Capability::DotProductInput4x8BitPacked},
+    {Feature::CooperativeMatrix, Capability::CooperativeMatrixKHR,
+     Extension::SPV_KHR_cooperative_matrix},
+    {Feature::CooperativeMatrix, Capability::VulkanMemoryModel,
+     Extension::SPV_KHR_vulkan_memory_model}};
 
 bool allows(base::TargetAttr target, const Permission &permission) {
-  StringRef feature = permission.feature;
+  Feature feature = permission.feature;
   // Only addresses are 64-bit integers: see EmulateInt64.cpp.
-  if (feature == "int64" || feature == "buffer_device_address")
+  if (feature == Feature::Int64 || feature == Feature::BufferDeviceAddress)
     return target.getDeviceAddresses();
-  if (target.getSubgroupSize() != 0 &&
-      (feature == "subgroup_basic" || feature == "subgroup_shuffle"))
+  if (target.has(Quirk::Simd) &&
+      (feature == Feature::SubgroupBasic || feature == Feature::SubgroupShuffle))
     return true;
   return target.has(feature);
 }
@@ -97,7 +99,8 @@ void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissio
   llvm::erase_if(permissions, [&](const Permission &p) { return !used.contains(p.capability); });
   module.setVceTripleAttr(declare(module.getContext(), spirv::Version::V_1_3, permissions));
   llvm::SetVector<StringRef> features;
-  features.insert_range(llvm::map_range(permissions, std::mem_fn(&Permission::feature)));
+  for (const Permission &permission : permissions)
+    features.insert(getName(permission.feature));
   module->setAttr(kFeaturesAttribute, Builder(module).getStrArrayAttr(features.getArrayRef()));
 }
 
@@ -299,9 +302,8 @@ private:
     auto shared = access.getBuffer().template getDefiningOp<kernel::SharedOp>();
     Type type = shared.getType().getElement();
     type = width == 1 ? type : VectorType::get(width, type);
-    size_t number = sharedNumbers.try_emplace(shared, sharedNumbers.size()).first->second;
     Value array =
-        getGlobal("shared" + std::to_string(number),
+        getGlobal("shared" + std::to_string(shared.getSlot().value_or(0)),
                   spirv::ArrayType::get(type, shared.getCount() / width), StorageClass::Workgroup);
     return spirv::AccessChainOp::create(
         ops, location, array,
@@ -469,7 +471,6 @@ private:
   DenseMap<std::pair<Type, int64_t>, Value> constants;
   llvm::StringMap<Value> globals;
   DenseMap<Value, Value> bases;
-  DenseMap<Value, size_t> sharedNumbers;
   DenseMap<std::tuple<Block *, Value, Value, Value>, Value> starts;
   DenseSet<int64_t> writtenBindings;
   DenseMap<int64_t, SmallVector<Operation *>> writtenVariables;
@@ -541,7 +542,12 @@ spirv::ModuleOp createModule(kernel::FuncOp function) {
       usesMatrices(function) ? spirv::MemoryModel::Vulkan : spirv::MemoryModel::GLSL450,
       std::nullopt, function.getSymName());
   module->setAttr(kWorkgroupAttribute, function.getWorkgroupAttr());
+  if (IntegerAttr width = function.getSubgroupAttr())
+    module->setAttr(kSubgroupAttribute, width);
+  if (Attribute mark = function->getAttr(kLongLoopsAttribute))
+    module->setAttr(kLongLoopsAttribute, mark);
   module->setAttr(kBindingsAttribute, function.getBindingsAttr());
+  module->setAttr(kRecordWordsAttribute, builder.getI64IntegerAttr(function.getRecordWords()));
   module->setAttr(kSharedBytesAttribute, builder.getI64IntegerAttr(function.getSharedBytes()));
   return module;
 }
@@ -550,8 +556,11 @@ class ConvertToSpirv : public impl::ConvertToSpirvBase<ConvertToSpirv> {
   void runOnOperation() override {
     SmallVector<std::pair<kernel::FuncOp, spirv::ModuleOp>> kernels;
     for (kernel::FuncOp function : getOperation().getOps<kernel::FuncOp>()) {
-      if (!function.getBindings()) {
-        function.emitOpError("has no bindings");
+      WalkResult unplaced = function.walk([](kernel::SharedOp shared) {
+        return WalkResult(success(shared.getSlot().has_value()));
+      });
+      if (!function.getBindings() || unplaced.wasInterrupted()) {
+        function.emitOpError("has no bindings, or shared memory with no slot");
         return signalPassFailure();
       }
       kernels.emplace_back(function, createModule(function));

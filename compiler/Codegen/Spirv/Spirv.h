@@ -7,7 +7,11 @@ namespace modelc {
 
 // What a `spirv.module` keeps of the `kernel.func` that it came from.
 constexpr llvm::StringLiteral kWorkgroupAttribute = "kernel.workgroup";
+constexpr llvm::StringLiteral kSubgroupAttribute = "kernel.subgroup";
+/// A unit attribute: a thread may take more than `kIterationLimit` iterations.
+constexpr llvm::StringLiteral kLongLoopsAttribute = "kernel.long_loops";
 constexpr llvm::StringLiteral kBindingsAttribute = "kernel.bindings";
+constexpr llvm::StringLiteral kRecordWordsAttribute = "kernel.record_words";
 constexpr llvm::StringLiteral kSharedBytesAttribute = "kernel.shared_bytes";
 /// The names of the device's features that its capabilities call for.
 constexpr llvm::StringLiteral kFeaturesAttribute = "kernel.features";

@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char *kIntroduction = R"(# Caffe layers
 
-`./dev run modelc-operators caffe > docs/caffe-layers.md` writes this page from the compiler's
+`./dev run modelc-operators caffe > docs/reference/caffe-layers.md` writes this page from the compiler's
 table of handlers. [Model formats](formats.md#caffe) says what holds for all of them. Any other
 layer is refused by name.
 

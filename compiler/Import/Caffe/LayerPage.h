@@ -4,7 +4,7 @@
 
 namespace modelc::caffe {
 
-/// The text of docs/caffe-layers.md.
+/// The text of docs/reference/caffe-layers.md.
 std::string writeLayerPage();
 
 } // namespace modelc::caffe

@@ -10,13 +10,13 @@ namespace {
 
 constexpr const char *kIntroduction = R"(# ONNX operators
 
-`./dev run modelc-operators > docs/operators.md` writes this page from the compiler's table of
-handlers. [Adding an operator](adding-an-operator.md) says how to extend the table.
+`./dev run modelc-operators > docs/reference/operators.md` writes this page from the compiler's table of
+handlers. [Adding an operator](../internals/adding-an-operator.md) says how to extend the table.
 
 An operator is supported from the opset given up to opset {0}, with each opset's own meaning. One
 marked "standard body" is built from the function that ONNX defines it by. A node with an attribute
 or a type that cannot be built is refused by name.
-[`node_refusals.txt`](../test/e2e/node_refusals.txt) lists the cases of ONNX's node suite that are
+[`node_refusals.txt`](../../test/e2e/node_refusals.txt) lists the cases of ONNX's node suite that are
 refused, and [Limits of operators](operator-limits.md) says what holds beyond them.
 )";
 

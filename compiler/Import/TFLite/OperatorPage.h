@@ -4,7 +4,7 @@
 
 namespace modelc::tflite {
 
-/// The text of docs/tflite-operators.md.
+/// The text of docs/reference/tflite-operators.md.
 std::string writeOperatorPage();
 
 } // namespace modelc::tflite

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char *kIntroduction = R"(# TFLite operators
 
-`./dev run modelc-operators tflite > docs/tflite-operators.md` writes this page from the compiler's
+`./dev run modelc-operators tflite > docs/reference/tflite-operators.md` writes this page from the compiler's
 table of handlers. [Model formats](formats.md#tflite) says what holds for all of them.
 
 )";

@@ -7,8 +7,8 @@
 #include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/Fusion.h"
 #include "compiler/Analysis/InPlace.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -16,7 +16,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_FORMDISPATCHES
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// The value to store for each output, and its layout.
@@ -45,7 +45,8 @@ void claimOutput(OpOperand &output, Outputs &outputs) {
   auto isUnclaimed = [&](Value value) {
     Operation *op = value.getDefiningOp();
     return op && op->getBlock() == user->getBlock() && !outputs.contains(value) && !isShared &&
-           !isa<graph::ConstantOp, graph::IfOp, graph::LoopOp>(op);
+           !isa<graph::ConstantOp, graph::IfOp, graph::LoopOp>(op) &&
+           !(isa<graph::RoutineInterface>(op) && graph::storesItself(op));
   };
   Value value = output.get();
   if (auto reshape = value.getDefiningOp<graph::ReshapeOp>(); reshape && isa<func::ReturnOp>(user))
@@ -75,15 +76,15 @@ void protectCarried(graph::LoopOp loop) {
       continue;
     OpBuilder builder(body->getTerminator());
     graph::DispatchOp copy = createCopyDispatch(builder, next.get());
-    copy.setLayout(allAxes(copy.getType().getRank()));
-    next.set(copy);
+    copy.setLayout(allAxes(getShape(next.get()).size()));
+    next.set(copy.getResult(0));
   }
 }
 
 graph::DispatchOp outline(const FusionGroup &group, const Outputs &outputs,
                           const IRMapping &stored) {
   OpBuilder builder(group.ops.back());
-  Location location = group.result.getLoc();
+  Location location = group.results[0].getLoc();
   auto block = std::make_unique<Block>();
   SmallVector<Value> inputs;
   IRMapping clones;
@@ -96,17 +97,19 @@ graph::DispatchOp outline(const FusionGroup &group, const Outputs &outputs,
       }
     builder.clone(*op, clones);
   }
-  graph::YieldOp::create(builder, location, clones.lookup(group.result));
+  graph::YieldOp::create(builder, location, llvm::map_to_vector(group.results, [&](Value result) {
+                           return clones.lookup(result);
+                         }));
 
-  Type type = group.result.getType();
+  auto types = llvm::to_vector(ValueRange(group.results).getTypes());
   DenseI64ArrayAttr layout;
-  if (const auto *output = outputs.find(group.result); output != outputs.end()) {
+  if (const auto *output = outputs.find(group.results[0]); output != outputs.end()) {
     layout = builder.getDenseI64ArrayAttr(output->second);
-    type = getTensorType(pick(getShape(type), output->second), getElementType(group.result));
+    types[0] =
+        getTensorType(pick(getShape(types[0]), output->second), getElementType(output->first));
   }
   builder.setInsertionPoint(group.ops.back());
-  auto dispatch = graph::DispatchOp::create(builder, location, type, inputs, layout,
-                                            graph::AxesAttr(), graph::TilingAttr());
+  auto dispatch = graph::DispatchOp::create(builder, location, types, inputs, layout);
   dispatch.getGroup().push_back(block.release());
   return dispatch;
 }
@@ -133,7 +136,7 @@ private:
     IRMapping stored;
     for (const FusionGroup &group :
          planFusion(function, llvm::to_vector(llvm::make_first_range(outputs)), fuse))
-      stored.map(group.result, outline(group, outputs, stored).getResult());
+      stored.map(group.results, outline(group, outputs, stored).getResults());
     for (OpOperand *exit : exits)
       exit->set(stored.lookup(exit->get()));
     function.setType(FunctionType::get(&getContext(), function.getArgumentTypes(),

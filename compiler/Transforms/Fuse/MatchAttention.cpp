@@ -5,23 +5,22 @@
 //
 // Weak points: the probabilities must have no other reader, and a few queries are left to the
 // matrix-vector kernels.
+#include "compiler/Analysis/Explain.h"
 #include "compiler/Analysis/Matchers.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_MATCHATTENTION
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// A thread takes a query, so fewer would leave most of them idle.
 constexpr int64_t kMinQueries = 8;
 /// A thread holds a whole row of the result.
 constexpr int64_t kMaxWidth = 256;
-/// Keeps a thread's loops well below the 65,535 trips that lavapipe 22 allows.
-constexpr int64_t kMaxKeys = 1 << 15;
 constexpr int kMaxStepsToScores = 16;
 
 graph::ViewInterface getPlainView(Value value) {
@@ -191,27 +190,38 @@ bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
     return false;
   Shape extents = pick(graph::getLoopExtents(product), *loops);
   size_t keys = extents.size() - 2;
-  if (extents[keys - 1].getMax() < kMinQueries || extents[keys].getMax() > kMaxKeys ||
-      !extents.back().isConstant() || extents.back().getMax() > kMaxWidth)
-    return false;
 
   // A view that keeps the rows whole may as well apply to the logits.
   std::optional<int64_t> axis = product.getMatchingIndexingMap(weights).getResultPosition(
       getAffineDimExpr((*loops)[keys], product.getContext()));
   SmallVector<Operation *> views;
   Value probabilities = weights->get();
-  for (; axis && probabilities.hasOneUse() && getPlainView(probabilities);
-       probabilities = views.back()->getOperand(0)) {
+  bool isShared = !probabilities.hasOneUse();
+  for (; axis && getPlainView(probabilities); probabilities = views.back()->getOperand(0)) {
     axis = traceAxis(getPlainView(probabilities), *axis);
     views.push_back(probabilities.getDefiningOp());
+    isShared = isShared || !views.back()->getOperand(0).hasOneUse();
   }
   Value unguarded = matchNaNsToZero(probabilities);
-  if (!axis || !probabilities.hasOneUse() || (unguarded && !unguarded.hasNUses(2)))
+  Value logits = axis ? matchSoftmax(unguarded ? unguarded : probabilities, *axis) : Value();
+  if (!logits)
     return false;
-  Value logits = matchSoftmax(unguarded ? unguarded : probabilities, *axis);
-  linalg::GenericOp scores = logits && logits.hasNUses(2) ? findScores(logits) : nullptr;
+  auto reject = [&](const char *reason) {
+    explain(Topic::Attention, product.getLoc(), "it reads a softmax, but {0}", reason);
+    return false;
+  };
+  if (extents[keys - 1].getMax() < kMinQueries)
+    return reject("has too few queries to fill a workgroup");
+  // Half of the iterations are left for the loops inside.
+  if (extents[keys].getMax() - 1 > getTarget(product).getIterationLimit() / 2)
+    return reject("has more keys than the target's loops can take");
+  if (!extents.back().isConstant() || extents.back().getMax() > kMaxWidth)
+    return reject("its heads are symbolic, or too wide for a thread's registers");
+  if (isShared || (unguarded && !unguarded.hasNUses(2)) || !logits.hasNUses(2))
+    return reject("another node needs that softmax or its input");
+  linalg::GenericOp scores = findScores(logits);
   if (!scores || scores->getBlock() != product->getBlock())
-    return false;
+    return reject("the scores do not come from a matmul beside it");
 
   OpBuilder builder(product);
   for (Operation *view : llvm::reverse(views)) {

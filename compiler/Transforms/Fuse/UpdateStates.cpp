@@ -6,13 +6,13 @@
 // Weak point: a writer that shifts its state, as a delay line does, always needs the copy.
 #include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/InPlace.h"
-#include "compiler/Passes.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_UPDATESTATES
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 struct Update {
@@ -46,7 +46,7 @@ void protectReaders(Update update) {
                                        ? "reads other elements than those that it replaces"
                                        : "needs the old value after the new one is computed");
   OpBuilder builder(update.writer);
-  Value copy = createCopyDispatch(builder, update.old);
+  Value copy = createCopyDispatch(builder, update.old).getResult(0);
   for (OpOperand *use : endangered)
     graph::replaceInput(*use, copy, [&](OpBuilder &inner, Value argument) {
       return narrowCopy(inner, argument, getElementType(update.old));

@@ -2,25 +2,14 @@
 // a dispatch would need more, some of them are first copied into the arena, which is one binding.
 // The smallest go first.
 #include "compiler/Analysis/Copies.h"
-#include "compiler/Passes.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_LIMITBINDINGS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
-
-/// After a read, any kernel may come to need the size that was read, which is in the arena.
-int64_t countBindings(graph::DispatchOp dispatch, bool afterRead) {
-  SmallVector<Value> values = dispatch.getInputs();
-  values.push_back(dispatch);
-  auto isWeight = [](Value value) { return value.getDefiningOp<graph::ConstantOp>() != nullptr; };
-  auto isInArena = [&](Value value) { return !isExternal(value) && !isWeight(value); };
-  bool canFail = !graph::findChecks(dispatch).empty();
-  return llvm::count_if(values, isExternal) + llvm::any_of(values, isWeight) +
-         (afterRead || llvm::any_of(values, isInArena)) + canFail;
-}
 
 class LimitBindings : public impl::LimitBindingsBase<LimitBindings> {
   void runOnOperation() override {
@@ -42,11 +31,13 @@ class LimitBindings : public impl::LimitBindingsBase<LimitBindings> {
         return getMaxBytes(lhs->get().getType()) < getMaxBytes(rhs->get().getType());
       });
       for (OpOperand *input : externals) {
-        if (countBindings(dispatch, afterRead) <= target.getStorageBuffers())
+        // After a read, any kernel may come to need the size that was read, which is in the arena.
+        if (countBindings(dispatch.getTensors(), !graph::findChecks(dispatch).empty(), afterRead) <=
+            target.getStorageBuffers())
           break;
         Value &copy = copies[input->get()];
         if (OpBuilder builder(dispatch); !copy || copy.getParentBlock() != dispatch->getBlock())
-          copy = createCopyDispatch(builder, input->get());
+          copy = createCopyDispatch(builder, input->get()).getResult(0);
         Type element = getElementType(input->get());
         graph::replaceInput(*input, copy, [&](OpBuilder &builder, Value argument) {
           return narrowCopy(builder, argument, element);

@@ -1,13 +1,14 @@
 // A gather may touch any row of its table, so a table above the binding limit cannot be reached
 // through a window. It becomes one gather from each part of the table, and a choice among them.
-#include "compiler/Passes.h"
+#include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
+#include "dialects/Schedule/Schedule.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_SPLITGATHERS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 class Splitter {

@@ -4,12 +4,11 @@
 //    a thread takes one element through all the trips, in registers, however many elements there
 //    are;
 //  - a trip is so little work that one workgroup can do it, with its tensors in shared memory.
-// A dispatch has one result, so the loop's results are views of one vector of words.
 #include "compiler/Analysis/InPlace.h"
-#include "compiler/Passes.h"
-#include "compiler/Target/TileTables.h"
 #include "compiler/Transforms/Loops/FusedLoops.h"
+#include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
+#include "dialects/Schedule/Schedule.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -17,15 +16,15 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_FUSELOOPS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// The steps that one workgroup takes in about the time of a launch.
 constexpr double kStepsPerLaunch = 1 << 14;
 /// A workgroup cannot be divided among time slices, so none gets more steps than this.
 constexpr double kMaxSteps = 1 << 26;
-/// Below the 65,535 after which lavapipe 22 ends a thread's loops.
-constexpr double kMaxTrips = 60'000;
+/// The iterations that are left for loops which the estimate does not see.
+constexpr int64_t kSpareIterations = 5535;
 /// Bounds the kernel's length.
 constexpr size_t kMaxOps = 2000;
 
@@ -74,7 +73,11 @@ private:
 
   bool isCollected(graph::DispatchOp step) const {
     return llvm::is_contained(
-        body.getTerminator()->getOperands().drop_front(body.getNumArguments()), step.getResult());
+        body.getTerminator()->getOperands().drop_front(body.getNumArguments()), step.getResult(0));
+  }
+
+  bool fitsIterations(double inner) const {
+    return trips * inner <= static_cast<double>(target.getIterationLimit() - kSpareIterations);
   }
 
   bool isPlain() const {
@@ -87,7 +90,7 @@ private:
     SetVector<Value> tensors(llvm::from_range, loop.getResults());
     for (graph::DispatchOp step : steps) {
       ops += step.getBody()->getOperations().size();
-      if (llvm::any_of(*step.getBody(), graph::isRoutine) ||
+      if (step.getRoutine() ||
           isa_and_present<graph::ScatterOp>(step.getYielded().getDefiningOp()) != isCollected(step))
         return false;
       tensors.insert_range(step.getInputs());
@@ -118,12 +121,12 @@ private:
       if (cost.steps > graph::kMaxUnrolledSteps)
         return false;
     }
-    return trips * inner <= kMaxTrips && trips * work * kFusedLoopThreads <= kMaxSteps;
+    return fitsIterations(inner) && trips * work * kFusedLoopThreads <= kMaxSteps;
   }
 
   bool fitsOneWorkgroup() const {
-    bool simd = getFamily(target.getFamily()).simd;
-    auto threads = static_cast<double>(simd ? target.getSubgroupSize() : kFusedLoopThreads);
+    auto threads =
+        static_cast<double>(target.has(Quirk::Simd) ? target.getSimdWidth() : kFusedLoopThreads);
     double work = 0, inner = 1;
     int64_t bytes = 0;
     for (graph::DispatchOp step : steps) {
@@ -132,31 +135,12 @@ private:
       work += std::max(count, threads) * cost.steps;
       inner +=
           std::ceil(count / threads) * cost.trips + (count > threads ? count / threads + 2 : 0);
-      if (!isCollected(step) && !isScalar(step) && !isWord(step))
+      if (!isCollected(step) && !isScalar(step.getResult(0)) && !isWord(step.getResult(0)))
         return false;
-      bytes += isCollected(step) ? 0 : getMaxBytes(step.getType());
+      bytes += isCollected(step) ? 0 : getMaxBytes(step.getResult(0).getType());
     }
-    return bytes <= target.getSharedBytes() && trips * inner <= kMaxTrips &&
+    return bytes <= target.getSharedBytes() && fitsIterations(inner) &&
            work <= kStepsPerLaunch * static_cast<double>(steps.size()) && trips * work <= kMaxSteps;
-  }
-
-  /// In a reader's dispatch: one of the loop's results, from the words of them all.
-  static Value unpack(OpBuilder &builder, Value words, const Size &start, Type type) {
-    Location location = words.getLoc();
-    Shape shape = getShape(type);
-    Type element = cast<ShapedType>(type).getElementType();
-    Value part = builder.createOrFold<graph::ViewOp>(
-        location, words, shape, Indices{start + linearize(indicesOf(shape), shape)});
-    if (element.isInteger(32))
-      return part;
-    return graph::createElementwise(
-        builder, location, shape, element, part, [&](OpBuilder &inner, ValueRange word) -> Value {
-          if (element.isF32())
-            return arith::BitcastOp::create(inner, location, element, word[0]);
-          return arith::CmpIOp::create(
-              inner, location, arith::CmpIPredicate::ne, word[0],
-              arith::ConstantOp::create(inner, location, inner.getI32IntegerAttr(0)));
-        });
   }
 
   void fuse(bool shared) {
@@ -165,29 +149,21 @@ private:
         op.moveBefore(loop);
     SetVector<Value> inputs(llvm::from_range, loop.getInitial());
     getUsedValuesDefinedAbove(loop.getTrip(), inputs);
-    Shape offsets = graph::FusedLoopOp::getOffsets(body);
 
     OpBuilder builder(loop);
     Location location = loop.getLoc();
-    Type type = getTensorType({offsets.back()}, builder.getI32Type());
-    auto dispatch =
-        graph::DispatchOp::create(builder, location, type, inputs.getArrayRef(),
-                                  DenseI64ArrayAttr(), graph::AxesAttr(), graph::TilingAttr());
+    auto dispatch = graph::DispatchOp::create(builder, location, loop.getResultTypes(),
+                                              inputs.getArrayRef(), DenseI64ArrayAttr());
     Block *group = builder.createBlock(&dispatch.getGroup());
     auto fused =
-        graph::FusedLoopOp::create(builder, location, type, loop.getTripsAttr(),
+        graph::FusedLoopOp::create(builder, location, loop.getResultTypes(), loop.getTripsAttr(),
                                    shared ? builder.getUnitAttr() : UnitAttr(), loop.getInitial());
     fused.getTrip().takeBody(loop.getTrip());
-    graph::YieldOp::create(builder, location, fused);
+    graph::YieldOp::create(builder, location, fused.getResults());
     for (Value input : inputs)
       replaceAllUsesInRegionWith(input, group->addArgument(input.getType(), input.getLoc()),
                                  dispatch.getGroup());
-
-    for (auto [result, start] : llvm::zip(loop.getResults(), offsets))
-      for (OpOperand &use : llvm::make_early_inc_range(result.getUses()))
-        graph::replaceInput(use, dispatch, [&](OpBuilder &inner, Value words) {
-          return unpack(inner, words, start, result.getType());
-        });
+    loop.replaceAllUsesWith(dispatch);
     loop.erase();
   }
 

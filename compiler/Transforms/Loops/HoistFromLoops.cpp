@@ -5,8 +5,8 @@
 // late.
 //
 // Elementwise work stays, because it costs nothing in its reader's kernel.
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Simplify/Batching.h"
 #include "dialects/Graph/Generics.h"
 
@@ -14,7 +14,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_HOISTFROMLOOPS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// No value is kept for all trips if that takes more.

@@ -16,8 +16,7 @@
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Sources.h"
 #include "compiler/Arithmetic/MathFormulas.h"
-#include "compiler/Codegen/Legalize/AccessGroups.h"
-#include "compiler/Passes.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Quantize/RangeOutputs.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/HalfRange.h"
@@ -29,7 +28,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_CHOOSEPRECISION
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 enum class Kind : uint8_t { Exact, Learned, Huge };
@@ -177,16 +176,19 @@ private:
       } else if (auto attention = dyn_cast<graph::AttentionOp>(op)) {
         raise(result, std::max(Kind::Learned, kinds.lookup(attention.getValues())));
       } else {
-        raise(result, std::max(classify(op.getAttr("value")), classify(op.getAttr("pad"))));
+        Kind kind = std::max(classify(op.getAttr("value")), classify(op.getAttr("pad")));
         for (Value operand : op.getOperands())
-          raise(result, kinds.lookup(operand));
+          kind = std::max(kind, kinds.lookup(operand));
+        for (Value each : op.getResults())
+          raise(each, kind);
       }
       if (isLearnedProduct(&op) ||
           (isa<graph::GatherOp>(op) && isFitting(dispatch, op.getOperand(0))))
         raise(result, Kind::Learned);
       isLearned = isLearned || kinds.lookup(result) == Kind::Learned;
     }
-    raise(dispatch, kinds.lookup(dispatch.getYielded()));
+    for (OpResult result : dispatch.getResults())
+      raise(result, kinds.lookup(dispatch.getYielded(result.getResultNumber())));
     return isLearned;
   }
 
@@ -204,7 +206,7 @@ private:
 
   bool mayRoundResult(graph::DispatchOp dispatch) const {
     linalg::GenericOp rows = graph::findOp(dispatch, graph::isRowReduction);
-    return kinds.lookup(dispatch) == Kind::Learned &&
+    return kinds.lookup(dispatch.getResult(0)) == Kind::Learned &&
            (!rows || getShape(rows.getInputs()[0]) == getShape(dispatch.getYielded())) &&
            llvm::none_of(dispatch->getUsers(), hasSoftmax);
   }
@@ -217,9 +219,9 @@ private:
 
   void measure(graph::DispatchOp dispatch, const std::string &layer) {
     if (mayRoundResult(dispatch))
-      measured.push_back({dispatch, dispatch, layer});
+      measured.push_back({dispatch.getResult(0), dispatch, layer});
     linalg::GenericOp product = findRoundedProduct(dispatch);
-    if (!product || !(precision.standsIn || getTarget(function).getMatrixUnit()))
+    if (!product || !(precision.standsIn || getTarget(function).getMatrixDot()))
       return;
     DenseSet<Value> factors = findSources(product.getInputs(), llvm::IsaPred<graph::DispatchOp>);
     for (Value input : dispatch.getInputs()) {
@@ -235,7 +237,7 @@ private:
     lowered.insert(dispatch);
     if (mayRoundResult(dispatch)) {
       dispatch->setAttr(graph::kHalfStorageAttribute, mark);
-      if (precision.standsIn && !hasHalfAccesses(getTarget(function)))
+      if (precision.standsIn && !getTarget(function).hasHalfAccesses())
         roundResult(dispatch);
     }
     linalg::GenericOp product = findRoundedProduct(dispatch);

@@ -2,14 +2,14 @@
 // an op, and folds into a recipe: later passes see a plain constant, until PackWeights opens it.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Quantized.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_EXPANDDEQUANTIZE
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// Unpacking fewer weights than this in a kernel saves nothing.

@@ -11,9 +11,8 @@
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Quantized.h"
 #include "compiler/Arithmetic/Scalar.h"
-#include "compiler/Passes.h"
-#include "compiler/Target/TileTables.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
 
@@ -21,7 +20,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_FORMINTEGERPRODUCTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 constexpr int64_t kBytesInWord = 4;
@@ -297,7 +296,7 @@ private:
   void runOnOperation() override {
     base::TargetAttr target = getTarget(getOperation());
     // A CPU's driver offers dot products too, but takes the words apart again.
-    if (!store || !target.has("integer_dot_product") || getFamily(target.getFamily()).simd)
+    if (!store || !target.getByteDot() || target.has(Quirk::Simd))
       return;
     ConstantAnalysis constants;
     for (Operation *op : graph::getOpsInOrder(getOperation())) {

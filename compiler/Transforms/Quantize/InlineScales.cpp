@@ -3,14 +3,14 @@
 // of its own. Here the factors are broadcast instead, and the epilogue multiplies them.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_INLINESCALES
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 bool isConvertedInteger(Value value) {

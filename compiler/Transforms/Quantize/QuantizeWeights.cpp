@@ -12,8 +12,8 @@
 #include "compiler/Analysis/Matchers.h"
 #include "compiler/Analysis/Quantized.h"
 #include "compiler/Analysis/Sources.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
 #include "compiler/Weights/Quantizer.h"
@@ -23,7 +23,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_QUANTIZEWEIGHTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 constexpr int64_t kBlock = 32;

@@ -13,8 +13,7 @@ static Value findLargestMagnitude(OpBuilder &builder, Value tensor) {
   Shape shape = getShape(tensor);
   Type element = getElementType(tensor), type = getTensorType(Shape(shape.size(), 1), element);
   auto dispatch = graph::DispatchOp::create(builder, location, type, tensor,
-                                            builder.getDenseI64ArrayAttr(allAxes(shape.size())),
-                                            graph::AxesAttr(), graph::TilingAttr());
+                                            builder.getDenseI64ArrayAttr(allAxes(shape.size())));
   Block *body = builder.createBlock(&dispatch.getGroup(), {}, tensor.getType(), location);
   Value magnitudes =
       graph::createElementwise(builder, location, shape, element, body->getArgument(0),
@@ -34,7 +33,7 @@ static Value findLargestMagnitude(OpBuilder &builder, Value tensor) {
                                   linalg::YieldOp::create(nested, location, larger);
                                 });
   graph::YieldOp::create(builder, location, largest.getResult(0));
-  return dispatch;
+  return dispatch.getResult(0);
 }
 
 void addRangeOutputs(func::FuncOp function, ArrayRef<MeasuredTensor> tensors) {
@@ -44,7 +43,8 @@ void addRangeOutputs(func::FuncOp function, ArrayRef<MeasuredTensor> tensors) {
     if (dispatch->getParentOp() != function || countElements(getShape(tensor)) == 1)
       continue;
     // The dispatch may overwrite an operand that is a state.
-    builder.setInsertionPoint(tensor == dispatch ? dispatch->getNextNode() : dispatch);
+    builder.setInsertionPoint(tensor.getDefiningOp() == dispatch ? dispatch->getNextNode()
+                                                                 : dispatch);
     Value range = findLargestMagnitude(builder, tensor);
     std::string name = std::string(kRangePrefix) + std::to_string(count) + ":" + layer;
     DictionaryAttr port = builder.getDictionaryAttr(

@@ -11,8 +11,8 @@
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
 #include "compiler/Arithmetic/Scalar.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
 
@@ -20,7 +20,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_SCALEHALFWEIGHTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 constexpr int64_t kMinScaledElements = 1024;

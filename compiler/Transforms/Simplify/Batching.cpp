@@ -111,8 +111,7 @@ SmallVector<Value> createBatch(OpBuilder &builder, Operation *op, const Size &co
     return batchGeneric(builder, generic, count, operands);
   if (auto gather = dyn_cast<graph::GatherOp>(op))
     return {batchGather(builder, gather, count, operands)};
-  Type type = getBatchedType(op->getResult(0), count);
-  Shape shape = getShape(type);
+  Shape shape = getShape(getBatchedType(op->getResult(0), count));
   auto values = llvm::map_to_vector(operands, [&](const BatchOperand &operand) {
     bool isTable = isa<graph::SparseProductOp>(op) && &operand == &operands.back();
     return isTable ? operand.value : spreadOverBatch(builder, operand, count);
@@ -125,10 +124,11 @@ SmallVector<Value> createBatch(OpBuilder &builder, Operation *op, const Size &co
     return {builder.createOrFold<graph::ReshapeOp>(op->getLoc(), values[0], shape)};
   Operation *batch = builder.clone(*op);
   batch->setOperands(values);
-  batch->getResult(0).setType(type);
+  for (Value result : batch->getResults())
+    result.setType(getBatchedType(result, count));
   if (auto concat = dyn_cast<graph::ConcatOp>(batch))
     concat.setAxis(concat.getAxis() + 1);
-  return {batch->getResult(0)};
+  return batch->getResults();
 }
 
 } // namespace modelc

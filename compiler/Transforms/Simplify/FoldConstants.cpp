@@ -5,8 +5,8 @@
 // than its sources. So broadcasts stay views, and quantised weights stay narrow.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Quantized.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -14,7 +14,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_FOLDCONSTANTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 Value cloneWithProducers(OpBuilder &builder, Value value, IRMapping &clones) {

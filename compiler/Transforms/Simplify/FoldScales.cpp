@@ -6,15 +6,15 @@
 //
 // The new constants are made at their own small size and then broadcast, so that they fold.
 #include "compiler/Analysis/Constants.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_FOLDSCALES
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 bool variesAlong(Value value, int64_t axis) {

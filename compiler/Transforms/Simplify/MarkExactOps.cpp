@@ -7,13 +7,13 @@
 // The walk ends at a matmul and at a transcendental activation, whose last bits differ between
 // implementations anyway. It passes a logarithm, which is zero exactly where a quotient is one.
 #include "compiler/Analysis/Sources.h"
-#include "compiler/Passes.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_MARKEXACTOPS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 bool isInexactAnyway(Operation *op) {

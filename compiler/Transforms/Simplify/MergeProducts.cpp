@@ -6,14 +6,14 @@
 // come between the two and cost the epilogue a dispatch of its own.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_MERGEPRODUCTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// Slices then start where vector loads are aligned.

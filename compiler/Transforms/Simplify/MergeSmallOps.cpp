@@ -5,8 +5,8 @@
 //
 // Weak point: ops merge only if their shapes are equal, and never if they read different inputs of
 // the model, each of which has a buffer of its own.
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Simplify/Stacks.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "dialects/Graph/Generics.h"
@@ -17,7 +17,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_MERGESMALLOPS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 constexpr size_t kMinMerged = 16;

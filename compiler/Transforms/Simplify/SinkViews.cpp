@@ -3,15 +3,15 @@
 // indices, so fusion never has to invert a view, and every view is applied by a reader.
 //
 // One forward walk carries a view past a whole chain. A view stays if its source is stored anyway.
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_SINKVIEWS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 bool isInvertible(Operation *op) {

@@ -8,8 +8,8 @@
 // rewritten.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/IR/IRMapping.h"
@@ -18,7 +18,7 @@ using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_USEWINOGRAD
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 constexpr int64_t kTaps = 3, kTile = 4, kWindow = kTile + kTaps - 1;

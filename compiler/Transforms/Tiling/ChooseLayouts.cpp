@@ -6,13 +6,13 @@
 // Readers get a transposing view, which is only index arithmetic. Outputs already have a layout.
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Analysis/Copies.h"
-#include "compiler/Passes.h"
+#include "compiler/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_CHOOSELAYOUTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 Axes getNaturalOrder(graph::DispatchOp dispatch) {
@@ -54,7 +54,7 @@ Axes getAxesWantedInnermost(graph::DispatchOp dispatch) {
 }
 
 void setLayout(graph::DispatchOp dispatch, const Axes &order) {
-  Value result = dispatch.getResult();
+  Value result = dispatch.getResult(0);
   dispatch.setLayout(order);
   result.setType(getTensorType(pick(getShape(result), order), getElementType(result)));
   for (OpOperand *use : llvm::to_vector(llvm::make_pointer_range(result.getUses())))
@@ -87,7 +87,7 @@ void transposeLargeInput(graph::DispatchOp dispatch) {
     return;
   OpBuilder builder(dispatch);
   graph::DispatchOp copy = createCopyDispatch(builder, input.get());
-  input.set(copy);
+  input.set(copy.getResult(0));
   setLayout(copy, order);
 }
 

@@ -1,14 +1,14 @@
-// Gives each dispatch the first of its candidates (TilingCandidates.cpp). A product that may have
-// just one row gets a second tiling for that case, because decoding spends all its time there.
-#include "compiler/Passes.h"
+// Gives each dispatch the first of its candidates (TilingCandidates.cpp). It may get variants too.
+#include "compiler/Analysis/Explain.h"
 #include "compiler/Target/TilingLimits.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Tiling/TilingCandidates.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_CHOOSETILINGS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// The row that `name`, such as "map:2", stands for.
@@ -25,7 +25,9 @@ FailureOr<const TileRow *> findRow(StringRef name, Operation *model) {
                                                    : family.contraction;
   if (index >= table.size())
     return emitError(model->getLoc()) << "the " << kind << " table has " << table.size() << " rows";
-  graph::TilingAttr tiling = createTiling(table[index], generator, target);
+  TileRow row = table[index];
+  row.splitRows = row.splitRows || kind == "row";
+  graph::TilingAttr tiling = createTiling(row, generator, target);
   if (std::optional<std::string> obstacle = findObstacle(tiling, target))
     return emitError(model->getLoc())
            << name << " (" << describeTiling(tiling) << ") is not legal: " << *obstacle;
@@ -58,9 +60,12 @@ private:
     const TilingCandidate &chosen = found != ranked.end() ? *found : ranked.front();
     dispatch.setAxesAttr(chosen.axes);
     dispatch.setTilingAttr(chosen.tiling);
-    if (!wanted && chosen.tiling.getHeight() > 1)
-      if (graph::TilingAttr single = findOneRowTiling(dispatch); single && single.getHeight() == 1)
-        dispatch->setAttr(graph::kOneRowTilingAttribute, single);
+    for (const TilingCandidate &candidate : ranked)
+      explain(Topic::Tiling, dispatch.getLoc(), "{0} {1}, rated {2:f3}",
+              &candidate == &chosen ? "takes" : "not", describeTiling(candidate.tiling),
+              candidate.rating);
+    if (SmallVector<Attribute> variants = findVariants(dispatch); !wanted && !variants.empty())
+      dispatch.setVariantsAttr(ArrayAttr::get(dispatch.getContext(), variants));
     return found != ranked.end();
   }
 };

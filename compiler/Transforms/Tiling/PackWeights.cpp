@@ -11,15 +11,15 @@
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Analysis/Quantized.h"
 #include "compiler/Arithmetic/Scalar.h"
-#include "compiler/Passes.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Quantize/QuantizedParts.h"
 
 using namespace mlir;
 
 namespace modelc {
 #define GEN_PASS_DEF_PACKWEIGHTS
-#include "compiler/Passes.h.inc"
+#include "compiler/Transforms/Passes.h.inc"
 namespace {
 
 /// The axes of the weight, by the part that they play, and the columns of a tile.
@@ -38,7 +38,7 @@ Layout assignRoles(graph::DispatchOp dispatch, linalg::GenericOp generic, OpOper
       axes.push_back(*axis);
   };
   graph::AxesAttr axes = dispatch.getAxesAttr();
-  Layout layout{.width = dispatch.getTilingAttr().getWidth()};
+  Layout layout{.width = dispatch.getTilingAttr().getGrid().getWidth()};
   for (int64_t axis : axes.getColumns().asArrayRef())
     append(layout.columns, resultMap.getResult(axis));
   bool ordered = dispatch.getTilingAttr().getGenerator() == graph::Generator::Contraction;
@@ -53,12 +53,12 @@ Layout assignRoles(graph::DispatchOp dispatch, linalg::GenericOp generic, OpOper
 
 /// Nothing unless this input is a factor that lines up with the dispatch's tiles.
 std::optional<Layout> findTiledLayout(graph::DispatchOp dispatch, BlockArgument input) {
-  linalg::GenericOp generic = graph::findOp(dispatch, graph::isContraction);
-  if (!generic || !dispatch.getTiling() || !input.hasOneUse() ||
+  if (!dispatch.getTiling() || !input.hasOneUse() ||
       dispatch.getTilingAttr().getGenerator() == graph::Generator::Attention)
     return std::nullopt;
   OpOperand &use = *input.use_begin();
-  if (use.getOwner() != generic || !generic.isDpsInput(&use))
+  auto generic = dyn_cast<linalg::GenericOp>(use.getOwner());
+  if (!graph::isContraction(generic) || !generic.isDpsInput(&use))
     return std::nullopt;
   Layout layout = assignRoles(dispatch, generic, &use);
   // A weight that shares only some of the column axes does not line up.

@@ -1,22 +1,11 @@
 #include "compiler/Transforms/Tiling/Retiling.h"
 
-#include "compiler/Analysis/Structure.h"
 #include "compiler/Transforms/Tiling/TilingCandidates.h"
+#include "compiler/Transforms/Tiling/TuningKeys.h"
 
 using namespace mlir;
 
 namespace modelc {
-
-std::string getTuningKey(graph::DispatchOp dispatch) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  stream << getTarget(dispatch);
-  // Weights are packed for the tiling, and other inputs are not.
-  for (Value input : dispatch.getInputs())
-    stream << (input.getDefiningOp<graph::ConstantOp>() ? " weight" : " value");
-  stream << printStructure(dispatch, {dispatch.getTilingAttrName(), graph::kOneRowTilingAttribute});
-  return hashText(text);
-}
 
 std::string printTiling(graph::TilingAttr tiling) {
   std::string text;
@@ -49,6 +38,9 @@ std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
   std::set<std::string> taken;
   module.walk([&](graph::DispatchOp dispatch) {
     auto tuned = tuning.tilings.find(getTuningKey(dispatch));
+    for (const std::string &key : getEarlierTuningKeys(dispatch))
+      if (tuned == tuning.tilings.end())
+        tuned = tuning.tilings.find(key);
     if (tuned == tuning.tilings.end())
       return;
     std::vector<graph::TilingAttr> legal = getOtherTilings(dispatch);

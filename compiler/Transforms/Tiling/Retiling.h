@@ -8,10 +8,6 @@
 
 namespace modelc {
 
-/// A hash of the target and of all that the dispatch's kernel depends on, except its tiling. It
-/// holds no name and no weight, so equal layers of any model share it.
-std::string getTuningKey(graph::DispatchOp dispatch);
-
 std::string printTiling(graph::TilingAttr tiling);
 
 /// The other legal tilings of a tiled dispatch, the most promising first.

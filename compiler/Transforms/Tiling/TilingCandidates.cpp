@@ -4,6 +4,7 @@
 #include "compiler/Transforms/Tiling/TilingCandidates.h"
 
 #include "compiler/Analysis/AccessPatterns.h"
+#include "compiler/Analysis/Explain.h"
 #include "compiler/Target/TilingLimits.h"
 
 using namespace mlir;
@@ -73,19 +74,20 @@ int64_t countScalarOps(graph::DispatchOp dispatch) {
 graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,
                                base::TargetAttr target, int64_t band) {
   const Family &family = getFamily(target.getFamily());
-  int64_t lanes = family.simd ? target.getSubgroupSize() : row.lanes;
+  int64_t lanes = family.simd ? target.getSimdWidth() : row.lanes;
   int64_t workgroup = family.simd ? lanes : row.workgroup != 0 ? row.workgroup : family.workgroup;
-  std::optional<base::TargetAttr::MatrixUnit> unit = target.getMatrixUnit();
-  int64_t subgroups = unit ? std::max<int64_t>(workgroup / unit->lanes, 1) : 1;
-  return graph::TilingAttr::get(target.getContext(), generator, workgroup, lanes, row.rows,
-                                row.columns, row.vector, row.unroll, band, row.splitRows,
-                                family.simd, row.slices, row.stage, row.buffers,
-                                row.matrix ? subgroups : 0);
-}
-
-/// The threads that share one sum of a contraction.
-int64_t countParts(graph::TilingAttr tiling) {
-  return tiling.getSplitRows() ? tiling.getLanes() : tiling.getSlices();
+  MLIRContext *context = target.getContext();
+  if (generator == graph::Generator::Map)
+    return graph::MapTilingAttr::get(context, workgroup, lanes, row.rows, row.columns, row.vector,
+                                     row.unroll, family.simd);
+  if (generator == graph::Generator::Row)
+    return graph::RowTilingAttr::get(context, workgroup, lanes, row.vector, row.unroll,
+                                     row.splitRows, family.simd);
+  base::DotAttr dot = target.getMatrixDot();
+  int64_t subgroups = dot ? std::max<int64_t>(workgroup / dot.getLanes(), 1) : 1;
+  return graph::ContractionTilingAttr::get(
+      context, workgroup, lanes, row.rows, row.columns, row.vector, row.unroll, band, row.splitRows,
+      family.simd, row.slices, row.stage, row.buffers, row.matrix ? subgroups : 0);
 }
 
 class Ranker {
@@ -104,15 +106,25 @@ public:
                                      list(work.reduced));
     std::vector<TilingCandidate> ranked;
     auto add = [&](graph::TilingAttr tiling, const TileRow &row, double trust) {
-      if (!findObstacle(tiling, target) && canTake(tiling) &&
-          !llvm::is_contained(llvm::map_range(ranked, std::mem_fn(&TilingCandidate::tiling)),
-                              tiling))
+      std::optional<std::string> obstacle = findObstacle(tiling, target);
+      if (const char *misfit = obstacle ? nullptr : findMisfit(tiling))
+        obstacle = misfit;
+      if (obstacle && !withVariants)
+        explain(Topic::Tiling, dispatch.getLoc(), "not {0}, because {1}", describeTiling(tiling),
+                *obstacle);
+      if (!obstacle && !llvm::is_contained(
+                           llvm::map_range(ranked, std::mem_fn(&TilingCandidate::tiling)), tiling))
         ranked.push_back({axes, tiling, row.speed * trust * rate(tiling), &row});
     };
-    for (const TileRow &row : table)
+    // A thread with a row of its own takes one element of it at a time.
+    auto rows = llvm::make_filter_range(table, [&](const TileRow &row) {
+      return work.generator != graph::Generator::Row || work.splitRows ||
+             row.rows * row.columns * row.vector == 1;
+    });
+    for (const TileRow &row : rows)
       add(adapt(row), row, 1);
     if (withVariants)
-      for (const TileRow &row : table)
+      for (const TileRow &row : rows)
         for (graph::TilingAttr variant : vary(row))
           add(variant, row, kVariantTrust);
     std::ranges::stable_sort(ranked, std::greater<>(), &TilingCandidate::rating);
@@ -139,9 +151,9 @@ private:
     graph::TilingAttr plain = createTiling(row, work.generator, target, 1);
     if (!isProduct())
       return plain;
-    if (row.stage == 0 && countParts(plain) == 1)
+    if (row.stage == 0 && plain.getGrid().getParts() == 1)
       row.unroll = chooseUnroll(work.depth, row.unroll);
-    return createTiling(row, work.generator, target, band.value_or(chooseBand(plain)));
+    return createTiling(row, work.generator, target, band.value_or(chooseBand(plain.getGrid())));
   }
 
   SmallVector<graph::TilingAttr> vary(const TileRow &row) const {
@@ -151,18 +163,18 @@ private:
       changed.*field = value;
       variants.push_back(adapt(changed));
     };
-    graph::TilingAttr own = adapt(row);
+    graph::Grid own = adapt(row).getGrid();
     if (row.stage != 0)
       addWith(&TileRow::buffers, 3 - row.buffers);
     if (row.stage == 0 && work.generator != graph::Generator::Map)
       for (int64_t unroll : {std::max<int64_t>(row.unroll / 2, 1), row.unroll * 2})
         addWith(&TileRow::unroll, unroll);
     if (row.stage == 0 && !family.simd)
-      for (int64_t workgroup : {own.getWorkgroup() / 2, own.getWorkgroup() * 2})
+      for (int64_t workgroup : {own.workgroup / 2, own.workgroup * 2})
         if (workgroup >= row.lanes * row.slices)
           addWith(&TileRow::workgroup, workgroup);
     if (isProduct())
-      for (int64_t band : {int64_t{1}, own.getBand() / 4, own.getBand() * 4})
+      for (int64_t band : {int64_t{1}, own.band / 4, own.band * 4})
         variants.push_back(adapt(row, std::clamp<int64_t>(band, 1, countRowTiles(own))));
     return variants;
   }
@@ -209,7 +221,7 @@ private:
   void takeColumns(Work &work) const {
     std::optional<Access> access = findMainAccess(dispatch.getYielded(), indicesOf(shape));
     std::vector<double> strides = access ? getStrides(*access, shape) : std::vector<double>();
-    int64_t unit = family.simd ? target.getSubgroupSize() : 4;
+    int64_t unit = family.simd ? target.getSimdWidth() : 4;
     while (!work.rows.empty()) {
       Size columns = count(work.columns);
       int64_t next = work.rows.back();
@@ -227,47 +239,52 @@ private:
     return work.splitRows ? countElements(work.depth) : count(work.columns);
   }
 
-  int64_t countRowTiles(graph::TilingAttr tiling) const {
-    return std::max<int64_t>(llvm::divideCeilSigned(count(work.rows).getMax(), tiling.getHeight()),
+  int64_t countRowTiles(const graph::Grid &grid) const {
+    return std::max<int64_t>(llvm::divideCeilSigned(count(work.rows).getMax(), grid.getHeight()),
                              1);
   }
 
-  bool canTake(graph::TilingAttr tiling) const {
-    if (isProduct()) {
+  /// Why this dispatch cannot take a tiling that the target could run, or null.
+  const char *findMisfit(graph::TilingAttr tiling) const {
+    graph::Grid grid = tiling.getGrid();
+    if (auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling)) {
       linalg::GenericOp product = graph::findOp(dispatch, graph::isContraction);
-      Type sum = getElementType(product.getResult(0));
-      return (tiling.getStage() == 0 || sum.isF32()) &&
-             (countParts(tiling) == 1 || sum.getIntOrFloatBitWidth() == 32) &&
-             (tiling.getMatrix() == 0 || product->hasAttr(graph::kHalfOperandsAttribute));
+      if (matmul.getStage() != 0 && !getElementType(product.getResult(0)).isF32())
+        return "only floats are staged";
+      if (matmul.getMatrix() != 0 && !product->hasAttr(graph::kHalfOperandsAttribute))
+        return "the operands may not be rounded to f16";
+      return nullptr;
     }
-    int64_t elements = tiling.getRows() * tiling.getColumns() * tiling.getVector();
-    if (!isMultipleOf(countAcross(), tiling.getVector()))
-      return false;
-    if (work.generator == graph::Generator::Row)
-      return elements == 1 || work.splitRows;
-    return elements == 1 || elements * countScalarOps(dispatch) <= kMaxTileOps;
+    if (!isMultipleOf(countAcross(), grid.vector))
+      return "its vectors do not divide the columns";
+    int64_t elements = grid.rows * grid.columns * grid.vector;
+    if (work.generator == graph::Generator::Map && elements > 1 &&
+        elements * countScalarOps(dispatch) > kMaxTileOps)
+      return "the kernel would be too long";
+    return nullptr;
   }
 
   double rate(graph::TilingAttr tiling) const {
+    graph::Grid grid = tiling.getGrid();
     int64_t rows = count(work.rows).getMax(), across = countAcross().getMax();
-    int64_t tiles = count(work.batch).getMax() * llvm::divideCeilSigned(rows, tiling.getHeight()) *
-                    (work.splitRows ? 1 : llvm::divideCeilSigned(across, tiling.getWidth()));
-    int64_t threads =
-        tiling.getStage() != 0 ? tiling.getWorkgroup() : tiling.getLanes() * tiling.getSlices();
-    double fullness = static_cast<double>(std::max<int64_t>(tiles, 1) * threads) /
-                      static_cast<double>(family.busyThreads);
+    int64_t tiles = count(work.batch).getMax() * llvm::divideCeilSigned(rows, grid.getHeight()) *
+                    (work.splitRows ? 1 : llvm::divideCeilSigned(across, grid.getWidth()));
+    double fullness =
+        static_cast<double>(std::max<int64_t>(tiles, 1) * grid.getTeam() * grid.getParts()) /
+        static_cast<double>(target.getCores() * family.threadsPerCore);
     // Rows of one image line share their address arithmetic, and a window's loads.
-    bool inLine = work.rows.empty() || isMultipleOf(shape[work.rows.back()], tiling.getRows());
+    bool inLine = work.rows.empty() || isMultipleOf(shape[work.rows.back()], grid.rows);
     double linePenalty = work.generator == graph::Generator::Map ? 0.8 : 0.99;
-    return getUsefulShare(rows, tiling.getHeight()) * getUsefulShare(across, tiling.getWidth()) *
+    auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling);
+    return getUsefulShare(rows, grid.getHeight()) * getUsefulShare(across, grid.getWidth()) *
            std::sqrt(std::min(fullness, 1.0)) * (inLine ? 1 : linePenalty) *
-           (isProduct() ? rateSum(tiling) * rateColumnLoads(tiling) : 1);
+           (matmul ? rateSum(matmul) * rateColumnLoads(grid) : 1);
   }
 
   /// The share of a thread's time that goes into the steps of the sum.
-  double rateSum(graph::TilingAttr tiling) const {
+  double rateSum(graph::ContractionTilingAttr tiling) const {
     int64_t depth = std::max<int64_t>(countElements(work.depth).getMax(), 1);
-    int64_t parts = countParts(tiling), spent = depth;
+    int64_t parts = tiling.getGrid().getParts(), spent = depth;
     if (tiling.getStage() != 0)
       spent = static_cast<int64_t>(llvm::alignTo(depth, tiling.getStage())) + kStagingSteps;
     else if (parts > 1)
@@ -277,21 +294,21 @@ private:
 
   /// Neighbouring threads should load neighbouring elements of the column operand. That matters
   /// most where few rows share each load.
-  double rateColumnLoads(graph::TilingAttr tiling) const {
+  double rateColumnLoads(const graph::Grid &grid) const {
     bool scattered = work.columnsAlongSum && count(work.rows).getMax() <= kFewRows;
-    if (countParts(tiling) > 1 && tiling.getWidth() == tiling.getColumns())
+    if (grid.getParts() > 1 && grid.getWidth() == grid.columns)
       return scattered ? 1 : kScatteredLoads * kScatteredLoads;
     return (scattered ? kScatteredLoads : 1) *
-           (isMultipleOf(count(work.columns), tiling.getVector()) ? 1 : kBrokenVectors);
+           (isMultipleOf(count(work.columns), grid.vector) ? 1 : kBrokenVectors);
   }
 
   /// As many row tiles as keep their operand in cache, unless the column operand fits there whole.
-  int64_t chooseBand(graph::TilingAttr tiling) const {
+  int64_t chooseBand(const graph::Grid &grid) const {
     int64_t lineBytes = std::max<int64_t>(countElements(work.depth).getMax(), 1) * 4;
     if (count(work.columns).getMax() * lineBytes <= family.cacheBytes)
       return 1;
-    return std::clamp<int64_t>(family.cacheBytes / (lineBytes * tiling.getHeight()), 1,
-                               countRowTiles(tiling));
+    return std::clamp<int64_t>(family.cacheBytes / (lineBytes * grid.getHeight()), 1,
+                               countRowTiles(grid));
   }
 
   mutable graph::DispatchOp dispatch;
@@ -304,14 +321,20 @@ private:
 } // namespace
 
 std::vector<TilingCandidate> rankTilings(graph::DispatchOp dispatch, bool withVariants) {
-  if (llvm::any_of(*dispatch.getBody(), graph::isRoutine))
+  if (dispatch.getRoutine())
     return {};
   return Ranker(dispatch).rank(withVariants);
 }
 
-graph::TilingAttr findOneRowTiling(graph::DispatchOp dispatch) {
+SmallVector<Attribute> findVariants(graph::DispatchOp dispatch) {
   Ranker ranker(dispatch);
-  return ranker.assumeOneRow() ? ranker.rank(false).front().tiling : nullptr;
+  if (dispatch.getTilingAttr().getGrid().getHeight() == 1 || !ranker.assumeOneRow())
+    return {};
+  graph::TilingAttr single = ranker.rank(false).front().tiling;
+  if (single.getGrid().getHeight() != 1)
+    return {};
+  return {
+      graph::VariantAttr::get(dispatch.getContext(), dispatch.getAxesAttr().getRows(), 1, single)};
 }
 
 graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,

@@ -17,12 +17,12 @@ struct TilingCandidate {
 
 /// Every row of the family's table that the dispatch can take and the target can run, best first.
 /// `withVariants` adds other unrollings, bands and workgroups of each. A tiling that the dispatch
-/// already has is ignored. Attention and suppression have no candidates.
+/// already has is ignored. A routine has no candidates.
 std::vector<TilingCandidate> rankTilings(graph::DispatchOp dispatch, bool withVariants = false);
 
-/// For a large product whose number of rows is symbolic and may be one: the best tiling for that
-/// case. Else null.
-graph::TilingAttr findOneRowTiling(graph::DispatchOp dispatch);
+/// The tilings for small sizes that a tiled dispatch should have, as `graph::VariantAttr`s. A large
+/// matmul that may have just one row gets one, because decoding spends all its time there.
+llvm::SmallVector<mlir::Attribute> findVariants(graph::DispatchOp dispatch);
 
 /// The row as a tiling, before it is adapted to any dispatch.
 graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,

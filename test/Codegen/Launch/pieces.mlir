@@ -1,4 +1,4 @@
-// RUN: modelc-opt %s --graph-choose-tilings --generate-kernels | FileCheck %s
+// RUN: modelc-opt %s --graph-choose-tilings --generate-tiles | FileCheck %s
 
 !t = tensor<8192x6144xf32>
 

@@ -37,7 +37,8 @@ kernel.func @masked workgroup 64 {
 // CHECK: %[[FIRST:.*]] = kernel.load %arg0[%arg1 + 8] :
 // CHECK: %[[SECOND:.*]] = kernel.load %arg0[%arg1 + 9] :
 // CHECK: arith.select %{{.*}}, %[[SECOND]], %[[FIRST]]
-kernel.func @lanes workgroup 2 attributes {base.target = #base.target<subgroup_size = 2>} {
+kernel.func @lanes workgroup 2 subgroup 2
+    attributes {base.target = #base.target<subgroup_widths = [2], quirks = [simd]>} {
 ^bb0(%in: !kernel.buffer<f32>, %i: i32):
   %v = kernel.load %in[%i + 8] {lanes} : !kernel.buffer<f32> -> f32
 }
@@ -59,7 +60,7 @@ kernel.func @halves_in_words workgroup 64 {
 // CHECK: %[[NARROW:.*]] = arith.truncf
 // CHECK: kernel.store %[[NARROW]], %arg1[%arg2 + 0] : f16
 kernel.func @halves_alone workgroup 64
-    attributes {base.target = #base.target<features = ["float16", "storage16"]>} {
+    attributes {base.target = #base.target<features = [float16, storage16]>} {
 ^bb0(%in: !kernel.buffer<f16>, %out: !kernel.buffer<f16>, %i: i32):
   %v = kernel.load %in[%i + 1] : !kernel.buffer<f16> -> f32
   kernel.store %v, %out[%i + 0] : f32 -> !kernel.buffer<f16>
@@ -85,7 +86,7 @@ kernel.func @bytes_stay_a_word workgroup 64 {
 // CHECK: %[[ROUNDED:.*]] = arith.select
 // CHECK: kernel.stage [%[[HALF]], %[[HALF]], %[[HALF]], %[[ROUNDED]]]
 kernel.func @staged_halves workgroup 64
-    attributes {base.target = #base.target<features = ["float16", "storage16"]>} {
+    attributes {base.target = #base.target<features = [float16, storage16]>} {
 ^bb0(%narrow: !kernel.buffer<f16>, %wide: !kernel.buffer<f32>, %i: i32):
   %shared = kernel.shared 256 : !kernel.buffer<f16>
   %a = kernel.load %narrow[%i + 0] : !kernel.buffer<f16> -> f32

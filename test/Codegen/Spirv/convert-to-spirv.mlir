@@ -43,7 +43,7 @@ module attributes {base.target = #base.target<device_addresses = true>} {
 !rhs = !kernel.matrix<8, 8, f16, 1>
 !sums = !kernel.matrix<8, 8, f32, 2>
 module attributes {base.target = #base.target<features = [
-    "subgroup_basic", "subgroup_arithmetic", "float16", "float64", "cooperative_matrix"]>} {
+    subgroup_basic, subgroup_arithmetic, float16, float64, cooperative_matrix]>} {
   kernel.func @summed workgroup 64 bindings [0] {
   ^bb0(%out: !kernel.buffer<i32>):
     %i = kernel.subgroup_id
@@ -52,7 +52,7 @@ module attributes {base.target = #base.target<features = [
   }
   kernel.func @multiplied workgroup 16 bindings [] {
   ^bb0(%first: i32):
-    %shared = kernel.shared 64 : !halves
+    %shared = kernel.shared 64 slot 0 : !halves
     %i = kernel.thread_id
     %x = arith.constant 1.0 : f32
     kernel.stage [%x, %x, %x, %x] to %shared[%i + 0] : !halves

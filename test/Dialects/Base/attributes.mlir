@@ -27,6 +27,8 @@ func.func private @shapes(tensor<?x3xf32, #base.shape<[n[1, 8], 3]>>)
 
 // Only what differs from Vulkan's guarantees is printed.
 // CHECK-LABEL: @target
-// CHECK-SAME: #base.target<family = "cpu", subgroup_size = 8>
+// CHECK-SAME: #base.target<family = "cpu", subgroup_widths = [8], features = [float16],
+// CHECK-SAME: dots = [<f16, f32, 8, 8, 8, lanes 8>], quirks = [simd, loop_limit]>
 func.func private @target() attributes {
-  a = #base.target<family = "cpu", subgroup_size = 8, storage_buffers = 4>}
+  a = #base.target<family = "cpu", subgroup_widths = [8], storage_buffers = 4, features = [float16],
+                   dots = [<f16, f32, 8, 8, 8, lanes 8>], quirks = [simd, loop_limit]>}

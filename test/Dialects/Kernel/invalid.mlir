@@ -16,7 +16,7 @@ kernel.func @k workgroup 256 {
 
 // expected-error @+1 {{has more shared memory than the target's 16384}}
 kernel.func @k workgroup 64 {
-  %shared = kernel.shared 4097 : !kernel.buffer<f32>
+  %shared = kernel.shared 4097 slot 0 : !kernel.buffer<f32>
 }
 
 // -----
@@ -38,27 +38,8 @@ kernel.func @k workgroup 64 {
 
 kernel.func @k workgroup 64 {
 ^bb0(%in: !kernel.buffer<f32>, %i: i32):
-  // expected-error @+1 {{has lanes, but the target has no fixed subgroup}}
+  // expected-error @+1 {{has lanes, but its kernel requires no subgroup width}}
   %v = kernel.load %in[%i + 0] {lanes} : !kernel.buffer<f32> -> f32
-}
-
-// -----
-
-kernel.func @k workgroup 64 {
-  %v = arith.constant 1.0 : f32
-  // expected-error @+1 {{an element for each row and column}}
-  %t = kernel.contract [%v] by [%v, %v] into [%v] : f32
-}
-
-// -----
-
-kernel.func @k workgroup 64 {
-^bb0(%v: i32):
-  // expected-error @+1 {{needs a power of two of lanes}}
-  %total = kernel.reduce %v over 6 : i32 {
-  ^bb0(%a: i32, %b: i32):
-    kernel.yield %a : i32
-  }
 }
 
 // -----

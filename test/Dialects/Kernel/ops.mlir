@@ -5,19 +5,13 @@ kernel.func @sum workgroup 64 bindings [0, 1] {
 ^bb0(%in: !kernel.buffer<f32>, %out: !kernel.buffer<f32>, %count: i32):
   // CHECK: %[[I:.*]] = kernel.thread_id
   %i = kernel.thread_id
-  // CHECK: kernel.shared 64 : !kernel.buffer<f32>
-  %shared = kernel.shared 64 : !kernel.buffer<f32>
+  // CHECK: kernel.shared 64 slot 0 : !kernel.buffer<f32>
+  %shared = kernel.shared 64 slot 0 : !kernel.buffer<f32>
   %inside = arith.cmpi slt, %i, %count : i32
   // CHECK: %[[V:.*]] = kernel.load %arg0[%[[I]] + 8] if %{{.*}} : !kernel.buffer<f32> -> f32
   %v = kernel.load %in[%i + 8] if %inside : !kernel.buffer<f32> -> f32
-  // CHECK: kernel.contract [%[[V]]] by{{ ?}}[%[[V]], %[[V]]] into{{ ?}}[%[[V]], %[[V]]] : f32, f32
-  %t:2 = kernel.contract [%v] by [%v, %v] into [%v, %v] : f32, f32
-  // CHECK: %[[TOTAL:.*]] = kernel.reduce %{{.*}} over 8 : f32
-  %total = kernel.reduce %t#0 over 8 : f32 {
-  ^bb0(%a: f32, %b: f32):
-    %sum = arith.addf %a, %b : f32
-    kernel.yield %sum : f32
-  }
+  // CHECK: %[[TOTAL:.*]] = kernel.subgroup_sum %[[V]] : f32
+  %total = kernel.subgroup_sum %v : f32
   // CHECK: kernel.barrier
   kernel.barrier
   // CHECK: kernel.store %[[TOTAL]], %arg1[%[[I]] + 0] : f32 -> !kernel.buffer<f32>

@@ -21,7 +21,7 @@
 // CHECK-NOT: math.exp
 // CHECK: graph.attention %[[LOGITS]], %arg2 :
 
-// FUSED: graph.dispatch({{.*}} tiling <attention, workgroup = 8, lanes = 8, rows = 8, unroll = 8>
+// FUSED: graph.dispatch({{.*}} tiling <attention, queries = 8, width = 8, keys = 8>
 // FUSED-NOT: graph.dispatch
 // FUSED: return
 func.func @spelled_out(%q: !t, %k: !t, %v: !t) -> !t {

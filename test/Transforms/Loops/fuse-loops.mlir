@@ -3,7 +3,7 @@
 !i = tensor<i32>
 
 // CHECK-LABEL: @own_elements
-// CHECK: graph.fused_loop <20> {{.*}} -> tensor<100001xi32>
+// CHECK: graph.fused_loop <20> {{.*}} -> (tensor<100000xf32>, tensor<i32>)
 func.func @own_elements(%start: tensor<100000xf32>, %first: !i) -> tensor<100000xf32> {
   %y:2 = graph.loop <20> (%start, %first) : (tensor<100000xf32>, !i) -> (tensor<100000xf32>, !i) {
   ^bb0(%old: tensor<100000xf32>, %trip: !i):

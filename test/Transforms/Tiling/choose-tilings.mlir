@@ -58,7 +58,7 @@ func.func @odd_columns_get_no_vectors(%x: tensor<1001xf32>) -> tensor<1001xf32> 
 // CHECK-LABEL: @a_cpu_workgroup_is_one_subgroup
 // CHECK: tiling <map, workgroup = 8, lanes = 8, {{.*}}simd = true
 func.func @a_cpu_workgroup_is_one_subgroup(%x: !t) -> !t
-    attributes {base.target = #base.target<family = "cpu", subgroup_size = 8>} {
+    attributes {base.target = #base.target<family = "cpu", subgroup_widths = [8], quirks = [simd]>} {
   %y = graph.dispatch(%x) : (!t) -> !t {
   ^bb0(%in: !t):
     graph.yield %in : !t

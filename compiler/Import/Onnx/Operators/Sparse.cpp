@@ -1,4 +1,4 @@
-// The operators of the domain "modelc", which docs/sparse.md defines.
+// The operators of the domain "modelc", which docs/front-ends/sparse.md defines.
 #include "compiler/Builder/Ops/Sparse.h"
 #include "compiler/Builder/Ops/Indexing.h"
 #include "compiler/Builder/Ops/Ordering.h"

@@ -1,0 +1,48 @@
+// Replaces each tile function by its kernel (Lowering.cpp), and gives its launches what that turns
+// out to need: sizes from the host, the page of zeros and the failures that it can report.
+#include "compiler/Codegen/Passes.h"
+#include "compiler/Codegen/Tile/Lowering.h"
+
+using namespace mlir;
+
+namespace modelc {
+#define GEN_PASS_DEF_LOWERTILES
+#include "compiler/Codegen/Passes.h.inc"
+namespace {
+
+Value createZeros(func::FuncOp model) {
+  auto builder = OpBuilder::atBlockBegin(&model.front());
+  Type type = getTensorType({kernel::kZeroPageElements}, builder.getF32Type());
+  auto zeros = graph::ConstantOp::create(builder, model.getLoc(), type);
+  builder.createBlock(&zeros.getRecipe());
+  graph::YieldOp::create(
+      builder, model.getLoc(),
+      graph::SplatOp::create(builder, model.getLoc(), type, builder.getF32FloatAttr(0)));
+  return zeros;
+}
+
+class LowerTiles : public impl::LowerTilesBase<LowerTiles> {
+  void runOnOperation() override {
+    llvm::StringMap<LoweredKernel> kernels;
+    for (auto source : llvm::make_early_inc_range(getOperation().getOps<tile::FuncOp>())) {
+      kernels.try_emplace(source.getSymName(), lowerToKernel(source));
+      source.erase();
+    }
+    for (func::FuncOp model : getOperation().getOps<func::FuncOp>()) {
+      Value zeros;
+      for (kernel::LaunchOp launch : graph::getOpsInOrder<kernel::LaunchOp>(model)) {
+        auto found = kernels.find(launch.getKernel());
+        if (found == kernels.end())
+          continue;
+        const LoweredKernel &lowered = found->second;
+        launch.setSizesAttr(base::ShapeAttr::get(&getContext(), lowered.sizes));
+        launch.setFailuresAttr(lowered.failures);
+        if (lowered.usesZeros)
+          launch.getInputsMutable().append(zeros = zeros ? zeros : createZeros(model));
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace modelc

@@ -1,0 +1,27 @@
+// Moves one tiled dispatch down into another. MergeDispatches.cpp says where that pays.
+#pragma once
+
+#include "dialects/Graph/Graph.h"
+
+namespace modelc {
+
+class MergeRules {
+public:
+  explicit MergeRules(mlir::Operation *function);
+
+  /// Why the merged dispatch would be wrong, or could not run. Null if it is fine.
+  const char *findObstacle(graph::DispatchOp earlier, graph::DispatchOp later) const;
+
+private:
+  bool fitsBindings(graph::DispatchOp earlier, graph::DispatchOp later) const;
+
+  base::TargetAttr target;
+  /// Whether one binding is sure to reach all of the arena.
+  bool isArenaSmall;
+};
+
+/// Replaces both by one dispatch, with the place and the tiling of `later`. Its results are those
+/// of `later`, and then those of `earlier` that others need.
+graph::DispatchOp merge(graph::DispatchOp earlier, graph::DispatchOp later);
+
+} // namespace modelc
