@@ -28,3 +28,7 @@ TORCH_ENGINES = {"torch": "PyTorch", "torch-graph": "CUDA graph", "torch-cpu": "
 STARTUP_MODELS = ["resnet50"]
 STARTUP_ENGINES = ["modelc", "ncnn"]
 VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree")
+
+MASK_CASES = ["is-causal", "where", "triangle", "group-query"]
+RANGE_CASES = ["matmul", "softmax", "norm", "cache", "layer"]
+KERNEL_TARGETS = "native,nvidia@native,adreno@native"

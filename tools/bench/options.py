@@ -7,9 +7,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Callable
 
-from .catalog import DEFAULT_MODELS, ENGINES, MODELS, ONNX_MODELS, STARTUP_ENGINES, STARTUP_MODELS
+from .catalog import (
+    DEFAULT_MODELS,
+    ENGINES,
+    KERNEL_TARGETS,
+    MASK_CASES,
+    MODELS,
+    ONNX_MODELS,
+    RANGE_CASES,
+    STARTUP_ENGINES,
+    STARTUP_MODELS,
+)
 
 _WORKLOADS = ["dsstne", "nengo", "bindsnet"]
+_KERNEL_CASES = [*MASK_CASES, *RANGE_CASES]
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class Options:
     reconvert: bool = False
     startup: bool = False
     workloads: Sequence[str] = ()
+    kernels: Sequence[str] = ()
     precision: str = "fp32"
     seconds_a_turn: float = 1.5
 
@@ -54,18 +66,22 @@ def parse_options(arguments: Sequence[str]) -> Options:
         help=f"among {', '.join(ENGINES)} (default: all)",
     )
     parser.add_argument("--rounds", type=int, default=3, help="turns for each engine (default: 3)")
-    parser.add_argument("--target", default="native", help="modelc's target (default: native)")
+    parser.add_argument(
+        "--target",
+        help=f"modelc's (default: native); a list for --kernels (default: {KERNEL_TARGETS})",
+    )
     parser.add_argument(
         "--reconvert",
         action="store_true",
         help="convert the peers' files again, which measures IREE's compile time afresh",
     )
-    parser.add_argument(
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument(
         "--startup",
         action="store_true",
         help="time from process start to the first result (default: resnet50 on modelc and ncnn)",
     )
-    parser.add_argument(
+    modes.add_argument(
         "--workloads",
         type=names_among(_WORKLOADS),
         nargs="?",
@@ -74,7 +90,20 @@ def parse_options(arguments: Sequence[str]) -> Options:
         metavar="A,B",
         help=f"time the front ends instead, among {', '.join(_WORKLOADS)} (default: all)",
     )
+    modes.add_argument(
+        "--kernels",
+        type=names_among(_KERNEL_CASES),
+        nargs="?",
+        const=_KERNEL_CASES,
+        default=[],
+        metavar="A,B",
+        help="time what a causal mask saves and what a wide range of sizes costs instead, among "
+        f"{', '.join(_KERNEL_CASES)} (default: all)",
+    )
     parsed = parser.parse_args(arguments)
+    if parsed.kernels and (parsed.models or parsed.engines):
+        parser.error("--kernels has its own models, and times modelc alone")
+    parsed.target = parsed.target or (KERNEL_TARGETS if parsed.kernels else "native")
     parsed.models = parsed.models or (STARTUP_MODELS if parsed.startup else DEFAULT_MODELS)
     parsed.engines = parsed.engines or (STARTUP_ENGINES if parsed.startup else list(ENGINES))
     if parsed.startup and "iree" in parsed.engines:

@@ -46,9 +46,13 @@ def run_cell(result: EngineResult) -> str:
         return f"failed: {result.failure}"
     if not result.counts:
         return f"wrong result ({result.error:.0e})"
-    ms = result.seconds * 1e3
-    digits = 0 if ms >= 100 else 1 if ms >= 1 else 3
-    return f"{ms:,.{digits}f} ({result.error:.0e})" if result.error else f"{ms:,.{digits}f} (0)"
+    ms = format_ms(result.seconds)
+    return f"{ms} ({result.error:.0e})" if result.error else f"{ms} (0)"
+
+
+def format_ms(seconds: float) -> str:
+    ms = seconds * 1e3
+    return f"{ms:,.{0 if ms >= 100 else 1 if ms >= 1 else 3}f}"
 
 
 def _ratio_cell(result: ModelResult) -> str:

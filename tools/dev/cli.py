@@ -121,6 +121,8 @@ def _bench(arguments: Sequence[str]) -> None:
         build(toolchain)
     if options.workloads:
         _become_bench(toolchain, "bench.workloads", arguments, WORKLOADS_ENVIRONMENT)
+    if options.kernels:
+        _become_bench(toolchain, "bench.kernels", arguments, TOOLCHAIN_ENVIRONMENT)
     _become_bench(toolchain, "bench", arguments)
 
 

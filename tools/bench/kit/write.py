@@ -119,7 +119,9 @@ def _hollow_model(name: str) -> Path:
             run_in_environment("bench.kit.export", name, folder / f"{name}.zip")
 
     code = ["kit/export.py", "kit/networks.py", "export.py", "networks.py"]
-    code = ["kit/decoder.py"] if name == DECODER else [*code, "engines/ncnn_engine.py"]
+    code.append("engines/ncnn_engine.py")
+    if name == DECODER:
+        code = ["kit/decoder.py", "decoder.py", "graph.py"]
     files = [_HERE.parent / file for file in (*code, "kit/hollow.py", "environment.yml")]
     return cached_folder(_cache(keyed_name(name, *files)), export) / f"{name}.zip"
 
