@@ -8,7 +8,7 @@ from . import machine
 from .compare import compare
 from .options import Options, parse_options
 from .programs import BenchError
-from .report import compile_table, run_table
+from .report import compile_table, describe_lead, run_table
 from .results import ModelResult
 from .startup import compare_startup
 
@@ -18,6 +18,8 @@ def _time_runs(options: Options) -> list[ModelResult]:
     print(f"Least time of a run in ms, over {options.rounds} round(s), in fp32 with batch 1.")
     print("In brackets: the error against ONNX Runtime on the CPU, over the largest output.\n")
     print(run_table(results))
+    if lead := describe_lead(results):
+        print(f"\n{lead}")
     if {"modelc", "iree"} & set(options.engines):
         print(f"\nCompiling:\n\n{compile_table(results)}")
     return results

@@ -21,14 +21,19 @@ ENGINES = {
     "ncnn": "ncnn",
     "ort-webgpu": "ORT WebGPU",
     "iree": "IREE",
+    "litert": "LiteRT GPU",
     "ort-cpu": "ORT on the CPU",
 }
 # Only the GPU kit has these.
 TORCH_ENGINES = {"torch": "PyTorch", "torch-graph": "CUDA graph", "torch-cpu": "PyTorch on the CPU"}
 STARTUP_MODELS = ["resnet50"]
 STARTUP_ENGINES = ["modelc", "ncnn"]
-VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree")
+VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree", "litert")
 
 MASK_CASES = ["is-causal", "where", "triangle", "group-query"]
 RANGE_CASES = ["matmul", "softmax", "norm", "cache", "layer"]
 KERNEL_TARGETS = "native,nvidia@native,adreno@native"
+
+
+def can_read(engine: str, model: str) -> bool:
+    return engine != "litert" or model.endswith("-tflite")

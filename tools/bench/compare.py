@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dev.process import say
 
+from .catalog import can_read
 from .files import ModelFiles, exported
 from .options import Options
 from .programs import BenchError, run_program
@@ -16,7 +17,8 @@ from .worker import Worker
 
 
 def compare(model: str, options: Options) -> ModelResult:
-    result = ModelResult(model, engines={name: EngineResult(name) for name in options.engines})
+    engines = {name: EngineResult(name) for name in options.engines if can_read(name, model)}
+    result = ModelResult(model, engines=engines)
     try:
         files = exported(model)
     except BenchError as error:

@@ -27,6 +27,11 @@ class ModelFiles:
         return self.translated / "model" if self.translated else self.onnx
 
     @property
+    def source_inputs(self) -> Path:
+        """The inputs in the layout that `source` takes."""
+        return ModelFiles(self.translated or self.folder).inputs
+
+    @property
     def caffemodel(self) -> Path | None:
         return next(self.translated.glob("caffemodel"), None) if self.translated else None
 

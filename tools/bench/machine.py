@@ -19,6 +19,7 @@ _DISTRIBUTIONS = {
     "ncnn": "ncnn",
     "ort-webgpu": "onnxruntime-webgpu",
     "iree": "iree-base-compiler",
+    "litert": "ai-edge-litert",
     "ort-cpu": "onnxruntime-webgpu",
 }
 

@@ -17,6 +17,7 @@ from .catalog import (
     RANGE_CASES,
     STARTUP_ENGINES,
     STARTUP_MODELS,
+    can_read,
 )
 
 _WORKLOADS = ["dsstne", "nengo", "bindsnet"]
@@ -108,6 +109,9 @@ def parse_options(arguments: Sequence[str]) -> Options:
     parsed.engines = parsed.engines or (STARTUP_ENGINES if parsed.startup else list(ENGINES))
     if parsed.startup and "iree" in parsed.engines:
         parser.error("--startup cannot time iree, which runs in a program of its own")
+    for engine in parsed.engines if parsed.engines != list(ENGINES) else []:
+        if not any(can_read(engine, model) for model in parsed.models):
+            parser.error(f"{engine} reads none of these models: add mobilenetv2-tflite")
     if parsed.startup and set(parsed.models) - set(ONNX_MODELS):
         parser.error("--startup times bundles, which are the same from any format")
     if parsed.rounds < 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Sequence
 
 from .catalog import ENGINES, MODELS, TORCH_ENGINES
@@ -11,14 +12,24 @@ _NOTHING = "-"
 
 
 def run_table(results: Sequence[ModelResult]) -> str:
-    engines = list(results[0].engines)
-    header = ["Model", *({**ENGINES, **TORCH_ENGINES}[name] for name in engines)]
-    rows = [[MODELS[r.model], *(run_cell(r.engines[name]) for name in engines)] for r in results]
+    titles = {**ENGINES, **TORCH_ENGINES}
+    engines = [name for name in titles if any(name in result.engines for result in results)]
+    header = ["Model", *(titles[name] for name in engines)]
+    rows = [[MODELS[r.model], *(run_cell(r.engines.get(n)) for n in engines)] for r in results]
     if "modelc" in engines:
         header.append("Fastest Vulkan peer / modelc")
         for row, result in zip(rows, results):
             row.append(_ratio_cell(result))
     return markdown(header, rows)
+
+
+def describe_lead(results: Sequence[ModelResult]) -> str:
+    """The last column of `run_table`, in one sentence. Empty if it has under two ratios."""
+    leads = [lead for result in results if (lead := result.lead())]
+    if len(leads) < 2:
+        return ""
+    mean, least = statistics.geometric_mean(leads), min(leads)
+    return f"Of {len(leads)} ratios, the geometric mean is {mean:.2f} and the least {least:.2f}."
 
 
 def compile_table(results: Sequence[ModelResult]) -> str:
@@ -41,7 +52,9 @@ def compile_table(results: Sequence[ModelResult]) -> str:
     return markdown(header, rows)
 
 
-def run_cell(result: EngineResult) -> str:
+def run_cell(result: EngineResult | None) -> str:
+    if result is None:
+        return _NOTHING
     if result.failure is not None:
         return f"failed: {result.failure}"
     if not result.counts:
@@ -56,10 +69,8 @@ def format_ms(seconds: float) -> str:
 
 
 def _ratio_cell(result: ModelResult) -> str:
-    modelc, peer = result.engines["modelc"], result.fastest_peer()
-    if peer is None or not modelc.counts:
-        return _NOTHING
-    return f"{peer.seconds / modelc.seconds:.2f}x ({ENGINES[peer.engine]})"
+    lead, peer = result.lead(), result.fastest_peer()
+    return f"{lead:.2f}x ({ENGINES[peer.engine]})" if lead and peer else _NOTHING
 
 
 def _compile_cell(time: CompileTime | None) -> str:

@@ -61,6 +61,11 @@ class ModelResult:
         peers = [r for r in self.engines.values() if r.engine in VULKAN_PEERS and r.counts]
         return min(peers, key=lambda result: result.seconds, default=None)
 
+    def lead(self) -> float | None:
+        """The fastest Vulkan peer's time over modelc's."""
+        modelc, peer = self.engines.get("modelc"), self.fastest_peer()
+        return peer.seconds / modelc.seconds if modelc and modelc.counts and peer else None
+
     def deserves_another_turn(self, engine: str) -> bool:
         """Peers are measured against peers, so the one that sets the ratio gets every turn."""
         result, fastest = self.engines[engine], self.fastest_peer()

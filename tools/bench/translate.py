@@ -70,6 +70,7 @@ def to_tflite(graph: Any, image: Any) -> Model:
             if stride > 1:
                 x = main.apply("PAD", x, [[0, 0], pad, pad, [0, 0]])
             is_depthwise = attributes["group"] > 1
+            options: dict[str, Any] = {"depthMultiplier": 1} if is_depthwise else {}
             x = main.apply(
                 "DEPTHWISE_CONV_2D" if is_depthwise else "CONV_2D",
                 x,
@@ -79,6 +80,7 @@ def to_tflite(graph: Any, image: Any) -> Model:
                 strideH=stride,
                 strideW=stride,
                 fusedActivationFunction=_RELU6 if node.output[0] in clipped else 0,
+                **options,
             )
         elif node.op_type == "Add":
             x = main.apply("ADD", x, values[node.input[1]], fusedActivationFunction=0)

@@ -11,11 +11,12 @@ import pytest
 
 import drawing
 from bench import compare, machine, startup
+from bench.engines import open_engine
 from bench.engines.base import relative_error
 from bench.files import ModelFiles, cached_folder
 from bench.options import parse_options
 from bench.programs import BenchError, run_program
-from bench.report import compile_table, run_table
+from bench.report import compile_table, describe_lead, run_table
 from bench.results import CompileTime, EngineResult, ModelResult, Turn
 from dev.paths import ROOT
 
@@ -45,6 +46,24 @@ def test_ratio_is_to_the_fastest_correct_vulkan_peer():
         "12.0 (0)",
         "2.50x (ORT WebGPU)",
     ]
+
+
+def test_the_mean_is_geometric_and_leaves_out_models_without_a_ratio():
+    results = [
+        measured(EngineResult("modelc", 1), EngineResult("ncnn", seconds, error))
+        for seconds, error in [(2, 0), (8, 0), (100, 1)]
+    ]
+    assert describe_lead(results) == "Of 2 ratios, the geometric mean is 4.00 and the least 2.00."
+
+
+def test_litert_is_a_peer_in_the_tflite_rows_only(capsys):
+    with_litert = measured(EngineResult("modelc", 0.1), EngineResult("litert", 0.3))
+    without = measured(EngineResult("modelc", 0.1))
+    assert last_row(run_table([without, with_litert]))[2:] == ["300 (0)", "3.00x (LiteRT GPU)"]
+    assert last_row(run_table([with_litert, without]))[2:] == ["-", "-"]
+    with pytest.raises(SystemExit):
+        parse_options(["--engines=litert", "--models=resnet18"])
+    assert "litert reads none of these models" in capsys.readouterr().err
 
 
 def test_modelc_is_held_to_a_tighter_error_than_peers():
@@ -133,3 +152,12 @@ def test_a_failed_engine_is_listed_and_the_others_go_on(files, monkeypatch):
     result = compare.compare("product", parse_options(["--engines=ncnn,ort-cpu", "--rounds=2"]))
     assert result.engines["ncnn"].failure
     assert result.engines["ort-cpu"].counts
+
+
+def test_a_translated_model_is_checked_against_the_originals_result(files, tmp_path):
+    translated = tmp_path / "translated"
+    translated.mkdir()
+    files.onnx.rename(translated / "model")
+    files.inputs.rename(translated / "inputs.npz")
+    engine = open_engine("modelc", ModelFiles(files.folder, translated), parse_options([]))
+    assert relative_error(engine.run(), engine.read_expected()) < 1e-4

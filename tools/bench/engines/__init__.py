@@ -28,6 +28,10 @@ def open_engine(name: str, files: ModelFiles, options: Options) -> Engine:
         from .iree_engine import Iree
 
         return Iree(files, reconvert=options.reconvert)
+    if name == "litert":
+        from .litert_engine import LiteRt
+
+        return LiteRt(files)
     if name in TORCH_ENGINES:
         from .torch_engine import Torch
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ _LEAST_RUNS_A_TURN = 2  # The very first run also builds pipelines.
 
 
 class Engine(ABC):
-    def __init__(self, files: ModelFiles) -> None:
-        with np.load(files.inputs) as archive:
+    def __init__(self, files: ModelFiles, inputs: Path | None = None) -> None:
+        with np.load(inputs or files.inputs) as archive:
             self.inputs: dict[str, Array] = dict(archive)
         self.expected_file = files.expected
         self.compile_time: CompileTime | None = None

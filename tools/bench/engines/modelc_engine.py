@@ -10,7 +10,7 @@ from .base import Array, InProcessEngine
 
 class Modelc(InProcessEngine):
     def __init__(self, files: ModelFiles, bundle: modelc.Bundle) -> None:
-        super().__init__(ModelFiles(files.translated or files.folder))
+        super().__init__(files, files.source_inputs)
         self._session = modelc.Session(bundle)
 
     def run(self) -> Array:
