@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from bench.shaders import listings, report
+from bench.shaders import goals, listings, report
 from bench.shaders.figures import read_figures
 from bench.shaders.loops import find_main_loop
 from bench.shaders.mesa import Launcher
+from bench.shaders.options import parse_options
 from bench.shaders.pipelines import Refused, build_kernels
 
 # Each has a multiply-add before and after its loop, and in it two of them, an addition and a load.
@@ -164,7 +165,7 @@ def build(tmp_path, monkeypatch):
 def test_a_crash_is_one_kernels_result_and_nothing_is_built_twice(build, tmp_path):
     first, crashed, last = build("calls", "abc")
     assert crashed == {"failure": "crashed (SIGABRT): FATAL: no register"}
-    assert [report.spills(kernel) for kernel in (first, crashed, last)] == [False, False, True]
+    assert [goals.spills(kernel) for kernel in (first, crashed, last)] == [False, False, True]
     assert build("calls", "cabd")[:3] == [last, first, crashed]
     assert (tmp_path / "calls").read_text() == "0123"
 
@@ -172,3 +173,60 @@ def test_a_crash_is_one_kernels_result_and_nothing_is_built_twice(build, tmp_pat
 def test_a_refusal_gives_the_runtimes_reason(build):
     with pytest.raises(Refused, match="lacks storage16"):
         build("refused.mcb", "a")
+
+
+def test_amds_single_halves_are_not_packed():
+    lines = [
+        "BB0:",
+        "\tv_fmac_f16_e32",
+        "\tv_fma_mix_f32",
+        "\tv_pk_fma_f16",
+        "\ts_cbranch_scc0 BB0",
+    ]
+    loop = find_main_loop(list(listings.read_amd("\n".join(lines))))
+    assert (loop["packed"], loop["multiply_add"]) == (1, 2)
+
+
+def kernel(name, operations=100, spills=0, **loop):
+    counts = {"matrix": 0, "packed": 0, "multiply_add": 0, "arithmetic": 0, **loop}
+    figures = {"operations": operations, "spills": spills, "main_loop": counts if loop else None}
+    return {"name": name, "tiling": "t", "failure": None, "scratch_bytes": None, **figures}
+
+
+@pytest.mark.parametrize(
+    ("requirements", "is_fp16", "faulty"),
+    [
+        ("built", False, []),
+        ("no-spills", False, ["map_0"]),
+        ("multiply-adds", False, ["contraction_2", "contraction_4"]),
+        ("multiply-adds", True, ["contraction_1", "contraction_2", "contraction_4"]),
+        ("no-spills,multiply-adds", False, ["map_0", "contraction_2", "contraction_4"]),
+    ],
+)
+def test_each_requirement_finds_its_faults(requirements, is_fp16, faulty):
+    kernels = [
+        kernel("map_0", spills=3, multiply_add=1, arithmetic=9),
+        kernel("contraction_1", multiply_add=70, arithmetic=30),
+        kernel("contraction_2", multiply_add=69, arithmetic=31),
+        kernel("attention_3", matrix=4, packed=3, multiply_add=1, arithmetic=2),
+        kernel("contraction_4"),
+        kernel("contraction_5", operations=1, multiply_add=1, arithmetic=9),
+        {**kernel("row_6"), "failure": "crashed"},
+    ]
+    required = parse_options(["--require", requirements]).require
+    faults = goals.find_faults(kernels, required, is_fp16=is_fp16)
+    assert [fault.split()[0] for fault in faults] == [*faulty, "row_6"]
+
+
+def test_the_goals_differ_by_gpu():
+    def summarise(gpu):
+        checks = goals.list_goals(gpu, [])
+        return [" ".join([*each.targets, *each.flags, *each.requirements]) for each in checks]
+
+    assert summarise("ada") == [
+        "family profile --precision=fp32 no-spills multiply-adds",
+        "family profile --precision=fp16 no-spills multiply-adds",
+        "portable no-spills",
+    ]
+    assert summarise("m1")[1] == "family profile --precision=fp16 no-spills"
+    assert (summarise("powervr"), summarise("pi5")) == (["portable no-spills"], ["portable built"])

@@ -1,10 +1,11 @@
-"""Prints the tables. A refused model or a crashed driver is a result, unless --require is given."""
+"""Prints the tables. A refused model or a crashed driver is a result, unless goals are required."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from ..files import exported
 from ..programs import BenchError, describe_exit
 from . import report
 from .figures import occupancy_unit, read_figures
+from .goals import Check, find_faults, list_goals
 from .gpus import GPUS
 from .mesa import Launcher, Mesa
 from .options import parse_options
@@ -35,9 +37,8 @@ def _modelc(*arguments: str | Path) -> str:
 
 
 def _describe_kernels(
-    gpu: str, launcher: Launcher, bundle: Path, seconds: int
+    gpu: str, launcher: Launcher, bundle: Path, programs: list[Any], seconds: int
 ) -> list[report.Kernel]:
-    programs = json.loads(_modelc("inspect", bundle, "--json"))["programs"]
     if len(programs) != 1:
         raise BenchError(f"{bundle} has {len(programs)} programs, and may have only one")
     program, kernels = programs[0], []
@@ -63,45 +64,69 @@ def _measure(
     gpu: str, launcher: Launcher, models: dict[str, Path], options: argparse.Namespace
 ) -> list[report.Result]:
     driver, profile = GPUS[gpu].driver, read_profile(launcher)
-    results = []
+
+    def try_target(name: str, file: Path, check: Check, target: str) -> report.Result:
+        result: dict[str, Any] = {
+            "gpu": gpu,
+            "gpu_title": GPUS[gpu].title,
+            "driver": driver.name,
+            "mesa": launcher.mesa_version,
+            "profile": profile,
+            "occupancy_unit": occupancy_unit(driver.name),
+            "model": MODELS.get(name, name),
+            "target": target,
+            "flags": check.flags,
+            "failure": None,
+            "kernels": [],
+        }
+        bundle = file if file.suffix.lower() == ".mcb" else compiled
+        try:
+            if bundle is compiled:
+                chosen = {"family": driver.family, "profile": profile_file}.get(target, target)
+                _modelc("compile", file, "-o", bundle, f"--target={chosen}", *check.flags)
+            facts = json.loads(_modelc("inspect", bundle, "--json"))
+            kernels = _describe_kernels(gpu, launcher, bundle, facts["programs"], options.seconds)
+            is_fp16 = bool(re.search(r"--precision[ =]fp16", facts["flags"]))
+            faults = find_faults(kernels, check.requirements, is_fp16=is_fp16)
+            result.update(kernels=kernels, faults=list(faults))
+        except Refused as refusal:
+            result.update(failure=f"refused: {refusal}", faults=[f"refused: {refusal}"])
+        say(f"{result['gpu_title']}: {result['model']}, {_describe_flags(result)}")
+        return result
+
+    def try_targets(name: str, file: Path, check: Check) -> report.Result:
+        tried = []
+        for target in check.targets:
+            tried.append(try_target(name, file, check, target))
+            if not tried[-1]["faults"]:
+                break
+        return min(tried, key=lambda result: (bool(result["failure"]), len(result["faults"])))
+
+    checks = [Check((options.target,), tuple(options.flags), options.require)]
+    if options.goals:
+        checks = list_goals(gpu, options.flags)
     with tempfile.TemporaryDirectory() as scratch:
         profile_file, compiled = Path(scratch, f"{gpu}.json"), Path(scratch, "model.mcb")
         profile_file.write_text(json.dumps(profile))
-        target = {"family": driver.family, "profile": profile_file}.get(options.target)
-        for name, file in models.items():
-            result: dict[str, Any] = {
-                "gpu": gpu,
-                "gpu_title": GPUS[gpu].title,
-                "driver": driver.name,
-                "mesa": launcher.mesa_version,
-                "profile": profile,
-                "occupancy_unit": occupancy_unit(driver.name),
-                "model": MODELS.get(name, name),
-                "failure": None,
-                "kernels": [],
-            }
-            bundle = file if file.suffix.lower() == ".mcb" else compiled
-            try:
-                if bundle is compiled:
-                    flags = [f"--target={target or options.target}", *options.flags]
-                    _modelc("compile", file, "-o", bundle, *flags)
-                result["kernels"] = _describe_kernels(gpu, launcher, bundle, options.seconds)
-            except Refused as refusal:
-                result["failure"] = f"refused: {refusal}"
-            say(f"{result['gpu_title']}: {result['model']}")
-            results.append(result)
-    return results
+        return [try_targets(name, file, check) for check in checks for name, file in models.items()]
+
+
+def _describe_flags(result: report.Result) -> str:
+    return " ".join([f"--target={result['target']}", *result["flags"]])
 
 
 def _print_tables(results: list[report.Result], options: argparse.Namespace) -> None:
-    for result in results:
-        if options.kernels and result["kernels"]:
-            print(f"{result['gpu_title']}, {result['model']}:\n\n{report.kernel_table(result)}\n")
     versions = ", ".join(dict.fromkeys(result["mesa"] for result in results))
-    print(f"Mesa {versions}, with {' '.join([f'--target={options.target}', *options.flags])}:\n")
-    print(report.summary_table(results))
-    if failures := report.list_failures(results):
-        print("", *(f"- {failure}" for failure in failures), sep="\n")
+    parts = []
+    for flags in dict.fromkeys(map(_describe_flags, results)):
+        group = [result for result in results if _describe_flags(result) == flags]
+        for result in group:
+            if options.kernels and result["kernels"]:
+                parts += [f"{result['gpu_title']}, {result['model']}:", report.kernel_table(result)]
+        parts += [f"Mesa {versions}, with {flags}:", report.summary_table(group)]
+        if faults := report.list_faults(group):
+            parts.append("\n".join(f"- {fault}" for fault in faults))
+    print(*parts, sep="\n\n")
 
 
 def main(options: argparse.Namespace) -> int:
@@ -130,10 +155,7 @@ def main(options: argparse.Namespace) -> int:
     # A model that no GPU takes is more likely a mistake than a finding.
     if {each["model"] for each in results} - {e["model"] for e in results if not e["failure"]}:
         return 1
-    is_unmet = bool(report.list_failures(results))
-    if options.require == "no-spills":
-        is_unmet |= any(report.spills(kernel) for each in results for kernel in each["kernels"])
-    return int(bool(options.require) and is_unmet)
+    return int(bool(options.require or options.goals) and any(each["faults"] for each in results))
 
 
 if __name__ == "__main__":

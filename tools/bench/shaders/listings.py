@@ -26,8 +26,8 @@ def read_amd(listing: str) -> Iterator[Instruction]:
             _kind(
                 operation,
                 matrix=r"v_s?wmma",
-                packed=r"v_pk_fmac?_f16|v_(dual_)?dot|v_(fma|mad|mac)\w*_f16",
-                multiply_add=r"v_(dual_)?(fma|mad|mac)\w*_f32|v_fma_mix",
+                packed=r"v_pk_fmac?_f16|v_(dual_)?dot",
+                multiply_add=r"v_(dual_)?(fma|mad|mac)\w*_f(16|32)|v_fma_mix",
                 memory=r"ds_|buffer_|global_|scratch_|flat_|image_|s_(buffer_)?load",
                 other=r"(?!v_)",
             )

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-#: Multiply-adds on cooperative matrices, on fp16 or packed integers, and on fp32.
+#: Multiply-adds on cooperative matrices, on packed (or twice as fast) numbers, and on others.
 MULTIPLY_ADDS = ("matrix", "packed", "multiply_add")
 #: `other` has branches, waits, and arithmetic that is done once for a subgroup.
 KINDS = (*MULTIPLY_ADDS, "arithmetic", "memory", "other")

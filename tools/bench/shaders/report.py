@@ -7,16 +7,12 @@ from operator import mul
 from typing import Any
 
 from ..report import markdown
+from .goals import spills
 from .loops import KINDS, count_multiply_adds
 
 # One model on one GPU, and one of its kernels, as `--json` prints them.
 Result = dict[str, Any]
 Kernel = dict[str, Any]
-
-
-def spills(kernel: Kernel) -> bool:
-    """An array that the compiler could not keep in registers shows only as scratch memory."""
-    return not kernel["failure"] and bool(kernel["spills"] or kernel["scratch_bytes"])
 
 
 def shares_of(loop: dict[str, int] | None) -> dict[str, float] | None:
@@ -97,13 +93,9 @@ def kernel_table(result: Result) -> str:
     return markdown(header, rows)
 
 
-def list_failures(results: Sequence[Result]) -> list[str]:
-    lines = []
-    for result in results:
-        where = f"{result['gpu_title']}, {result['model']}"
-        if result["failure"]:
-            lines.append(f"{where}: {_cell(result['failure'])}")
-        for kernel in result["kernels"]:
-            if kernel["failure"]:
-                lines.append(f"{where}, {kernel['name']} ({kernel['tiling']}): {kernel['failure']}")
-    return lines
+def list_faults(results: Sequence[Result]) -> list[str]:
+    return [
+        f"{result['gpu_title']}, {result['model']}: {_cell(fault)}"
+        for result in results
+        for fault in result["faults"]
+    ]
