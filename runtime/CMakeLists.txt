@@ -48,7 +48,9 @@ add_library(modelc-runtime-objects OBJECT
   src/vulkan/Device.cpp
   src/vulkan/FeatureChain.cpp
   src/vulkan/Functions.cpp
+  src/vulkan/HostBuffer.cpp
   src/vulkan/Instance.cpp
+  src/vulkan/MemoryTypes.cpp
   src/vulkan/PhysicalDevice.cpp
   src/vulkan/Pipeline.cpp
   src/vulkan/PipelineCache.cpp

@@ -1,6 +1,6 @@
-// A discrete GPU's memory, on top of lavapipe's single type. The host cannot map video memory. What
-// it maps of non-coherent memory is a copy, which only flushing and invalidating bring up to date.
-// New memory holds NaNs.
+// A discrete GPU's memory, on top of lavapipe's single type. The host maps no video memory unless a
+// test gives the device a BAR. What it maps of non-coherent memory is a copy, which only flushing
+// and invalidating bring up to date. New memory holds NaNs.
 
 #include "Hooks.h"
 #include "Modes.h"
@@ -16,15 +16,17 @@ namespace modelc::rough {
 
 namespace {
 
-enum Heap : uint8_t { Video, System };
+enum Heap : uint8_t { Video, System, Bar };
 
 constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 constexpr VkMemoryPropertyFlags kCoherent = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-constexpr std::array<VkMemoryType, 4> kTypes = {
+constexpr std::array<VkMemoryType, 5> kTypes = {
     {{0, System},
      {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, Video},
      {kVisible | kCoherent, System},
-     {kVisible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, System}}};
+     {kVisible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, System},
+     {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | kVisible | kCoherent, Video}}};
+constexpr size_t kPageBytes = 4096;
 
 /// Tests reserve gigabytes that they never touch, so only the start of an allocation is poisoned.
 constexpr VkDeviceSize kPoisonedBytes = 16 << 20;
@@ -47,15 +49,26 @@ VkDeviceSize getVideoBytes() {
   return given ? std::strtoull(given, nullptr, 0) : VkDeviceSize{8} << 30;
 }
 
+VkDeviceSize getBarBytes() {
+  const char *given = std::getenv("MODELC_ROUGH_BAR_BYTES");
+  return given ? std::strtoull(given, nullptr, 0) : 0;
+}
+
+uint32_t countTypes() { return kTypes.size() - (getBarBytes() == 0 ? 1 : 0); }
+
 void describe(VkPhysicalDeviceMemoryProperties &memory) {
   memory.memoryHeapCount = 2;
   memory.memoryHeaps[System] = {memory.memoryHeaps[0].size};
   memory.memoryHeaps[Video] = {getVideoBytes(), VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
-  memory.memoryTypeCount = kTypes.size();
+  memory.memoryTypeCount = countTypes();
   std::ranges::copy(kTypes, memory.memoryTypes);
+  if (getBarBytes() != 0 && getBarBytes() < getVideoBytes()) {
+    memory.memoryHeaps[memory.memoryHeapCount++] = {getBarBytes(), VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
+    memory.memoryTypes[kTypes.size() - 1].heapIndex = Bar;
+  }
 }
 void describe(VkPhysicalDeviceMemoryProperties2 &all) { describe(all.memoryProperties); }
-void describe(VkMemoryRequirements &needs) { needs.memoryTypeBits = (1 << kTypes.size()) - 1; }
+void describe(VkMemoryRequirements &needs) { needs.memoryTypeBits = (1U << countTypes()) - 1; }
 void describe(VkMemoryRequirements2 &all) { describe(all.memoryRequirements); }
 
 /// A query, whose last argument gets the answer.
@@ -97,7 +110,9 @@ VkResult VKAPI_CALL allocateMemory(VkDevice device, const VkMemoryAllocateInfo *
   void *onDevice = nullptr;
   real<mapMemory>(device, *memory, 0, VK_WHOLE_SIZE, 0, &onDevice);
   bool isShadowed = (type.propertyFlags & (kVisible | kCoherent)) == kVisible;
-  void *onHost = isShadowed ? std::aligned_alloc(64, (size + 63) / 64 * 64) : onDevice;
+  void *onHost =
+      isShadowed ? std::aligned_alloc(kPageBytes, (size + kPageBytes - 1) / kPageBytes * kPageBytes)
+                 : onDevice;
   for (void *bytes : {onDevice, onHost})
     std::memset(bytes, 0xFF, std::min(size, kPoisonedBytes));
   allocations[*memory] = {type, size, static_cast<char *>(onDevice), static_cast<char *>(onHost)};

@@ -27,6 +27,7 @@ add_executable(modelc-runtime-tests
   Harness.cpp
   InputTest.cpp
   LoadingTest.cpp
+  MemoryTypesTest.cpp
   NpyTest.cpp
   ProcessTest.cpp
   QuirksTest.cpp
@@ -34,7 +35,8 @@ add_executable(modelc-runtime-tests
   ScheduleVerifierTest.cpp
   SpirvTest.cpp
   StateTest.cpp
-  TestKernels.cpp)
+  TestKernels.cpp
+  TransferTest.cpp)
 target_link_libraries(modelc-runtime-tests PRIVATE modelc-c-client modelc-test-support
   $<IF:$<TARGET_EXISTS:SPIRV-Tools-static>,SPIRV-Tools-static,SPIRV-Tools>)
 

@@ -140,6 +140,8 @@ TEST_F(Commands, BenchGeneratesMissingInputs) {
   EXPECT_TRUE(exits(0, bench({"--dim", "n=7"}), "input y: float32 [7], generated"));
   EXPECT_TRUE(exits(0, bench({input("x", {1, 2})}), "input y: float32 [2], generated"));
   EXPECT_TRUE(exits(0, bench({"--profile"}), "node_1  map 4"));
+  for (const char *line : {"\ncopy in: ", "(host: 512 bytes in ", "\ncompute: ", "\ncopy out: "})
+    EXPECT_TRUE(contains(output, line));
   EXPECT_TRUE(exits(1, bench({"--dim", "n=65"}), "compile with --dim n=0..65"));
   EXPECT_TRUE(exits(1, bench({"--dim", "m=1"}), "its sizes are n"));
   EXPECT_TRUE(exits(1, bench({"--dim", "n=7", input("x", {1})}), "input 'x' has n=1"));

@@ -51,13 +51,17 @@ modelc_status runOnce(modelc_session *session) {
   return checkOutputs(status, outputs);
 }
 
-modelc_status useSession(modelc_session *session) {
+modelc_status useSession(modelc_device *device, modelc_session *session) {
   // The second run is measured.
   MODELC_TRY(runOnce(session));
   MODELC_TRY(runOnce(session));
 
   modelc_tensor view = input().view();
-  modelc_run_options steps{sizeof(steps), 3};
+  host::Owned<modelc_buffer> ring;
+  MODELC_TRY(create(ring, modelc_buffer_create, device, 256, nullptr));
+  modelc_buffer *destination = ring.get();
+  modelc_run_options steps{
+      .struct_size = sizeof(steps), .steps = 3, .output_buffers = &destination};
   const modelc_tensor *outputs = nullptr;
   MODELC_TRY(modelc_session_start(session, &view, 1, &steps));
   modelc_status status = modelc_session_wait(session, UINT64_MAX, &outputs);
@@ -111,7 +115,7 @@ protected:
     MODELC_TRY(openBundle(bundle));
     MODELC_TRY(create(model, modelc_model_create, device, bundle.get(), &options));
     MODELC_TRY(create(session, modelc_session_create, model.get(), nullptr));
-    modelc_status status = useSession(session.get());
+    modelc_status status = useSession(device, session.get());
     // A session outlives any failure but the device's loss.
     if (status != MODELC_OK)
       EXPECT_EQ(runOnce(session.get()), status == MODELC_DEVICE_LOST ? status : MODELC_OK);

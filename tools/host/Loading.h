@@ -18,6 +18,7 @@ namespace modelc::host {
 struct Release {
   void operator()(modelc_bundle *handle) const { modelc_bundle_release(handle); }
   void operator()(modelc_device *handle) const { modelc_device_release(handle); }
+  void operator()(modelc_buffer *handle) const { modelc_buffer_release(handle); }
   void operator()(modelc_model *handle) const { modelc_model_release(handle); }
   void operator()(modelc_session *handle) const { modelc_session_release(handle); }
 };

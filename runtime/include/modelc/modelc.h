@@ -278,6 +278,32 @@ MODELC_API modelc_status modelc_device_create(const modelc_device_options *optio
 MODELC_API void modelc_device_release(modelc_device *device);
 MODELC_API const modelc_device_info *modelc_device_get_info(const modelc_device *device);
 
+//===--- Buffers: host memory that the device reaches itself --------------------------------===//
+//
+// The host does not copy an input whose data lies anywhere in a buffer of the session's device, so
+// leave that data alone until the run has ended. `modelc_run_options` sends outputs to buffers.
+
+typedef struct modelc_buffer modelc_buffer;
+
+typedef struct modelc_buffer_options {
+  size_t struct_size;
+} modelc_buffer_options;
+
+typedef struct modelc_buffer_info {
+  // Aligned to 64 bytes. Its first contents are undefined, and a child of fork() must not use it.
+  void *data;
+  size_t size;
+  // Zero if the device offers no memory that the host caches. The host then reads it slowly.
+  uint32_t is_cached;
+} modelc_buffer_info;
+
+MODELC_API modelc_status modelc_buffer_create(modelc_device *device, size_t size,
+                                              const modelc_buffer_options *options,
+                                              modelc_buffer **out_buffer);
+// A session keeps the buffers of a run alive until its next run.
+MODELC_API void modelc_buffer_release(modelc_buffer *buffer);
+MODELC_API const modelc_buffer_info *modelc_buffer_get_info(const modelc_buffer *buffer);
+
 //===--- Models: weights and pipelines on a device ------------------------------------------===//
 
 typedef struct modelc_model modelc_model;
@@ -349,10 +375,27 @@ typedef struct modelc_session_options {
   size_t struct_size;
 } modelc_session_options;
 
+// What it took to bring a run's inputs to the kernels, or its outputs to the host. It never grows.
+typedef struct modelc_transfer_info {
+  // Copied by the calling thread, and by the device.
+  uint64_t host_bytes;
+  uint64_t device_bytes;
+  double host_seconds;
+  // Zero unless the run was that of `modelc_session_profile`.
+  double device_seconds;
+} modelc_transfer_info;
+
+typedef struct modelc_session_info {
+  // These two are of the latest run that succeeded. They stay zero in guest mode.
+  modelc_transfer_info copy_in;
+  modelc_transfer_info copy_out;
+} modelc_session_info;
+
 MODELC_API modelc_status modelc_session_create(modelc_model *model,
                                                const modelc_session_options *options,
                                                modelc_session **out_session);
 MODELC_API void modelc_session_release(modelc_session *session);
+MODELC_API const modelc_session_info *modelc_session_get_info(const modelc_session *session);
 
 // Runs the model and waits. `inputs` holds each input once, in any order. `*out_outputs` gets the
 // outputs in the model's order. They belong to the session, and last until its next run.
@@ -367,10 +410,14 @@ typedef struct modelc_run_options {
   uint32_t steps;
   // The default is `steps`. 1 keeps only the last step's outputs.
   uint32_t ring_slots;
+  // For each output in the model's order, NULL or a buffer that holds nothing else of this run. The
+  // output is written at its start, where later runs leave it alone. An output that may not fit
+  // goes to the session's memory instead: its `data` tells which.
+  modelc_buffer *const *output_buffers;
 } modelc_run_options;
 
-// Copies the inputs, submits the run and returns. Until `modelc_session_wait` has ended that run,
-// the session takes no other call but its release, which waits.
+// Copies the inputs that are in no buffer, submits the run and returns. Until `modelc_session_wait`
+// has ended that run, the session takes no other call but its release, which waits.
 MODELC_API modelc_status modelc_session_start(modelc_session *session, const modelc_tensor *inputs,
                                               size_t input_count,
                                               const modelc_run_options *options);

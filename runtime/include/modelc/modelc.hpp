@@ -172,6 +172,20 @@ public:
   const modelc_device_info &info() const { return *modelc_device_get_info(get()); }
 };
 
+class Buffer : public detail::Owner<modelc_buffer, modelc_buffer_release> {
+public:
+  static Result<Buffer> create(const Device &device, size_t size,
+                               modelc_buffer_options options = {}) {
+    return detail::create<Buffer>(modelc_buffer_create, device.get(), size, detail::sized(options));
+  }
+
+  const modelc_buffer_info &info() const { return *modelc_buffer_get_info(get()); }
+  template <typename T>
+  T *data() const {
+    return static_cast<T *>(info().data);
+  }
+};
+
 class Model : public detail::Owner<modelc_model, modelc_model_release> {
 public:
   static Result<Model> create(const Device &device, const Bundle &bundle,
@@ -203,6 +217,7 @@ public:
     return session;
   }
 
+  const modelc_session_info &info() const { return *modelc_session_get_info(get()); }
   size_t outputCount() const { return outputs; }
 
   Result<Outputs> run(View<modelc_tensor> inputs) {

@@ -99,6 +99,21 @@ const modelc_device_info *modelc_device_get_info(const modelc_device *device) {
   return device ? &unwrap(device)->physical().info : nullptr;
 }
 
+modelc_status modelc_buffer_create(modelc_device *device, size_t size,
+                                   const modelc_buffer_options *options,
+                                   modelc_buffer **out_buffer) {
+  return createHandle<HostBuffer>(options, out_buffer, [&](HostBuffer &buffer, const auto &) {
+    MODELC_USE(device);
+    return buffer.init(*unwrap(device), size);
+  });
+}
+
+void modelc_buffer_release(modelc_buffer *buffer) { releaseHandle(unwrap(buffer)); }
+
+const modelc_buffer_info *modelc_buffer_get_info(const modelc_buffer *buffer) {
+  return buffer ? &unwrap(buffer)->info() : nullptr;
+}
+
 modelc_status modelc_model_create(modelc_device *device, modelc_bundle *bundle,
                                   const modelc_model_options *options, modelc_model **out_model) {
   return createHandle<Loader>(options, out_model, [&](Loader &loader, const auto &chosen) {
@@ -122,6 +137,10 @@ modelc_status modelc_session_create(modelc_model *model, const modelc_session_op
 }
 
 void modelc_session_release(modelc_session *session) { releaseHandle(unwrap(session)); }
+
+const modelc_session_info *modelc_session_get_info(const modelc_session *session) {
+  return session ? &unwrap(session)->info() : nullptr;
+}
 
 modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *inputs,
                                  size_t input_count, const modelc_tensor **out_outputs) {

@@ -12,6 +12,7 @@ namespace modelc::runtime {
 
 inline Bundle *unwrap(modelc_bundle *handle) { return reinterpret_cast<Bundle *>(handle); }
 inline Device *unwrap(modelc_device *handle) { return reinterpret_cast<Device *>(handle); }
+inline HostBuffer *unwrap(modelc_buffer *handle) { return reinterpret_cast<HostBuffer *>(handle); }
 inline Loader *unwrap(modelc_model *handle) { return reinterpret_cast<Loader *>(handle); }
 inline Runner *unwrap(modelc_session *handle) { return reinterpret_cast<Runner *>(handle); }
 inline GuestFrame *unwrap(modelc_vulkan_frame *handle) {
@@ -22,6 +23,9 @@ inline const Bundle *unwrap(const modelc_bundle *handle) {
 }
 inline const Device *unwrap(const modelc_device *handle) {
   return reinterpret_cast<const Device *>(handle);
+}
+inline const HostBuffer *unwrap(const modelc_buffer *handle) {
+  return reinterpret_cast<const HostBuffer *>(handle);
 }
 inline const Loader *unwrap(const modelc_model *handle) {
   return reinterpret_cast<const Loader *>(handle);

@@ -52,7 +52,7 @@ Status WeightUpload::init(Model &owner, const modelc_model_options &options) {
   }
   reportProgress(options, MODELC_LOAD_WEIGHTS, 0, totalBytes);
   if (device.usesStaging() && totalBytes != 0)
-    return staging.init(device, std::min(totalBytes, kStagingBytes), Access::HostWrites);
+    return staging.init(device, std::min(totalBytes, kStagingBytes), Access::Staging);
   return MODELC_OK;
 }
 

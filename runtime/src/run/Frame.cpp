@@ -40,7 +40,7 @@ Status Frame::init(const Session &session) {
   model = &session.model();
   size_t symbolCount = model->bundle().symbols().size();
   if (symbolCount != 0)
-    MODELC_TRY(readWords.init(model->device(), symbolCount * sizeof(int32_t), Access::HostWrites));
+    MODELC_TRY(readWords.init(model->device(), symbolCount * sizeof(int32_t), Access::Staging));
   MODELC_TRY(resolveBuffers(session));
   MODELC_TRY(slots.allocate(model->program().dispatches()->size()));
   if (slots.size() == 0)
@@ -67,7 +67,7 @@ Status Frame::resolveBuffers(const Session &session) {
     case schema::BufferKind::Output:
       break;
     case schema::BufferKind::Status:
-      MODELC_TRY(status.init(model->device(), buffer.size(), Access::HostWrites));
+      MODELC_TRY(status.init(model->device(), buffer.size(), Access::Staging));
       views[index] = status.view();
       break;
     }

@@ -65,7 +65,7 @@ private:
   uint64_t flight = 1;
   /// What `records` holds once the commands so far have run.
   Array<uint32_t> recordWords;
-  // These three are coherent host memory on every device: they are too small to gain from staging.
+  /// Each dispatch starts by reading its record, so a discrete GPU gets them in its own memory.
   Buffer records;
   Buffer status;
   /// One for each symbol.

@@ -11,6 +11,8 @@ namespace {
 
 /// What every device accepts for a binding, and what the compiler plans for.
 constexpr VkDeviceSize kBindingAlignment = 256;
+/// An estimate of what a device copies in the time that the host takes to record one dispatch.
+constexpr uint64_t kBytesPerRecordedDispatch = 64 << 10;
 
 } // namespace
 
@@ -29,6 +31,11 @@ Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buf
                 "\n  note: modelc_vulkan_buffer says which ranges are used in place",
                 kind, name, isWritten ? "DST" : "SRC");
   return MODELC_OK;
+}
+
+uint64_t Ports::Port::totalBytes() const {
+  uint64_t total = 0;
+  return __builtin_mul_overflow(bytes, uint64_t{std::max(slots, 1U)}, &total) ? UINT64_MAX : total;
 }
 
 Status Ports::init(const Model &owner) {
@@ -72,34 +79,72 @@ bool Ports::canBindInPlace(const Port &port) const {
          port.buffer.size >= port.capacity && port.buffer.size != VK_WHOLE_SIZE;
 }
 
+bool Ports::shouldBindLent(const Port &port) const {
+  if (model->device().usesStaging() || port.lentOffset % kBindingAlignment != 0 ||
+      port.lent->info().size - port.lentOffset < port.capacity)
+    return false;
+  // Binding another buffer than last time means recording the whole run again.
+  bool isSame = port.lastSerial == 0 ||
+                (port.lastSerial == port.lent->serial() && port.lastOffset == port.lentOffset);
+  return isSame ||
+         port.capacity >= kBytesPerRecordedDispatch * model->program().dispatches()->size();
+}
+
+/// Leaves `view` empty if kernels can use neither the app's mapped memory nor the port's.
+Status Ports::bindOnHost(Port &port, BufferView &view) {
+  MODELC_TRY(
+      ensure(port.host, port.capacity, port.isOutput ? Access::HostReads : Access::HostWrites));
+  Transfer transfer = model->device().transfer();
+  bool isNearKernels =
+      transfer == Transfer::Unified || (transfer == Transfer::Discrete && !port.isOutput &&
+                                        port.host.has(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT));
+  if (port.slots == 0 && isNearKernels)
+    view = port.lent && shouldBindLent(port) ? port.lent->buffer().view(port.lentOffset)
+                                             : port.host.view();
+  if (!port.lent)
+    return MODELC_OK;
+  port.lastSerial = port.lent->serial();
+  port.lastOffset = port.lentOffset;
+  // A new buffer may have the handle of a released one, which recordings still name.
+  if (port.lastSerial > newestSerial) {
+    newestSerial = port.lastSerial;
+    ++changes;
+  }
+  // For an output too: a cache line that the host left dirty would overwrite it later.
+  return port.lent->buffer().flush();
+}
+
 Status Ports::bind(Port &port) {
   if (port.capacity == 0)
     return MODELC_OK;
-  Device &device = model->device();
-  if (port.isOnHost())
-    MODELC_TRY(
-        ensure(port.host, port.capacity, port.isOutput ? Access::HostReads : Access::HostWrites));
-  port.isCopied = port.slots != 0 || port.image.handle ||
-                  (port.isOnHost() ? device.usesStaging() : !canBindInPlace(port));
-
-  BufferView view = port.host.view();
-  if (port.isCopied) {
+  BufferView view;
+  if (port.isOnHost()) {
+    MODELC_TRY(bindOnHost(port, view));
+  } else if (port.slots == 0 && !port.image.handle && canBindInPlace(port)) {
+    view = {port.buffer.handle, port.buffer.offset};
+    if (model->usesAddresses())
+      view.address = model->device().addressOf(view.buffer) + view.offset;
+    // The app may have destroyed its buffer, and got the same handle for a new one.
+    ++changes;
+  }
+  port.isCopied = !view.buffer || (port.lent && view.buffer == port.host.handle());
+  if (!view.buffer) {
     MODELC_TRY(ensure(port.twin, port.capacity, Access::DeviceOnly));
     view = port.twin.view();
-  } else if (!port.isOnHost()) {
-    view = {port.buffer.handle, port.buffer.offset,
-            model->usesAddresses() ? device.addressOf(port.buffer.handle) + port.buffer.offset : 0};
   }
-  // The app may have destroyed its buffer, and got the same handle for a new one.
-  if (std::exchange(port.bound, view).buffer != view.buffer || (!port.isCopied && !port.isOnHost()))
+  if (std::exchange(port.bound, view) != view)
     ++changes;
   return MODELC_OK;
 }
 
 Status Ports::ensureRoom(Port &port) {
-  uint64_t bytes = 0;
-  if (__builtin_mul_overflow(port.bytes, uint64_t{std::max(port.slots, 1U)}, &bytes))
-    bytes = UINT64_MAX;
+  uint64_t bytes = port.totalBytes();
+  if (port.lent) {
+    if (bytes <= port.lent->info().size)
+      return MODELC_OK;
+    port.lent.reset();
+    port.isCopied = port.bound.buffer != port.host.handle();
+  }
   if (port.isOnHost())
     return ensure(port.host, bytes, port.isOutput ? Access::HostReads : Access::HostWrites);
   if (port.image.handle || !port.isCopied)
@@ -120,15 +165,17 @@ Status Ports::measure(Port &port, const modelc_tensor &tensor) const {
   return MODELC_OK;
 }
 
-Status Ports::place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run) {
+Status Ports::place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run,
+                    HostBuffer *const *destinations) {
   if (run.ring_slots > run.steps)
     return fail(MODELC_INVALID_ARGUMENT, "a ring of %u slots is longer than the run's %u steps",
                 run.ring_slots, run.steps);
   stepCount = run.steps;
+  copied = {};
   for (size_t index = 0; index < inputs.size(); ++index)
     if (inputs[index].capacity != 0)
       MODELC_TRY(placeInput(inputs[index], matched[index], run.steps));
-  return placeOutputs(run);
+  return placeOutputs(run, destinations);
 }
 
 Status Ports::placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps) {
@@ -136,23 +183,48 @@ Status Ports::placeInput(Port &port, const InputMatcher::Input &input, uint32_t 
   port.image = input.given->image;
   port.slots = input.isTape ? steps : 0;
   MODELC_TRY(measure(port, input.tensor));
+  const auto *data = static_cast<const std::byte *>(input.tensor.data);
+  port.lent.reset();
+  if (port.isOnHost() && port.bytes != 0)
+    HostBuffer::find(model->device(), data, port.totalBytes(), port.lent);
+  port.lentOffset = port.lent ? data - port.lent->buffer().mapped() : 0;
   MODELC_TRY(bind(port));
   MODELC_TRY(ensureRoom(port));
-  if (!port.isOnHost() || port.bytes == 0)
+  if (!port.isOnHost() || port.lent || port.bytes == 0)
     return MODELC_OK;
-  if (!input.tensor.data)
+  if (!data)
     return fail(MODELC_INVALID_ARGUMENT, "input '%s' has null data", input.tensor.name);
-  std::memcpy(port.host.mapped(), input.tensor.data, port.bytes * std::max(port.slots, 1U));
+  double start = monotonicSeconds();
+  std::memcpy(port.host.mapped(), data, port.totalBytes());
+  copied.copy_in.host_seconds += monotonicSeconds() - start;
+  copied.copy_in.host_bytes += port.totalBytes();
   return MODELC_OK;
 }
 
-Status Ports::placeOutputs(const modelc_vulkan_run &run) {
+Status Ports::lend(Port &output, HostBuffer &destination) {
+  if (&destination.device() != &model->device())
+    return fail(MODELC_INVALID_ARGUMENT, "the buffer for output '%s' belongs to another device",
+                output.info->name);
+  for (Array<Port> *side : {&inputs, &outputs})
+    for (const Port &other : *side)
+      if (other.lent && &*other.lent == &destination)
+        return fail(MODELC_INVALID_ARGUMENT, "the buffer for output '%s' already holds %s '%s'",
+                    output.info->name, other.kind(), other.info->name);
+  output.lent.retain(destination);
+  return MODELC_OK;
+}
+
+Status Ports::placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *destinations) {
   const Bundle &bundle = model->bundle();
   for (Port &port : outputs) {
+    port.lent.reset();
     port.buffer = {};
     port.image = {};
     port.slots = run.ring_slots != 0 ? run.ring_slots : run.steps;
   }
+  for (size_t index = 0; destinations && index < outputs.size(); ++index)
+    if (destinations[index])
+      MODELC_TRY(lend(outputs[index], *destinations[index]));
   for (const modelc_vulkan_tensor &tensor : std::span(run.outputs, run.output_count)) {
     uint32_t index = 0;
     MODELC_TRY(bundle.find("output", bundle.outputs(), tensor.name, index));
@@ -173,18 +245,19 @@ Status Ports::placeOutputs(const modelc_vulkan_run &run) {
 }
 
 void Ports::recordCopy(CommandList &commands, const Port &port, uint32_t step) {
+  (port.isOutput ? copied.copy_out : copied.copy_in).device_bytes += port.bytes;
   if (port.image.handle)
-    return commands.copyImage(port.image, port.twin.handle(), port.isOutput);
-  VkBuffer outer = port.isOnHost() ? port.host.handle() : port.buffer.handle;
-  uint64_t offset =
-      (port.isOnHost() ? 0 : port.buffer.offset) + step % std::max(port.slots, 1U) * port.bytes;
+    return commands.copyImage(port.image, port.bound.buffer, port.isOutput);
+  VkBuffer outer = port.isOnHost() ? port.mappedBuffer().handle() : port.buffer.handle;
+  uint64_t offset = (port.isOnHost() ? port.lentOffset : port.buffer.offset) +
+                    step % std::max(port.slots, 1U) * port.bytes;
   if (port.isOutput)
-    commands.copy(port.twin.handle(), outer, {0, offset, port.bytes});
+    commands.copy(port.bound.buffer, outer, {0, offset, port.bytes});
   else
-    commands.copy(outer, port.twin.handle(), {offset, 0, port.bytes});
+    commands.copy(outer, port.bound.buffer, {offset, 0, port.bytes});
 }
 
-Status Ports::recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step) const {
+Status Ports::recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step) {
   for (uint32_t index = 0; index < inputs.size(); ++index) {
     const Port &port = inputs[index];
     uint64_t bytes = describeType(port.info->type).size();
@@ -257,14 +330,16 @@ Status Ports::recordOutputs(CommandList &commands, const Sizes &sizes, uint32_t 
 }
 
 Status Ports::finish(const Sizes &sizes) {
+  double start = monotonicSeconds();
   for (uint32_t index = 0; index < outputs.size(); ++index) {
     MODELC_TRY(shapeOutput(index, sizes, 0, /*hasDeferredSizes=*/false));
     if (outputs[index].isOnHost())
-      MODELC_TRY(outputs[index].host.invalidate());
+      MODELC_TRY(outputs[index].mappedBuffer().invalidate());
   }
+  copied.copy_out.host_seconds = monotonicSeconds() - start;
   for (uint32_t index = 0; index < outputs.size(); ++index)
     if (outputs[index].isOnHost())
-      resultTensors[index].data = outputs[index].host.mapped();
+      resultTensors[index].data = outputs[index].mappedBuffer().mapped();
   return MODELC_OK;
 }
 

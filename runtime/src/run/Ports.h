@@ -4,6 +4,7 @@
 #include "model/Model.h"
 #include "run/InputMatcher.h"
 #include "vulkan/CommandList.h"
+#include "vulkan/HostBuffer.h"
 
 namespace modelc::runtime {
 
@@ -13,24 +14,28 @@ Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buf
 
 /// Carries a run's inputs to the kernels, and its outputs back.
 ///
-/// A tensor lives in host memory, in the app's buffer or in the app's image. Kernels bind it there
-/// if they can. Otherwise they bind a twin in device memory, which is copied before or after each
-/// step: that serves staging, images, tapes and rings alike. Buffers are made when first needed.
+/// A tensor lives in mapped memory, in the app's VkBuffer or in the app's image. The mapped memory
+/// is the app's HostBuffer, or else the port's own, into which the host copies an input. Kernels
+/// bind a tensor where it lives if they can. Otherwise they bind a buffer of the port, which the
+/// device copies before or after each step: that serves staging, images, tapes and rings alike.
+/// Buffers are made when first needed.
 class Ports {
 public:
   Status init(const Model &owner);
   /// Makes the buffers for runs in host memory.
   Status reserve();
 
-  /// Decides where each tensor of a run lives, and copies in those that the host holds.
-  Status place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run);
+  /// Decides where each tensor of a run lives, and copies in those that the device cannot reach.
+  /// `destinations` is null, or has a buffer or null for each output.
+  Status place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run,
+               HostBuffer *const *destinations);
   /// Where kernels find the tensors.
   [[nodiscard]] BufferView input(uint32_t index) const { return inputs[index].bound; }
   [[nodiscard]] BufferView output(uint32_t index) const { return outputs[index].bound; }
   /// Changes when a view does or a buffer is replaced, and is never zero.
   [[nodiscard]] uint64_t generation() const { return changes; }
 
-  Status recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step) const;
+  Status recordInputs(CommandList &commands, const Sizes &sizes, uint32_t step);
   void recordFillOutputs(CommandList &commands, uint32_t word) const;
   /// With `hasDeferredSizes`, an output of unknown size is copied whole.
   Status recordOutputs(CommandList &commands, const Sizes &sizes, uint32_t step,
@@ -39,6 +44,8 @@ public:
   Status finish(const Sizes &sizes);
 
   [[nodiscard]] const modelc_tensor *results() const { return resultTensors.data(); }
+  /// What the run has copied so far. It lacks the device's times.
+  [[nodiscard]] const modelc_session_info &transfers() const { return copied; }
 
 private:
   struct Port {
@@ -48,8 +55,12 @@ private:
     uint64_t capacity;
     Buffer host;
     Buffer twin;
+    /// Where it last lay in a HostBuffer. The serial is zero if it never did.
+    uint64_t lastSerial, lastOffset;
 
     // The rest is for the current run.
+    Ref<HostBuffer> lent;
+    uint64_t lentOffset;
     modelc_vulkan_buffer buffer;
     modelc_vulkan_image image;
     BufferView bound;
@@ -62,19 +73,24 @@ private:
     Array<int64_t> shape;
 
     [[nodiscard]] bool isOnHost() const { return !buffer.handle && !image.handle; }
+    [[nodiscard]] const Buffer &mappedBuffer() const { return lent ? lent->buffer() : host; }
+    [[nodiscard]] uint64_t totalBytes() const;
     [[nodiscard]] const char *kind() const { return isOutput ? "output" : "input"; }
   };
 
   Status placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps);
-  Status placeOutputs(const modelc_vulkan_run &run);
+  Status placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *destinations);
+  Status lend(Port &output, HostBuffer &destination);
   Status bind(Port &port);
+  Status bindOnHost(Port &port, BufferView &view);
   [[nodiscard]] bool canBindInPlace(const Port &port) const;
+  [[nodiscard]] bool shouldBindLent(const Port &port) const;
   Status ensure(Buffer &buffer, uint64_t size, Access access);
   /// Makes or checks the room for the port's slots, outside the twin.
   Status ensureRoom(Port &port);
   Status measure(Port &port, const modelc_tensor &tensor) const;
   Status shapeOutput(uint32_t index, const Sizes &sizes, uint32_t step, bool hasDeferredSizes);
-  static void recordCopy(CommandList &commands, const Port &port, uint32_t step);
+  void recordCopy(CommandList &commands, const Port &port, uint32_t step);
 
   const Model *model = nullptr;
   Array<Port> inputs;
@@ -82,6 +98,8 @@ private:
   Array<modelc_tensor> resultTensors;
   uint32_t stepCount = 0;
   uint64_t changes = 1;
+  uint64_t newestSerial = 0;
+  modelc_session_info copied{};
 };
 
 } // namespace modelc::runtime

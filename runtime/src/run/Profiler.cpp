@@ -18,11 +18,22 @@ Status Profiler::profile(Run &run, Visitor visit, void *userData) {
     overhead = std::min(overhead, seconds);
   }
 
+  // Clearing the states is not to count as copying the inputs.
+  open();
+  session.states.recordOpening(commands);
+  MODELC_TRY(time(seconds));
+  session.states.noteDelivered();
+
   for (auto progress = MODELC_VULKAN_MORE; progress != MODELC_VULKAN_DONE;) {
+    modelc_session_info before = run.transfers();
     open();
     MODELC_TRY(run.record(commands, Run::kOneDispatch, progress));
     MODELC_TRY(time(seconds));
-    session.states.noteDelivered();
+    seconds = std::max(seconds - overhead, 0.0);
+    if (run.transfers().copy_in.device_bytes != before.copy_in.device_bytes)
+      copyInSeconds += seconds;
+    else if (run.transfers().copy_out.device_bytes != before.copy_out.device_bytes)
+      copyOutSeconds += seconds;
     if (run.lastDispatch() == Run::kNoDispatch)
       continue;
     const schema::Dispatch &dispatch = *model.program().dispatches()->Get(run.lastDispatch());
@@ -30,7 +41,7 @@ Status Profiler::profile(Run &run, Visitor visit, void *userData) {
                               .node = rootNodeOf(dispatch),
                               .tiling = dispatch.tiling()->c_str(),
                               .operations = run.sizes()[dispatch.cost()],
-                              .seconds = std::max(seconds - overhead, 0.0)};
+                              .seconds = seconds};
     visit(&info, userData);
   }
   return MODELC_OK;

@@ -14,6 +14,9 @@ public:
   Profiler(Session &session, Submitter &submitter) : session(session), submitter(submitter) {}
   Status profile(Run &run, Visitor visit, void *userData);
 
+  /// What the device took to copy the inputs and the outputs.
+  double copyInSeconds = 0, copyOutSeconds = 0;
+
 private:
   void open();
   /// Submits what was added since `open`. The time includes the overhead.

@@ -34,7 +34,7 @@ Status Run::reserve() {
   return MODELC_OK;
 }
 
-Status Run::begin(const modelc_vulkan_run &request) {
+Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinations) {
   phase = Phase::Idle;
   MODELC_TRY(session->model().device().checkNotLost());
   sizeValues.unsetSymbols();
@@ -43,7 +43,7 @@ Status Run::begin(const modelc_vulkan_run &request) {
   MODELC_TRY(sizeValues.check());
   MODELC_TRY(session->states.checkRoom(sizeValues));
   MODELC_TRY(keepCounts({request.counts, request.count_count}));
-  MODELC_TRY(ports.place(matcher.matched(), request));
+  MODELC_TRY(ports.place(matcher.matched(), request, destinations));
   MODELC_TRY(stopwatch.reset(session->model(), /*isWanted=*/false));
   frame.bind(ports);
   frame.noteIdle();

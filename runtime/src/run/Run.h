@@ -21,8 +21,8 @@ public:
   /// Makes the buffers for tensors in host memory now, not on first use.
   Status reserve();
 
-  /// None of this object's commands may be in flight.
-  Status begin(const modelc_vulkan_run &request);
+  /// None of this object's commands may be in flight. `destinations` is as in `Ports::place`.
+  Status begin(const modelc_vulkan_run &request, HostBuffer *const *destinations = nullptr);
   /// The device time of all its steps. Call before recording.
   [[nodiscard]] double estimateSeconds() const;
   /// Call before recording, to refine the session's costs from this run.
@@ -42,6 +42,7 @@ public:
   [[nodiscard]] const Sizes &sizes() const { return sizeValues; }
   /// Valid after DONE.
   [[nodiscard]] const modelc_tensor *outputShapes() const { return ports.results(); }
+  [[nodiscard]] const modelc_session_info &transfers() const { return ports.transfers(); }
   /// Equal lists mean equal work as long as this stays the same.
   [[nodiscard]] uint64_t generation() const { return ports.generation(); }
 

@@ -59,7 +59,8 @@ Status Runner::begin(std::span<const modelc_tensor> inputs, const modelc_run_opt
   return run.begin({.inputs = placedInputs.data(),
                     .input_count = count,
                     .steps = options.steps,
-                    .ring_slots = options.ring_slots});
+                    .ring_slots = options.ring_slots},
+                   reinterpret_cast<HostBuffer *const *>(options.output_buffers));
 }
 
 Status Runner::start(std::span<const modelc_tensor> inputs, const modelc_run_options &options) {
@@ -114,6 +115,7 @@ Status Runner::end(Status status, const modelc_tensor *&outputs) {
   MODELC_TRY(status);
   MODELC_TRY(run.finish(outputs));
   run.commit();
+  summary = run.transfers();
   return MODELC_OK;
 }
 
@@ -121,7 +123,11 @@ Status Runner::profile(std::span<const modelc_tensor> inputs, Profiler::Visitor 
                        void *userData) {
   MODELC_TRY(begin(inputs, {}));
   const modelc_tensor *outputs = nullptr;
-  return end(Profiler(stream, submitter).profile(run, visit, userData), outputs);
+  Profiler profiler(stream, submitter);
+  MODELC_TRY(end(profiler.profile(run, visit, userData), outputs));
+  summary.copy_in.device_seconds = profiler.copyInSeconds;
+  summary.copy_out.device_seconds = profiler.copyOutSeconds;
+  return MODELC_OK;
 }
 
 Status Runner::copyState(const States::Contents &contents, const Buffer &dense, bool intoState) {
@@ -153,7 +159,7 @@ Status Runner::writeState(const modelc_tensor &state) {
     if (!state.data)
       return fail(MODELC_INVALID_ARGUMENT, "state '%s' has null data", state.name);
     Buffer dense;
-    MODELC_TRY(dense.init(stream.model().device(), contents.bytes, Access::HostWrites));
+    MODELC_TRY(dense.init(stream.model().device(), contents.bytes, Access::Staging));
     std::memcpy(dense.mapped(), state.data, contents.bytes);
     MODELC_TRY(copyState(contents, dense, /*intoState=*/true));
   }

@@ -20,6 +20,7 @@ public:
 
   [[nodiscard]] Session &session() { return stream; }
   [[nodiscard]] const Session &session() const { return stream; }
+  [[nodiscard]] const modelc_session_info &info() const { return summary; }
 
   Status start(std::span<const modelc_tensor> inputs, const modelc_run_options &options);
   Status wait(uint64_t nanoseconds, const modelc_tensor *&outputs);
@@ -49,6 +50,7 @@ private:
   /// Set from `start` to the end of the run, while the driver works on threads of its own.
   std::optional<DriverUse> running;
   uint64_t spilledBytes = 0;
+  modelc_session_info summary{};
 
   Buffer stateBuffer;
   modelc_tensor stateTensor{};

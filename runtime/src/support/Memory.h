@@ -104,6 +104,7 @@ public:
     object = &shared;
   }
 
+  void reset() { release(detach()); }
   /// Passes the reference to the caller, who ends it with `release`.
   T *detach() { return std::exchange(object, nullptr); }
   static void release(T *shared) {
@@ -111,6 +112,7 @@ public:
       freeObjects(1, shared);
   }
 
+  explicit operator bool() const { return object != nullptr; }
   T &operator*() const { return *object; }
   T *operator->() const { return object; }
 

@@ -1,26 +1,6 @@
 #include "vulkan/Buffer.h"
 
-#include <array>
-
 namespace modelc::runtime {
-
-namespace {
-
-/// Sets of properties that suit an access, best first.
-std::array<VkMemoryPropertyFlags, 3> memoryChoices(Access access, bool usesStaging) {
-  constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  constexpr VkMemoryPropertyFlags kCached =
-      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-  constexpr VkMemoryPropertyFlags kCoherent =
-      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  if (access == Access::DeviceOnly)
-    return {kLocal, 0, 0};
-  if (access == Access::HostWrites)
-    return {usesStaging ? kCoherent : kCoherent | kLocal, kCoherent, kCoherent};
-  return {kCached | kCoherent, kCached, kCoherent};
-}
-
-} // namespace
 
 void Buffer::release() {
   if (!device)
@@ -107,45 +87,38 @@ Status Buffer::allocateMemory(Access access) {
   if (device->hasAddresses())
     request.flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
 
-  // Other properties, such as protected or AMD's device-coherent memory, need features of their
-  // own.
-  constexpr VkMemoryPropertyFlags kOrdinary =
-      VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
-      VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  // Invalidating a part of the app's memory could lose the app's writes next to it.
+  bool mustBeCoherent = device->host().allocate_memory != nullptr;
   const VkPhysicalDeviceMemoryProperties &offered = device->physical().memory;
-  uint32_t untried = needs.memoryTypeBits;
-  for (VkMemoryPropertyFlags wanted : memoryChoices(access, device->usesStaging())) {
-    // Invalidating a part of the app's memory could lose the app's writes next to it.
-    if (request.needs_mapping && device->host().allocate_memory)
-      wanted |= VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    for (uint32_t type = 0; type < offered.memoryTypeCount; ++type) {
-      VkMemoryPropertyFlags flags = offered.memoryTypes[type].propertyFlags;
-      if (!(untried & (1U << type)) || (flags & wanted) != wanted || (flags & ~kOrdinary) ||
-          needs.size > offered.memoryHeaps[offered.memoryTypes[type].heapIndex].size)
-        continue;
-      untried &= ~(1U << type);
-      request.memory_type_index = type;
-      isCoherent = (flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
-      isSpilled = access == Access::DeviceOnly && device->usesStaging() &&
-                  !(flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-      Status status = allocateOfType(request);
-      // When one heap is full, the next choice may be in another.
-      if (status != MODELC_OUT_OF_MEMORY)
-        return status;
-    }
+  for (uint32_t type :
+       rankMemoryTypes(offered, device->transfer(),
+                       {access, needs.size, needs.memoryTypeBits, mustBeCoherent})) {
+    request.memory_type_index = type;
+    properties = offered.memoryTypes[type].propertyFlags;
+    isSpilled = access == Access::DeviceOnly && device->usesStaging() &&
+                !has(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    if (Status status = allocateOfType(request); status != MODELC_OUT_OF_MEMORY)
+      return status;
   }
   return fail(MODELC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes: %s is out of memory", bytes,
               device->physical().info.name);
 }
 
-Status Buffer::invalidate() const {
-  if (isCoherent)
+Status Buffer::synchronize(PFN_vkFlushMappedMemoryRanges function, const char *action) const {
+  if (has(VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
     return MODELC_OK;
   VkMappedMemoryRange range{.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
                             .memory = memory.memory,
                             .size = VK_WHOLE_SIZE};
-  return device->check(device->vk.vkInvalidateMappedMemoryRanges(device->handle(), 1, &range),
-                       "read device memory");
+  return device->check(function(device->handle(), 1, &range), action);
+}
+
+Status Buffer::invalidate() const {
+  return synchronize(device->vk.vkInvalidateMappedMemoryRanges, "read device memory");
+}
+
+Status Buffer::flush() const {
+  return synchronize(device->vk.vkFlushMappedMemoryRanges, "write device memory");
 }
 
 } // namespace modelc::runtime

@@ -7,21 +7,14 @@
 
 namespace modelc::runtime {
 
-/// Who touches a buffer, which decides its kind of memory.
-enum class Access : uint8_t {
-  DeviceOnly,
-  /// Mapped and coherent, but possibly slow for the host to read.
-  HostWrites,
-  /// Mapped, and cached where possible. Call `Buffer::invalidate` before reading.
-  HostReads,
-};
-
 /// Where one of a program's buffers lives. It owns nothing.
 struct BufferView {
   VkBuffer buffer = VK_NULL_HANDLE;
   VkDeviceSize offset = 0;
   /// Of the byte at `offset`. Zero on a device without addresses.
   VkDeviceAddress address = 0;
+
+  bool operator==(const BufferView &) const = default;
 };
 
 /// A Vulkan buffer with memory of its own. The compiler has already packed tensors into a few.
@@ -34,27 +27,35 @@ public:
 
   [[nodiscard]] VkBuffer handle() const { return buffer; }
   [[nodiscard]] uint64_t size() const { return bytes; }
-  [[nodiscard]] BufferView view() const { return {buffer, 0, address}; }
+  [[nodiscard]] BufferView view(VkDeviceSize offset = 0) const {
+    return {buffer, offset, address != 0 ? address + offset : 0};
+  }
   /// Null for Access::DeviceOnly.
   [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(memory.mapping); }
 
+  [[nodiscard]] bool has(VkMemoryPropertyFlagBits property) const {
+    return (properties & property) != 0;
+  }
   /// Its size if it is meant for a GPU's own memory and had to go elsewhere, and otherwise zero.
   [[nodiscard]] uint64_t spilledBytes() const { return isSpilled ? bytes : 0; }
 
   /// Makes the device's finished writes visible through `mapped`.
   [[nodiscard]] Status invalidate() const;
+  /// Makes the host's writes visible to the device. Only Access::HostReads needs it.
+  [[nodiscard]] Status flush() const;
 
 private:
   Status create(Access access);
   Status allocateMemory(Access access);
   Status allocateOfType(const modelc_vulkan_memory_request &request);
+  Status synchronize(PFN_vkFlushMappedMemoryRanges function, const char *action) const;
 
   Device *device = nullptr;
   VkBuffer buffer = VK_NULL_HANDLE;
   modelc_vulkan_memory memory{};
   uint64_t bytes = 0;
   VkDeviceAddress address = 0;
-  bool isCoherent = false;
+  VkMemoryPropertyFlags properties = 0;
   bool isSpilled = false;
 };
 

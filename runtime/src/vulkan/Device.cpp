@@ -6,24 +6,6 @@
 
 namespace modelc::runtime {
 
-namespace {
-
-/// A discrete GPU may let the host map its memory too, but only across a slow bus.
-bool hasUnifiedMemory(const PhysicalDevice &device) {
-  if (device.info.kind != MODELC_DEVICE_KIND_INTEGRATED &&
-      device.info.kind != MODELC_DEVICE_KIND_SOFTWARE)
-    return false;
-  constexpr VkMemoryPropertyFlags kShared = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT |
-                                            VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
-                                            VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  for (uint32_t type = 0; type < device.memory.memoryTypeCount; ++type)
-    if ((device.memory.memoryTypes[type].propertyFlags & kShared) == kShared)
-      return true;
-  return false;
-}
-
-} // namespace
-
 Status describeHost(const modelc_vulkan_host &host, InstanceFunctions &functions,
                     PhysicalDevice &device) {
   if (!host.get_instance_proc_addr || !host.instance || !host.physical_device)
@@ -66,7 +48,9 @@ Status Device::initAsGuest(const modelc_vulkan_host &app) {
 }
 
 Status Device::loadFunctions(PFN_vkGetDeviceProcAddr find) {
-  staging = isSwitchedOn("MODELC_FORCE_STAGING") || !hasUnifiedMemory(*chosen);
+  transferKind = isSwitchedOn("MODELC_FORCE_STAGING")
+                     ? Transfer::StagingOnly
+                     : chooseTransfer(chosen->info.kind, chosen->memory);
   MODELC_TRY(vk.load(find, device));
   if (hasAddresses() && !vk.vkGetBufferDeviceAddress)
     return fail(MODELC_DEVICE_ERROR, "the Vulkan driver lacks vkGetBufferDeviceAddress");

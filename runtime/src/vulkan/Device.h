@@ -2,10 +2,13 @@
 #define MODELC_RUNTIME_DEVICE_H
 
 #include "vulkan/Instance.h"
+#include "vulkan/MemoryTypes.h"
 
 #include <atomic>
 
 namespace modelc::runtime {
+
+class HostBuffer;
 
 /// Describes the physical device that an app has chosen, with every feature that it offers.
 Status describeHost(const modelc_vulkan_host &host, InstanceFunctions &functions,
@@ -28,8 +31,9 @@ public:
   [[nodiscard]] bool hasAddresses() const {
     return (chosen->info.features & MODELC_FEATURE_BUFFER_DEVICE_ADDRESS) != 0;
   }
-  /// Whether data reaches kernels through a copy on the device, not through mapped memory.
-  [[nodiscard]] bool usesStaging() const { return staging; }
+  [[nodiscard]] Transfer transfer() const { return transferKind; }
+  /// Whether weights and outputs pass through a copy on the device.
+  [[nodiscard]] bool usesStaging() const { return transferKind != Transfer::Unified; }
 
   /// Like checkResult, but it remembers a lost device.
   Status check(VkResult result, const char *action);
@@ -53,6 +57,12 @@ public:
   void waitIdle();
 
   DeviceFunctions vk;
+  /// HostBuffer keeps this list.
+  struct {
+    Mutex mutex;
+    HostBuffer *first = nullptr;
+    uint64_t created = 0;
+  } hostBuffers;
 
 private:
   Status loadFunctions(PFN_vkGetDeviceProcAddr find);
@@ -67,7 +77,7 @@ private:
   VkQueue queue = VK_NULL_HANDLE;
   Mutex queueMutex;
   std::atomic<bool> isLost = false;
-  bool staging = false;
+  Transfer transferKind = Transfer::Unified;
 };
 
 } // namespace modelc::runtime

@@ -62,6 +62,7 @@
   X(vkDestroyQueryPool)             \
   X(vkDestroyShaderModule)          \
   X(vkEndCommandBuffer)             \
+  X(vkFlushMappedMemoryRanges)      \
   X(vkFreeMemory)                   \
   X(vkGetBufferMemoryRequirements)  \
   X(vkGetDeviceQueue)               \

@@ -12,7 +12,7 @@ namespace modelc::runtime {
 /// cannot see the app's fence.
 class Marker {
 public:
-  Status init(Device &device) { return buffer.init(device, sizeof(uint32_t), Access::HostWrites); }
+  Status init(Device &device) { return buffer.init(device, sizeof(uint32_t), Access::Staging); }
 
   /// Ends `commands`. No earlier marker may be in flight.
   void record(CommandList &commands) {

@@ -27,7 +27,8 @@ constexpr Option kWarmupOption = {.name = "--warmup",
                                   .value = "N",
                                   .help =
                                       "Untimed runs after the first; the default is 0.2 s of them"};
-constexpr Option kProfileOption = {.name = "--profile", .help = "Also time each dispatch"};
+constexpr Option kProfileOption = {.name = "--profile",
+                                   .help = "Also time each dispatch, and the copies in and out"};
 constexpr Option kTraceOption = {.name = "--trace",
                                  .value = "FILE",
                                  .help = "Write the dispatches of a run for Perfetto",
@@ -149,7 +150,7 @@ int bench(const Arguments &arguments) {
   if (arguments.has(kJsonOption.name)) {
     Json document = describe(results, *bundle, info.program_index);
     if (showsProfile)
-      document["dispatches"] = describe(profile);
+      describe(profile, document);
     std::cout << formatJson(document) << "\n";
     return kExitSuccess;
   }

@@ -18,6 +18,38 @@ std::string shorten(const std::string &node) {
   return end == std::string::npos ? node : node.substr(0, end) + ";...";
 }
 
+modelc_transfer_info findMedian(const std::vector<modelc_transfer_info> &samples) {
+  modelc_transfer_info median = samples.back();
+  for (auto field : {&modelc_transfer_info::host_seconds, &modelc_transfer_info::device_seconds}) {
+    std::vector<double> seconds(samples.size());
+    std::ranges::transform(samples, seconds.begin(), field);
+    median.*field = percentile(seconds, 50);
+  }
+  return median;
+}
+
+double sumSeconds(const std::vector<DispatchTimes> &dispatches) {
+  double total = 0;
+  for (const DispatchTimes &dispatch : dispatches)
+    total += dispatch.seconds;
+  return total;
+}
+
+std::string format(const modelc_transfer_info &copy) {
+  return concat(formatMilliseconds(copy.host_seconds + copy.device_seconds),
+                " (host: ", copy.host_bytes, " bytes in ", formatMilliseconds(copy.host_seconds),
+                ", device: ", copy.device_bytes, " bytes in ",
+                formatMilliseconds(copy.device_seconds), ")");
+}
+
+Json describe(const modelc_transfer_info &copy) {
+  return Json::object({{"ms", (copy.host_seconds + copy.device_seconds) * 1e3},
+                       {"host_ms", copy.host_seconds * 1e3},
+                       {"host_bytes", copy.host_bytes},
+                       {"device_ms", copy.device_seconds * 1e3},
+                       {"device_bytes", copy.device_bytes}});
+}
+
 } // namespace
 
 Profile profileDispatches(LoadedModel &model, std::span<const modelc_tensor> inputs,
@@ -30,10 +62,14 @@ Profile profileDispatches(LoadedModel &model, std::span<const modelc_tensor> inp
   Profile profile;
   std::map<size_t, DispatchTimes> sums;
   std::map<size_t, std::vector<double>> samples;
+  std::vector<modelc_transfer_info> copiesIn, copiesOut;
   measure(budget, [&] {
     profile.launches.clear();
     check(modelc_session_profile(model.session.get(), inputs.data(), inputs.size(), add,
                                  &profile.launches));
+    const modelc_session_info &info = *modelc_session_get_info(model.session.get());
+    copiesIn.push_back(info.copy_in);
+    copiesOut.push_back(info.copy_out);
     model.rewind();
     sums.clear();
     for (const DispatchTimes &launch : profile.launches)
@@ -49,14 +85,14 @@ Profile profileDispatches(LoadedModel &model, std::span<const modelc_tensor> inp
     profile.medians.push_back(std::move(sum));
   }
   std::ranges::stable_sort(profile.medians, std::greater(), &DispatchTimes::seconds);
+  profile.copyIn = findMedian(copiesIn);
+  profile.copyOut = findMedian(copiesOut);
   return profile;
 }
 
 void printProfile(const Profile &profile) {
   const std::vector<DispatchTimes> &dispatches = profile.medians;
-  double total = 0;
-  for (const DispatchTimes &dispatch : dispatches)
-    total += dispatch.seconds;
+  double total = sumSeconds(dispatches);
   auto ratio = [](double part, double whole) {
     return whole > 0 ? formatFixed(part / whole, 1) : "-";
   };
@@ -70,10 +106,12 @@ void printProfile(const Profile &profile) {
   std::cout << "\nmedian time of each dispatch, run alone:\n";
   table.print(std::cout);
   std::cout << "total: " << formatMilliseconds(total) << " in " << dispatches.size()
-            << " dispatches\n";
+            << " dispatches\n\ncopy in: " << format(profile.copyIn)
+            << "\ncompute: " << formatMilliseconds(total)
+            << "\ncopy out: " << format(profile.copyOut) << "\n";
 }
 
-Json describe(const Profile &profile) {
+void describe(const Profile &profile, Json &report) {
   Json dispatches = Json::array();
   for (const DispatchTimes &dispatch : profile.medians)
     dispatches.push_back(Json::object({{"index", dispatch.index},
@@ -81,7 +119,10 @@ Json describe(const Profile &profile) {
                                        {"tiling", dispatch.tiling},
                                        {"operations", std::llround(dispatch.operations)},
                                        {"ms", dispatch.seconds * 1e3}}));
-  return dispatches;
+  report["dispatches"] = dispatches;
+  report["copy_in"] = describe(profile.copyIn);
+  report["compute_ms"] = sumSeconds(profile.medians) * 1e3;
+  report["copy_out"] = describe(profile.copyOut);
 }
 
 Json describeAsTrace(const Profile &profile, std::string_view device) {

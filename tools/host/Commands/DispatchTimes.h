@@ -1,4 +1,4 @@
-// What each dispatch takes when it runs alone.
+// What each dispatch takes when it runs alone, and what copying the inputs and outputs takes.
 
 #ifndef MODELC_HOST_DISPATCHTIMES_H
 #define MODELC_HOST_DISPATCHTIMES_H
@@ -21,12 +21,15 @@ struct Profile {
   std::vector<DispatchTimes> medians;
   /// Each launch of the last run, in order.
   std::vector<DispatchTimes> launches;
+  /// With their median times.
+  modelc_transfer_info copyIn{}, copyOut{};
 };
 
 Profile profileDispatches(LoadedModel &model, std::span<const modelc_tensor> inputs, Budget budget);
 
 void printProfile(const Profile &profile);
-Json describe(const Profile &profile);
+/// Adds the profile's fields to the report of `bench --json`.
+void describe(const Profile &profile, Json &report);
 /// In the Trace Event Format, which Perfetto reads. The launches lie end to end.
 Json describeAsTrace(const Profile &profile, std::string_view device);
 

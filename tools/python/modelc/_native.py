@@ -91,7 +91,16 @@ class ModelInfo(ctypes.Structure):
 
 
 class RunOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("steps", c_uint32), ("ring_slots", c_uint32))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("steps", c_uint32),
+        ("ring_slots", c_uint32),
+        ("output_buffers", POINTER(c_void_p)),
+    )
+
+
+class BufferInfo(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("size", c_size_t), ("is_cached", c_uint32))
 
 
 _OUT = POINTER(c_void_p)
@@ -109,6 +118,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "device_create": (c_int, POINTER(DeviceOptions), _OUT),
     "device_release": (None, c_void_p),
     "device_get_info": (POINTER(DeviceInfo), c_void_p),
+    "buffer_create": (c_int, c_void_p, c_size_t, c_void_p, _OUT),
+    "buffer_release": (None, c_void_p),
+    "buffer_get_info": (POINTER(BufferInfo), c_void_p),
     "model_create": (c_int, c_void_p, c_void_p, POINTER(ModelOptions), _OUT),
     "model_release": (None, c_void_p),
     "model_get_info": (POINTER(ModelInfo), c_void_p),

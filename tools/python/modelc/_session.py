@@ -5,15 +5,18 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+import math
 import operator
 import os
+import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
+from ._buffers import Buffer, OutputPool, copy_out
 from ._bundle import Bundle
 from ._devices import with_device
 from ._errors import Error
@@ -66,6 +69,7 @@ class Session:
                     c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, options
                 )
 
+            self._device = opened
             self.device = _native.decode(c.modelc_device_get_info(opened)[0].name)
             return with_threads(create)
 
@@ -89,11 +93,34 @@ class Session:
 
         self._c = c
         self._types = {tensor.name: tensor.dtype for tensor in bundle.inputs + bundle.states}
+        self._pools = [OutputPool(self._device) for _ in bundle.outputs]
         self._lock = ProcessLock()
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns new arrays by output name, in the model's order."""
-        return self._run(inputs, None)
+        return self._run(inputs, 0, 0)
+
+    def map_input(self, name: str, shape: Sequence[int] | None = None) -> NDArray[Any]:
+        """A new array of zeros, of the input's type, that a run takes without a copy on the host.
+
+        `shape` is needed if the input has symbolic axes. Fill the array, and pass it to `run`.
+        """
+        inputs = {info.name: info for info in self.bundle.inputs}
+        if name not in inputs:
+            raise Error(f"the model has no input '{name}'\n  note: the inputs are {list(inputs)}")
+        given: Any = inputs[name].shape if shape is None else shape
+        if shape is None and not all(isinstance(extent, int) for extent in given):
+            raise Error(f"input '{name}' has the sizes {list(given)}, so map_input needs a shape")
+        if not isinstance(given, (Sequence, np.ndarray)):
+            raise Error(f"the shape must be a sequence of sizes, not {given!r}")
+        extents = tuple(_to_count("a size", extent, 0) for extent in given)
+        dtype = _numpy_type(inputs[name].dtype)
+        size = math.prod(extents) * dtype.itemsize
+        if math.prod(filter(None, extents)) * dtype.itemsize > sys.maxsize:
+            raise Error(f"the shape {list(extents)} is too large")
+        buffer = Buffer(self._device, size)
+        ctypes.memset(buffer.address, 0, size)
+        return buffer.lend(extents, dtype, size)
 
     def run_steps(
         self, inputs: Mapping[str, ArrayLike], steps: int, *, last: int | None = None
@@ -105,8 +132,7 @@ class Session:
         """
         steps = _to_count("steps", steps, 1)
         kept = steps if last is None else min(_to_count("last", last, 1), steps)
-        options = _native.RunOptions(ctypes.sizeof(_native.RunOptions), steps, kept)
-        rings = self._run(inputs, options)
+        rings = self._run(inputs, steps, kept)
         oldest = steps % kept
         return {name: np.roll(r, -oldest, axis=0) if oldest else r for name, r in rings.items()}
 
@@ -117,7 +143,7 @@ class Session:
             _native.check(
                 self._c.modelc_session_read_state(self._handle, _native.encode(str(name)), state)
             )
-            return _copy_out(state[0], self._types[name])
+            return copy_out(state[0], _numpy_type(self._types[name]))
 
     def write_state(self, name: str, value: ArrayLike) -> None:
         """Replaces a state. A growing one takes the array's length."""
@@ -149,7 +175,7 @@ class Session:
             _native.check(self._c.modelc_session_truncate_state(self._handle, chosen, length))
 
     def _run(
-        self, inputs: Mapping[str, ArrayLike], options: _native.RunOptions | None
+        self, inputs: Mapping[str, ArrayLike], steps: int, ring_slots: int
     ) -> dict[str, NDArray[Any]]:
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict of arrays by input name, not {type(inputs).__name__}")
@@ -159,16 +185,24 @@ class Session:
         outputs = ctypes.POINTER(_native.Tensor)()
         c, handle = self._c, self._handle
         with self._lock():
-            if options is None:
+            offered = [pool.offer() for pool in self._pools]
+            if steps == 0 and not any(offered):
                 _native.check(c.modelc_session_run(handle, tensors, len(arrays), outputs))
             else:
-                _native.check(
-                    c.modelc_session_start(handle, tensors, len(arrays), options)
-                    or c.modelc_session_wait(handle, _FOREVER, outputs)
+                buffers = (ctypes.c_void_p * len(offered))(
+                    *[buffer and buffer.handle._as_parameter_ for buffer in offered]
                 )
+                size = ctypes.sizeof(_native.RunOptions)
+                options = _native.RunOptions(size, steps, ring_slots, buffers)
+                try:
+                    _native.check(c.modelc_session_start(handle, tensors, len(arrays), options))
+                finally:
+                    # A KeyboardInterrupt must not leave the session running.
+                    status = c.modelc_session_wait(handle, _FOREVER, outputs)
+                _native.check(status)
             return {
-                info.name: _copy_out(outputs[index], info.dtype)
-                for index, info in enumerate(self.bundle.outputs)
+                info.name: pool.take(outputs[index], _numpy_type(info.dtype), offered[index])
+                for index, (info, pool) in enumerate(zip(self.bundle.outputs, self._pools))
             }
 
     def _to_array(self, name: str, value: ArrayLike) -> NDArray[Any]:
@@ -231,9 +265,3 @@ def _to_tensor(name: str, array: NDArray[Any]) -> _native.Tensor:
         raise Error(f"input '{name}' has type {array.dtype}, which no model takes")
     shape = (ctypes.c_int64 * array.ndim)(*array.shape)
     return _native.Tensor(_native.encode(str(name)), code, array.ndim, shape, array.ctypes.data)
-
-
-def _copy_out(tensor: _native.Tensor, dtype: str) -> NDArray[Any]:
-    array = np.empty(tensor.shape[: tensor.rank], _numpy_type(dtype))
-    ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-    return array
