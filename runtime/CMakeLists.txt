@@ -48,6 +48,7 @@ add_library(modelc-runtime-objects OBJECT
   src/vulkan/Device.cpp
   src/vulkan/FeatureChain.cpp
   src/vulkan/Functions.cpp
+  src/vulkan/HalfConverter.cpp
   src/vulkan/HostBuffer.cpp
   src/vulkan/Instance.cpp
   src/vulkan/MemoryTypes.cpp

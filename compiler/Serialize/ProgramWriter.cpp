@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Serialize/SpirvBinary.h"
+#include "compiler/Support/StateStorage.h"
 #include "dialects/Schedule/Schedule.h"
 #include "runtime/schema/Features.h"
 
@@ -82,6 +83,11 @@ public:
       if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output ||
           buffer.kind == schema::BufferKind::State)
         buffer.tensor = op.getNumber();
+      if (buffer.kind == schema::BufferKind::State) {
+        auto state = cast<DictionaryAttr>(entry.getStates()[buffer.tensor]);
+        buffer.halves =
+            state.contains(kStoredAsHalves) && state.getAs<StringAttr>("type") == "float32";
+      }
     }
     for (auto upload : entry.getOps<schedule::UploadOp>()) {
       uint32_t segment = findSegment(*upload.getBody());

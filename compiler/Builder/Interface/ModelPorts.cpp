@@ -115,7 +115,7 @@ std::vector<Tensor> ModelPorts::addInputs(std::vector<DeclaredInput> inputs) {
 
 Tensor ModelPorts::addInput(const DeclaredInput &input, const Shape &shape) {
   if (State *state = findState(input.name))
-    return addState(builder, *state, input.type, shape);
+    return addState(builder, *state, input.type, shape, growing);
   if (auto image = overrides.images.find(input.name); image != overrides.images.end())
     return addImageInput(builder, input.name, input.type, shape, image->second, pictureRanges);
   llvm::append_range(fedExtents, shape);

@@ -7,6 +7,7 @@
 #include "compiler/Builder/Core/Ops.h"
 #include "compiler/Builder/Interface/Ports.h"
 #include "compiler/Support/RangeRefusal.h"
+#include "compiler/Support/StateStorage.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -63,6 +64,11 @@ std::string describeMismatch(const State &state) {
                        getName(state.next.getType()), toString(state.next.getShape()));
 }
 
+/// What is written to the state's memory for `x`. Halves are rounded as an output's are.
+Tensor toStored(const State &state, const Tensor &x) {
+  return state.holdsHalves ? fromBits(toBits(x), x.getType()) : toBits(x);
+}
+
 /// The memory, with `bits` in it from `start` on.
 Tensor writePart(const State &state, const Tensor &bits, const Indices &start) {
   GraphState &graph = bits.getBuilder().getGraph();
@@ -94,7 +100,8 @@ Tensor appendInPlace(const State &state) {
   GraphState &graph = builder.getGraph();
   ElementType type = state.old.getType();
   auto whole = materialize(state.next).getDefiningOp<graph::ConcatOp>();
-  bool isStoredAsComputed = isFloat(type) ? type == ElementType::Float32 : getBitWidth(type) >= 32;
+  bool isStoredAsComputed =
+      isFloat(type) ? type == ElementType::Float32 || state.holdsHalves : getBitWidth(type) >= 32;
   if (!whole || whole.getInputs()[0] != materialize(state.old) || !isStoredAsComputed)
     return {};
 
@@ -107,7 +114,7 @@ Tensor appendInPlace(const State &state) {
     parts.push_back(wrap(builder, type, part));
   Indices start(state.old.getRank());
   start[axis] = state.old.getExtent(axis);
-  Tensor memory = writePart(state, toBits(concat(parts, axis)), start);
+  Tensor memory = writePart(state, toStored(state, concat(parts, axis)), start);
   whole.replaceAllUsesWith(
       materialize(viewPart(memory, getCapacity(state.old.getShape()), state.next.getShape())));
   return memory;
@@ -124,6 +131,8 @@ public:
     const Shape &before = state.old.getShape(), after = getNextShape(state);
     ElementType type = state.old.getType();
     NamedAttrList port = describePort(graph.ops, state.input, type, before);
+    if (state.holdsHalves)
+      port.set(kStoredAsHalves, graph.ops.getUnitAttr());
     Tensor memory;
     if (after != before) {
       port.set("next", base::ShapeAttr::get(graph.ops.getContext(), after));
@@ -131,19 +140,20 @@ public:
         port.set("appends", graph.ops.getUnitAttr());
       else
         builder.note(llvm::formatv(
-            "state '{0}' is copied in each run; only a state of float32 or of 32- or 64-bit "
+            "state '{0}' is copied in each run; only a state of float32, float16 or 32- or 64-bit "
             "integers, whose next value is a concatenation that starts with it, grows in place",
             state.input));
     }
     if (!memory) {
-      memory = toBits(view(state.next, after, indicesOf(after)));
+      memory = toStored(state, view(state.next, after, indicesOf(after)));
       if (before != getCapacity(before))
-        memory = getBitWidth(type) < 32 ? rewriteAll(state, memory)
-                                        : writePart(state, memory, Indices(after.size()));
+        memory = getBitWidth(type) < 32 && !state.holdsHalves
+                     ? rewriteAll(state, memory)
+                     : writePart(state, memory, Indices(after.size()));
     }
     graph.inputPorts[state.argument] = graph.ops.getDictionaryAttr(
         NamedAttribute(graph::kStateAttribute, graph.ops.getDictionaryAttr(port)));
-    addResult(memory, type,
+    addResult(memory, state.holdsHalves ? ElementType::Float32 : type,
               {graph::kNextStateAttribute,
                graph.ops.getI64IntegerAttr(static_cast<int64_t>(state.argument))});
   }
@@ -200,7 +210,8 @@ std::vector<State> matchStates(const std::vector<std::string> &pairs,
   return states;
 }
 
-Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape) {
+Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape,
+                const std::set<std::string> &growing) {
   GraphState &graph = builder.getGraph();
   builder.setNode(state.input, "state");
   checkLimits(shape);
@@ -214,11 +225,16 @@ Tensor addState(Builder &builder, State &state, ElementType type, const Shape &s
     throw RangeRefusal(
         llvm::formatv("state '{0}' of shape {1} is too large", state.input, toString(capacity)));
   state.argument = graph.inputPorts.size();
+  state.holdsHalves =
+      type == ElementType::Float16 && !isStatic &&
+      llvm::any_of(shape, [&](const Size &s) { return growing.contains(getSymbolName(s)); });
   // `updateStates` describes it.
-  state.memory = addArgument(builder, type, isStatic ? shape : Shape{countElements(capacity)},
+  state.memory = addArgument(builder, state.holdsHalves ? ElementType::Float32 : type,
+                             isStatic ? shape : Shape{countElements(capacity)},
                              {graph::kStateAttribute, graph.ops.getUnitAttr()});
+  Tensor part = isStatic ? state.memory : viewPart(state.memory, capacity, shape);
   return state.old =
-             fromBits(isStatic ? state.memory : viewPart(state.memory, capacity, shape), type);
+             state.holdsHalves ? wrap(builder, type, materialize(part)) : fromBits(part, type);
 }
 
 void checkKind(const State &state) {

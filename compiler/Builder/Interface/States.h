@@ -12,6 +12,8 @@ struct State {
   /// The function's argument, and its bits at the upper bounds of every axis.
   size_t argument = 0;
   Tensor memory;
+  /// Whether `memory` is float16 numbers rather than bits. Loads and stores convert those.
+  bool holdsHalves = false;
 };
 
 /// Expands each INPUT=OUTPUT, in which a `*` stands for the same text on both sides. The states are
@@ -20,8 +22,9 @@ std::vector<State> matchStates(const std::vector<std::string> &pairs,
                                const std::vector<std::string> &inputs,
                                const std::vector<std::string> &outputs);
 
-/// Gives `state.old`.
-Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape);
+/// Gives `state.old`. `growing` names the sizes that a run may change.
+Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape,
+                const std::set<std::string> &growing);
 
 /// Refuses a next value of another type or rank.
 void checkKind(const State &state);

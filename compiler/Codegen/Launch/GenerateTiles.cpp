@@ -8,6 +8,7 @@
 #include "compiler/Codegen/Launch/Reports.h"
 #include "compiler/Codegen/Passes.h"
 #include "compiler/Codegen/Tile/Lowering.h"
+#include "compiler/Support/StateStorage.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -166,6 +167,17 @@ SmallVector<Value> createLaunches(graph::DispatchOp dispatch, ArrayRef<Generated
   return results;
 }
 
+/// Gives the states the types that the launches find them in.
+void narrowStates(func::FuncOp model) {
+  for (BlockArgument argument : model.getArguments())
+    if (auto state =
+            model.getArgAttrOfType<DictionaryAttr>(argument.getArgNumber(), graph::kStateAttribute);
+        state && state.contains(kStoredAsHalves))
+      argument.setType(getTensorType(getShape(argument), Float16Type::get(model.getContext())));
+  model.setType(FunctionType::get(model.getContext(), model.front().getArgumentTypes(),
+                                  model.front().getTerminator()->getOperandTypes()));
+}
+
 /// For a scatter that keeps the largest values, a dispatch that fills its result with -1 first.
 graph::DispatchOp createFill(graph::DispatchOp dispatch) {
   auto scatter = dispatch.getYielded().getDefiningOp<graph::ScatterOp>();
@@ -220,6 +232,7 @@ class GenerateTiles : public impl::GenerateTilesBase<GenerateTiles> {
           dispatch.replaceAllUsesWith(stored[dispatch]);
         dispatch.erase();
       }
+      narrowStates(model);
     }
   }
 };

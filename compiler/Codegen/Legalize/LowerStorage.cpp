@@ -1,12 +1,14 @@
 // Afterwards every buffer holds f32 or i32, or f16 where the target can load and store that. No
 // load has `lanes`, and a load has a mask only together with `zeros`. Narrow elements that share a
-// word are stored as one vector, which ChooseTypes has made sure of.
+// word are stored as one vector, which ChooseTypes has made sure of. Only a scatter's f16 come one
+// by one, and replace half of a word atomically.
 //
 // A `lanes` load becomes one load for each lane, at addresses that are equal in all lanes, and
 // selects on the lane id. That looks eight times the work, but a CPU driver knows the lane ids as
 // constants and folds it all into one vector load. It would run the plain load as a gather.
 #include "compiler/Arithmetic/MathFormulas.h"
 #include "compiler/Codegen/Legalize/AccessGroups.h"
+#include "compiler/Codegen/Legalize/AtomicStores.h"
 #include "compiler/Codegen/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -208,6 +210,22 @@ private:
     return word;
   }
 
+  /// Another thread may be storing the word's other half.
+  void storeHalfOfWord(kernel::StoreOp store, Value rounded) {
+    Location location = store.getLoc();
+    ScalarValue element = ScalarValue(builder, store.getIndex()) +
+                          static_cast<double>(static_cast<int64_t>(store.getOffset()));
+    ScalarValue index = element >> 1, isHigh = (element & 1) == 1;
+    ScalarValue both(builder, kernel::PackHalvesOp::create(builder, location, rounded, rounded));
+    ScalarValue low = index.constant(0xFFFF), high = index.constant(~0xFFFF);
+    ScalarValue kept = select(isHigh, low, high), bits = both & select(isHigh, high, low);
+    for (auto [value, kind] :
+         {std::pair(kept, kAtomicAndAttribute), std::pair(bits, kAtomicOrAttribute)})
+      kernel::StoreOp::create(builder, location, value, store.getBuffer(), index, 0, 1)
+          ->setAttr(kind, builder.getUnitAttr());
+    store.erase();
+  }
+
   void storeNarrow(kernel::StoreOp store, Type element) {
     Location location = store.getLoc();
     Value value = store.getValue();
@@ -222,6 +240,8 @@ private:
           isVector ? createVector(values) : values[0]);
       return store.getValueMutable().assign(narrow);
     }
+    if (element.isF16() && !isVector)
+      return storeHalfOfWord(store, values[0]);
     assert(isVector && "a thread must store whole words");
     auto packHalves = [&](size_t low) -> Value {
       return kernel::PackHalvesOp::create(builder, location, values[low], values[low + 1]);

@@ -2,6 +2,7 @@
 // `Kernel` table describes. MLIR's pattern sets then convert arith, math, scf and vector.
 //
 // This is the one file that includes SPIR-V's op classes, which are slow to compile.
+#include "compiler/Codegen/Legalize/AtomicStores.h"
 #include "compiler/Codegen/Passes.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
 
@@ -387,6 +388,14 @@ private:
                       spirv::GroupOperation::Reduce, value, Value());
   }
 
+  template <typename Atomic, typename Access>
+  void updateAtomically(Access access) {
+    // Under Vulkan's memory model, the device's scope would need a feature of its own.
+    Atomic::create(ops, location, word, pointAt(access, word),
+                   isVulkanModel ? spirv::Scope::QueueFamily : spirv::Scope::Device,
+                   spirv::MemorySemantics::None, access.getValue());
+  }
+
   void rewrite(Operation *op) {
     ops.setInsertionPoint(op);
     Value result;
@@ -394,15 +403,16 @@ private:
       Value pointer = pointAt(load, load.getType(), load.getMask(), load.getZeros());
       auto [access, alignment] = getAlignment(pointer);
       result = spirv::LoadOp::create(ops, location, pointer, access, alignment);
+    } else if (op->hasAttr(kAtomicAndAttribute)) {
+      updateAtomically<spirv::AtomicAndOp>(cast<kernel::StoreOp>(op));
+    } else if (op->hasAttr(kAtomicOrAttribute)) {
+      updateAtomically<spirv::AtomicOrOp>(cast<kernel::StoreOp>(op));
     } else if (auto store = dyn_cast<kernel::StoreOp>(op)) {
       Value pointer = pointAt(store, store.getValue().getType());
       auto [access, alignment] = getAlignment(pointer);
       spirv::StoreOp::create(ops, location, pointer, store.getValue(), access, alignment);
     } else if (auto atomic = dyn_cast<kernel::AtomicMaxOp>(op)) {
-      // Under Vulkan's memory model, the device's scope would need a feature of its own.
-      spirv::AtomicSMaxOp::create(ops, location, word, pointAt(atomic, word),
-                                  isVulkanModel ? spirv::Scope::QueueFamily : spirv::Scope::Device,
-                                  spirv::MemorySemantics::None, atomic.getValue());
+      updateAtomically<spirv::AtomicSMaxOp>(atomic);
     } else if (isa<kernel::PackHalvesOp>(op)) {
       Value pair = spirv::CompositeConstructOp::create(
           ops, location, VectorType::get(2, ops.getF32Type()), op->getOperands());

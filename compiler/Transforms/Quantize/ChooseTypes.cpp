@@ -1,15 +1,18 @@
 // Gives each dispatch the types of its tensors in memory, and each matmul the type that it
-// multiplies in. Loads and stores keep their wide values, so no generator knows of the first. Three
+// multiplies in. Loads and stores keep their wide values, so no generator knows of the first. Four
 // kinds of tensor shrink:
 //
 //  - a weight that is marked for f16, or that was f16 in the model;
 //  - a result that is marked for f16;
-//  - a result that is provably bytes.
+//  - a result that is provably bytes;
+//  - a state that grows, if it is float16 or its appended values are marked for f16.
 //
-// A result stays wide if a tiling of its dispatch would let two threads write one word. So does
-// whatever the user or the host sees.
+// A result stays wide if a tiling of its dispatch would let two threads write one word. So do
+// inputs, outputs and other states. A state is appended to by a scatter, which stores halves
+// atomically where it must, and the runtime converts it for the app.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/StoredRuns.h"
+#include "compiler/Support/StateStorage.h"
 #include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
 
@@ -21,6 +24,10 @@ namespace modelc {
 #define GEN_PASS_DEF_CHOOSETYPES
 #include "compiler/Transforms/Passes.h.inc"
 namespace {
+
+/// A smaller float32 state might still fit its padded buffer, and an older runtime would misread
+/// it.
+constexpr int64_t kMinHalfStateElements = 64;
 
 /// i8 or si8 if the Builder has wrapped the tensor's elements around to that, and else null.
 Type findByteType(Value tensor) {
@@ -69,6 +76,44 @@ bool isOnlyLoaded(Value tensor) {
   return llvm::all_of(tensor.getUsers(), llvm::IsaPred<graph::DispatchOp>);
 }
 
+/// Why a float32 state that grows cannot be rounded, or null.
+const char *findObstacleToHalves(DictionaryAttr state, Value next) {
+  if (!state.contains("appends"))
+    return "it does not grow in place";
+  if (!next.getDefiningOp()->hasAttr(graph::kHalfStorageAttribute))
+    return "its new values are among those that fp16 could harm";
+  return countElements(getShape(next)).getMax() < kMinHalfStateElements ? "it is tiny" : nullptr;
+}
+
+void narrowStates(func::FuncOp model, DenseMap<Value, Type> &narrow) {
+  bool mayRound = llvm::any_of(graph::getOpsInOrder(model), [](Operation *op) {
+    return op->hasAttr(graph::kHalfStorageAttribute);
+  });
+  for (OpOperand &next : model.front().getTerminator()->getOpOperands()) {
+    auto number =
+        model.getResultAttrOfType<IntegerAttr>(next.getOperandNumber(), graph::kNextStateAttribute);
+    if (!number)
+      continue;
+    auto state = model.getArgAttrOfType<DictionaryAttr>(number.getInt(), graph::kStateAttribute);
+    if (!state.contains(kStoredAsHalves)) {
+      if (!mayRound || !state.contains("next") || state.getAs<StringAttr>("type") != "float32")
+        continue;
+      if (const char *obstacle = findObstacleToHalves(state, next.get())) {
+        emitRemark(UnknownLoc::get(model.getContext()))
+            << "state '" << state.getAs<StringAttr>("name").getValue()
+            << "' stays in fp32, because " << obstacle;
+        continue;
+      }
+      NamedAttrList marked(state);
+      marked.set(kStoredAsHalves, UnitAttr::get(model.getContext()));
+      model.setArgAttr(number.getInt(), graph::kStateAttribute,
+                       marked.getDictionary(model.getContext()));
+    }
+    for (Value memory : {Value(model.getArgument(number.getInt())), next.get()})
+      narrow[memory] = Float16Type::get(model.getContext());
+  }
+}
+
 bool isPart(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   return op && op->hasAttr(graph::kPlacementAttribute);
@@ -108,6 +153,7 @@ class ChooseTypes : public impl::ChooseTypesBase<ChooseTypes> {
         if (isOnlyLoaded(result))
           narrow[result] = findNarrowType(dispatch, result.getResultNumber());
     }
+    narrowStates(getOperation(), narrow);
     for (graph::DispatchOp dispatch : dispatches) {
       auto own = llvm::map_to_vector(dispatch.getTensors(), getElementType), chosen = own;
       for (auto [tensor, type] : llvm::zip(dispatch.getTensors(), chosen))

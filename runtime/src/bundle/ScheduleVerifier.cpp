@@ -283,10 +283,17 @@ private:
       return verifyTensorBuffer(buffer, "output", *bundle.outputs());
     case BufferKind::State:
       MODELC_TRY(verifyTensorBuffer(buffer, "state", *bundle.states()));
-      return require(stateBytes(bundle, *bundle.states()->Get(buffer.tensor())) <= buffer.size(),
-                     "is too small for its state");
+      return verifyStateBuffer(buffer, *bundle.states()->Get(buffer.tensor()));
     }
     return require(false, "has an unknown kind");
+  }
+
+  Status verifyStateBuffer(const schema::Buffer &buffer, const schema::Tensor &state) {
+    MODELC_TRY(require(!buffer.halves() || state.type() == schema::ElementType::Float32,
+                       "holds halves, but its state is not float32"));
+    return require(stateBytes(bundle, state).value_or(0) / (buffer.halves() ? 2 : 1) <=
+                       buffer.size(),
+                   "is too small for its state");
   }
 
   Status verifyTensorBuffer(const schema::Buffer &buffer, const char *kind,

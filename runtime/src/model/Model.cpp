@@ -1,6 +1,7 @@
 #include "model/Model.h"
 
 #include "Subgroups.h"
+#include "bundle/Spirv.h"
 
 #include <algorithm>
 #include <array>
@@ -54,8 +55,10 @@ Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &
     if (failure != MODELC_OK)
       return;
     const schema::Kernel &kernel = *chosen->kernels()->Get(index);
+    Shader shader{kernel.name()->c_str(), wordsOf(kernel), kernel.binding_count(),
+                  kernel.workgroup_size()};
     Status status =
-        pipelines[index].init(*target, kernel, format::subgroupSizeOf(kernel, sharedSize), cache);
+        pipelines[index].init(*target, shader, format::subgroupSizeOf(kernel, sharedSize), cache);
     std::scoped_lock lock(mutex);
     if (status == MODELC_OK) {
       reportProgress(options, MODELC_LOAD_PIPELINES, ++builtCount, pipelines.size());

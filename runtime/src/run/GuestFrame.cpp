@@ -84,7 +84,8 @@ Status recordStateCopy(Session &session, VkCommandBuffer target, const modelc_vu
                        : states.describe(tensor.name, contents));
   MODELC_TRY(checkCopyable("state", tensor.name, tensor.buffer, contents.bytes, !intoState));
   CommandList commands;
-  states.recordCopy(commands, contents, tensor.buffer.handle, tensor.buffer.offset, intoState);
+  MODELC_TRY(
+      states.recordCopy(commands, contents, tensor.buffer.handle, tensor.buffer.offset, intoState));
   MODELC_TRY(commands.check());
   commands.play(session.model().device(), target);
   states.noteDelivered();

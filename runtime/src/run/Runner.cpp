@@ -131,7 +131,7 @@ Status Runner::profile(std::span<const modelc_tensor> inputs, Profiler::Visitor 
 }
 
 Status Runner::copyState(const States::Contents &contents, const Buffer &dense, bool intoState) {
-  stream.states.recordCopy(commands, contents, dense.handle(), 0, intoState);
+  MODELC_TRY(stream.states.recordCopy(commands, contents, dense.handle(), 0, intoState));
   MODELC_TRY(submitter.runOnce(commands));
   stream.states.noteDelivered();
   return MODELC_OK;

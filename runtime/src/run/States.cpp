@@ -8,6 +8,7 @@
 namespace modelc::runtime {
 
 Status States::init(const Model &owner) {
+  device = &owner.device();
   bundle = &owner.bundle();
   MODELC_TRY(lengths.allocate(bundle->symbols().size()));
   MODELC_TRY(growths.allocate(lengths.size()));
@@ -17,10 +18,13 @@ Status States::init(const Model &owner) {
   reset();
 
   MODELC_TRY(buffers.allocate(bundle->states().size()));
-  for (const schema::Buffer *buffer : *owner.program().buffers())
-    if (buffer->kind() == schema::BufferKind::State)
-      MODELC_TRY(
-          buffers[buffer->tensor()].init(owner.device(), buffer->size(), Access::DeviceOnly));
+  MODELC_TRY(holdsHalves.allocate(buffers.size()));
+  for (const schema::Buffer *buffer : *owner.program().buffers()) {
+    if (buffer->kind() != schema::BufferKind::State)
+      continue;
+    MODELC_TRY(buffers[buffer->tensor()].init(owner.device(), buffer->size(), Access::DeviceOnly));
+    holdsHalves[buffer->tensor()] = buffer->halves();
+  }
   for (uint32_t state = 0; state < buffers.size(); ++state) {
     MODELC_TRY(describedShape.grow(bundle->states()[state].rank));
     // A state that no kernel uses can still be written and read.
@@ -168,34 +172,74 @@ Status States::match(const modelc_tensor &tensor, Contents &contents) const {
   return MODELC_OK;
 }
 
-void States::recordCopy(CommandList &commands, const Contents &contents, VkBuffer buffer,
-                        uint64_t offset, bool intoState) const {
-  commands.clear();
-  recordOpening(commands);
+void States::recordRows(CommandList &commands, const Contents &contents, uint64_t begin,
+                        uint64_t end, VkBuffer buffer, uint64_t offset, bool intoState) const {
+  uint64_t size =
+      holdsHalves[contents.index] ? sizeof(uint16_t) : describeType(contents.tensor.type).size();
   // A row is the last axes that are contiguous in the state too: all but the first are full.
   const int64_t *shape = contents.tensor.shape;
   uint32_t outerRank = contents.tensor.rank;
-  uint64_t rowBytes = describeType(contents.tensor.type).size();
-  uint64_t rowStride = rowBytes;
-  while (outerRank != 0 && rowBytes == rowStride) {
+  uint64_t rowLength = 1, rowStride = 1;
+  while (outerRank != 0 && rowLength == rowStride) {
     --outerRank;
-    rowBytes *= shape[outerRank];
+    rowLength *= shape[outerRank];
     rowStride *= capacityOf(contents.index, outerRank);
   }
   VkBuffer state = buffers[contents.index].handle();
-  for (uint64_t dense = 0; dense < contents.bytes; dense += rowBytes) {
-    uint64_t inState = 0, stride = rowStride, row = dense / rowBytes;
+  for (uint64_t dense = begin; dense < end;) {
+    uint64_t inState = dense % rowLength, stride = rowStride, row = dense / rowLength;
+    uint64_t count = std::min(rowLength - inState, end - dense);
     for (uint32_t axis = outerRank; axis-- != 0;) {
       inState += row % shape[axis] * stride;
       row /= shape[axis];
       stride *= capacityOf(contents.index, axis);
     }
+    uint64_t inBuffer = offset + (dense - begin) * size;
     if (intoState)
-      commands.copy(buffer, state, {offset + dense, inState, rowBytes});
+      commands.copy(buffer, state, {inBuffer, inState * size, count * size});
     else
-      commands.copy(state, buffer, {inState, offset + dense, rowBytes});
+      commands.copy(state, buffer, {inState * size, inBuffer, count * size});
+    dense += count;
+  }
+}
+
+Status States::ensureConverter() {
+  if (converter.size() != 0)
+    return MODELC_OK;
+  MODELC_TRY(converter.allocate(1));
+  Status status = converter[0].init(*device);
+  if (status != MODELC_OK)
+    converter.clear();
+  return status;
+}
+
+Status States::recordCopy(CommandList &commands, const Contents &contents, VkBuffer buffer,
+                          uint64_t offset, bool intoState) {
+  commands.clear();
+  recordOpening(commands);
+  uint64_t count = contents.bytes / describeType(contents.tensor.type).size();
+  if (!holdsHalves[contents.index]) {
+    recordRows(commands, contents, 0, count, buffer, offset, intoState);
+    commands.hostBarrier();
+    return MODELC_OK;
+  }
+  MODELC_TRY(ensureConverter());
+  const HalfConverter &chunk = converter[0];
+  for (uint64_t begin = 0; begin < count; begin += HalfConverter::kChunkElements) {
+    uint64_t end = std::min(begin + HalfConverter::kChunkElements, count);
+    uint64_t inBuffer = offset + begin * sizeof(float), bytes = (end - begin) * sizeof(float);
+    if (intoState) {
+      commands.copy(buffer, chunk.floats(), {inBuffer, 0, bytes});
+      chunk.record(commands, end - begin, /*toHalves=*/true);
+    }
+    recordRows(commands, contents, begin, end, chunk.halves(), 0, intoState);
+    if (!intoState) {
+      chunk.record(commands, end - begin, /*toHalves=*/false);
+      commands.copy(chunk.floats(), buffer, {0, inBuffer, bytes});
+    }
   }
   commands.hostBarrier();
+  return MODELC_OK;
 }
 
 void States::resize(const Contents &contents) {

@@ -3,13 +3,14 @@
 
 #include "bundle/Sizes.h"
 #include "model/Model.h"
-#include "vulkan/CommandList.h"
+#include "vulkan/HalfConverter.h"
 
 namespace modelc::runtime {
 
 /// A session's states: their buffers, and the current values of the symbols in their shapes.
 ///
 /// A buffer is laid out at its symbols' maxima, and the app sees the dense corner that is in use.
+/// The app sees a float32 state as that, even if its buffer holds halves.
 class States {
 public:
   Status init(const Model &owner);
@@ -45,8 +46,8 @@ public:
   /// Checks that a caller's tensor can replace its state.
   Status match(const modelc_tensor &tensor, Contents &contents) const;
   /// Records a whole list that copies between a state and dense elements in `buffer`.
-  void recordCopy(CommandList &commands, const Contents &contents, VkBuffer buffer, uint64_t offset,
-                  bool intoState) const;
+  Status recordCopy(CommandList &commands, const Contents &contents, VkBuffer buffer,
+                    uint64_t offset, bool intoState);
   /// Takes over the sizes of written contents.
   void resize(const Contents &contents);
 
@@ -56,9 +57,17 @@ private:
   /// The symbol that an axis is, or -1 for a constant.
   [[nodiscard]] int64_t symbolOf(uint32_t state, uint32_t axis) const;
   [[nodiscard]] int64_t capacityOf(uint32_t state, uint32_t axis) const;
+  /// Copies the dense elements from `begin` up to `end`, as they are stored, to or from `offset`.
+  void recordRows(CommandList &commands, const Contents &contents, uint64_t begin, uint64_t end,
+                  VkBuffer buffer, uint64_t offset, bool intoState) const;
+  Status ensureConverter();
 
+  Device *device = nullptr;
   const Bundle *bundle = nullptr;
   Array<Buffer> buffers;
+  Array<bool> holdsHalves;
+  /// Empty until the app first reads or writes a state that holds halves.
+  Array<HalfConverter> converter;
   /// For each of the bundle's symbols.
   Array<int64_t> lengths;
   Array<const schema::Growth *> growths;

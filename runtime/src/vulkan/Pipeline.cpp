@@ -12,10 +12,10 @@ Pipeline::~Pipeline() {
   device->vk.vkDestroyDescriptorSetLayout(device->handle(), descriptorLayout, nullptr);
 }
 
-Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subgroupSize,
+Status Pipeline::init(Device &owner, const Shader &kernel, uint32_t subgroupSize,
                       VkPipelineCache cache) {
   device = &owner;
-  MODELC_TRY(createLayouts(kernel.binding_count()));
+  MODELC_TRY(createLayouts(kernel.bindingCount));
   VkShaderModule module = VK_NULL_HANDLE;
   MODELC_TRY(createModule(kernel, module));
   VkComputePipelineCreateInfo info{
@@ -30,7 +30,7 @@ Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subg
       .requiredSubgroupSize = subgroupSize};
   if (subgroupSize != 0 && owner.physical().has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL)) {
     info.stage.pNext = &exactSize;
-    if (kernel.workgroup_size() % subgroupSize == 0)
+    if (kernel.workgroupSize % subgroupSize == 0)
       info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
   VkResult result =
@@ -38,7 +38,7 @@ Status Pipeline::init(Device &owner, const schema::Kernel &kernel, uint32_t subg
   owner.vk.vkDestroyShaderModule(owner.handle(), module, nullptr);
   Status status = owner.check(result, "build a pipeline");
   if (status != MODELC_OK)
-    appendToError("\n  note: the kernel is '%s'", kernel.name()->c_str());
+    appendToError("\n  note: the kernel is '%s'", kernel.name);
   return status;
 }
 
@@ -68,9 +68,9 @@ Status Pipeline::createLayouts(uint32_t bindingCount) {
                         "create a pipeline layout");
 }
 
-Status Pipeline::createModule(const schema::Kernel &kernel, VkShaderModule &module) {
+Status Pipeline::createModule(const Shader &kernel, VkShaderModule &module) {
   Array<uint32_t> words;
-  MODELC_TRY(addFloatModes(wordsOf(kernel), device->physical().floatControls, words));
+  MODELC_TRY(addFloatModes(kernel.spirv, device->physical().floatControls, words));
   VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                 .codeSize = words.size() * sizeof(uint32_t),
                                 .pCode = words.data()};
