@@ -24,7 +24,8 @@ ENGINES = {
     "litert": "LiteRT GPU",
     "ort-cpu": "ORT on the CPU",
 }
-# Only the GPU kit has these.
+# Only the GPU kit has these, but for modelc itself.
+MODELC_ENGINES = {"modelc": "modelc", "baseline": "Baseline"}
 TORCH_ENGINES = {"torch": "PyTorch", "torch-graph": "CUDA graph", "torch-cpu": "PyTorch on the CPU"}
 STARTUP_MODELS = ["resnet50"]
 STARTUP_ENGINES = ["modelc", "ncnn"]

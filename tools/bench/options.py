@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable
 
 from .catalog import (
@@ -36,6 +37,8 @@ class Options:
     kernels: Sequence[str] = ()
     precision: str = "fp32"
     seconds_a_turn: float = 1.5
+    #: The folder that has the package `modelc` of the engine "baseline".
+    baseline: Path | None = None
 
 
 def names_among(known: Collection[str]) -> Callable[[str], list[str]]:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 
-from .catalog import ENGINES, MODELS, TORCH_ENGINES
+from .catalog import ENGINES, MODELC_ENGINES, MODELS, TORCH_ENGINES
 from .results import CompileTime, EngineResult, ModelResult
 
 _NOTHING = "-"
+_RATIOS = [("baseline", "modelc"), ("modelc", "torch-graph")]
 
 
 def run_table(results: Sequence[ModelResult]) -> str:
-    titles = {**ENGINES, **TORCH_ENGINES}
+    titles = {**MODELC_ENGINES, **ENGINES, **TORCH_ENGINES}
     engines = [name for name in titles if any(name in result.engines for result in results)]
     header = ["Model", *(titles[name] for name in engines)]
     rows = [[MODELS[r.model], *(run_cell(r.engines.get(n)) for n in engines)] for r in results]
@@ -20,6 +21,10 @@ def run_table(results: Sequence[ModelResult]) -> str:
         header.append("Fastest Vulkan peer / modelc")
         for row, result in zip(rows, results):
             row.append(_ratio_cell(result))
+    for pair in filter(set(engines).issuperset, _RATIOS):
+        header.append(" / ".join(titles[name] for name in pair))
+        for row, result in zip(rows, results):
+            row.append(f"{ratio:.2f}x" if (ratio := result.ratio(*pair)) else _NOTHING)
     return markdown(header, rows)
 
 

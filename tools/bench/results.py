@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-from .catalog import VULKAN_PEERS
+from .catalog import MODELC_ENGINES, VULKAN_PEERS
 
 _MODELC_TOLERANCE = 1e-4
 _PEER_TOLERANCE = 1e-2
@@ -45,7 +45,7 @@ class EngineResult:
 
     @property
     def counts(self) -> bool:
-        tolerance = _MODELC_TOLERANCE if self.engine == "modelc" else _PEER_TOLERANCE
+        tolerance = _MODELC_TOLERANCE if self.engine in MODELC_ENGINES else _PEER_TOLERANCE
         if self.precision == "fp16":
             tolerance = _FP16_TOLERANCE
         return self.failure is None and math.isfinite(self.seconds) and self.error <= tolerance
@@ -61,10 +61,15 @@ class ModelResult:
         peers = [r for r in self.engines.values() if r.engine in VULKAN_PEERS and r.counts]
         return min(peers, key=lambda result: result.seconds, default=None)
 
+    def ratio(self, engine: str, other: str) -> float | None:
+        """One engine's time over another's, if both count."""
+        a, b = self.engines.get(engine), self.engines.get(other)
+        return a.seconds / b.seconds if a and b and a.counts and b.counts else None
+
     def lead(self) -> float | None:
         """The fastest Vulkan peer's time over modelc's."""
-        modelc, peer = self.engines.get("modelc"), self.fastest_peer()
-        return peer.seconds / modelc.seconds if modelc and modelc.counts and peer else None
+        peer = self.fastest_peer()
+        return self.ratio(peer.engine, "modelc") if peer else None
 
     def deserves_another_turn(self, engine: str) -> bool:
         """Peers are measured against peers, so the one that sets the ratio gets every turn."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,19 @@ def test_litert_is_a_peer_in_the_tflite_rows_only(capsys):
     with pytest.raises(SystemExit):
         parse_options(["--engines=litert", "--models=resnet18"])
     assert "litert reads none of these models" in capsys.readouterr().err
+
+
+def test_the_baseline_and_the_cuda_graph_have_ratios_but_are_no_vulkan_peers():
+    times = {"modelc": 0.2, "baseline": 0.5, "torch-graph": 0.1}
+    table = run_table([measured(*(EngineResult(name, each) for name, each in times.items()))])
+    assert table.splitlines()[0].endswith("| Baseline / modelc | modelc / CUDA graph |")
+    assert last_row(table)[4:] == ["-", "2.50x", "2.00x"]
+
+
+def test_the_current_modelc_never_stands_in_for_the_baseline(files, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with pytest.raises(BenchError, match="got another modelc"):
+        open_engine("baseline", files, replace(parse_options([]), baseline=files.folder))
 
 
 def test_modelc_is_held_to_a_tighter_error_than_peers():

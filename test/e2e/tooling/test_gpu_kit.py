@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+import tarfile
 import time
+import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,7 +13,7 @@ import numpy as np
 import pytest
 
 import modelc
-from bench.kit import hollow
+from bench.kit import baseline, hollow, launch
 from bench.kit.hollow import Seeded, hollow_out, restore
 from bench.kit.stage import OutOfTime, Stage
 from bench.programs import BenchError
@@ -56,6 +58,39 @@ def test_other_weights_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(hollow, "_MOST_KEPT_BYTES", 1000)
     with pytest.raises(BenchError, match="not the seeded ones"):
         hollow_out(tmp_path / "given", [matrix], tmp_path / "model.zip")
+
+
+def write_wheel(path, files):
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o755 if "/bin/" in name else 0o644) << 16
+            wheel.writestr(member, content)
+    return path
+
+
+def test_the_baseline_unpacks_whole_from_the_files_that_differ(tmp_path):
+    shared = {"modelc/lib/shared.so": "same" * 100, "modelc/bin/run": "same"}
+    old = {**shared, "modelc/bin/modelc": "old", "modelc/gone.py": "gone"}
+    new = {**shared, "modelc/bin/modelc": "new", "modelc/added.py": "added"}
+    kit, work = tmp_path / "kit", tmp_path / "work"
+    kit.mkdir()
+    wheels = write_wheel(tmp_path / "old.whl", old), write_wheel(kit / "new.whl", new)
+    baseline.pack(*wheels, kit / "baseline.tar.xz")
+    with tarfile.open(kit / "baseline.tar.xz") as packed:
+        assert sum(member.size for member in packed) == len("old" + "gone")
+    with tarfile.open(kit / "vulkan.tar.xz", "w:xz") as packed:
+        packed.add(kit, "spare", recursive=False)
+    launch._install(kit, work)
+    for folder, files in [(work / "baseline", old), (work / "site", new)]:
+        found = filter(Path.is_file, folder.rglob("*"))
+        assert {str(file.relative_to(folder)): file.read_text() for file in found} == files
+        assert all(os.access(file, os.X_OK) for file in folder.glob("modelc/bin/*"))
+
+
+def test_a_baseline_must_be_a_commit():
+    with pytest.raises(BenchError, match="'--all' is not a commit"):
+        baseline.find_commit("--all")
 
 
 def test_the_deadline_ends_a_command_and_its_children(tmp_path):

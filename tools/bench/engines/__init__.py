@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
-from ..catalog import TORCH_ENGINES
+from ..catalog import MODELC_ENGINES, TORCH_ENGINES
 from ..files import ModelFiles
 from ..options import Options
+from ..programs import BenchError
 from .base import Engine, InProcessEngine
 
 
 def open_engine(name: str, files: ModelFiles, options: Options) -> Engine:
     """Compiles or converts the model as needed."""
-    if name == "modelc":
+    if name == "baseline":
+        sys.path.insert(0, str(options.baseline))
+    if name in MODELC_ENGINES:
         import modelc
 
         from .modelc_engine import Modelc
 
+        if name == "baseline" and Path(modelc.__file__).parents[1] != options.baseline:
+            raise BenchError(f"got another modelc\n{modelc.__file__} is not the baseline's")
         bundle = modelc.compile(
             files.source,
             caffemodel=files.caffemodel,

@@ -67,7 +67,8 @@ def _parse(arguments: list[str], models: list[str]) -> argparse.Namespace:
     add("--precisions", type=names_among(PRECISIONS), default=PRECISIONS, metavar="A,B")
     add("--rounds", type=int, default=3, metavar="N", help="turns for each engine: %(default)s")
     add("--target", default="native", help="modelc's, in bench and profile: %(default)s")
-    add("--no-peers", dest="peers", action="store_false", help="time modelc alone")
+    add("--no-peers", dest="peers", action="store_false", help="leave out the other engines")
+    add("--no-baseline", dest="baseline", action="store_false", help="leave out the kit's baseline")
     add("--software", action="store_true", help="accept a software device, to try the kit")
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_args(arguments[:split])
@@ -114,6 +115,8 @@ def _describe(stage: Stage, facts: dict[str, Any]) -> str:
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
+    if stage.baseline:
+        versions.insert(1, f"baseline {stage.baseline}")
     if facts["llama.cpp"]:
         versions.append(f"llama.cpp {facts['llama.cpp']}")
     return (
@@ -146,6 +149,7 @@ def main(arguments: list[str]) -> int:
         models=options.models,
         precisions=options.precisions,
         target=options.target,
+        baseline=facts["baseline"] if options.baseline else None,
     )
     stage.out.mkdir(parents=True, exist_ok=True)
     (stage.out / "machine.txt").write_text(_describe(stage, facts))

@@ -43,6 +43,8 @@ class _Report:
             "Least time of a run in ms, with upload and download.\n"
             "In brackets: the error against the CPU, over the largest output."
         ]
+        if self._stage.baseline:
+            parts[0] += f"\nThe baseline is modelc at commit {self._stage.baseline}."
         parts += [f"{name}:\n\n{run_table(rows)}" for name, rows in self.models.items() if rows]
         if self.decoder:
             header = [decoding.TITLE, *self.decoder[0].engines]
@@ -72,13 +74,13 @@ def _record(row: ModelResult, result: EngineResult) -> dict[str, object]:
     }
 
 
-def _choose_engines(stage: Stage) -> list[str]:
+def _choose_peers(stage: Stage) -> list[str]:
     if missing := [name for name in _TORCH_MODULES if not importlib.util.find_spec(name)]:
         say(f"PyTorch is left out, for want of {', '.join(missing)}")
-        return ["modelc", "ncnn"]
+        return ["ncnn"]
     multiprocessing.set_forkserver_preload(["bench.engines.torch_engine"])
     multiprocessing.forkserver.ensure_running()
-    return ["modelc", "ncnn", *(["torch-cpu"] if stage.is_software else ["torch", "torch-graph"])]
+    return ["ncnn", *(["torch-cpu"] if stage.is_software else ["torch", "torch-graph"])]
 
 
 def _write_expected(files: ModelFiles) -> None:
@@ -122,7 +124,7 @@ def run_benchmark(stage: Stage, rounds: int, *, peers: bool) -> bool:
     stage.seconds_left()
     report = _Report(stage)
     networks = [name for name in stage.models if name != DECODER]
-    engines = _choose_engines(stage) if networks and peers else ["modelc"]
+    engines = [*stage.versions, *(_choose_peers(stage) if networks and peers else [])]
     try:
         stage.restore_models()
         if DECODER in stage.models:
@@ -138,6 +140,7 @@ def run_benchmark(stage: Stage, rounds: int, *, peers: bool) -> bool:
                     stage.target,
                     precision=precision,
                     seconds_a_turn=_SECONDS_A_TURN,
+                    baseline=stage.versions.get("baseline"),
                 )
                 report.models[precision].append(_compare(stage, model, options))
                 report.write()

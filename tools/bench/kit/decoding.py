@@ -31,7 +31,8 @@ _TOKENS = np.arange(1000, 1000 + PROMPT_TOKENS, dtype=np.int64)[None]
 
 def compare(stage: Stage, rounds: int, *, peers: bool) -> list[ModelResult]:
     """A row for the prompt and one for a token."""
-    columns = {f"modelc, {precision}": ("modelc", precision) for precision in stage.precisions}
+    choices = [(name, precision) for precision in stage.precisions for name in stage.versions]
+    columns = {", ".join(choice): choice for choice in choices}
     if peers:
         columns[f"{LLAMA}, fp16"] = (LLAMA, "fp16")
     rows = [
@@ -39,7 +40,7 @@ def compare(stage: Stage, rounds: int, *, peers: bool) -> list[ModelResult]:
         for row in _ROWS
     ]
     with ThreadPoolExecutor() as pool:
-        bundles = {each: pool.submit(stage.compile, DECODER, each) for each in stage.precisions}
+        bundles = {(name, p): pool.submit(stage.compile, DECODER, p, name) for name, p in choices}
         expected = _write_expected(stage.folder_of(DECODER))
     runs = "1" if stage.is_software else "5"
     for _ in range(rounds):
@@ -51,8 +52,12 @@ def compare(stage: Stage, rounds: int, *, peers: bool) -> list[ModelResult]:
                 if engine == LLAMA:
                     turns = _time_llama(stage, runs)
                 else:
-                    bundle = bundles[precision].result()
-                    printed = stage.call([sys.executable, "-m", __name__, bundle, expected, runs])
+                    bundle = bundles[engine, precision].result()
+                    path = os.pathsep.join([str(stage.versions[engine]), os.environ["PYTHONPATH"]])
+                    printed = stage.call(
+                        [sys.executable, "-m", __name__, bundle, expected, runs],
+                        env={**os.environ, "PYTHONPATH": path},
+                    )
                     turns = [Turn(*pair) for pair in json.loads(printed)]
             except BenchError as error:
                 record_failure(DECODER, results[0], error)

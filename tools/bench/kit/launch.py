@@ -13,6 +13,7 @@ import tarfile
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 _NEEDS = ("numpy", "onnx", "onnxruntime")
@@ -36,9 +37,10 @@ def _install(kit: Path, work: Path) -> None:
         return
     shutil.rmtree(work, ignore_errors=True)
     (work / "site").mkdir(parents=True)
-    archives = [*kit.glob("*.whl"), *kit.glob("*.tar.xz")]
+    # The baseline's archive has links into the wheel.
     with ThreadPoolExecutor() as pool:
-        list(pool.map(_unpack, archives, [work] * len(archives)))
+        for pattern in ("*.whl", "*.tar.xz"):
+            list(pool.map(partial(_unpack, work=work), kit.glob(pattern)))
     # The machine's own libraries come first, as its driver was installed with them.
     for spare in (work / "spare").iterdir():
         try:

@@ -52,6 +52,17 @@ class Stage:
     models: Sequence[str]
     precisions: Sequence[str]
     target: str
+    #: The commit of the earlier modelc that is timed too.
+    baseline: str | None = None
+
+    @property
+    def versions(self) -> dict[str, Path]:
+        """By the engine's name, the folder that has its package `modelc`."""
+        earlier = {"baseline": self.work / "baseline"} if self.baseline else {}
+        return {"modelc": self.work / "site", **earlier}
+
+    def program_of(self, version: str) -> Path:
+        return self.versions[version] / "modelc/bin/modelc"
 
     @property
     def is_software(self) -> bool:
@@ -96,14 +107,15 @@ class Stage:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(restore_one, self.models))
 
-    def compile(self, model: str, precision: str) -> Path:
+    def compile(self, model: str, precision: str, version: str) -> Path:
         """The bundle, which later stages find again."""
         folder = self.folder_of(model)
-        bundle = folder / f"{precision}-{self.target.replace('/', '-')}.mcb"
+        bundle = folder / f"{version}-{precision}-{self.target.replace('/', '-')}.mcb"
         if not bundle.exists():
             flags = [f"--target={self.target}", f"--precision={precision}"]
             flags += _DECODER_FLAGS if model == DECODER else ()
-            self.call(["modelc", "compile", folder / "model.onnx", "-o", bundle, *flags])
+            program = self.program_of(version)
+            self.call([program, "compile", folder / "model.onnx", "-o", bundle, *flags])
         return bundle
 
 

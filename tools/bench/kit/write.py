@@ -28,6 +28,7 @@ from ..files import cached_folder, keyed_name, run_in_environment
 from ..machine import revision
 from ..options import names_among
 from ..programs import BenchError, run_program
+from . import baseline
 from .stage import DECODER, KIT_MODELS
 
 _MOST_BYTES = 60 << 20
@@ -127,6 +128,7 @@ def _hollow_model(name: str) -> Path:
 
 
 def _fill(kit: Path, options: argparse.Namespace) -> None:
+    baseline_commit = options.baseline and baseline.find_commit(options.baseline)
     toolchain = Toolchain.ensure()
     parts = [*_gather_wheels(options.python), *map(_hollow_model, options.models)]
     packers: dict[str, Callable[[Path], None]] = {
@@ -139,7 +141,9 @@ def _fill(kit: Path, options: argparse.Namespace) -> None:
         parts += cached_folder(_cache(key), pack).iterdir()
     for part in parts:
         shutil.copy(part, kit)
-    make_wheel(toolchain, kit)
+    wheel = make_wheel(toolchain, kit)
+    if baseline_commit:
+        baseline.pack(baseline.build_wheel(baseline_commit), wheel, kit / "baseline.tar.xz")
     files = sorted(sources.all_files())
     _pack(kit / "source.tar.xz", [(f"source/{name}", ROOT / name) for name in files])
     shutil.copy(_HERE / "launch.py", kit / "run")
@@ -148,6 +152,7 @@ def _fill(kit: Path, options: argparse.Namespace) -> None:
         "id": uuid.uuid4().hex[:12],
         "revision": revision(),
         "commit": run_program(["git", "rev-parse", "HEAD"], cwd=ROOT).output.strip(),
+        "baseline": baseline_commit and baseline_commit[:7],
         "python": options.python,
         "models": options.models,
         "llama.cpp": _LLAMA.version("llama.cpp-tools") if DECODER in options.models else None,
@@ -179,6 +184,9 @@ def main(arguments: Sequence[str]) -> None:
         default="3.12",
         metavar="3.N",
         help="the other machine's, which ncnn must suit (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--baseline", metavar="REV", help="also carry this commit's modelc, to time it side by side"
     )
     options = parser.parse_args(arguments)
     kit = options.folder.expanduser().resolve()
