@@ -240,6 +240,18 @@ BundleBuilder historyModel() {
   return m;
 }
 
+BundleBuilder halfStateModel(int64_t capacity) {
+  BundleBuilder m;
+  Size one = m.constant(1), past = m.symbol("past", 0, capacity);
+  m.grow(past, past);
+  uint32_t cache =
+      m.tensor(BufferKind::State, "cache", {m.constant(3), past}, (3 * capacity + 1) / 2);
+  m.program().buffers[cache]->halves = true;
+  uint32_t word = m.tensor(BufferKind::Output, "word", {one}, 1, schema::ElementType::Int32);
+  m.setSteps({BundleBuilder::segment({{m.dispatch(copyKernel(), one, {cache, word})}})});
+  return m;
+}
+
 BundleBuilder countModel(bool isDeferred) {
   BundleBuilder m;
   Size k = m.symbol("k", 0, 8);

@@ -85,6 +85,10 @@ void plantFault(schema::ProgramT &program);
 /// state "calls" [1]. The output "first" is the history's first element, and "length" is past + 1.
 BundleBuilder historyModel();
 
+/// Has only the float32 state "cache" [3, past=0..capacity], which is stored as halves. The output
+/// "word" is the first two of those.
+BundleBuilder halfStateModel(int64_t capacity);
+
 /// From the integer "in" = k, the output "out" is k sevens. With `isDeferred` it never waits for k.
 BundleBuilder countModel(bool isDeferred);
 

@@ -11,8 +11,8 @@ namespace {
 using schema::BufferKind;
 using Fault = Spy::Fault;
 
-/// sum = x + 1, by way of everything that a run can have: weights, an arena, a state that grows, a
-/// status word, a read-back, several submissions, and a self-check.
+/// sum = x + 1, by way of everything that a run can have: weights, an arena, a state that grows and
+/// holds halves, a status word, a read-back, several submissions, and a self-check.
 BundleBuilder fullModel() {
   BundleBuilder m;
   Size n = m.symbol("n", 1, 16), past = m.symbol("past", 0, 64), k = m.symbol("k", 0, 1);
@@ -23,6 +23,7 @@ BundleBuilder fullModel() {
   m.buffer(BufferKind::Arena, 1);
   m.buffer(BufferKind::Status, 1);
   uint32_t state = m.tensor(BufferKind::State, "state", {past}, 64);
+  m.program().buffers[state]->halves = true;
   uint32_t sum = m.tensor(BufferKind::Output, "sum", {n}, 16);
   m.setSteps({m.read(state, k), m.segment({{m.dispatch(addKernel(), n, {x, ones, sum})}})});
   m.dispatchAt(0).cost = m.constant(60000000000);

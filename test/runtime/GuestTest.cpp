@@ -4,6 +4,7 @@
 #include "Harness.h"
 #include "host/Errors.h"
 
+#include <cmath>
 #include <mutex>
 #include <numeric>
 #include <thread>
@@ -177,6 +178,21 @@ TEST_P(AsGuest, WritesAStateAndRunsStepsFromATapeIntoARing) {
   ASSERT_EQ(scene.poll(), MODELC_OK);
   EXPECT_EQ(valuesOf<int32_t>(scene.results[0]), (Ints{9, 9}));
   EXPECT_EQ(ring.read<int32_t>(2), (Ints{5, 4}));
+}
+
+TEST_P(AsGuest, ConvertsAStateThatIsStoredAsHalves) {
+  Scene scene(halfStateModel(5));
+  AppBuffer in = scene.app.buffer(kCopyUsage, 24, 4), out = scene.app.buffer(kCopyUsage, 24, 8);
+  in.write<float>({1, -2, 2049, 0.5, 1e9, 6});
+  const Shape shape = {3, 2};
+  modelc_vulkan_tensor written = {"cache", MODELC_TYPE_FLOAT32, 2, shape.data(), nullptr, in};
+  modelc_vulkan_tensor read = {.name = "cache", .buffer = out};
+  scene.app.run([&](VkCommandBuffer commands) {
+    modelc_session *session = scene.guest.session.get();
+    ASSERT_EQ(modelc_vulkan_session_write_state(session, commands, &written), MODELC_OK);
+    ASSERT_EQ(modelc_vulkan_session_read_state(session, commands, &read), MODELC_OK);
+  });
+  EXPECT_EQ(out.read<float>(6), (Floats{1, -2, 2048, 0.5, INFINITY, 6}));
 }
 
 TEST_P(AsGuest, StopsAtAReadBackAndResumes) {

@@ -53,6 +53,12 @@ TEST(ScheduleVerifier, ChecksSegments) {
 
 TEST(ScheduleVerifier, ChecksStates) {
   EXPECT_REFUSED(m.tensor(BufferKind::State, "s", {0}, 8), "too small for its state");
+  EXPECT_REFUSED(
+      (m.tensor(BufferKind::State, "s", {0}, 28), m.program().buffers.back()->halves = true),
+      "too small for its state");
+  EXPECT_REFUSED((m.tensor(BufferKind::State, "s", {0}, 64, schema::ElementType::Int32),
+                  m.program().buffers.back()->halves = true),
+                 "not float32");
   EXPECT_REFUSED(m.tensor(BufferKind::State, "s", {m.binary(schema::Operator::Add, 0, 0)}, 128),
                  "neither a constant nor a symbol");
   EXPECT_REFUSED(m.tensor(BufferKind::State, "s", std::vector<Size>(11, 0), 4), "too large");

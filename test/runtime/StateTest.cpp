@@ -3,6 +3,9 @@
 #include "App.h"
 #include "Harness.h"
 #include "host/Errors.h"
+#include "vulkan/HalfConverter.h"
+
+#include <cmath>
 
 namespace modelc::test {
 
@@ -65,6 +68,30 @@ TEST_P(State, GrowsTruncatesAndResets) {
   EXPECT_EQ(session.run<int32_t>(token(5)), Ints{8});
   EXPECT_EQ(history(), (Ints{8, 5}));
   EXPECT_EQ(valuesOf<int32_t>(readState(session, "calls")), Ints{1});
+}
+
+TEST_P(State, IsFloat32ForTheAppWhenItIsStoredAsHalves) {
+  // Rows end inside words and inside the converter's chunks.
+  constexpr int64_t kLength = runtime::HalfConverter::kChunkElements / 2 + 5;
+  TestSession session(halfStateModel(kLength + 2));
+  EXPECT_EQ(valuesOf<float>(readState(session, "cache")), Floats{});
+  Floats written(3 * kLength);
+  for (size_t index = 0; index < written.size(); ++index)
+    written[index] = static_cast<float>(index % 2039);
+  Floats expected = written;
+  std::ranges::copy(Floats{1, -2, 2049, 2051, 65519, 65520, -1e30F, -INFINITY, 0x1p-14F},
+                    written.begin());
+  std::ranges::copy(Floats{1, -2, 2048, 2052, 65504, INFINITY, -INFINITY, -INFINITY, 0x1p-14F},
+                    expected.begin());
+  ASSERT_EQ(writeState(session, tensorOf("cache", written, Shape{3, kLength})), MODELC_OK);
+  EXPECT_EQ(session.run<uint32_t>({})[0], 0xC0003C00);
+  const modelc_tensor &state = readState(session, "cache");
+  EXPECT_EQ(state.type, MODELC_TYPE_FLOAT32);
+  EXPECT_TRUE(valuesOf<float>(state) == expected);
+
+  ASSERT_EQ(writeState(session, tensorOf("cache", Floats{5, 6, NAN}, Shape{3, 1})), MODELC_OK);
+  Floats column = valuesOf<float>(readState(session, "cache"));
+  EXPECT_TRUE(column.size() == 3 && column[0] == 5 && column[1] == 6 && std::isnan(column[2]));
 }
 
 TEST_P(State, IsDenseForTheAppAndAtItsCapacityOnTheDevice) {

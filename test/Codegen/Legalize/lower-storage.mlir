@@ -54,6 +54,15 @@ kernel.func @halves_in_words workgroup 64 {
   kernel.store %v, %out[%i + 4] {alignment = 4} : vector<4xf32> -> !kernel.buffer<f16>
 }
 
+// CHECK-LABEL: @half_of_a_word
+// CHECK: kernel.store %{{.*}}, %arg0[%[[WORD:.*]] + 0] {atomic_and} : i32
+// CHECK-NEXT: kernel.store %{{.*}}, %arg0[%[[WORD]] + 0] {atomic_or} : i32
+kernel.func @half_of_a_word workgroup 64 {
+^bb0(%out: !kernel.buffer<f16>, %i: i32):
+  %v = arith.sitofp %i : i32 to f32
+  kernel.store %v, %out[%i + 3] : f32 -> !kernel.buffer<f16>
+}
+
 // CHECK-LABEL: @halves_alone
 // CHECK: %[[HALF:.*]] = kernel.load %arg0[%arg2 + 1] : !kernel.buffer<f16> -> f16
 // CHECK: arith.extf %[[HALF]]

@@ -96,16 +96,17 @@ def test_two_caches_get_the_same_new_part():
         ("float", "g = Concat<axis=1>(x, h)"),
         ("float", "c = Concat<axis=1>(h, x) g = Slice(c, start, end, axis)"),
         ("float", "g = Neg(x)"),
-        ("float16", "g = Concat<axis=1>(h, x)"),
+        ("float16", "g = Concat<axis=1>(x, h)"),
+        ("int8", "g = Concat<axis=1>(h, x)"),
     ],
-    ids=["in front", "sliding window", "replaced", "float16"],
+    ids=["in front", "sliding window", "replaced", "float16", "int8"],
 )
 def test_any_other_growth_is_copied_with_a_remark(kind, body, capfd):
     model = parse(
         f"({kind}[2, n] x, {kind}[2, past] h) => (g) {{ {body} }}", start=[-5], end=[99], axis=[1]
     )
-    dtype = np.float32 if kind == "float" else np.float16
-    feeds = [{"x": floats(2, n).astype(dtype)} for n in (2, 1, 3, 4)]
+    dtype = np.float32 if kind == "float" else np.dtype(kind)
+    feeds = [{"x": (floats(2, n) * 9).astype(dtype)} for n in (2, 1, 3, 4)]
     dims = {"n": (1, 4), "past": (0, 11)}
     follow(model, {"h": "g"}, {"h": zeros(2, 0, dtype=dtype)}, feeds, dims=dims)
     assert "state 'h' is copied in each run" in capfd.readouterr().err
