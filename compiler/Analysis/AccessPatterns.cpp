@@ -92,6 +92,25 @@ void sortByStride(Axes &axes, const std::optional<Access> &access, const Shape &
     std::ranges::stable_sort(rest, std::greater<>(), [&](int64_t axis) { return strides[axis]; });
 }
 
+bool variesWith(Value value, const Indices &indices, int id) {
+  auto uses = [&](const Indices &at) {
+    return llvm::any_of(at, [&](const Size &index) { return index.usesIndex(id); });
+  };
+  Operation *op = value.getDefiningOp();
+  if (!uses(indices) || isa_and_present<graph::SplatOp, graph::EmptyOp>(op))
+    return false;
+  if (auto index = dyn_cast_or_null<graph::IndexOp>(op))
+    return uses(index.getMap().apply(indices));
+  if (graph::getNesting(indices) > graph::kMaxNesting)
+    return true;
+  if (auto view = dyn_cast_or_null<graph::ViewInterface>(op))
+    return view.getPadValue() ? uses(view.mapIndices(indices))
+                              : variesWith(view.getSource(), view.mapIndices(indices), id);
+  // Following shared values too could take exponential time.
+  return !graph::isElementwise(op) || !value.hasOneUse() ||
+         llvm::any_of(op->getOperands(), [&](Value v) { return variesWith(v, indices, id); });
+}
+
 std::optional<bool> isContiguousAlong(linalg::GenericOp generic, OpOperand *operand, int64_t loop) {
   Shape extents = graph::getLoopExtents(generic);
   std::optional<Access> access = findMainAccess(
@@ -146,6 +165,8 @@ std::optional<MatrixProduct> matchMatrixProduct(graph::DispatchOp dispatch) {
       shape);
   Shape extents = graph::getLoopExtents(generic);
   product.reduced = graph::getReductionLoops(generic);
+  if (graph::isScaledByBlocks(generic))
+    return product;
   sortByStride(product.reduced,
                findMainAccess(rowValue, graph::getOperandIndices(generic, product.rowOperand,
                                                                  indicesOf(extents))),

@@ -22,6 +22,9 @@ std::vector<double> getStrides(const Access &access, const Shape &shape);
 /// one of the other axes.
 void sortByStride(Axes &axes, const std::optional<Access> &access, const Shape &shape);
 
+/// False only if the element of `value` at `indices` is the same for all values of index `id`.
+bool variesWith(mlir::Value value, const Indices &indices, int id);
+
 /// Whether the operand has long unbroken runs along this loop. Nothing for a weight.
 std::optional<bool> isContiguousAlong(mlir::linalg::GenericOp generic, mlir::OpOperand *operand,
                                       int64_t loop);

@@ -13,6 +13,7 @@ class ConstantAnalysis {
 public:
   void add(mlir::Operation *op);
 
+  bool canCompute(mlir::Value value) const { return facts.contains(value); }
   bool isConstant(mlir::Value value) const;
   /// Whether storing the value takes no more elements than the data it is made from.
   bool isCompact(mlir::Value value) const;

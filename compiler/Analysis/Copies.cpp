@@ -21,6 +21,20 @@ int64_t countBindings(ArrayRef<Value> tensors, bool canFail, bool needsArena) {
          (needsArena || llvm::any_of(tensors, isInArena)) + canFail;
 }
 
+bool hasSpareBinding(graph::DispatchOp dispatch) {
+  base::TargetAttr target = getTarget(dispatch);
+  auto model = dispatch->getParentOfType<func::FuncOp>();
+  bool afterRead = model && !model.getOps<graph::ReadOp>().empty();
+  SmallVector<Value> tensors = dispatch.getTensors();
+  return std::ssize(tensors) + afterRead + !graph::findChecks(dispatch).empty() <
+             target.getStorageBuffers() &&
+         llvm::all_of(
+             tensors,
+             [&](Value tensor) {
+               return getMaxBytes(tensor.getType()) < target.getBindingBytes() / 2;
+             });
+}
+
 template <typename Op>
 static Value convert(OpBuilder &builder, Value value, Type element) {
   if (getElementType(value) == element)

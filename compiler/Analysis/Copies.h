@@ -11,6 +11,9 @@ bool isExternal(mlir::Value value);
 /// all that it has in the arena. `needsArena` counts the arena even if none of them is there.
 int64_t countBindings(llvm::ArrayRef<mlir::Value> tensors, bool canFail, bool needsArena);
 
+/// Whether the dispatch can bind one more tensor, and each of its own whole, wherever they lie.
+bool hasSpareBinding(graph::DispatchOp dispatch);
+
 /// A dispatch that copies a stored tensor. Narrow elements become words, since no kernel stores
 /// less.
 graph::DispatchOp createCopyDispatch(mlir::OpBuilder &builder, mlir::Value value);

@@ -278,8 +278,8 @@ private:
 bool isFreeToRepeat(Operation *op) {
   if (isa<graph::ViewInterface, graph::SplatOp, graph::EmptyOp, graph::IndexOp>(op))
     return true;
-  // Four neighbouring bytes are one load.
-  if (packsBytes(op))
+  // Four neighbouring bytes are one load, and storing nibbles as bytes would double the traffic.
+  if (packsBytes(op) || op->hasAttr(kWidensNibblesAttribute))
     return true;
   if (!graph::isElementwise(op) || op->getNumOperands() != 2)
     return false;

@@ -15,6 +15,9 @@ void expandDequantization(graph::DequantizeOp op);
 /// The value of a splat, seen through views that add no pad, or null.
 mlir::TypedAttr getUniformValue(mlir::Value tensor);
 
+/// On a generic, a unit attribute: it turns a word of 4-bit weights into one of bytes.
+constexpr llvm::StringLiteral kWidensNibblesAttribute = "graph.widens_nibbles";
+
 /// Whether the op is a generic that gathers bytes into words, for `graph.dot`.
 bool packsBytes(mlir::Operation *op);
 

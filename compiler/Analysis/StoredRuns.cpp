@@ -10,8 +10,8 @@ namespace modelc {
 static std::pair<ArrayRef<int64_t>, int64_t> findRun(graph::AxesAttr axes,
                                                      graph::TilingAttr tiling) {
   graph::Grid grid = tiling.getGrid();
-  if (isa<graph::AttentionTilingAttr>(tiling))
-    return {axes.getRows(), grid.rows};
+  if (isa<graph::AttentionTilingAttr>(tiling) && grid.lanes == 1)
+    return {axes.getColumns(), grid.columns * grid.vector};
   if (isa<graph::RowTilingAttr>(tiling))
     return {axes.getReduced(), grid.vector};
   return {axes.getColumns(), grid.vector};

@@ -67,6 +67,10 @@ def DelayStaging : KernelPass<"kernel-delay-staging"> {
   let summary = "Put the first use of a prefetched value as late as it can be";
 }
 
+def PinStoredValues : KernelPass<"kernel-pin-stored-values"> {
+  let summary = "Keep lavapipe from sinking a tile's arithmetic into the branches of its stores";
+}
+
 def ConvertToSpirv : Pass<"convert-kernel-to-spirv", "::mlir::ModuleOp"> {
   let summary = "Make a SPIR-V module of each bound kernel";
   let dependentDialects = ["::mlir::spirv::SPIRVDialect"];

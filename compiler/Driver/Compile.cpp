@@ -60,11 +60,12 @@ Stage getLastStage(const CompileOptions &options) {
 }
 
 void lower(ModuleOp module, decltype(buildPipeline) build, Stage last, WeightStore &weights,
-           const CompileOptions &options, std::vector<std::string> &notes) {
+           const CompileOptions &options, std::vector<std::string> &notes,
+           bool firstRules = false) {
   PassManager passes(module.getContext());
   passes.enableVerifier(options.verifyEach);
   build(passes, {last, options.fuse, options.reuseBuffers, options.forcedTiling, options.precision,
-                 &weights, options.taps});
+                 &weights, options.taps, firstRules});
   runOrRefuse(module.getContext(), notes, [&] {
     return success(succeeded(verify(module)) && succeeded(passes.run(module)) &&
                    (last == Stage::Tilings || succeeded(verify(module))));
@@ -90,6 +91,33 @@ struct Lowered {
   OwningOpRef<ModuleOp> tiled;
 };
 
+/// A copy of `imported` at `Stage::Tilings`, with the tuned tilings, whose keys are added to
+/// `tuned`.
+OwningOpRef<ModuleOp> tileAndTune(ModuleOp imported, base::TargetAttr target,
+                                  const CompileOptions &options, const Tuning &tuning,
+                                  Lowered &lowered, std::set<std::string> &tuned) {
+  OwningOpRef<ModuleOp> best;
+  std::set<std::string> most;
+  // A tuning file of the first release may name dispatches that are no longer formed.
+  for (bool firstRules : {false, true}) {
+    OwningOpRef<ModuleOp> module = imported.clone();
+    setTarget(*module, target);
+    lower(*module, buildPipeline, Stage::Tilings, lowered.weights, options, lowered.notes,
+          firstRules);
+    if (options.tune && !lowered.tiled)
+      lowered.tiled = module->clone();
+    std::set<std::string> taken = tuning.tilings.empty() ? most : applyTuning(*module, tuning);
+    if (!best || taken.size() > most.size()) {
+      best = std::move(module);
+      most = taken;
+    }
+    if (most.size() == tuning.tilings.size())
+      break;
+  }
+  tuned.merge(most);
+  return best;
+}
+
 Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
                        const Tuning &tuning, ArrayRef<base::TargetAttr> targets) {
   Lowered lowered;
@@ -110,18 +138,13 @@ Lowered importAndLower(const CompileOptions &options, const ModelSource &source,
   lowered.notes = graph.notes;
   std::set<std::string> tuned;
   for (base::TargetAttr target : targets) {
-    ModuleOp module = *lowered.modules.emplace_back(imported->clone());
-    setTarget(module, target);
-    auto report = [&](double part, std::string_view work) {
-      double done = static_cast<double>(lowered.modules.size() - 1) + part;
-      options.progress(0.1 + 0.6 * done / static_cast<double>(targets.size()), work);
+    auto report = [&, number = static_cast<double>(lowered.modules.size())](double part,
+                                                                            std::string_view work) {
+      options.progress(0.1 + 0.6 * (number + part) / static_cast<double>(targets.size()), work);
     };
     report(0, "fusing and tiling");
-    lower(module, buildPipeline, Stage::Tilings, lowered.weights, options, lowered.notes);
-    if (options.tune && !lowered.tiled)
-      lowered.tiled = module.clone();
-    if (!tuning.tilings.empty())
-      tuned.merge(applyTuning(module, tuning));
+    ModuleOp module = *lowered.modules.emplace_back(
+        tileAndTune(*imported, target, options, tuning, lowered, tuned));
     report(0.2, "generating kernels");
     lower(module, buildPipelineFromTilings, getLastStage(options), lowered.weights, options,
           lowered.notes);
@@ -228,7 +251,12 @@ void compile(const CompileOptions &options) {
 
   ModelSource source = openSource(options);
   auto targets = llvm::map_to_vector(options.targets, [&](const std::string &name) {
-    return resolveTarget(&context, name, options.nativeProfile);
+    base::TargetAttr target = resolveTarget(&context, name, options.nativeProfile);
+    if (!options.precision.standsIn)
+      return target;
+    return resolveTarget(&context,
+                         target.has(Quirk::Simd) ? "native" : target.getFamily().str() + "@native",
+                         options.nativeProfile);
   });
   // A check that fails needs a program to fall back to, and this one runs on every device.
   size_t portable = llvm::find(options.targets, "portable") - options.targets.begin();

@@ -27,7 +27,9 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createExpandDequantize());
   graph.addPass(createInlineScales());
   if (options.fuse) {
-    graph.addPass(createMatchAttention());
+    graph.addPass(createMatchAttention({.firstRules = options.firstRules}));
+    if (!options.firstRules)
+      graph.addPass(createDropEmptyMasks(options.weights));
     graph.addPass(createMergeSmallOps(options.weights));
     graph.addPass(createHoistFromLoops());
   }
@@ -36,12 +38,18 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createMergeProducts());
   // Its transforms multiply the size of the weights, and magnify their rounding.
   if (!options.precision.half && options.precision.weightBits == 0)
-    graph.addPass(createUseWinograd());
+    graph.addPass(createUseWinograd({.firstRules = options.firstRules}));
   graph.addPass(createSplitGathers());
   graph.addPass(createFoldConstants());
   if (options.precision.weightBits != 0)
     graph.addPass(createQuantizeWeights(options.weights, options.precision));
-  graph.addPass(createScaleHalfWeights(options.weights));
+  graph.addPass(createScaleHalfWeights(
+      options.weights, options.precision.half && !options.precision.halfLayers &&
+                           !options.precision.measuresRanges && !options.firstRules));
+  if (!options.firstRules || options.precision.byteActivations)
+    graph.addPass(createQuantizeActivations({.all = options.precision.byteActivations}));
+  if (options.fuse && !options.firstRules)
+    graph.addPass(createFindSpans());
   graph.addPass(createMarkExactOps());
   graph.addPass(createFormDispatches({.fuse = options.fuse, .taps = options.taps}));
   graph.addPass(createUpdateStates());
@@ -95,6 +103,7 @@ void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &opti
   kernels.addPass(createEmulateInt64());
   kernels.addPass(createCSEPass());
   kernels.addPass(createDelayStaging());
+  kernels.addPass(createPinStoredValues());
   passes.addPass(createConvertToSpirv());
 }
 

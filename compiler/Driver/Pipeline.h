@@ -34,6 +34,8 @@ struct PipelineOptions {
   /// What `graph.weight` names. Null for printed IR.
   WeightStore *weights = nullptr;
   unsigned taps = 0;
+  /// Forms the dispatches that the first release did, for which its tuning files have tilings.
+  bool firstRules = false;
 };
 
 void registerDialects(mlir::DialectRegistry &registry);

@@ -54,9 +54,13 @@ base::DotAttr chooseMatrix(mlir::MLIRContext *context, const Profile &profile) {
   if (best[0] == 0 || !profile.has(CooperativeMatrix) || !profile.has(Float16) ||
       !profile.has(SubgroupBasic))
     return {};
+  // Intel's units take one column for each lane, and wider subgroups leave too few registers.
+  bool isNarrow = best[0] <= getFamily(profile.family).matrixRows && profile.family == "intel" &&
+                  profile.has(SubgroupSizeControl) && best[1] >= 8;
   mlir::Builder types(context);
-  return base::DotAttr::get(context, types.getF16Type(), types.getF32Type(), best[0], best[1],
-                            best[2], profile.subgroupSize);
+  return base::DotAttr::get(
+      context, types.getF16Type(), types.getF32Type(), best[0], best[1], best[2],
+      isNarrow ? std::min(best[1], profile.subgroupSize) : profile.subgroupSize);
 }
 
 std::vector<base::DotAttr> listDots(mlir::MLIRContext *context, const Profile &profile) {
@@ -129,6 +133,8 @@ base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &na
   std::vector<int64_t> widths;
   if (profile.subgroupSize != 0)
     widths.push_back(profile.subgroupSize);
+  if (base::DotAttr dot = chooseMatrix(context, profile); dot && dot.getLanes() != widths[0])
+    widths.push_back(dot.getLanes());
   return base::TargetAttr::get(context, family->name, widths, profile.workgroupSize,
                                profile.sharedBytes, profile.storageBuffers, profile.bindingBytes,
                                addresses, family->registers, family->cores, profile.features,

@@ -7,7 +7,8 @@
 
 namespace modelc {
 
-/// A candidate tiling. `graph::Grid` and `graph::ContractionTilingAttr` explain the fields.
+/// A candidate tiling. `graph::Grid` and the tiling attributes explain the fields. A tuning file
+/// may name any row that was ever released, so a bad row gets a low speed, and is not removed.
 struct TileRow {
   /// Ignored in a SIMD family, where it is the subgroup's width.
   int64_t lanes = 1;
@@ -22,6 +23,17 @@ struct TileRow {
   bool matrix = false;
   /// Whether a contraction's lanes share its reduction.
   bool splitRows = false;
+  bool half = false;
+  int64_t patch = 1, splits = 1;
+  /// Whether it leaves no registers for a convolution's index arithmetic, or for an uneven sum.
+  bool tight = false;
+};
+
+/// The least layer for which Winograd's transforms pay. With fewer channels they cost what the
+/// matmuls save, and with fewer tiles reading the weights does. The multiplications of one image
+/// must also keep the device busy for three dispatches.
+struct WinogradLimits {
+  int64_t channels = 128, tiles = 48, multiplications = 1 << 28;
 };
 
 struct Family {
@@ -38,10 +50,20 @@ struct Family {
   /// The bytes of an operand that stay in cache while the other streams by.
   int64_t cacheBytes;
   std::span<const TileRow> contraction, map, splitRow;
-  /// The floats that a thread can hold. The default leaves a CPU to spill as it likes.
-  int64_t registers = 512;
-  /// The most slices of a workgroup that share the keys of attention.
-  int64_t keySlices = 1;
+  /// Here `columns` is the most that a thread takes, `unroll` counts its keys, and `splitRows`
+  /// splits the depth.
+  std::span<const TileRow> attention;
+  /// The floats that a thread can hold.
+  int64_t registers;
+  WinogradLimits winograd;
+  /// The most workgroups that share one sum.
+  int64_t splits = 1;
+  /// Whether kernels should require the profile's subgroup width, in order to shuffle.
+  bool shuffles = false;
+  /// No device of the family has cooperative matrices with more rows.
+  int64_t matrixRows = 16;
+  /// The speed of attention as two matmuls and a softmax, on the scale of its table.
+  double unfusedAttention = 0;
 };
 
 std::span<const Family> getFamilies();

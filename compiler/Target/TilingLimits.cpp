@@ -1,5 +1,7 @@
 #include "compiler/Target/TilingLimits.h"
 
+#include "compiler/Target/TileTables.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using llvm::dyn_cast;
@@ -12,20 +14,82 @@ constexpr int64_t kBankVectors = 8;
 /// A matrix's lines must start at multiples of 16 bytes.
 constexpr int64_t kHalfPadding = 2;
 
-/// At least what allocation will come to.
-int64_t getSharedBytes(graph::TilingAttr tiling, base::TargetAttr target, int64_t matmuls) {
+/// How a matmul or attention multiplies.
+struct Multiplying {
+  int64_t stage = 0, subgroups = 0, buffers = 1;
+  bool half = false;
+
+  explicit Multiplying(graph::TilingAttr tiling) {
+    auto take = [&](auto each) {
+      stage = each.getStage();
+      subgroups = each.getMatrix();
+      half = each.getHalf();
+    };
+    if (auto attention = dyn_cast<graph::AttentionTilingAttr>(tiling))
+      take(attention);
+    if (auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling)) {
+      take(matmul);
+      buffers = matmul.getBuffers();
+    }
+  }
+
+  /// With room for allocation to round it up.
+  int64_t countBytes(int64_t vectors) const {
+    return (vectors + vectors % 2) * (half || subgroups != 0 ? 8 : 16);
+  }
+};
+
+/// The height, the width and the steps of each `tile.dot` whose operands are staged.
+llvm::SmallVector<std::array<int64_t, 3>, 2> listStagedDots(graph::TilingAttr tiling) {
   graph::Grid grid = tiling.getGrid();
-  auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling);
-  if (matmul && matmul.getStage() != 0) {
-    StageLayout layout(matmul, target);
-    int64_t vectors =
-        std::max(grid.getHeight() * layout.rowStride, matmul.getStage() / 4 * layout.quadStride) +
-        matmuls * matmul.getStage() * layout.stepStride;
-    if (matmul.getMatrix() == 0)
-      return matmul.getBuffers() * vectors * 16;
-    // The accumulators come back through shared memory, one row of subgroups at a time.
-    return matmul.getBuffers() * vectors * 8 +
-           layout.gridRows * target.getMatrixDot().getRows() * (grid.getWidth() + 4) * 4;
+  int64_t stage = Multiplying(tiling).stage;
+  if (stage == 0)
+    return {};
+  if (auto attention = dyn_cast<graph::AttentionTilingAttr>(tiling))
+    return {{grid.getHeight(), attention.getBlock(), stage},
+            {grid.getHeight(), grid.getWidth(), attention.getBlock()}};
+  return {{grid.getHeight(), grid.getWidth(), stage}};
+}
+
+/// Accumulators come back from matrices through shared memory, one row of subgroups at a time.
+int64_t countBandBytes(graph::TilingAttr tiling, base::TargetAttr target) {
+  int64_t subgroups = Multiplying(tiling).subgroups, bytes = 0;
+  if (subgroups != 0)
+    for (auto [height, width, steps] : listStagedDots(tiling))
+      bytes = std::max(bytes, StageLayout(height, width, steps, subgroups).gridRows *
+                                  target.getMatrixDot().getRows() * (width + 4) * 4);
+  return bytes;
+}
+
+int64_t countSharedBytes(graph::AttentionTilingAttr tiling, base::TargetAttr target,
+                         bool holdsQueries) {
+  graph::Grid grid = tiling.getGrid();
+  if (grid.simd)
+    return 0;
+  Multiplying how(tiling);
+  int64_t traded = grid.rows * (grid.slices > 1 ? 1 + grid.columns * grid.vector : 1);
+  int64_t bytes = traded * grid.workgroup * 4 + countBandBytes(tiling, target);
+  StageLayout second(grid.getHeight(), grid.getWidth(), tiling.getBlock(), how.subgroups);
+  if (how.stage == 0)
+    return bytes + grid.slices * how.countBytes(second.lhsVectors);
+  // The values and the weights take the memory of the queries and the keys.
+  StageLayout first(grid.getHeight(), tiling.getBlock(), how.stage, how.subgroups);
+  int64_t queries = how.countBytes(first.lhsVectors), keys = how.countBytes(first.rhsVectors);
+  int64_t weights = how.countBytes(second.lhsVectors), values = how.countBytes(second.rhsVectors);
+  return bytes + (holdsQueries ? queries + std::max(keys, values) + weights
+                               : std::max(queries, values) + std::max(keys, weights));
+}
+
+/// At least what allocation will come to.
+int64_t countSharedBytes(graph::TilingAttr tiling, base::TargetAttr target, int64_t matmuls) {
+  if (auto attention = dyn_cast<graph::AttentionTilingAttr>(tiling))
+    return countSharedBytes(attention, target, /*holdsQueries=*/false);
+  graph::Grid grid = tiling.getGrid();
+  if (Multiplying how(tiling); how.stage != 0) {
+    StageLayout layout(grid.getHeight(), grid.getWidth(), how.stage, how.subgroups);
+    return how.buffers *
+               (how.countBytes(layout.lhsVectors) + matmuls * how.countBytes(layout.rhsVectors)) +
+           countBandBytes(tiling, target);
   }
   if (grid.slices > 1)
     return grid.workgroup * matmuls * grid.rows * grid.columns * grid.vector * 4;
@@ -33,36 +97,33 @@ int64_t getSharedBytes(graph::TilingAttr tiling, base::TargetAttr target, int64_
   return grid.splitRows && !grid.simd ? grid.workgroup * 8 : 0;
 }
 
-bool fitsMatrices(graph::ContractionTilingAttr tiling, base::TargetAttr target) {
-  base::DotAttr dot = target.getMatrixDot();
-  if (tiling.getMatrix() * dot.getLanes() != tiling.getWorkgroup() || dot.getColumns() % 8 != 0 ||
+bool fitsMatrices(graph::TilingAttr tiling, base::DotAttr dot) {
+  graph::Grid grid = tiling.getGrid();
+  int64_t subgroups = Multiplying(tiling).subgroups;
+  if (subgroups * dot.getLanes() != grid.workgroup || dot.getColumns() % 8 != 0 ||
       dot.getDepth() % 8 != 0)
     return false;
-  StageLayout layout(tiling, target);
-  graph::Grid grid = tiling.getGrid();
-  int64_t band = layout.gridRows * dot.getRows();
-  return layout.gridRows * layout.gridColumns == tiling.getMatrix() &&
-         grid.getHeight() % band == 0 && band % grid.stacked == 0 &&
-         grid.getWidth() % (layout.gridColumns * dot.getColumns()) == 0 &&
-         tiling.getStage() % dot.getDepth() == 0;
+  return llvm::all_of(listStagedDots(tiling), [&](const std::array<int64_t, 3> &sides) {
+    auto [height, width, steps] = sides;
+    StageLayout layout(height, width, steps, subgroups);
+    int64_t band = layout.gridRows * dot.getRows();
+    return layout.gridRows * layout.gridColumns == subgroups && height % band == 0 &&
+           band % grid.stacked == 0 && width % (layout.gridColumns * dot.getColumns()) == 0 &&
+           steps % dot.getDepth() == 0;
+  });
 }
 
 } // namespace
 
-StageLayout::StageLayout(graph::ContractionTilingAttr tiling, base::TargetAttr target) {
-  graph::Grid grid = tiling.getGrid();
-  int64_t height = grid.getHeight(), width = grid.getWidth(), quads = tiling.getStage() / 4;
-  if (tiling.getMatrix() == 0) {
-    rowStride = 1;
-    quadStride = height + std::max<int64_t>(kBankVectors / quads, 1);
-    stepStride = width / 4 + 1;
-    return;
-  }
-  rowStride = quads + kHalfPadding;
-  quadStride = 1;
-  stepStride = width / 4 + kHalfPadding;
+StageLayout::StageLayout(int64_t height, int64_t width, int64_t steps, int64_t subgroups) {
+  int64_t quads = std::max<int64_t>(steps / 4, 1);
+  rowStride = subgroups == 0 ? 1 : quads + kHalfPadding;
+  quadStride = subgroups == 0 ? height + std::max<int64_t>(kBankVectors / quads, 1) : 1;
+  stepStride = width / 4 + (subgroups == 0 ? 1 : kHalfPadding);
+  lhsVectors = std::max(height * rowStride, quads * quadStride);
+  rhsVectors = steps * stepStride;
   // A subgroup's share is kept square, which needs the fewest loads.
-  while (gridRows * gridColumns < tiling.getMatrix())
+  while (gridRows * gridColumns < subgroups)
     (height / gridRows > width / gridColumns ? gridRows : gridColumns) *= 2;
 }
 
@@ -72,34 +133,57 @@ std::optional<std::string> findObstacle(graph::TilingAttr tiling, base::TargetAt
   if (grid.workgroup > target.getWorkgroupSize())
     return llvm::formatv("it needs {0} threads in a workgroup, but the target has {1}",
                          grid.workgroup, target.getWorkgroupSize());
-  if (auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling)) {
-    if (matmul.getMatrix() != 0 && !target.getMatrixDot())
-      return "it needs cooperative matrices";
-    if (matmul.getMatrix() != 0 && !fitsMatrices(matmul, target))
-      return "the target's cooperative matrices do not divide it";
-    for (int64_t side : {grid.getHeight(), grid.getWidth()})
-      if (side * matmul.getStage() % (grid.workgroup * 4) != 0)
+  Multiplying how(tiling);
+  base::DotAttr dot = target.getMatrixDot();
+  if (how.subgroups != 0 && !dot)
+    return "it needs cooperative matrices";
+  if (how.subgroups != 0 && !fitsMatrices(tiling, dot))
+    return "the target's cooperative matrices do not divide it";
+  if (how.half && !target.has(Feature::Float16))
+    return "it needs fp16 arithmetic";
+  for (auto [height, width, steps] : listStagedDots(tiling))
+    for (int64_t side : {height, width})
+      if (side * steps % (grid.workgroup * 4) != 0)
         return "its threads cannot share the staging evenly";
-  }
-  if (int64_t bytes = getSharedBytes(tiling, target, matmuls); bytes > target.getSharedBytes())
+  if (int64_t bytes = countSharedBytes(tiling, target, matmuls); bytes > target.getSharedBytes())
     return llvm::formatv("it needs {0} bytes of shared memory, but the target has {1}", bytes,
                          target.getSharedBytes());
   return std::nullopt;
 }
 
+bool canHoldQueries(graph::AttentionTilingAttr tiling, base::TargetAttr target) {
+  return countSharedBytes(tiling, target, /*holdsQueries=*/true) <= target.getSharedBytes();
+}
+
+int64_t getShuffleWidth(base::TargetAttr target, int64_t workgroup) {
+  bool isAllowed = getFamily(target.getFamily()).shuffles && !target.getSubgroupWidths().empty() &&
+                   target.has(Feature::SubgroupBasic) && target.has(Feature::SubgroupShuffle) &&
+                   target.has(Feature::SubgroupSizeControl);
+  return isAllowed && workgroup % target.getSubgroupWidths()[0] == 0 ? target.getSubgroupWidths()[0]
+                                                                     : 0;
+}
+
 std::string describeTiling(graph::TilingAttr tiling) {
   graph::Grid grid = tiling.getGrid();
-  auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling);
+  Multiplying how(tiling);
   std::string text =
       llvm::formatv("{0} {1}x{2}", tiling.getGenerator(), grid.getHeight(), grid.getWidth());
-  if (matmul)
+  if (auto attention = dyn_cast<graph::AttentionTilingAttr>(tiling))
+    text += "x" + std::to_string(attention.getBlock());
+  if (llvm::isa<graph::ContractionTilingAttr>(tiling))
     text += "x" + std::to_string(grid.unroll);
   text += llvm::formatv(", {0} of {1} threads", grid.lanes, grid.workgroup);
   if (grid.getParts() > 1)
     text += llvm::formatv(", sum split {0} ways", grid.getParts());
-  if (matmul && matmul.getStage() != 0)
-    text += matmul.getBuffers() == 2 ? ", double-buffered" : ", staged";
-  return matmul && matmul.getMatrix() != 0 ? text + ", matrix unit" : text;
+  if (grid.splits > 1)
+    text += llvm::formatv(", over {0} workgroups", grid.splits);
+  if (grid.group > 1)
+    text += llvm::formatv(", {0} heads together", grid.group);
+  if (grid.patch > 1)
+    text += llvm::formatv(", patches of {0}x{1}", grid.patch, grid.rows / grid.patch);
+  if (how.stage != 0)
+    text += how.buffers == 2 ? ", double-buffered" : ", staged";
+  return text + (how.subgroups != 0 ? ", matrix unit" : how.half ? ", packed fp16" : "");
 }
 
 } // namespace modelc

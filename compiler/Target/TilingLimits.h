@@ -5,12 +5,16 @@
 
 namespace modelc {
 
-/// Where a staged matmul keeps its operands, counted in vectors of four.
+/// With no more than this, a kernel does more work rather than keep more values.
+constexpr int64_t kFewRegisters = 64;
+
+/// Where a staged `tile.dot` keeps its operands, counted in vectors of four.
 ///
 /// The row operand's vectors run along the steps, and the column operand's along the columns. Lines
 /// are padded so that the threads which write or read together reach different banks.
 struct StageLayout {
-  StageLayout(graph::ContractionTilingAttr tiling, base::TargetAttr target);
+  /// With `subgroups`, that many multiply cooperative matrices.
+  StageLayout(int64_t height, int64_t width, int64_t steps, int64_t subgroups);
 
   /// The row operand's vector `quad` of row `row` is at `row * rowStride + quad * quadStride`.
   int64_t rowStride, quadStride;
@@ -18,11 +22,18 @@ struct StageLayout {
   int64_t stepStride;
   /// With cooperative matrices, the subgroups form a grid that is repeated over the block.
   int64_t gridRows = 1, gridColumns = 1;
+  int64_t lhsVectors, rhsVectors;
 };
 
 /// Why the target cannot run the tiling, or nothing if it can. `matmuls` share the row operand.
 std::optional<std::string> findObstacle(graph::TilingAttr tiling, base::TargetAttr target,
                                         int64_t matmuls = 1);
+
+/// Whether shared memory has room to keep the queries beside all else that attention stages.
+bool canHoldQueries(graph::AttentionTilingAttr tiling, base::TargetAttr target);
+
+/// The subgroup width in which this workgroup may shuffle, or zero.
+int64_t getShuffleWidth(base::TargetAttr target, int64_t workgroup);
 
 /// For people, such as "contraction 64x64x16, 16 of 256 threads, double-buffered".
 std::string describeTiling(graph::TilingAttr tiling);

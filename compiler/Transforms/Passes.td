@@ -9,6 +9,9 @@ class GraphPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
   let dependentDialects = ["::modelc::graph::GraphDialect"];
 }
 
+def FirstRules : Option<"firstRules", "first-rules", "bool", "false",
+                        "Decide as the first release did, so that its tuning files fit">;
+
 def FormIntegerProducts : GraphPass<"graph-form-integer-products"> {
   let summary = "Multiply 8-bit activations and weights four at a time, where the target can";
 }
@@ -23,6 +26,15 @@ def InlineScales : GraphPass<"graph-inline-scales"> {
 
 def MatchAttention : GraphPass<"graph-match-attention"> {
   let summary = "Make one op of a softmax between two products, however it was spelled";
+  let options = [FirstRules];
+}
+
+def DropEmptyMasks : GraphPass<"graph-drop-empty-masks"> {
+  let summary = "Remove a constant mask of attention that changes no score";
+}
+
+def FindSpans : GraphPass<"graph-find-spans"> {
+  let summary = "Tell attention which keys its mask leaves each query, so that it can skip the rest";
 }
 
 def MergeSmallOps : GraphPass<"graph-merge-small-ops"> {
@@ -47,6 +59,7 @@ def MergeProducts : GraphPass<"graph-merge-products"> {
 
 def UseWinograd : GraphPass<"graph-use-winograd"> {
   let summary = "Compute deep 3x3 convolutions with fewer multiplications";
+  let options = [FirstRules];
 }
 
 def SplitGathers : GraphPass<"graph-split-gathers"> {
@@ -60,6 +73,11 @@ def FoldConstants : GraphPass<"graph-fold-constants"> {
 def QuantizeWeights : GraphPass<"graph-quantize-weights"> {
   let summary = "Replace the weights of products and embeddings by codes and scales";
   let options = [Option<"bits", "bits", "int64_t", "8", "8 or 4">];
+}
+
+def QuantizeActivations : GraphPass<"graph-quantize-activations"> {
+  let summary = "Multiply 4- and 8-bit weights with activations that are quantised as they come";
+  let options = [Option<"all", "all", "bool", "false", "Not only where the model allows it">];
 }
 
 def ScaleHalfWeights : GraphPass<"graph-scale-half-weights"> {

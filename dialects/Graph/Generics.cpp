@@ -82,7 +82,14 @@ static bool addsProduct(Block *body) {
          product.getRhs() == body->getArgument(1);
 }
 
+bool isScaledByBlocks(Operation *op) {
+  return isReduction(op) && op->getNumOperands() == 5 && op->getNumResults() == 1 &&
+         isa<DotOp>(cast<linalg::GenericOp>(op).getBody()->front());
+}
+
 bool isContraction(Operation *op) {
+  if (isScaledByBlocks(op))
+    return true;
   if (!isReduction(op) || op->getNumOperands() != 3 || op->getNumResults() != 1)
     return false;
   Block *body = cast<linalg::GenericOp>(op).getBody();
@@ -142,6 +149,25 @@ Value createElementwise(OpBuilder &builder, Location location, const Shape &shap
   };
   return linalg::GenericOp::create(builder, location, empty.getType(), inputs, empty, maps,
                                    iterators, fill)
+      .getResult(0);
+}
+
+Value createRowReduction(OpBuilder &builder, Location location, Value input, TypedAttr start,
+                         ScalarBody combine) {
+  Shape rows = getShape(input);
+  rows.back() = 1;
+  AffineMap all = builder.getMultiDimIdentityMap(rows.size());
+  SmallVector<AffineExpr> kept(all.getResults());
+  kept.back() = builder.getAffineConstantExpr(0);
+  SmallVector<utils::IteratorType> loops(rows.size(), utils::IteratorType::parallel);
+  loops.back() = utils::IteratorType::reduction;
+  Value first = SplatOp::create(builder, location, getTensorType(rows, start.getType()), start);
+  return linalg::GenericOp::create(
+             builder, location, first.getType(), input, first,
+             ArrayRef{all, AffineMap::get(rows.size(), 0, kept, builder.getContext())}, loops,
+             [&](OpBuilder &nested, Location, ValueRange x) {
+               linalg::YieldOp::create(nested, location, combine(nested, x));
+             })
       .getResult(0);
 }
 

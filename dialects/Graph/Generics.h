@@ -31,8 +31,13 @@ constexpr int64_t kMaxUnrolledSteps = 49;
 /// One result, and every operand read at the result's own indices.
 bool isElementwise(mlir::Operation *op);
 
-/// A sum of products of two inputs.
+/// A sum of products of two inputs, or one that is scaled by blocks.
 bool isContraction(mlir::Operation *op);
+
+/// A sum of the dot products of two inputs of packed bytes, each times a scale of either. The
+/// scales are the third and the fourth input. The last loop runs over the words that share them.
+bool isScaledByBlocks(mlir::Operation *op);
+constexpr int64_t kWordsInBlock = 8;
 
 /// A reduction of one input over some of its axes, which stay in the result with an extent of 1.
 bool isRowReduction(mlir::Operation *op);
@@ -56,6 +61,19 @@ using ScalarBody = llvm::function_ref<mlir::Value(mlir::OpBuilder &, mlir::Value
 /// An elementwise generic over inputs of this shape.
 mlir::Value createElementwise(mlir::OpBuilder &builder, mlir::Location location, const Shape &shape,
                               mlir::Type element, mlir::ValueRange inputs, ScalarBody body);
+
+/// Combines the elements of each row, along the last axis, which stays with an extent of 1.
+mlir::Value createRowReduction(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                               mlir::TypedAttr start, ScalarBody combine);
+
+template <typename Op>
+mlir::Value createRowReduction(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                               mlir::TypedAttr start) {
+  return createRowReduction(builder, location, input, start,
+                            [&](mlir::OpBuilder &nested, mlir::ValueRange x) {
+                              return Op::create(nested, location, x[0], x[1]);
+                            });
+}
 
 /// How deeply divisions, minima and maxima of indices nest in the formulas.
 int getNesting(const Indices &indices);

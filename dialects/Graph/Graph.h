@@ -33,8 +33,16 @@ constexpr llvm::StringLiteral kNextStateAttribute = "graph.next_state";
 
 /// On a contraction's generic, a unit attribute: its operands may be rounded to f16.
 constexpr llvm::StringLiteral kHalfOperandsAttribute = "graph.half_operands";
-/// The same, but they must be, whatever the target. It stands in for cooperative matrices.
+/// The same, but they must be, whatever the target. It stands in for cooperative matrices, so
+/// the contraction then takes none.
 constexpr llvm::StringLiteral kRoundedOperandsAttribute = "graph.rounded_operands";
+
+/// On a constant, a unit attribute: it is stored times a large factor, so sums of its products may
+/// not fit f16.
+constexpr llvm::StringLiteral kMagnifiedAttribute = "graph.magnified";
+/// On a weight's `graph.dequantize`, a unit attribute: the model lets a matmul with this weight
+/// quantise its activations to 8 bits.
+constexpr llvm::StringLiteral kByteOperandsAttribute = "graph.byte_operands";
 
 /// On a division, square root or power in a generic's body, a unit attribute: the result must be
 /// correctly rounded.

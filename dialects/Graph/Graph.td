@@ -85,7 +85,7 @@ def Flag : DefaultValuedParameter<"bool", "false">;
 def Graph_MapTilingAttr : Graph_Tiling<"Map", "map"> {
   let summary = "Each thread computes its elements alone: `<map, workgroup = 64, vector = 4>`";
   let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$rows, Count:$columns,
-                        Count:$vector, Count:$unroll, Flag:$simd);
+                        Count:$vector, Count:$unroll, Flag:$simd, Count:$patch);
 }
 
 def Graph_RowTilingAttr : Graph_Tiling<"Row", "row"> {
@@ -104,21 +104,38 @@ def Graph_ContractionTilingAttr : Graph_Tiling<"Contraction", "contraction"> {
     With `stage`, the workgroup has one tile, and copies that many steps of both
     operands at a time into one of `buffers` places in shared memory. With
     `matrix`, that many subgroups then multiply them as cooperative matrices.
+
+    With `half`, threads multiply pairs of f16, and add short f16 sums into f32.
   }];
   let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$rows, Count:$columns,
                         Count:$vector, Count:$unroll, Count:$band, Flag:$split_rows, Flag:$simd,
                         Count:$slices, DefaultValuedParameter<"int64_t", "0">:$stage,
-                        Count:$buffers, DefaultValuedParameter<"int64_t", "0">:$matrix);
+                        Count:$buffers, DefaultValuedParameter<"int64_t", "0">:$matrix,
+                        Count:$splits, Flag:$half);
 }
 
 def Graph_AttentionTilingAttr : Graph_Tiling<"Attention", "attention"> {
-  let summary = "`<attention, queries = 64, width = 64, keys = 8>`";
+  let summary = "`<attention, workgroup = 64, lanes = 8, rows = 4, columns = 2, keys = 4>`";
   let description = [{
-    A workgroup takes `queries` queries, one for each thread, and `width` elements
-    of their results. It walks the keys `keys` at a time. With `slices`, it has
-    that many threads for each query, which take turns at the keys.
+    A workgroup has one tile, whose rows are queries. Each thread scores `keys`
+    keys of a block, and computes `columns` vectors of the result. With `slices`,
+    that many teams take turns at the blocks. With `split_depth`, the lanes share
+    each score's dot product instead of the keys.
+
+    With `stage`, keys and values go through shared memory, and queries and keys
+    that many steps at a time. `matrix` and `half` are as for a matmul.
   }];
-  let parameters = (ins "int64_t":$queries, Count:$width, Count:$keys, Count:$slices, Flag:$simd);
+  let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$rows, Count:$columns,
+                        Count:$vector, Count:$keys, Count:$slices, Count:$group, Count:$splits,
+                        DefaultValuedParameter<"int64_t", "0">:$stage,
+                        DefaultValuedParameter<"int64_t", "0">:$matrix, Flag:$half,
+                        Flag:$split_depth, Flag:$simd);
+  let extraClassDeclaration = [{
+    Generator getGenerator() const { return Generator::Attention; }
+    Grid getGrid() const;
+    /// The keys that one team takes at a time.
+    int64_t getBlock() const { return getKeys() * (getSplitDepth() ? 1 : getLanes()); }
+  }];
 }
 
 def Graph_SparseTilingAttr : Graph_Tiling<"Sparse", "sparse"> {
@@ -352,17 +369,24 @@ def Graph_AttentionOp : Graph_Op<"attention", [Pure, Routine<["rereads"]>]> {
     that makes them can share the kernel, and is then never stored. A row whose
     softmax is undefined gives NaN or, with `guarded`, zero.
 
+    `spans` is [batch..., queries], and says which keys a mask leaves each query:
+    the first in its low 15 bits and the end in its high 16, both rounded up to
+    units of `kSpanUnit` keys. All other keys are taken to have a weight of zero.
+    Unless `kUnevenSpan` is set, the mask changes no score between those two.
+
     ```mlir
     %y = graph.attention %logits, %values
         : (tensor<5x9xf32>, tensor<9x64xf32>) -> tensor<5x64xf32>
     ```
   }];
   let arguments = (ins RankedTensorOf<[F32]>:$logits, RankedTensorOf<[F32]>:$values,
-                       UnitAttr:$guarded);
+                       Optional<RankedTensorOf<[I32]>>:$spans, UnitAttr:$guarded);
   let results = (outs RankedTensorOf<[F32]>:$result);
   let assemblyFormat = [{
-    $logits `,` $values (`guarded` $guarded^)? attr-dict `:` functional-type(operands, $result)
+    $logits `,` $values (`within` $spans^)? (`guarded` $guarded^)? attr-dict
+    `:` functional-type(operands, $result)
   }];
+  let extraClassDeclaration = [{ static constexpr int64_t kSpanUnit = 8, kUnevenSpan = 0x8000; }];
   let hasVerifier = 1;
 }
 

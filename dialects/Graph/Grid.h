@@ -32,6 +32,12 @@ struct Grid {
   int64_t stacked = 1;
   /// Whether the lanes count towards the width.
   bool isWide = true;
+  /// Up to this many workgroups share one tile's reduction. A second kernel adds up their parts.
+  int64_t splits = 1;
+  /// The rows of this many neighbouring matrices are interleaved, as are heads with the same keys.
+  int64_t group = 1;
+  /// A thread's rows come from this many lines of an image, so that their windows overlap more.
+  int64_t patch = 1;
 
   int64_t getHeight() const { return rows * stacked; }
   int64_t getWidth() const { return (isWide ? lanes : 1) * columns * vector; }

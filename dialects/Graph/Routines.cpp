@@ -17,6 +17,9 @@ LogicalResult AttentionOp::verify() {
   expected[expected.size() - 2] = logits.back();
   if (values != expected || getShape(getType()) != result)
     return emitOpError("needs the shapes of a batch of matrix products");
+  logits.pop_back();
+  if (getSpans() && getShape(getSpans()) != logits)
+    return emitOpError("needs a span for each query");
   return success();
 }
 
@@ -25,7 +28,7 @@ Size AttentionOp::estimateCost() {
 }
 
 bool AttentionOp::rereads(unsigned operand) {
-  return operand == getValuesMutable().getOperandNumber();
+  return operand != getLogitsMutable().getOperandNumber();
 }
 
 LogicalResult SuppressOp::verify() {

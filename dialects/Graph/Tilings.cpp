@@ -9,11 +9,11 @@ using ErrorEmitter = function_ref<InFlightDiagnostic()>;
 
 LogicalResult verifyGrid(ErrorEmitter emitError, const Grid &grid) {
   if (std::min({grid.workgroup, grid.lanes, grid.rows, grid.columns, grid.vector, grid.unroll,
-                grid.band, grid.slices}) < 1)
+                grid.band, grid.slices, grid.splits, grid.group, grid.patch}) < 1)
     return emitError() << "every count must be positive";
   if (!llvm::isPowerOf2_64(grid.lanes) || grid.workgroup % grid.lanes != 0)
     return emitError() << "lanes must be a power of two that divides the workgroup";
-  if (grid.simd && (grid.workgroup != grid.lanes || grid.vector != 1))
+  if (grid.simd && (grid.workgroup != grid.lanes * grid.stacked || grid.vector != 1))
     return emitError() << "a SIMD workgroup holds one tile, with vectors of one element";
   if (!llvm::isPowerOf2_64(grid.slices) || grid.workgroup % (grid.lanes * grid.slices) != 0 ||
       (grid.splitRows && grid.slices > 1))
@@ -28,12 +28,15 @@ Grid MapTilingAttr::getGrid() const {
           .columns = getColumns(),
           .vector = getVector(),
           .unroll = getUnroll(),
-          .simd = getSimd()};
+          .simd = getSimd(),
+          .patch = getPatch()};
 }
 
 LogicalResult MapTilingAttr::verify(ErrorEmitter emitError, int64_t workgroup, int64_t lanes,
                                     int64_t rows, int64_t columns, int64_t vector, int64_t unroll,
-                                    bool simd) {
+                                    bool simd, int64_t patch) {
+  if (patch < 1 || rows % patch != 0)
+    return emitError() << "a patch must divide the rows";
   return verifyGrid(emitError, {workgroup, lanes, rows, columns, vector, unroll, 1, simd});
 }
 
@@ -65,15 +68,19 @@ Grid ContractionTilingAttr::getGrid() const {
           .splitRows = getSplitRows(),
           .slices = getSlices(),
           .stacked = getStage() != 0 ? getWorkgroup() / getLanes() : 1,
-          .isWide = !getSplitRows()};
+          .isWide = !getSplitRows(),
+          .splits = getSplits()};
 }
 
 LogicalResult ContractionTilingAttr::verify(ErrorEmitter emitError, int64_t workgroup,
                                             int64_t lanes, int64_t rows, int64_t columns,
                                             int64_t vector, int64_t unroll, int64_t band,
                                             bool splitRows, bool simd, int64_t slices,
-                                            int64_t stage, int64_t buffers, int64_t matrix) {
-  if (buffers < 1 || std::min(stage, matrix) < 0)
+                                            int64_t stage, int64_t buffers, int64_t matrix,
+                                            int64_t splits, bool half) {
+  if (half && (matrix != 0 || vector != 4 || slices > 1 || splitRows))
+    return emitError() << "pairs of f16 need vectors of four, and neither matrices nor slices";
+  if (std::min(buffers, splits) < 1 || std::min(stage, matrix) < 0)
     return emitError() << "every count must be positive";
   if (stage != 0 && (stage % 4 != 0 || vector != 4 || buffers > 2 || slices > 1 || splitRows))
     return emitError() << "a stage holds vectors of four in one or two buffers, and is not split";
@@ -83,24 +90,35 @@ LogicalResult ContractionTilingAttr::verify(ErrorEmitter emitError, int64_t work
       emitError, {workgroup, lanes, rows, columns, vector, unroll, band, simd, splitRows, slices});
 }
 
-/// The queries are the columns, and the rows run along the width.
 Grid AttentionTilingAttr::getGrid() const {
-  return {.workgroup = getQueries() * getSlices(),
-          .lanes = getQueries(),
-          .rows = getWidth(),
+  return {.workgroup = getWorkgroup(),
+          .lanes = getLanes(),
+          .rows = getRows(),
+          .columns = getColumns(),
+          .vector = getVector(),
           .unroll = getKeys(),
           .simd = getSimd(),
-          .slices = getSlices()};
+          .slices = getSlices(),
+          .stacked = getWorkgroup() / (getLanes() * getSlices()),
+          .splits = getSplits(),
+          .group = getGroup()};
 }
 
-LogicalResult AttentionTilingAttr::verify(ErrorEmitter emitError, int64_t queries, int64_t width,
-                                          int64_t keys, int64_t slices, bool simd) {
-  return verifyGrid(emitError, {.workgroup = queries * slices,
-                                .lanes = queries,
-                                .rows = width,
-                                .unroll = keys,
-                                .simd = simd,
-                                .slices = slices});
+LogicalResult AttentionTilingAttr::verify(ErrorEmitter emitError, int64_t workgroup, int64_t lanes,
+                                          int64_t rows, int64_t columns, int64_t vector,
+                                          int64_t keys, int64_t slices, int64_t group,
+                                          int64_t splits, int64_t stage, int64_t matrix, bool half,
+                                          bool splitDepth, bool simd) {
+  if (std::min(lanes, slices) < 1 || std::min(stage, matrix) < 0)
+    return emitError() << "every count must be positive";
+  if (splitDepth ? workgroup != lanes || rows != 1 : lanes > 1 && keys % 4 != 0)
+    return emitError() << "lanes must share the depth of one query, or take keys in fours";
+  if (stage % 4 != 0 || (stage == 0 ? matrix != 0 : vector != 4 || slices > 1 || lanes == 1))
+    return emitError() << "matrices need a stage, and a stage needs one team with vectors of four";
+  if (half && (matrix != 0 || vector != 4 || keys % 4 != 0))
+    return emitError() << "pairs of f16 need vectors of four, and no matrices";
+  return verifyGrid(emitError, {workgroup, lanes, rows, columns, vector, keys, 1, simd, false,
+                                slices, workgroup / (lanes * slices), true, splits, group});
 }
 
 Grid SparseTilingAttr::getGrid() const {
@@ -127,7 +145,7 @@ LogicalResult verifyTiling(DispatchOp dispatch, TilingAttr tiling) {
   if (grid.workgroup > target.getWorkgroupSize())
     return dispatch.emitOpError("has a workgroup above the target's limit of ")
            << target.getWorkgroupSize();
-  if (grid.simd && grid.lanes != target.getSimdWidth())
+  if (grid.simd && grid.workgroup != target.getSimdWidth())
     return dispatch.emitOpError("has SIMD lanes that are not the target's subgroup");
   AxesAttr axes = dispatch.getAxesAttr();
   Axes all;
@@ -139,8 +157,10 @@ LogicalResult verifyTiling(DispatchOp dispatch, TilingAttr tiling) {
   Shape shape = dispatch.getDomain();
   if (!std::ranges::is_permutation(all, allAxes(shape.size())))
     return dispatch.emitOpError("must list each axis once");
-  // A matmul guards each element of a vector that hangs over the edge.
-  if (grid.vector == 1 || isa<ContractionTilingAttr>(tiling))
+  if (!isMultipleOf(countElements(pick(shape, axes.getBatch().asArrayRef())), grid.group))
+    return dispatch.emitOpError("has groups that do not divide its batch");
+  // These guard each element of a vector that hangs over the edge.
+  if (grid.vector == 1 || isa<ContractionTilingAttr, AttentionTilingAttr>(tiling))
     return success();
   if (isRow)
     shape = getLoopExtents(findOp(dispatch, isRowReduction));

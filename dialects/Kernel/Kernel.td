@@ -188,14 +188,14 @@ def Kernel_StageOp : Kernel_Op<"stage", [MemoryEffects<[MemWrite]>]> {
     that no thread has read since the last barrier, as in double buffering.
 
     ```mlir
-    kernel.stage [%a, %b, %c, %d] to %shared[%i + 2] : !kernel.buffer<f16>
+    kernel.stage [%a, %b, %c, %d] to %shared[%i + 2] : f32, f32, f32, f32 -> !kernel.buffer<f16>
     ```
   }];
-  let arguments = (ins Variadic<F32>:$values, Kernel_BufferType:$buffer, I32:$index,
+  let arguments = (ins Variadic<AnyTypeOf<[F32, I32]>>:$values, Kernel_BufferType:$buffer, I32:$index,
                        I64Attr:$offset, UnitAttr:$spare);
   let assemblyFormat = [{
     ` ` `[` $values `]` `to` $buffer `[` $index `+` $offset `]` attr-dict
-    `:` qualified(type($buffer))
+    `:` type($values) `->` qualified(type($buffer))
   }];
   let hasVerifier = 1;
 }
@@ -206,7 +206,7 @@ def Kernel_FetchOp : Kernel_Op<"fetch", [MemoryEffects<[MemRead]>]> {
     `%v:4 = kernel.fetch %shared[%i + 2] : !kernel.buffer<f32> -> f32, f32, f32, f32`
   }];
   let arguments = (ins Kernel_BufferType:$buffer, I32:$index, I64Attr:$offset);
-  let results = (outs Variadic<F32>:$values);
+  let results = (outs Variadic<AnyTypeOf<[F32, F16, I32]>>:$values);
   let assemblyFormat = [{
     $buffer `[` $index `+` $offset `]` attr-dict `:` qualified(type($buffer)) `->` type($values)
   }];

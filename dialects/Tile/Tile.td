@@ -51,6 +51,7 @@ def Tile_SharedAttr : Tile_Layout<"Shared", "shared"> {
   let description = [{
     The map takes a row and a column to an offset, and keeps each aligned four
     columns together. With two copies, a loop can fill one while it reads the other.
+    Each team has memory of its own.
   }];
   let parameters = (ins "::modelc::base::IndexMapAttr":$map, "int64_t":$copies);
   let assemblyFormat = "`<` $map `copies` $copies `>`";
@@ -148,6 +149,19 @@ def Tile_IndexOp : Tile_Op<"index", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_ExtractOp : Tile_Op<"extract", [Pure]> {
+  let summary = "An index from data, which the generator vouches to be below `extent`";
+  let description = [{
+    The tile has one element, which is equal in all teams of the workgroup.
+
+    `%end = tile.extract %blocks below <33> : !one`
+  }];
+  let arguments = (ins RegisterTile:$source, Base_SizeAttr:$extent);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$source `below` $extent attr-dict `:` qualified(type($source))";
+  let hasVerifier = 1;
+}
+
 //===- Memory -------------------------------------------------------------===//
 
 def Tile_ReadOp : Tile_Op<"read", [Pure, AttrSizedOperandSegments]> {
@@ -224,6 +238,22 @@ def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
+  let summary = "A part of a tile in shared memory, from `origin` on. Nothing is copied";
+  let description = [{
+    It lets a loop multiply a few steps at a time, which keeps a kernel short.
+
+    `%steps = tile.slice %staged (%i) <[4] -> [0, 16*d0]> : !shared -> !narrow`
+  }];
+  let arguments = (ins Tile_TileType:$source, Variadic<Index>:$indices, Base_IndexMapAttr:$origin);
+  let results = (outs Tile_TileType:$result);
+  let assemblyFormat = [{
+    $source ` ` `(` $indices `)` $origin attr-dict
+    `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 //===- Arithmetic ---------------------------------------------------------===//
 
 def Tile_SplatOp : Tile_Op<"splat", [Pure]> {
@@ -275,9 +305,12 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["accumulator", "result"]>]
   let description = [{
     An operand is in shared memory, or each thread holds the elements that its
     accumulators need. Accumulators in matrices need both operands in shared
-    memory. With `packed`, each i32 of the operands is four signed bytes. With
-    `band`, a thread finishes that many of its accumulators before it starts on
-    the next, so that fewer are in registers at once.
+    memory. In registers, f16 operands are multiplied in pairs of columns, and
+    summed in f16 for up to 32 steps at a time.
+
+    With `packed`, each i32 of the operands is four signed bytes. With `band`, a
+    thread finishes that many of its accumulators before it starts on the next,
+    so that fewer are in registers at once.
 
     `%c1 = tile.dot %a, %b, %c0 : !a, !b, !acc`
   }];

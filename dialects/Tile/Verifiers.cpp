@@ -52,6 +52,16 @@ bool movesData(Operation *op) {
          (reduce && planReduction(reduce).value_or(Reduction()).threads.count > 1);
 }
 
+/// Whether the teams of one workgroup may disagree on the index.
+bool differsByTeam(Value index) {
+  Operation *op = index.getDefiningOp();
+  if (auto formula = dyn_cast_or_null<IndexOp>(op))
+    return llvm::any_of(formula.getIndices(), differsByTeam);
+  if (isa_and_present<IdOp>(op))
+    return op->getParentOfType<FuncOp>().countTilesInWorkgroup() > 1;
+  return isa_and_present<PartOp>(op);
+}
+
 } // namespace
 
 LogicalResult FuncOp::verify() {
@@ -70,8 +80,8 @@ LogicalResult FuncOp::verify() {
     if (auto threads = dyn_cast<ThreadsAttr>(tile.getLayout()))
       return countThreads(threads) == team;
     auto matrix = dyn_cast<MatrixAttr>(tile.getLayout());
-    return getTeam() == getWorkgroup() &&
-           (!matrix || matrix.getRows() * matrix.getColumns() * matrix.getDot().getLanes() == team);
+    return !matrix || (getTeam() == getWorkgroup() &&
+                       matrix.getRows() * matrix.getColumns() * matrix.getDot().getLanes() == team);
   };
   return failure(walk([&](Operation *op) -> WalkResult {
                    if (llvm::all_of(op->getResultTypes(), suits))
@@ -81,6 +91,13 @@ LogicalResult FuncOp::verify() {
 }
 
 LogicalResult IndexOp::verify() { return verifyMap(*this, getMap(), getIndices().size(), 2); }
+
+LogicalResult ExtractOp::verify() {
+  TileType type = getSource().getType();
+  if (type.getRows() * type.getColumns() != 1 || !type.getElement().isInteger(32))
+    return emitOpError("needs a tile of one i32");
+  return success();
+}
 
 LogicalResult ReadOp::verify() {
   size_t rank = getTensor().getType().getRank();
@@ -121,9 +138,10 @@ LogicalResult ConvertOp::verify() {
   if (!stages && (isIn<ThreadsAttr>(getSource()) || !isIn<ThreadsAttr>(getResult())))
     return emitOpError("must go from registers to shared memory, or else to registers");
   if (from.getRows() != to.getRows() || from.getColumns() != to.getColumns() ||
-      !from.getElement().isF32() ||
-      !(to.getElement().isF32() || (stages && to.getElement().isF16())))
-    return emitOpError("must keep the shape of a tile of floats");
+      from.getElement().getIntOrFloatBitWidth() != 32 ||
+      (to.getElement() != from.getElement() &&
+       !(stages && from.getElement().isF32() && to.getElement().isF16())))
+    return emitOpError("must keep the shape and the elements of a tile of words");
   if (getInto() && (!stages || getInto().getType() != to))
     return emitOpError("can take only the memory of a shared tile of its own type");
   Registers held(stages ? from : to);
@@ -171,7 +189,10 @@ LogicalResult DotOp::verify() {
       rhs.getColumns() != sums.getColumns())
     return emitOpError("has shapes that do not multiply");
   auto matrix = dyn_cast<MatrixAttr>(sums.getLayout());
-  Type operand = matrix ? matrix.getDot().getOperand() : sums.getElement();
+  bool isHalf = !matrix && lhs.getElement().isF16() && sums.getElement().isF32();
+  Type operand = matrix   ? matrix.getDot().getOperand()
+                 : isHalf ? lhs.getElement()
+                          : sums.getElement();
   if (lhs.getElement() != operand || rhs.getElement() != operand ||
       (getPacked() && !operand.isInteger(32)) || isIn<SharedAttr>(getResult()))
     return emitOpError("has types that no instruction multiplies");
@@ -181,6 +202,10 @@ LogicalResult DotOp::verify() {
                ? success()
                : emitOpError("needs whole matrices in shared memory");
   Registers own(sums);
+  for (size_t number = 0; isHalf && number < own.size(); number += 2)
+    if (own.size() % 2 != 0 || getBand().value_or(2) % 2 != 0 ||
+        own[number][0] != own[number + 1][0])
+      return emitOpError("needs threads that hold pairs of columns");
   for (size_t side : {0, 1}) {
     Value factor = getOperand(side);
     if (isIn<SharedAttr>(factor))
@@ -227,6 +252,23 @@ LogicalResult CombineOp::verifyRegions() {
   return verifyFormula(*this, {element, element}, element);
 }
 
+LogicalResult SliceOp::verify() {
+  if (failed(verifyMap(*this, getOrigin(), getIndices().size(), 2)))
+    return failure();
+  TileType whole = getSource().getType(), part = getType();
+  auto from = dyn_cast<SharedAttr>(whole.getLayout()), to = dyn_cast<SharedAttr>(part.getLayout());
+  if (!from || !to || whole.getElement() != part.getElement() || to.getCopies() != 1)
+    return emitOpError("needs shared tiles of the same elements, and gives a single copy");
+  auto count = static_cast<int>(getIndices().size());
+  Indices origin = {getOrigin().getResults()[0], getOrigin().getResults()[1]};
+  Indices own = {Size::index(count, part.getRows()), Size::index(count + 1, part.getColumns())};
+  Indices at = {origin[0] + own[0], origin[1] + own[1]};
+  if (at[0].getMax() >= whole.getRows() || at[1].getMax() >= whole.getColumns() ||
+      from.getMap().apply(at)[0] != from.getMap().apply(origin)[0] + to.getMap().apply(own)[0])
+    return emitOpError("must lie inside its source, and keep the offsets between its elements");
+  return success();
+}
+
 LogicalResult LoopOp::verifyRegions() {
   Block *body = getBody();
   auto yield = body->empty() ? nullptr : dyn_cast<YieldOp>(body->back());
@@ -239,7 +281,7 @@ LogicalResult LoopOp::verifyRegions() {
     if (auto convert = next.getDefiningOp<ConvertOp>();
         isIn<SharedAttr>(next) && (!convert || convert.getInto() != carried))
       return emitOpError("must convert each shared tile's next value into it");
-  if (!getIndices().empty() &&
+  if (llvm::any_of(getIndices(), differsByTeam) &&
       walk([](Operation *op) { return WalkResult(failure(movesData(op))); }).wasInterrupted())
     return emitOpError("moves data between threads, so all teams need the same count");
   return verifyMap(*this, getCount(), getIndices().size(), 1);

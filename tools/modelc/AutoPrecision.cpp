@@ -4,8 +4,8 @@
 // and one that fails is halved again, the largest first. What is accepted has therefore always been
 // measured, and when the trials run out the remaining layers stay in fp32.
 //
-// A trial runs each program that will be shipped. For one that this machine cannot run, the
-// device's own stands in, and rounds wherever any target might.
+// A trial runs each program that will be shipped. For one that this machine cannot run, its
+// family's program for this device stands in, and rounds wherever any target might.
 #include "AutoPrecision.h"
 
 #include "Float16.h"
@@ -34,8 +34,6 @@ namespace {
 
 constexpr double kDefaultTolerance = 1e-2;
 constexpr int kMaxTrials = 16;
-/// In place of the name of a target.
-constexpr const char *kStandIn = "";
 /// Other inputs will give other values, so a layer must fit with room to spare.
 constexpr double kLargestSafe = kLargestHalf / 2;
 
@@ -65,7 +63,8 @@ public:
     options.createSelfCheck = nullptr;
     options.tune = nullptr;
     options.note = [](const std::string &) {};
-    targets = {options.targets.begin(), options.targets.end()};
+    for (const std::string &target : options.targets)
+      standsIn.emplace(target, false);
     options.nativeProfile = [] { return queryDeviceProfile().json; };
   }
 
@@ -85,9 +84,9 @@ private:
   Owned<modelc_model> load(const std::string &target, Precision precision,
                            Owned<modelc_bundle> &bundle) {
     CompileOptions trial = options;
-    precision.standsIn = target == kStandIn;
+    precision.standsIn = standsIn[target];
     trial.precision = precision;
-    trial.targets = {precision.standsIn ? "native" : target};
+    trial.targets = {target};
     if (precision.standsIn)
       trial.forcedTiling.clear();
     compile(trial);
@@ -103,15 +102,14 @@ private:
   std::vector<Outputs> compileAndRun(const Precision &precision) {
     ++trials;
     std::vector<Outputs> all;
-    for (auto target = targets.begin(); target != targets.end();) {
+    for (auto &[target, isReplaced] : standsIn) {
       Owned<modelc_bundle> bundle;
-      if (Owned<modelc_model> model = load(*target, precision, bundle)) {
-        all.push_back(runSamples(*bundle, *model));
-        ++target;
-      } else {
-        targets.insert(kStandIn);
-        target = targets.erase(target);
+      Owned<modelc_model> model = load(target, precision, bundle);
+      if (!model) {
+        isReplaced = true;
+        model = load(target, precision, bundle);
       }
+      all.push_back(runSamples(*bundle, *model));
     }
     return all;
   }
@@ -218,8 +216,8 @@ private:
   };
 
   CompileOptions options;
-  /// The stand-in comes last, so that a trial that adds it still gets to it.
-  std::set<std::string, std::greater<>> targets;
+  /// For each target, whether this device cannot run its program.
+  std::map<std::string, bool> standsIn;
   std::vector<Sample> samples;
   double tolerance;
   Owned<modelc_device> device;

@@ -139,6 +139,11 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
     options.precision.weightBits = weights == "int8" ? 8 : 4;
     options.precision.widensWeights = arguments.has("--widen-weights");
   }
+  if (std::optional<std::string> activations = arguments.value("--activations")) {
+    if (activations != "int8")
+      throw UsageError("--activations takes int8, not '" + *activations + "'");
+    options.precision.byteActivations = true;
+  }
   return options;
 }
 
@@ -207,6 +212,9 @@ Command compileCommand() {
            kSamplesOption,
            kToleranceOption,
            {.name = "--weights", .value = "TYPE", .help = "Quantise weights to int8 or int4"},
+           {.name = "--activations",
+            .value = "TYPE",
+            .help = "Round the inputs of matmuls with quantised weights to int8"},
            {.name = "--tuning",
             .value = "FILE",
             .help = "Take the tilings that `modelc tune` found",

@@ -18,9 +18,10 @@
 namespace modelc::host {
 namespace {
 
-constexpr std::array<std::string_view, 13> kCompileOptions = {
-    "--caffemodel", "--signature", "--target",    "--dim",     "--shape",   "--const", "--state",
-    "--image",      "--keep",      "--precision", "--samples", "--weights", "--tuning"};
+constexpr std::array<std::string_view, 14> kCompileOptions = {
+    "--caffemodel", "--signature", "--target",      "--dim",   "--shape",
+    "--const",      "--state",     "--image",       "--keep",  "--precision",
+    "--samples",    "--weights",   "--activations", "--tuning"};
 
 // Python puts the working folder first on its path, where a file could hide a package.
 constexpr const char *kScript = R"(import sys

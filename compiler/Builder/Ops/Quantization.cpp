@@ -113,6 +113,11 @@ Tensor dequantize(const Tensor &x, const Tensor &scale, const Tensor &zero) {
   return toFloat(center(zero && isFloat(zero.getType()) ? toFloat(x) : x, zero)) * toFloat(scale);
 }
 
+void allowByteActivations(const Tensor &weights) {
+  if (auto op = materialize(weights).getDefiningOp<graph::DequantizeOp>())
+    op->setAttr(graph::kByteOperandsAttribute, mlir::UnitAttr::get(op.getContext()));
+}
+
 Tensor roundToQuantized(const Tensor &steps, const Tensor &zero, ElementType type,
                         Narrowing narrowing) {
   if (getBitWidth(type) > 16 || type == Bool)

@@ -23,6 +23,8 @@ Tensor spreadParameter(const Tensor &parameter, const Tensor &x, int64_t axis,
 Tensor center(const Tensor &x, const Tensor &zero);
 /// The result is float32.
 Tensor dequantize(const Tensor &x, const Tensor &scale, const Tensor &zero);
+/// Lets a matmul with these dequantised weights round its activations to 8 bits.
+void allowByteActivations(const Tensor &weights);
 /// Rounds a value that is already divided by its scale, adds `zero` and saturates.
 Tensor roundToQuantized(const Tensor &steps, const Tensor &zero, ElementType type,
                         Narrowing narrowing = {});

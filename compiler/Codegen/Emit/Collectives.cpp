@@ -1,6 +1,7 @@
 // A reduction takes the first of three ways that the kernel allows:
-//  - where the workgroup is one subgroup, a butterfly of shuffles: in each round a thread combines
-//    its value with that of the thread whose id differs in one bit;
+//  - within a subgroup of a known width, a butterfly of shuffles: in each round a thread combines
+//    its value with that of the thread whose id differs in one bit. A larger group
+//    goes on in one of the other ways;
 //  - over a whole workgroup, subgroup arithmetic. Each subgroup leaves its total in shared memory,
 //    and every thread combines those. That holds for any width, and however the device deals
 //    threads to subgroups;
@@ -8,6 +9,7 @@
 #include "compiler/Codegen/Emit/Collectives.h"
 
 #include "compiler/Arithmetic/Trips.h"
+#include "compiler/Target/TilingLimits.h"
 
 using namespace mlir;
 
@@ -18,7 +20,7 @@ namespace {
 constexpr int64_t kTreeDegree = 4;
 /// The values that each thread puts in shared memory at a time.
 constexpr size_t kTradedAtOnce = 12;
-/// The loads in one iteration of the first thread's loop.
+/// The most loads in one iteration of a loop over other threads.
 constexpr int64_t kLoadsAtOnce = 32;
 
 template <typename... Ops>
@@ -36,6 +38,21 @@ Value shuffle(KernelBuilder &kernel, Value value, tile::ThreadGroup group,
     value = combiner.apply(value, kernel::ExchangeOp::create(kernel.ops, kernel.location, value,
                                                              distance * group.stride));
   return value;
+}
+
+/// Combines the members of each group that share a subgroup, and leaves `group` as what remains.
+Values shuffleWithinSubgroups(KernelBuilder &kernel, const Values &values, tile::ThreadGroup &group,
+                              const Combiner &combiner) {
+  int64_t width = kernel.simd ? kernel.workgroup
+                              : getShuffleWidth(getTarget(kernel.function), kernel.workgroup);
+  auto own = static_cast<int64_t>(kernel.function.getSubgroup().value_or(width));
+  if (group.count == 1 || group.stride >= width || own != width ||
+      !llvm::isPowerOf2_64(group.stride * group.count))
+    return values;
+  kernel.function.setSubgroup(width);
+  tile::ThreadGroup near = {group.stride, std::min(group.count, width / group.stride)};
+  group = {width, group.count / near.count};
+  return llvm::map_to_vector(values, [&](Value v) { return shuffle(kernel, v, near, combiner); });
 }
 
 /// Null if no subgroup instruction does what the combiner does. Every minimum and maximum becomes a
@@ -104,24 +121,27 @@ Values combineEach(Values totals, const Values &others, const Combiner &combiner
   return totals;
 }
 
+/// A driver issues all the loads of an iteration together, so they must fit the registers.
+int64_t countThreadsAtOnce(KernelBuilder &kernel, int64_t threads, size_t values) {
+  int64_t loads = std::min(kLoadsAtOnce, getTarget(kernel.function).getRegisters() / 8);
+  int64_t most = std::max<int64_t>(loads / static_cast<int64_t>(values), 1);
+  return threads <= most ? most : std::min(most, threads / 2);
+}
+
 /// All threads of a group combine in one order, and so get the same bits.
 Values trade(KernelBuilder &kernel, ArrayRef<Value> values, tile::ThreadGroup group,
              const Combiner &combiner) {
   auto read = publish(kernel, values);
   Size first = kernel.getThread() - getPlaceInGroup(kernel, group) * group.stride;
-  Values totals = read(first);
-  for (int64_t other = 1; other < group.count; ++other)
-    totals = combineEach(totals, read(first + other * group.stride), combiner);
-  return totals;
+  return kernel.loop(group.count - 1, countThreadsAtOnce(kernel, group.count - 1, values.size()),
+                     read(first), [&](const Size &other, const Values &totals) {
+                       return combineEach(totals, read(first + (other + 1) * group.stride),
+                                          combiner);
+                     });
 }
 
 Value reduceOne(KernelBuilder &kernel, Value value, tile::ThreadGroup group,
                 const Combiner &combiner) {
-  base::TargetAttr target = getTarget(kernel.function);
-  if (group.count == kernel.workgroup && target.has(Feature::SubgroupBasic) &&
-      target.has(Feature::SubgroupArithmetic))
-    if (Value part = reduceSubgroup({kernel.ops, value}, combiner))
-      return combineSubgroups(kernel, part, combiner);
   for (int64_t done = 1; done < group.count; done *= kTreeDegree)
     value = trade(kernel, value, {group.stride * done, std::min(kTreeDegree, group.count / done)},
                   combiner)[0];
@@ -130,13 +150,20 @@ Value reduceOne(KernelBuilder &kernel, Value value, tile::ThreadGroup group,
 
 } // namespace
 
-Values reduceAcross(KernelBuilder &kernel, const Values &values, tile::ThreadGroup group,
+Values reduceAcross(KernelBuilder &kernel, const Values &own, tile::ThreadGroup group,
                     const Combiner &combiner) {
+  base::TargetAttr target = getTarget(kernel.function);
+  if (own.size() == 1 && !kernel.simd && group.count > 1 && group.count == kernel.workgroup &&
+      target.has(Feature::SubgroupBasic) && target.has(Feature::SubgroupArithmetic))
+    if (Value part = reduceSubgroup({kernel.ops, own[0]}, combiner)) {
+      if (getShuffleWidth(target, kernel.workgroup) != kernel.workgroup)
+        return {combineSubgroups(kernel, part, combiner)};
+      kernel.function.setSubgroup(kernel.workgroup);
+      return {part};
+    }
+  Values values = shuffleWithinSubgroups(kernel, own, group, combiner);
   if (group.count == 1)
     return values;
-  if (kernel.simd)
-    return llvm::map_to_vector(values,
-                               [&](Value v) { return shuffle(kernel, v, group, combiner); });
   if (values.size() == 1)
     return {reduceOne(kernel, values[0], group, combiner)};
   Values totals;
@@ -146,16 +173,15 @@ Values reduceAcross(KernelBuilder &kernel, const Values &values, tile::ThreadGro
   return totals;
 }
 
-void reduceToFirst(KernelBuilder &kernel, const Values &values, tile::ThreadGroup group,
+void reduceToFirst(KernelBuilder &kernel, const Values &own, tile::ThreadGroup group,
                    const Combiner &combiner, function_ref<void(const Values &)> use) {
   Condition isFirst = {-getPlaceInGroup(kernel, group)};
-  if (kernel.simd || group.count == 1) {
-    Values totals = reduceAcross(kernel, values, group, combiner);
-    return kernel.guard(isFirst, [&] { use(totals); });
-  }
+  Values values = shuffleWithinSubgroups(kernel, own, group, combiner);
+  if (group.count == 1)
+    return kernel.guard(isFirst, [&] { use(values); });
   auto read = publish(kernel, values);
   kernel.guard(isFirst, [&] {
-    use(kernel.loop(group.count - 1, std::max<int64_t>(kLoadsAtOnce / std::ssize(values), 1),
+    use(kernel.loop(group.count - 1, countThreadsAtOnce(kernel, group.count - 1, values.size()),
                     values, [&](const Size &other, const Values &totals) {
                       return combineEach(
                           totals, read(kernel.getThread() + (other + 1) * group.stride), combiner);

@@ -153,6 +153,15 @@ Size KernelBuilder::touch(size_t tensor, const Size &offset) {
   return windows.empty() ? offset : offset - windows[2 * tensor];
 }
 
+/// See AlignedIndex.h.
+Value KernelBuilder::emitAligned(const Size &index) {
+  if (simd || index.isConstant() || getAlignment(index) == 1)
+    return emit(index);
+  return emitAt(getDepth(index), {&scopes, {index}}, [&](OpBuilder &at) -> Value {
+    return ScalarValue(at, emit(floorDiv(index, 4))) * 4;
+  });
+}
+
 Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &count,
                           const Condition &mask) {
   Size offset = touch(input, inTensor);
@@ -180,7 +189,7 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
                                                                       windows[2 * size_t{input}]);
     base = arith::MinUIOp::create(ops, location, unchecked, last);
   } else {
-    base = emit(index);
+    base = emitAligned(index);
   }
   ScalarValue value(ops, kernel::LoadOp::create(ops, location, getLoadedType(element), buffer, base,
                                                 constant, holds, page,
@@ -194,7 +203,7 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
 void KernelBuilder::store(Value value, unsigned result, const Size &inTensor) {
   Size offset = touch(inputs + result, inTensor);
   Size index = offset - offset.getConstantTerm();
-  kernel::StoreOp::create(ops, location, value, results[result], emit(index),
+  kernel::StoreOp::create(ops, location, value, results[result], emitAligned(index),
                           offset.getConstantTerm(), simd ? 1 : getAlignment(index));
 }
 
@@ -208,8 +217,8 @@ void KernelBuilder::storeFour(ArrayRef<Value> values, unsigned result, const Siz
   int64_t constant = offset.getConstantTerm() / 4 * 4;
   Value vector = vector::FromElementsOp::create(ops, location,
                                                 VectorType::get(4, values[0].getType()), values);
-  kernel::StoreOp::create(ops, location, vector, results[result], emit(offset - constant), constant,
-                          4);
+  kernel::StoreOp::create(ops, location, vector, results[result], emitAligned(offset - constant),
+                          constant, 4);
 }
 
 void KernelBuilder::storeIfLarger(Value value, unsigned result, const Size &inTensor) {

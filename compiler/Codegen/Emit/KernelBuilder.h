@@ -11,6 +11,8 @@
 
 #include "mlir/IR/Builders.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <map>
 
 namespace modelc {
@@ -94,6 +96,11 @@ public:
   void allowIdleLanes() { hasIdleLanes = true; }
 
   /// The values that are remembered in the innermost open block, and in those around it.
+  /// If `stops`, index arithmetic is not moved out of the present block while the result lives.
+  [[nodiscard]] llvm::SaveAndRestore<size_t> stopHoisting(bool stops) {
+    return {leastDepth, stops ? scopes.size() - 1 : leastDepth};
+  }
+
   using MemoKey = std::pair<const void *, std::vector<Size>>;
   mlir::Value recall(const MemoKey &key) const;
   void remember(const MemoKey &key, mlir::Value value);
@@ -121,6 +128,7 @@ private:
   };
 
   size_t getDepth(const Size &size) const;
+  mlir::Value emitAligned(const Size &index);
   mlir::Value emitNew(const Size &size, mlir::OpBuilder &at);
   mlir::Value emitAtom(const Atom &atom, mlir::OpBuilder &at);
   ScalarValue emitWide(const Size &size, mlir::OpBuilder &at);
@@ -146,6 +154,7 @@ private:
   bool hasIdleLanes = false;
   /// How many of the open loops have a length that is not a constant.
   int unknownLoops = 0;
+  size_t leastDepth = 0;
 };
 
 } // namespace modelc

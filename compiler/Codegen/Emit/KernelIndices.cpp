@@ -57,6 +57,8 @@ size_t KernelBuilder::getDepth(const Size &size) const {
 
 Value KernelBuilder::emitAt(size_t depth, const MemoKey &key,
                             function_ref<Value(OpBuilder &)> create) {
+  if (llvm::any_of(key.second, std::mem_fn(&Size::hasIndex)))
+    depth = std::max(depth, leastDepth);
   if (auto found = scopes[depth].values.find(key); found != scopes[depth].values.end())
     return found->second;
   OpBuilder at = ops;

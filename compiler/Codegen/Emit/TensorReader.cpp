@@ -73,14 +73,14 @@ Value TensorReader::createConstant(TypedAttr value) {
 }
 
 Value TensorReader::read(Value tensor, const Indices &indices, const Condition &mask) {
+  if (Value known = given.lookup(tensor))
+    return known;
   if (auto input = dyn_cast<BlockArgument>(tensor)) {
     Shape shape = getShape(tensor);
     Size offset = linearize(indices, shape);
     return loader ? loader(input, offset, mask)
                   : kernel.load(input.getArgNumber(), offset, countElements(shape), mask);
   }
-  if (Value known = given.lookup(tensor))
-    return known;
   KernelBuilder::MemoKey key = getKey(tensor, indices, mask);
   if (Value known = kernel.recall(key))
     return known;
@@ -191,7 +191,8 @@ Values TensorReader::step(linalg::GenericOp generic, const Indices &loops, const
     return arguments;
   llvm::append_range(arguments, partial);
   // Drivers are not allowed to fuse the body's product and sum themselves.
-  if (graph::isContraction(generic) && partial[0].getType().isF32())
+  if (graph::isContraction(generic) && !graph::isScaledByBlocks(generic) &&
+      partial[0].getType().isF32())
     return {
         math::FmaOp::create(kernel.ops, kernel.location, arguments[0], arguments[1], partial[0])};
   return graph::inlineBody(kernel.ops, generic, arguments);

@@ -1,14 +1,13 @@
-// A thread takes one query, and walks the keys a block at a time (online softmax). It carries the
-// running maximum of the logits, and the sums of the weights and of the weighted values relative to
-// it, which it scales down whenever a block raises the maximum. Queries are a tile's columns:
+// A team takes a tile of queries through the keys, a block at a time (online softmax). For each
+// query it carries the running maximum of the logits, and the sums of the weights and of the
+// weighted values relative to that, which it scales down whenever a block raises the maximum.
 //
-//   scores [keys, queries]  = K [keys, depth]   x Q [depth, queries]
-//   result [width, queries] = V [width, keys]   x weights [keys, queries]
-//
-// All lanes hold the same K and V, so those loads are broadcasts. Where queries are too few to fill
-// the device, several teams take turns at the blocks, and add up their sums at the end.
-#include "compiler/Analysis/Explain.h"
+// Blocks that the mask hides from all of the tile's queries are skipped, and those that it leaves
+// alone do not read it. Where queries are too few to fill the device, several teams take turns at
+// the blocks, and several workgroups take a range of them each.
+#include "compiler/Codegen/Generators/AttentionOperands.h"
 #include "compiler/Codegen/Generators/Generators.h"
+#include "compiler/Target/TilingLimits.h"
 
 #include <cfloat>
 
@@ -19,193 +18,213 @@ namespace {
 
 using enum tile::Edge;
 
-/// A query of up to this depth is loaded once, ahead of the keys, if it fits beside the sums.
-constexpr int64_t kMaxHeldDepth = 128, kWorkingRegisters = 32;
-constexpr int64_t kLongDepthUnroll = 8;
-/// Sums advance in bands of this many, which is one vector load of the values.
-constexpr int64_t kWidthBand = 4;
-
-/// Where the product is read for the element of `value` at `indices`.
-std::optional<Indices> locate(linalg::GenericOp product, Value value, const Indices &indices,
-                              DenseSet<Value> &seen) {
-  Operation *op = value.getDefiningOp();
-  if (op == product)
-    return indices;
-  if (!seen.insert(value).second)
-    return std::nullopt;
-  if (auto view = dyn_cast_or_null<graph::ViewInterface>(op); view && !view.getPadValue())
-    return locate(product, view.getSource(), view.mapIndices(indices), seen);
-  if (graph::isElementwise(op))
-    for (Value input : op->getOperands())
-      if (std::optional<Indices> found = locate(product, input, indices, seen))
-        return found;
-  return std::nullopt;
-}
+constexpr int64_t kSpanUnroll = 4;
 
 Value larger(Scalars x) { return select(x[0] > x[1], x[0], x[1]); }
 Value add(Scalars x) { return x[1] + x[0]; }
 Value multiply(Scalars x) { return x[0] * x[1]; }
 Value expOfDifference(Scalars x) { return (x[0] - x[1]).apply<math::ExpOp>(); }
 
+graph::AttentionOp getAttention(Frame &frame) {
+  return cast<graph::AttentionOp>(*frame.dispatch.getRoutine());
+}
+
+/// One number for each query.
+Form byQuery(const Frame &frame) { return frame.spread(frame.rows, frame.columns.copied()); }
+
+Value splat(TileBuilder &t, float value, const Form &form) {
+  return t.splat(t.ops.getF32FloatAttr(value), form);
+}
+
+/// A split's maximum and total follow its sums in the scratch tensor.
+int64_t getStatisticsColumn(const Shape &scratch) { return scratch.back().getMax() - 4; }
+
+/// The maximum's own weight is 1, so any other total is zero or NaN. With no key the sum is empty.
+void writeMeans(TileBuilder &t, Frame &frame, Value sums, Value total) {
+  graph::AttentionOp attention = getAttention(frame);
+  Value means = t.map({sums, t.map({total}, [](Scalars x) { return 1 / x[0]; })}, multiply);
+  Size keyCount = getShape(attention.getLogits()).back();
+  if (attention.getGuarded())
+    means = t.map({means, total}, [](Scalars x) {
+      ScalarValue bits = x[1].bitcast(), isPositive = bits > 0,
+                  isDefined = isPositive & (bits < 0x7F800000);
+      return select(isDefined, x[0], x[0].constant(0));
+    });
+  else
+    means = t.where([&](const Size &, const Size &) { return Shape{keyCount - 1}; }, means,
+                    splat(t, 0, byQuery(frame)), frame.getForm());
+  t.writeResults(frame.matrices, frame.getOrigin(), frame.getForm(), {{attention, means}});
+}
+
 class AttentionGenerator {
 public:
   AttentionGenerator(TileBuilder &t, Frame &frame)
-      : t(t), frame(frame), attention(cast<graph::AttentionOp>(*frame.dispatch.getRoutine())),
-        keyCount(getShape(attention.getLogits()).back()), part(t.getPart()) {
-    const Shape &shape = frame.matrices.shape;
-    byKeys = {{shape[0], keyCount, shape[2]}, [&](const Indices &at) {
-                Indices indices = frame.matrices.locate({at[0], 0, at[2]});
-                indices.back() = at[1];
-                return indices;
-              }};
-    logits = t.view(attention.getLogits(), byKeys);
-    values = t.view(attention.getValues(), {{shape[0], shape[1], keyCount}, [&](const Indices &at) {
-                                              Indices indices =
-                                                  frame.matrices.locate({at[0], at[1], 0});
-                                              indices[indices.size() - 2] = at[2];
-                                              return indices;
-                                            }});
-    if (linalg::GenericOp matmul = graph::findOp(frame.dispatch, graph::isContraction))
-      findFactors(matmul);
-  }
+      : t(t), frame(frame), operands(t, frame),
+        keyCount(getShape(getAttention(frame).getLogits()).back()), part(t.getPart()),
+        round(operands.block.columns * frame.grid.slices), rounds(ceilDiv(keyCount, round)),
+        isSpread(operands.keys.threads > 1 && !operands.keys.isCopied),
+        byLane(isSpread ? frame.spread(frame.rows, {frame.grid.lanes}) : byQuery(frame)) {}
 
   void run() {
-    Tiles state = {t.splat(t.ops.getF32FloatAttr(-FLT_MAX), byQueries(1)), zeros(1),
-                   zeros(frame.grid.rows)};
-    int64_t block = frame.grid.unroll;
-    Size rest = mod(keyCount, block);
-    state = addBlocks(0, floorDiv(keyCount, block), block, state);
-    if (!rest.isConstant() || frame.grid.slices > 1)
-      state = addBlocks(keyCount - rest, rest, 1, state);
-    else if (rest != 0)
-      state = addBlocks(keyCount - rest, 1, rest.getConstantTerm(), state);
-    Tiles sums = {state[kTotal], state[kSums]};
+    Tiles state = addRounds(
+        {splat(t, -FLT_MAX, byQuery(frame)), splat(t, 0, byLane), splat(t, 0, frame.getForm())});
+    Value maximum = state[kMaximum];
+    Tiles sums = {acrossLanes(state[kTotal], add), state[kSums]};
     if (frame.grid.slices > 1) {
-      Value decay =
-          t.map({state[kMaximum], t.combine({state[kMaximum]}, larger)[0]}, expOfDifference);
-      sums = t.combine({t.map({sums[0], decay}, multiply), t.map({sums[1], decay}, multiply)}, add);
+      maximum = t.combine({maximum}, larger)[0];
+      Value decay = t.map({state[kMaximum], maximum}, expOfDifference);
+      sums = t.combine({t.map({sums[0], decay}, multiply), t.map({sums[1], decay}, multiply)}, add,
+                       /*onlyFirst=*/true);
     }
-    t.writeResults(frame.matrices, frame.getOrigin(), byQueries(frame.grid.rows),
-                   {{attention, normalize(sums[1], sums[0])}});
+    if (frame.splitting.scratch.empty())
+      return writeMeans(t, frame, sums[1], sums[0]);
+    int64_t column = getStatisticsColumn(frame.splitting.scratch);
+    frame.writePart(t, sums[1], frame.split, frame.matrices.shape[2]);
+    frame.writePart(t, maximum, frame.split, 1, column);
+    frame.writePart(t, sums[0], frame.split, 1, column + 1);
   }
 
 private:
   /// The tiles that the loop over the keys carries.
   static constexpr size_t kMaximum = 0, kTotal = 1, kSums = 2;
 
-  Form byQueries(int64_t rows) const {
-    return frame.spread({1, rows}, frame.columns).withEdges(Exact, Clamp);
-  }
-  Form inAllLanes(int64_t rows, int64_t columns) const {
-    return frame.spread({1, rows}, frame.columns.copied(columns)).withEdges(Exact, Exact);
-  }
-  Value zeros(int64_t rows) { return t.splat(t.ops.getF32FloatAttr(0), byQueries(rows)); }
+  struct Range {
+    Size begin, end;
+  };
 
-  /// Without them, reading the logits computes each score by itself.
-  void findFactors(linalg::GenericOp matmul) {
-    auto locateScore = [&](const Indices &at) {
-      DenseSet<Value> seen;
-      return locate(matmul, attention.getLogits(), byKeys.locate(at), seen).value_or(Indices());
+  Size toRound(const Size &number) { return t.rename(min(number, rounds), rounds + 1); }
+
+  /// The rounds that any of the tile's queries sees, and those that the mask leaves alone for all.
+  std::pair<Range, Range> readSpans(Value spans) {
+    using graph::AttentionOp;
+    Shape shape = {frame.matrices.shape[0], frame.matrices.shape[1], 1};
+    spans = t.view(spans, {shape, [&](const Indices &at) {
+                             Indices indices = frame.matrices.locate(at);
+                             indices.pop_back();
+                             return indices;
+                           }});
+    // Every thread reads them all, so that a driver sees that the loop's bounds are uniform.
+    Form one = frame.spread(frame.rows.copied(), frame.columns.copied());
+    constexpr int32_t kMost = 0xFFFF;
+    Value most = t.splat(t.ops.getI32IntegerAttr(kMost), one);
+    Value least = t.splat(t.ops.getI32IntegerAttr(0), one);
+    auto addSpan = [&](const Size &i, const Tiles &e) {
+      Value span = t.read(spans, {frame.batch, frame.row + i, 0}, one);
+      auto lower = [](Scalars x) { return x[0].apply<arith::MinSIOp>(x[1]); };
+      auto higher = [](Scalars x) { return x[0].apply<arith::MaxSIOp>(x[1]); };
+      // The flag puts an uneven span's start beyond every end.
+      Value first = t.map({span}, [](Scalars x) { return x[0] & (AttentionOp::kUnevenSpan - 1); });
+      Value flagged = t.map({span}, [](Scalars x) { return x[0] & kMost; });
+      Value end = t.map({span}, [](Scalars x) { return x[0] >> 16; });
+      return Tiles{t.map({e[0], first}, lower), t.map({e[1], end}, higher),
+                   t.map({e[2], flagged}, higher), t.map({e[3], end}, lower)};
     };
-    Axes reduced = graph::getReductionLoops(matmul);
-    auto locateFactor = [&](unsigned operand, const Indices &at, const Size &step) {
-      Indices loops = graph::getLoopIndices(matmul, matmul.getDpsInitOperand(0), locateScore(at));
-      place(loops, reduced, delinearize(step, pick(graph::getLoopExtents(matmul), reduced)));
-      return graph::getOperandIndices(matmul, matmul.getDpsInputOperand(operand), loops);
+    Shape ends;
+    for (Value each :
+         t.loop(frame.grid.getHeight(), kSpanUnroll, {most, least, least, most}, addSpan))
+      ends.push_back(t.extract(each, kMost + 1) * AttentionOp::kSpanUnit);
+    auto roundDown = [&](const Size &key) {
+      return toRound(floorDiv(max(key - AttentionOp::kSpanUnit + 1, 0), round));
     };
-    Indices all = indicesOf(byKeys.shape);
-    auto uses = [&](unsigned operand, int axis) {
-      return llvm::any_of(locateFactor(operand, all, 0),
-                          [&](const Size &i) { return i.usesIndex(axis); });
+    return {{roundDown(ends[0]), toRound(ceilDiv(ends[1], round))},
+            {toRound(ceilDiv(ends[2], round)), roundDown(ends[3])}};
+  }
+
+  /// This workgroup's share.
+  Range split(const Range &all) {
+    if (frame.splitting.count == 1)
+      return all;
+    Size share = toRound(ceilDiv(max(all.end - all.begin, 0), frame.splitting.count));
+    Size begin = toRound(min(all.begin + frame.split * share, all.end));
+    return {begin, toRound(min(begin + share, all.end))};
+  }
+
+  /// Plain rounds need no test of the last key, and no mask. They get a second copy of the code if
+  /// they can be many, if that saves many loads or tests, and if registers are not short.
+  Tiles addRounds(Tiles state) {
+    Value spans = getAttention(frame).getSpans();
+    Size whole = floorDiv(keyCount, round);
+    auto [own, plain] = spans ? readSpans(spans) : std::pair<Range, Range>{{0, rounds}, {0, whole}};
+    own = split(own);
+    tile::Edge edge = isMultipleOf(keyCount, round) ? Exact : Zero;
+    bool savesWork =
+        spans || (edge != Exact && cast<graph::AttentionTilingAttr>(frame.tiling).getStage() == 0);
+    // lavapipe runs a body once even for an empty range, so each round must stay inside.
+    auto addRound = [&](const Size &number, const Size &limit, tile::Edge beyond, bool isMasked,
+                        const Tiles &before) {
+      Size inside = t.rename(min(number, max(limit - 1, 0)), limit);
+      return addBlock(inside * round + part * operands.block.columns, beyond, isMasked, before);
     };
-    depth = graph::countReductionSteps(matmul);
-    for (unsigned key : {1, 0}) {
-      if (locateScore(all).empty() || uses(key, 2) || uses(1 - key, 1))
-        continue;
-      const Shape &shape = byKeys.shape;
-      keys = t.view(matmul.getInputs()[key], {{shape[0], shape[1], depth}, [&](const Indices &at) {
-                                                return locateFactor(key, {at[0], at[1], 0}, at[2]);
-                                              }});
-      queries = t.view(matmul.getInputs()[1 - key],
-                       {{shape[0], depth, shape[2]}, [&](const Indices &at) {
-                          return locateFactor(1 - key, {at[0], 0, at[2]}, at[1]);
-                        }});
-      starts = t.view(matmul.getOutputs()[0], {shape, locateScore});
-      scores = matmul.getResult(0);
-      int64_t room = getTarget(matmul).getRegisters() - frame.grid.rows - kWorkingRegisters;
-      if (depth.isConstant() && depth != 0 && depth.getMax() <= std::min(room, kMaxHeldDepth))
-        heldQueries = t.read(queries, {frame.batch, 0, frame.column}, byQueries(depth.getMax()));
-      return;
+    Size begin = own.begin, count = 0;
+    if (rounds.getMax() > 2 && savesWork &&
+        getTarget(frame.dispatch).getRegisters() > kFewRegisters) {
+      bool isAll = !spans && frame.splitting.count == 1;
+      begin = isAll ? 0 : toRound(min(max(plain.begin, own.begin), own.end));
+      count = isAll ? whole : toRound(max(min(min(plain.end, whole), own.end) - begin, 0));
+      state = t.loop(count, 1, state, [&](const Size &i, const Tiles &before) {
+        return addRound(begin + i, whole, Exact, /*isMasked=*/!spans, before);
+      });
     }
-    explain(Topic::Attention, matmul.getLoc(), "its scores are no tile of keys times queries");
-  }
-
-  Value multiplyScores(const Size &key, int64_t count) {
-    Value acc = t.read(starts, {frame.batch, key, frame.column}, byQueries(count));
-    if (heldQueries)
-      return t.dot(t.read(keys, {frame.batch, key, 0}, inAllLanes(count, depth.getMax())),
-                   heldQueries, acc);
-    return t.loop(depth, kLongDepthUnroll, {acc}, [&](const Size &step, const Tiles &c) -> Tiles {
-      Value k = t.read(keys, {frame.batch, key, step}, inAllLanes(count, 1));
-      return {t.dot(k, t.read(queries, {frame.batch, step, frame.column}, byQueries(1)), c[0])};
-    })[0];
-  }
-
-  Tiles addBlocks(const Size &start, const Size &count, int64_t length, const Tiles &state) {
-    int64_t slices = frame.grid.slices;
-    Size turns = slices == 1 ? count : ceilDiv(max(count - part, 0), slices);
-    return t.loop(turns, 1, state, [&](const Size &turn, const Tiles &before) {
-      Size key = start + (slices == 1 ? turn : t.rename(turn * slices + part, count)) * length;
-      return addBlock(start.isConstant() ? key : t.rename(key, keyCount), length, before);
+    Size others = max(own.end - own.begin - count, 0);
+    return t.loop(others, 1, state, [&](const Size &i, const Tiles &before) {
+      Size isAfter = min(max(own.begin + i - begin + 1, 0), 1);
+      return addRound(own.begin + i + isAfter * count, rounds, edge, /*isMasked=*/true, before);
     });
   }
 
-  Tiles addBlock(const Size &key, int64_t count, const Tiles &before) {
-    Given given;
-    if (scores)
-      given.emplace_back(scores, multiplyScores(key, count));
-    Value block = t.read(logits, {frame.batch, key, frame.column}, byQueries(count), given);
+  Value acrossLanes(Value tile, Formula combiner) {
+    return isSpread ? t.reduce(tile, 1, byQuery(frame), combiner) : tile;
+  }
+
+  Tiles addBlock(const Size &key, tile::Edge edge, bool isMasked, const Tiles &before) {
+    Value logits = operands.readLogits(key, edge == Exact ? Exact : Clamp, isMasked);
+    if (edge != Exact)
+      logits = t.where([&](const Size &, const Size &k) { return Shape{keyCount - 1 - key - k}; },
+                       logits, splat(t, -INFINITY, byQuery(frame)), operands.block);
     // A NaN does not become the maximum, but its weight spoils the sums, as it should.
-    Value maximum = t.reduce(block, 0, before[kMaximum], larger);
+    Value own =
+        t.reduce(logits, 1, isSpread ? splat(t, -FLT_MAX, byLane) : before[kMaximum], larger);
+    Value maximum = isSpread ? t.map({acrossLanes(own, larger), before[kMaximum]}, larger) : own;
     Value decay = t.map({before[kMaximum], maximum}, expOfDifference);
-    Value scaled = t.map({before[kTotal], decay}, multiply);
-    Value weights = t.map({block, maximum}, expOfDifference);
-    Value total = t.reduce(weights, 0, scaled, add);
-    Value v = t.read(values, {frame.batch, frame.row, key}, inAllLanes(frame.grid.rows, count));
-    tile::DotOp sums = t.dot(v, weights, t.map({before[kSums], decay}, multiply));
-    sums.setBand(kWidthBand);
-    return {maximum, total, sums};
-  }
-
-  /// The maximum's own weight is 1, so any other total is zero or NaN. With no key the sum is
-  /// empty.
-  Value normalize(Value sums, Value total) {
-    Value means = t.map({sums, t.map({total}, [](Scalars x) { return 1 / x[0]; })}, multiply);
-    if (!attention.getGuarded())
-      return t.where([&](const Size &, const Size &) { return Shape{keyCount - 1}; }, means,
-                     zeros(1), byQueries(frame.grid.rows));
-    return t.map({means, total}, [](Scalars x) {
-      ScalarValue bits = x[1].bitcast(), isPositive = bits > 0,
-                  isDefined = isPositive & (bits < 0x7F800000);
-      return select(isDefined, x[0], x[0].constant(0));
-    });
+    Value weights = t.map({logits, maximum}, expOfDifference);
+    Value total = t.reduce(weights, 1, t.map({before[kTotal], decay}, multiply), add);
+    return {maximum, total, operands.addValues(weights, key, edge, before[kSums], decay)};
   }
 
   TileBuilder &t;
   Frame &frame;
-  graph::AttentionOp attention;
-  Size keyCount, part, depth;
-  /// [batch, keys, queries].
-  Matrices byKeys;
-  Value logits, values;
-  /// The result of the matmul that the logits come from, and its operands as matrices. Null where
-  /// the scores are stored.
-  Value scores, keys, queries, starts;
-  Value heldQueries;
+  AttentionOperands operands;
+  Size keyCount, part;
+  /// The keys that all teams take together, and how often they do.
+  int64_t round;
+  Size rounds;
+  /// Whether the lanes have different keys.
+  bool isSpread;
+  /// One number for each query and each lane with keys of its own.
+  Form byLane;
 };
 
 } // namespace
 
 void generateAttention(TileBuilder &t, Frame &frame) { AttentionGenerator(t, frame).run(); }
+
+void finishAttention(TileBuilder &t, Frame &frame, Value scratch, const Size &count) {
+  int64_t column = getStatisticsColumn(getShape(scratch));
+  auto read = [&](const Size &split, const Size &first, const Form &form) {
+    return t.read(scratch, {split, frame.batch, frame.row, first}, form);
+  };
+  Form one = byQuery(frame);
+  Value maximum = t.loop(count, 1, {splat(t, -FLT_MAX, one)}, [&](const Size &i, const Tiles &m) {
+    return Tiles{t.map({read(i, column, one), m[0]}, larger)};
+  })[0];
+  Tiles sums = {splat(t, 0, frame.getForm()), splat(t, 0, one)};
+  sums = t.loop(count, 1, sums, [&](const Size &i, const Tiles &before) {
+    Value decay = t.map({read(i, column, one), maximum}, expOfDifference);
+    auto addScaled = [](Scalars x) { return x[0].apply<math::FmaOp>(x[1], x[2]); };
+    return Tiles{t.map({read(i, frame.column, frame.getForm()), decay, before[0]}, addScaled),
+                 t.map({read(i, column + 1, one), decay, before[1]}, addScaled)};
+  });
+  writeMeans(t, frame, sums[0], sums[1]);
+}
 
 } // namespace modelc

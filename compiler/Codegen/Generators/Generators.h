@@ -17,4 +17,8 @@ void generateMatmul(TileBuilder &t, Frame &frame);
 /// graph.attention, with the matmul and whatever else makes its logits, and its epilogue.
 void generateAttention(TileBuilder &t, Frame &frame);
 
+/// The second kernels of a split reduction, which combine `count` parts and run the epilogue.
+void finishMatmul(TileBuilder &t, Frame &frame, mlir::Value scratch, const Size &count);
+void finishAttention(TileBuilder &t, Frame &frame, mlir::Value scratch, const Size &count);
+
 } // namespace modelc

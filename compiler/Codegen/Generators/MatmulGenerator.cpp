@@ -1,7 +1,7 @@
 // At each step a thread adds the outer product of its rows' and its columns' elements. With a
 // stage, the workgroup first copies several steps into shared memory, so a window's index
 // arithmetic and any prologue are paid once for a whole block. Where tiles are too few to fill the
-// device, several teams share each sum (split-K).
+// device, several teams or workgroups share each sum (split-K).
 #include "compiler/Codegen/Generators/Generators.h"
 #include "compiler/Codegen/Generators/MatmulOperands.h"
 
@@ -9,69 +9,95 @@ using namespace mlir;
 
 namespace modelc {
 
+using enum tile::Edge;
+
+static Value add(Scalars x) { return x[0] + x[1]; }
+
+static Tiles sumInRegisters(TileBuilder &t, MatmulOperands &m, int64_t unroll, Tiles acc) {
+  acc = m.forEachTap(acc, [&](const Size &first, const Size &count, const Tiles &before) {
+    return t.loop(
+        floorDiv(count, m.run), std::max<int64_t>(unroll / m.run, 1), before,
+        [&](const Size &i, Tiles c) { return m.multiply(first + i * m.run, m.run, Exact, c); });
+  });
+  Size rest = mod(m.depth, m.run);
+  return t.loop(rest, 1, acc, [&](const Size &k, Tiles c) {
+    return m.multiply(t.rename(m.depth - rest + k, m.depth), 1, Exact, c);
+  });
+}
+
+static Tiles sumInStages(TileBuilder &t, MatmulOperands &m, const Frame &frame, Tiles acc) {
+  bool isEven = isMultipleOf(m.depth, m.run) && m.depth.getBounds().min > 0;
+  acc = t.loop(
+      max(ceilDiv(m.depth, m.run), 1), 1, acc,
+      [&](const Size &i, Tiles c) {
+        return m.multiply(i * m.run, m.run, isEven ? Exact : Zero, c);
+      },
+      /*prefetches=*/true);
+  if (isa<tile::MatrixAttr>(m.accumulators.layout))
+    for (Value &sums : acc)
+      sums = t.convert(sums, frame.getForm(), m.accumulator);
+  return acc;
+}
+
+/// The teams take turns, so that they read neighbouring memory.
+static Tiles sumInParts(TileBuilder &t, MatmulOperands &m, const graph::Grid &grid, Tiles acc) {
+  int64_t parts = grid.getParts(), turn = m.turn;
+  Size part = t.getPart(), rounds = floorDiv(m.depth, parts * turn);
+  acc = m.forEachTap(acc, [&](const Size &first, const Size &count, const Tiles &sums) {
+    return t.loop(floorDiv(count, parts * turn), std::max<int64_t>(grid.unroll / turn, 1), sums,
+                  [&](const Size &round, const Tiles &before) {
+                    Size own = first + (round * parts + part) * turn;
+                    return t.loop(turn / m.run, turn, before, [&](const Size &i, Tiles c) {
+                      return m.multiply(own + i * m.run, m.run, Exact, c);
+                    });
+                  });
+  });
+  Size rest = ceilDiv(mod(m.depth, parts * turn), parts * m.run);
+  acc = t.loop(rest, 1, acc, [&](const Size &i, Tiles c) {
+    return m.multiply(rounds * turn * parts + (i * parts + part) * m.run, m.run, Zero, c);
+  });
+  return t.combine(acc, add, /*onlyFirst=*/true);
+}
+
+static Value readStart(TileBuilder &t, const Frame &frame, linalg::GenericOp matmul) {
+  return t.read(t.view(matmul.getOutputs()[0], frame.matrices), frame.getOrigin(), frame.getForm());
+}
+
 void generateMatmul(TileBuilder &t, Frame &frame) {
-  using enum tile::Edge;
   MatmulOperands m(t, frame);
-  int64_t stage = cast<graph::ContractionTilingAttr>(frame.tiling).getStage();
-  int64_t parts = frame.grid.getParts(), unroll = frame.grid.unroll;
-
-  // `edge` is what lies beyond the last step.
-  auto multiply = [&](const Size &k, tile::Edge edge, Tiles acc) {
-    auto load = [&](Value operand, const Indices &origin, const Form &form, const Form &staged) {
-      Value tile = t.read(operand, origin, form);
-      return stage != 0 ? t.convert(tile, staged, m.arithmetic) : tile;
-    };
-    Value a =
-        load(m.lhs, {frame.batch, frame.row, k}, m.lhsLoaded.withEdges(Clamp, edge), m.lhsStaged);
-    for (auto [rhs, sums] : llvm::zip(m.rhs, acc)) {
-      Value b = load(rhs, {frame.batch, k, frame.column},
-                     m.rhsLoaded.withEdges(edge, m.rhsLoaded.columnEdge), m.rhsStaged);
-      tile::DotOp dot = t.dot(a, b, sums);
-      dot.setPacked(m.arithmetic.isInteger(8));
-      sums = dot;
-    }
-    return acc;
-  };
-  auto readStarts = [&] {
-    return llvm::map_to_vector(
-        m.starts, [&](Value v) { return t.read(v, frame.getOrigin(), frame.getForm()); });
-  };
-  auto add = [](Scalars x) { return x[0] + x[1]; };
-
-  bool isPlain = stage == 0 && parts == 1;
-  Tiles acc = isPlain
-                  ? readStarts()
-                  : Tiles(m.rhs.size(), t.splat(t.ops.getZeroAttr(m.accumulator), m.accumulators));
-  if (isPlain) {
-    acc =
-        t.loop(m.depth, unroll, acc, [&](const Size &k, Tiles c) { return multiply(k, Exact, c); });
-  } else if (stage != 0) {
-    bool isEven = isMultipleOf(m.depth, stage) && m.depth.getBounds().min > 0;
-    acc = t.loop(
-        max(ceilDiv(m.depth, stage), 1), 1, acc,
-        [&](const Size &i, Tiles c) { return multiply(i * stage, isEven ? Exact : Zero, c); },
-        /*prefetches=*/true);
-    if (isa<tile::MatrixAttr>(m.accumulators.layout))
-      for (Value &sums : acc)
-        sums = t.convert(sums, frame.getForm(), m.accumulator);
-  } else {
-    // The teams take turns, so that they read neighbouring memory. A turn is one vector load.
-    int64_t turn = !frame.grid.simd && unroll % 4 == 0 ? 4 : 1;
-    Size part = t.getPart(), rounds = floorDiv(m.depth, parts * turn);
-    acc = t.loop(rounds, unroll / turn, acc, [&](const Size &round, const Tiles &before) {
-      return t.loop(turn, turn, before, [&](const Size &k, Tiles c) {
-        return multiply((round * parts + part) * turn + k, Exact, c);
-      });
-    });
-    acc = t.loop(ceilDiv(mod(m.depth, parts * turn), parts), 1, acc, [&](const Size &k, Tiles c) {
-      return multiply((rounds * turn + k) * parts + part, Zero, c);
-    });
-    acc = t.combine(acc, add, /*onlyFirst=*/true);
-  }
-
+  bool isSplit = frame.splitting.count != 1, hasParts = frame.grid.getParts() > 1;
+  bool startsFirst = !m.staging && !hasParts && !isSplit;
+  Tiles acc;
+  for (linalg::GenericOp matmul : m.matmuls)
+    acc.push_back(startsFirst ? readStart(t, frame, matmul)
+                              : t.splat(t.ops.getZeroAttr(m.accumulator), m.accumulators));
+  acc = m.staging  ? sumInStages(t, m, frame, acc)
+        : hasParts ? sumInParts(t, m, frame.grid, acc)
+                   : sumInRegisters(t, m, frame.grid.unroll, acc);
   Given given;
-  for (auto [result, sums, start] : llvm::zip(m.results, acc, isPlain ? acc : readStarts()))
-    given.emplace_back(result, isPlain ? sums : t.map({start, sums}, add));
+  for (auto [number, matmul, sums] : llvm::enumerate(m.matmuls, acc))
+    if (isSplit)
+      frame.writePart(t, sums, frame.split * std::ssize(acc) + static_cast<int64_t>(number),
+                      frame.matrices.shape[2]);
+    else
+      given.emplace_back(matmul.getResult(0),
+                         startsFirst ? sums : t.map({readStart(t, frame, matmul), sums}, add));
+  if (!isSplit)
+    t.writeResults(frame.matrices, frame.getOrigin(), frame.getForm(), given);
+}
+
+void finishMatmul(TileBuilder &t, Frame &frame, Value scratch, const Size &count) {
+  auto matmuls = graph::findOps(frame.dispatch, graph::isContraction);
+  Given given;
+  for (linalg::GenericOp matmul : matmuls) {
+    auto addPart = [&](const Size &i, const Tiles &sums) -> Tiles {
+      Indices origin = {i * std::ssize(matmuls) + std::ssize(given), frame.batch, frame.row,
+                        frame.column};
+      return {t.map({sums[0], t.read(scratch, origin, frame.getForm())}, add)};
+    };
+    Value sums = t.loop(count, count.getMax(), {readStart(t, frame, matmul)}, addPart)[0];
+    given.emplace_back(matmul.getResult(0), sums);
+  }
   t.writeResults(frame.matrices, frame.getOrigin(), frame.getForm(), given);
 }
 

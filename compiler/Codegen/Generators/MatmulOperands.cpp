@@ -2,12 +2,14 @@
 
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Arithmetic/MathFormulas.h"
-#include "compiler/Target/TilingLimits.h"
 
 using namespace mlir;
 
 namespace modelc {
 namespace {
+
+/// The fewest iterations for which the loop inside a window's tap is worth having.
+constexpr int64_t kMinInnerIterations = 4;
 
 /// Whether a vector that hangs over the last column is still inside memory, as in a packed weight.
 bool hasPaddedColumns(Value tensor, int64_t vector) {
@@ -25,96 +27,134 @@ bool hasPaddedColumns(Value tensor, int64_t vector) {
          isNonNegative(countElements(getShape(tensor)) - 1 - offset);
 }
 
-/// All threads take turns at a tile's vectors of four, along its rows or else down its columns:
-/// whichever is contiguous in memory.
-Form shareEvenly(MLIRContext *context, int64_t threads, int64_t rows, int64_t columns,
-                 bool alongRows) {
-  Shape domain = {threads, rows * columns / threads};
-  Indices at = indicesOf(domain);
-  Size turn = floorDiv(at[1], 4) * threads + at[0];
-  Size row = alongRows ? floorDiv(turn, columns / 4) : mod(turn, rows);
-  Size four = alongRows ? mod(turn, columns / 4) : floorDiv(turn, rows);
-  auto map = base::IndexMapAttr::get(context, domain, {row, four * 4 + mod(at[1], 4)});
-  return {rows, columns, tile::ThreadsAttr::get(context, map, 4)};
-}
-
-/// The strides count vectors of four.
-Form inSharedMemory(MLIRContext *context, const Form &form, int64_t rowStride, int64_t fourStride,
-                    int64_t copies) {
-  Shape shape = {form.rows, form.columns};
-  Indices at = indicesOf(shape);
-  Size offset = (at[0] * rowStride + floorDiv(at[1], 4) * fourStride) * 4 + mod(at[1], 4);
-  auto map = base::IndexMapAttr::get(context, shape, {recombine(offset)});
-  return {form.rows, form.columns, tile::SharedAttr::get(context, map, copies)};
-}
-
 } // namespace
 
 MatmulOperands::MatmulOperands(TileBuilder &t, Frame &frame)
-    : lhsLoaded(frame.spread(frame.rows, frame.columns.copied())),
-      rhsLoaded(frame.spread(frame.rows.copied(), frame.columns)), accumulators(frame.getForm()) {
-  graph::DispatchOp dispatch = frame.dispatch;
-  auto matmuls = graph::findOps(dispatch, graph::isContraction);
+    : matmuls(graph::findOps(frame.dispatch, graph::isContraction)), accumulators(frame.getForm()),
+      accumulator(getElementType(matmuls[0].getResult(0))), t(t), frame(frame) {
+  auto tiling = cast<graph::ContractionTilingAttr>(frame.tiling);
   linalg::GenericOp first = matmuls[0];
-  ArrayRef<int64_t> reduced = dispatch.getAxesAttr().getReduced();
-  Shape steps = pick(graph::getLoopExtents(first), reduced);
-  depth = countElements(steps);
-  accumulator = getElementType(first.getResult(0));
-  arithmetic = dispatch.getArithmetic().value_or(accumulator);
+  graph::AxesAttr axes = frame.dispatch.getAxesAttr();
+  Shape steps = pick(graph::getLoopExtents(first), axes.getReduced().asArrayRef());
+  depth = floorDiv(countElements(steps), frame.splitting.count);
+  arithmetic = frame.dispatch.getArithmetic().value_or(accumulator);
+  bool isScaled = graph::isScaledByBlocks(first);
+  if (isScaled)
+    arithmetic = t.ops.getI8Type();
+  else if (accumulator.isF32())
+    arithmetic = tiling.getHalf() || tiling.getMatrix() != 0 ? t.ops.getF16Type() : accumulator;
 
   AffineExpr columnLoop = first.getMatchingIndexingMap(first.getDpsInitOperand(0))
-                              .getResult(dispatch.getAxesAttr().getColumns().asArrayRef().back());
+                              .getResult(axes.getColumns().asArrayRef().back());
   unsigned right =
       first.getMatchingIndexingMap(first.getDpsInputOperand(1)).getResultPosition(columnLoop) ? 1
                                                                                               : 0;
-  // `along` is the axis of the matrices that the steps replace.
-  auto view = [&](linalg::GenericOp matmul, unsigned operand, size_t along) {
-    Shape shape = frame.matrices.shape;
-    shape[along] = depth;
-    auto locate = [&](Indices at) {
-      Size step = std::exchange(at[along], 0);
-      Indices loops =
-          graph::getLoopIndices(matmul, matmul.getDpsInitOperand(0), frame.matrices.locate(at));
-      place(loops, reduced, delinearize(step, steps));
-      return graph::getOperandIndices(matmul, matmul.getDpsInputOperand(operand), loops);
-    };
-    Value tensor = t.view(matmul.getInputs()[operand], {shape, locate});
-    if (!matmul->hasAttr(graph::kRoundedOperandsAttribute))
-      return tensor;
-    return graph::createElementwise(
-        t.ops, t.location, shape, accumulator, tensor,
-        [](OpBuilder &ops, ValueRange x) -> Value { return formulas::roundToHalf({ops, x[0]}); });
-  };
   lhs = view(first, 1 - right, 2);
-  for (linalg::GenericOp matmul : matmuls) {
+  for (linalg::GenericOp matmul : matmuls)
     rhs.push_back(view(matmul, right, 1));
-    starts.push_back(t.view(matmul.getOutputs()[0], frame.matrices));
-    results.push_back(matmul.getResult(0));
-  }
-
-  auto tiling = cast<graph::ContractionTilingAttr>(frame.tiling);
-  if (int64_t stage = tiling.getStage()) {
-    MLIRContext *context = tiling.getContext();
-    auto isAlongSum = [&](unsigned operand) {
-      return isContiguousAlong(first, first.getDpsInputOperand(operand), reduced.back());
-    };
-    lhsLoaded = shareEvenly(context, tiling.getWorkgroup(), accumulators.rows, stage,
-                            isAlongSum(1 - right).value_or(true));
-    rhsLoaded = shareEvenly(context, tiling.getWorkgroup(), stage, accumulators.columns,
-                            !isAlongSum(right).value_or(false));
-    base::TargetAttr target = getTarget(dispatch);
-    StageLayout layout(tiling, target);
-    lhsStaged = inSharedMemory(context, lhsLoaded, layout.rowStride, layout.quadStride,
-                               tiling.getBuffers());
-    rhsStaged = inSharedMemory(context, rhsLoaded, layout.stepStride, 1, tiling.getBuffers());
-    if (tiling.getMatrix() != 0) {
-      accumulators.layout = tile::MatrixAttr::get(context, target.getMatrixDot(), layout.gridRows,
-                                                  layout.gridColumns);
-    }
+  if (isScaled) {
+    lhsScales = view(first, 3 - right, 2);
+    for (linalg::GenericOp matmul : matmuls)
+      rhsScales.push_back(view(matmul, 2 + right, 1));
   }
   if (!isMultipleOf(frame.matrices.shape[2], tiling.getVector()) &&
       llvm::all_of(rhs, [&](Value each) { return hasPaddedColumns(each, tiling.getVector()); }))
-    rhsLoaded.columnEdge = tile::Edge::Padded;
+    columnEdge = tile::Edge::Padded;
+
+  int64_t unroll = tiling.getUnroll();
+  run = tiling.getStage() != 0 ? tiling.getStage() : tiling.getHalf() ? unroll : 1;
+  run = isScaled ? graph::kWordsInBlock : run;
+  if (tiling.getStage() != 0) {
+    auto isAlongSum = [&](unsigned operand) {
+      return isContiguousAlong(first, first.getDpsInputOperand(operand),
+                               axes.getReduced().asArrayRef().back());
+    };
+    isLhsAlongSum = isAlongSum(1 - right).value_or(true);
+    isRhsAlongSum = isAlongSum(right).value_or(false);
+    staging.emplace(getTarget(first), accumulators, run, tiling.getMatrix(), tiling.getBuffers());
+    accumulators = staging->accumulators;
+  }
+  if (tiling.getSimd())
+    return;
+  // A turn is one vector load, or one word of 4-bit weights.
+  bool isLong = depth.getMax() >= 8 * frame.grid.getParts();
+  turn = unroll % 8 == 0 && isLong ? 8 : unroll % 4 == 0 ? 4 : 1;
+  turn = std::max(turn, run);
+  int64_t parts = frame.grid.getParts();
+  if (frame.splitting.count == 1 && isMultipleOf(steps.back(), parts > 1 ? parts * turn : unroll) &&
+      steps.back().getMax() >= kMinInnerIterations * unroll)
+    taps = countElements(std::span(steps).first(steps.size() - 1));
+}
+
+Tiles MatmulOperands::forEachTap(const Tiles &sums, TapBody body) {
+  Size count = taps == 1 ? depth : floorDiv(depth, taps);
+  return t.loop(taps, 1, sums, [&](const Size &tap, const Tiles &before) {
+    return body(tap * count, count, before);
+  });
+}
+
+/// `along` is the axis of the matrices that the steps replace.
+Value MatmulOperands::view(linalg::GenericOp matmul, unsigned operand, size_t along) {
+  ArrayRef<int64_t> reduced = frame.dispatch.getAxesAttr().getReduced();
+  Shape steps = pick(graph::getLoopExtents(matmul), reduced), shape = frame.matrices.shape;
+  // Each workgroup's share of the steps is a matrix of its own.
+  shape[along] = depth;
+  shape.insert(shape.begin(), frame.splitting.count);
+  auto locate = [&](const Indices &withSplit) {
+    Indices at(withSplit.begin() + 1, withSplit.end());
+    Size step = withSplit[0] * depth + std::exchange(at[along], 0);
+    Indices loops =
+        graph::getLoopIndices(matmul, matmul.getDpsInitOperand(0), frame.matrices.locate(at));
+    place(loops, reduced, delinearize(step, steps));
+    return graph::getOperandIndices(matmul, matmul.getDpsInputOperand(operand), loops);
+  };
+  Value tensor = t.view(matmul.getInputs()[operand], {shape, locate});
+  if (!matmul->hasAttr(graph::kRoundedOperandsAttribute) || graph::isScaledByBlocks(matmul))
+    return tensor;
+  return graph::createElementwise(
+      t.ops, t.location, shape, accumulator, tensor,
+      [](OpBuilder &ops, ValueRange x) -> Value { return formulas::roundToHalf({ops, x[0]}); });
+}
+
+Tiles MatmulOperands::multiply(const Size &first, int64_t steps, tile::Edge edge, Tiles sums) {
+  auto load = [&](Value operand, const Indices &origin, const Form &form, const Form *staged) {
+    Value tile = t.read(operand, origin, form);
+    if (staged)
+      return t.convert(tile, *staged, arithmetic.isInteger(8) ? t.ops.getI32Type() : arithmetic);
+    return arithmetic.isF16() && steps > 1 ? t.roundToHalves(tile) : tile;
+  };
+  int64_t threads = frame.grid.workgroup;
+  Form left = staging ? Staging::shareEvenly(staging->lhs, threads, isLhsAlongSum)
+                      : frame.spread(frame.rows, frame.columns.copied(steps));
+  Form right = staging ? Staging::shareEvenly(staging->rhs, threads, !isRhsAlongSum)
+                       : frame.spread(frame.rows.copied(steps), frame.columns);
+  Value a = load(lhs, {frame.split, frame.batch, frame.row, first},
+                 left.withEdges(tile::Edge::Clamp, edge), staging ? &staging->lhs : nullptr);
+  Value rowScales;
+  if (lhsScales)
+    rowScales =
+        t.read(lhsScales, {frame.split, frame.batch, frame.row, first},
+               frame.spread(frame.rows, frame.columns.copied()).withEdges(tile::Edge::Clamp, edge));
+  for (auto [number, each] : llvm::enumerate(sums)) {
+    Indices origin = {frame.split, frame.batch, first, frame.column};
+    Value b = load(rhs[number], origin, right.withEdges(edge, columnEdge),
+                   staging ? &staging->rhs : nullptr);
+    tile::DotOp dot =
+        t.dot(a, b, lhsScales ? t.splat(t.ops.getI32IntegerAttr(0), accumulators) : each);
+    dot.setPacked(arithmetic.isInteger(8));
+    if (!lhsScales) {
+      each = dot;
+      continue;
+    }
+    Value columnScales =
+        t.read(rhsScales[number], origin,
+               frame.spread(frame.rows.copied(), frame.columns).withEdges(edge, tile::Edge::Clamp));
+    each = t.map({each, dot, rowScales, columnScales}, [&](Scalars x) {
+      ScalarValue real = x[1].convert<arith::SIToFPOp>(accumulator);
+      return real.apply<math::FmaOp>(x[2] * x[3], x[0]);
+    });
+  }
+  return sums;
 }
 
 } // namespace modelc

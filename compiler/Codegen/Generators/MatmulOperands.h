@@ -4,26 +4,49 @@
 #pragma once
 
 #include "compiler/Codegen/Generators/Frame.h"
+#include "compiler/Codegen/Generators/Staging.h"
 
 namespace modelc {
 
-struct MatmulOperands {
+class MatmulOperands {
+public:
   MatmulOperands(TileBuilder &t, Frame &frame);
 
-  /// The number of steps in each sum.
-  Size depth;
-  /// [batch, rows, depth], which all the contractions share.
-  mlir::Value lhs;
-  /// For each contraction: [batch, depth, columns]; what its sums start from; and its result.
-  Tiles rhs, starts, results;
-  /// The type in which the operands are multiplied, and that of the accumulators.
-  mlir::Type arithmetic, accumulator;
+  /// Adds `steps` steps, from step `first` on, to the accumulators of each contraction. `edge` is
+  /// what lies beyond the last step.
+  Tiles multiply(const Size &first, int64_t steps, tile::Edge edge, Tiles sums);
 
-  /// How threads load the operands: one step, or with a stage that many steps, shared evenly.
-  Form lhsLoaded, rhsLoaded;
-  /// With a stage, the operands in shared memory.
-  Form lhsStaged, rhsStaged;
+  /// A window's taps get a loop of their own, so that the loop inside has no test for padding. The
+  /// body takes a tap's first step and its number of steps.
+  using TapBody = llvm::function_ref<Tiles(const Size &, const Size &, const Tiles &)>;
+  Tiles forEachTap(const Tiles &sums, TapBody body);
+
+  /// They share their row operand.
+  llvm::SmallVector<mlir::linalg::GenericOp, 2> matmuls;
+  /// The steps of each sum that this workgroup takes.
+  Size depth;
+  /// The steps that are multiplied at once, and those that a team takes in one turn.
+  int64_t run = 1, turn = 1;
+  std::optional<Staging> staging;
   Form accumulators;
+  mlir::Type accumulator;
+
+private:
+  mlir::Value view(mlir::linalg::GenericOp matmul, unsigned operand, size_t along);
+
+  TileBuilder &t;
+  Frame &frame;
+  /// The type in which the operands are multiplied.
+  mlir::Type arithmetic;
+  /// [batch, rows, depth], and for each contraction [batch, depth, columns].
+  mlir::Value lhs;
+  Tiles rhs;
+  /// The same, for contractions that are scaled by blocks.
+  mlir::Value lhsScales;
+  Tiles rhsScales;
+  Size taps = 1;
+  bool isLhsAlongSum = true, isRhsAlongSum = false;
+  tile::Edge columnEdge = tile::Edge::Clamp;
 };
 
 } // namespace modelc

@@ -1,5 +1,6 @@
-// One pass over the row for each reduction, then one to store. Elementwise values are computed
-// again in each pass, unless the row is short enough to unroll: then they stay in registers.
+// One pass over the row for each set of independent reductions, then one to store. Elementwise
+// values are computed again in each pass, unless the row is short enough to unroll: then they stay
+// in registers.
 //
 // Threads always lie along a tile's columns. So a row that they share is a tile's row, and
 // otherwise each column is another thread's row.
@@ -13,6 +14,13 @@ namespace {
 /// A long row is unrolled only this far.
 constexpr int64_t kLongRowUnroll = 8;
 
+bool dependsOn(Operation *op, ArrayRef<linalg::GenericOp> others, DenseSet<Operation *> &seen) {
+  return op && seen.insert(op).second &&
+         (llvm::is_contained(others, op) || llvm::any_of(op->getOperands(), [&](Value operand) {
+            return dependsOn(operand.getDefiningOp(), others, seen);
+          }));
+}
+
 class RowGenerator {
 public:
   RowGenerator(TileBuilder &t, Frame &frame)
@@ -25,10 +33,13 @@ public:
         totals(isSplit ? frame.spread({}, frame.columns.copied()) : elements) {}
 
   void run() {
+    SmallVector<linalg::GenericOp> pass;
     for (linalg::GenericOp generic : graph::findOps(frame.dispatch, graph::isRowReduction)) {
-      Value total = reduce(generic);
-      given.emplace_back(generic.getResult(0), total);
+      if (DenseSet<Operation *> seen; dependsOn(generic, pass, seen))
+        reduce(std::exchange(pass, {}));
+      pass.push_back(generic);
     }
+    reduce(pass);
     if (frame.dispatch.getDomain() != shape)
       return t.writeResults(withLength(1), getOrigin(0), totals, given);
     forEachStep({}, [&](const Size &step, const Tiles &none) {
@@ -57,31 +68,48 @@ private:
   Tiles forEachStep(const Tiles &initial, TileBuilder::LoopBody body) {
     Size steps = ceilDiv(length, isSplit ? elements.columns : 1);
     int64_t unroll = frame.grid.unroll;
-    if (!steps.isConstant() || steps.getMax() > unroll)
+    if (!steps.isConstant() || steps.getMax() > unroll ||
+        steps.getMax() * frame.grid.vector > getTarget(frame.dispatch).getRegisters() / 4)
       unroll = std::min(unroll, kLongRowUnroll / frame.grid.vector);
     return t.loop(steps, unroll, initial, body);
   }
 
-  Value reduce(linalg::GenericOp generic) {
-    auto combine = [&](Scalars x) { return graph::inlineBody(t.ops, generic, {x[0], x[1]})[0]; };
+  auto getCombiner(linalg::GenericOp generic) {
+    return
+        [this, generic](Scalars x) { return graph::inlineBody(t.ops, generic, {x[0], x[1]})[0]; };
+  }
+
+  Value readStart(linalg::GenericOp generic) {
     Value start =
         t.read(t.view(generic.getOutputs()[0], withLength(1)), getOrigin(0), totals, given);
-    if (isSplit) {
-      // Only one lane may count the starting value.
-      std::optional<TypedAttr> neutral = arith::getNeutralElement(&generic.getBody()->front());
-      start = t.where([](const Size &, const Size &lane) { return Shape{-lane}; }, start,
-                      neutral ? t.splat(*neutral, totals) : start, partials);
+    if (!isSplit)
+      return start;
+    // Only one lane may count the starting value.
+    std::optional<TypedAttr> neutral = arith::getNeutralElement(&generic.getBody()->front());
+    return t.where([](const Size &, const Size &lane) { return Shape{-lane}; }, start,
+                   neutral ? t.splat(*neutral, totals) : start, partials);
+  }
+
+  void reduce(ArrayRef<linalg::GenericOp> pass) {
+    Tiles starts, inputs;
+    for (linalg::GenericOp generic : pass) {
+      starts.push_back(readStart(generic));
+      inputs.push_back(t.view(generic.getInputs()[0], withLength(length)));
     }
-    Value input = t.view(generic.getInputs()[0], withLength(length));
-    Value partial = forEachStep({start}, [&](const Size &step, const Tiles &before) -> Tiles {
-      Value after =
-          t.reduce(t.read(input, getOrigin(step), elements, given), axis, before[0], combine);
+    Tiles ends = forEachStep(starts, [&](const Size &step, Tiles sofar) {
       auto isInRow = [&](const Size &, const Size &lane) {
         return Shape{ceilDiv(length, frame.grid.vector) - 1 - step * frame.grid.lanes - lane};
       };
-      return {isSplit ? t.where(isInRow, after, before[0], partials) : after};
-    })[0];
-    return isSplit ? t.reduce(partial, axis, totals, combine) : partial;
+      for (auto [generic, input, before] : llvm::zip(pass, inputs, sofar)) {
+        Value after = t.reduce(t.read(input, getOrigin(step), elements, given), axis, before,
+                               getCombiner(generic));
+        before = isSplit ? t.where(isInRow, after, before, partials) : after;
+      }
+      return sofar;
+    });
+    for (auto [generic, partial] : llvm::zip(pass, ends))
+      given.emplace_back(generic->getResult(0),
+                         isSplit ? t.reduce(partial, axis, totals, getCombiner(generic)) : partial);
   }
 
   TileBuilder &t;

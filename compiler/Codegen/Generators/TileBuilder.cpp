@@ -64,6 +64,16 @@ Size TileBuilder::rename(const Size &size, const Size &extent) {
   return bind(tile::IndexOp::create(ops, location, operands, map), extent);
 }
 
+Size TileBuilder::extract(Value source, const Size &extent) {
+  return bind(
+      tile::ExtractOp::create(ops, location, source, base::SizeAttr::get(ops.getContext(), extent)),
+      extent);
+}
+
+Value TileBuilder::addInput(Type tensor) {
+  return function.getBody()->addArgument(tensor, location);
+}
+
 Value TileBuilder::view(Value tensor, const Matrices &matrices) {
   return graph::ViewOp::create(ops, location, clones.lookupOrDefault(tensor), matrices.shape,
                                matrices.locate(indicesOf(matrices.shape)));
@@ -103,6 +113,12 @@ void TileBuilder::writeResults(const Matrices &matrices, const Indices &origin, 
   }
 }
 
+void TileBuilder::write(Value tile, const Indices &origin, const Shape &shape, const Size &place) {
+  auto [operands, map] = toMap(origin);
+  tile::WriteOp::create(ops, location, tile, 0, operands, map, tile::Edge::Clamp, tile::Edge::Clamp,
+                        base::IndexMapAttr::get(ops.getContext(), shape, {place}), Value(), false);
+}
+
 void TileBuilder::runRoutine(const Size &workgroups) {
   function.setTilesAttr(base::SizeAttr::get(ops.getContext(), workgroups));
   tile::RoutineOp::create(ops, location,
@@ -126,11 +142,32 @@ Value TileBuilder::convert(Value source, const Form &form, Type element) {
   return tile::ConvertOp::create(ops, location, form.of(element), source, Value());
 }
 
-Value TileBuilder::map(const Tiles &inputs, Formula formula) {
-  auto op = tile::MapOp::create(ops, location, inputs[0].getType(), inputs);
+Value TileBuilder::slice(Value source, size_t axis, const Size &first, int64_t count) {
+  tile::TileType type = getTile(source);
+  Shape shape = {type.getRows(), type.getColumns()}, origin(2);
+  if (std::exchange(shape[axis], count) == count)
+    return source;
+  origin[axis] = first;
+  Indices offsets = cast<tile::SharedAttr>(type.getLayout()).getMap().apply(indicesOf(shape));
+  auto layout = tile::SharedAttr::get(ops.getContext(),
+                                      base::IndexMapAttr::get(ops.getContext(), shape, offsets), 1);
+  auto [operands, map] = toMap(origin);
+  Form form = {shape[0].getMax(), shape[1].getMax(), layout};
+  return tile::SliceOp::create(ops, location, form.of(type.getElement()), source, operands, map);
+}
+
+Value TileBuilder::map(const Tiles &inputs, Formula formula, Type element) {
+  tile::TileType first = getTile(inputs[0]);
+  Form form = {first.getRows(), first.getColumns(), first.getLayout()};
+  auto op = tile::MapOp::create(ops, location, element ? form.of(element) : first, inputs);
   fill(op.getFormula(),
        llvm::map_to_vector(inputs, [](Value v) { return getTile(v).getElement(); }), formula);
   return op;
+}
+
+Value TileBuilder::roundToHalves(Value tile) {
+  Type half = ops.getF16Type();
+  return map({tile}, [&](Scalars x) { return x[0].convert<arith::TruncFOp>(half); }, half);
 }
 
 Value TileBuilder::where(function_ref<Shape(const Size &, const Size &)> condition, Value inside,
@@ -173,6 +210,8 @@ Tiles TileBuilder::loop(const Size &count, int64_t unroll, const Tiles &initial,
                         bool prefetches) {
   if (count.getMax() <= 0)
     return initial;
+  if (count == 1)
+    return body(0, initial);
   auto [operands, map] = toMap({count});
   auto op = tile::LoopOp::create(ops, location, ValueRange(initial).getTypes(), operands, map,
                                  unroll, prefetches, initial);

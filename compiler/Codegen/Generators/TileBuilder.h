@@ -53,19 +53,28 @@ public:
   Size getPart();
   /// Hides a formula behind a new index, whose range the caller vouches for.
   Size rename(const Size &size, const Size &extent);
+  /// The index in a tile of one i32.
+  Size extract(mlir::Value source, const Size &extent);
 
+  /// One more input, after those of the dispatch.
+  mlir::Value addInput(mlir::Type tensor);
   mlir::Value view(mlir::Value tensor, const Matrices &matrices);
   mlir::Value read(mlir::Value tensor, const Indices &origin, const Form &form,
                    const Given &given = {});
   /// Reads all that the dispatch yields, and stores it.
   void writeResults(const Matrices &matrices, const Indices &origin, const Form &form,
                     const Given &given = {});
+  /// Into the function's first result. `place` has the offset of each element of `shape`.
+  void write(mlir::Value tile, const Indices &origin, const Shape &shape, const Size &place);
   void runRoutine(const Size &workgroups);
 
   mlir::Value splat(mlir::TypedAttr value, const Form &form);
   mlir::Value convert(mlir::Value source, const Form &form, mlir::Type element);
-  /// The result has the form of the first input.
-  mlir::Value map(const Tiles &inputs, Formula formula);
+  /// Of a shared tile: `count` rows, or along axis 1 columns, from `first` on.
+  mlir::Value slice(mlir::Value source, size_t axis, const Size &first, int64_t count);
+  /// The result has the form of the first input, and by default its element type.
+  mlir::Value map(const Tiles &inputs, Formula formula, mlir::Type element = {});
+  mlir::Value roundToHalves(mlir::Value tile);
   /// `inside` where no size of the condition on a row and a column is negative.
   mlir::Value where(llvm::function_ref<Shape(const Size &, const Size &)> condition,
                     mlir::Value inside, mlir::Value outside, const Form &form);

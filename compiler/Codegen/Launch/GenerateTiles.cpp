@@ -1,6 +1,8 @@
 // Replaces each graph.dispatch by launches of tile functions: one for each of its variants, and for
 // each piece of those. Dispatches that print alike, as equal layers do, share their functions. The
-// parts of a concatenation become launches that add to one result.
+// parts of a concatenation become launches that add to one result. A reduction that is split over
+// workgroups takes two launches, with a scratch tensor between them.
+#include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/Structure.h"
 #include "compiler/Codegen/Emit/KernelBuilder.h"
 #include "compiler/Codegen/Generators/Generators.h"
@@ -25,7 +27,12 @@ struct Generated {
   Size workgroups, cost;
   DenseI64ArrayAttr windows;
   graph::TilingAttr tiling;
+  /// What it stores instead of the dispatch's results, for the next function to read.
+  Type scratch;
 };
+
+/// A kernel that only adds up parts needs no more.
+constexpr int64_t kFinishingWorkgroup = 64;
 
 std::string getStructure(graph::DispatchOp dispatch) {
   std::string text = printStructure(dispatch);
@@ -36,7 +43,7 @@ std::string getStructure(graph::DispatchOp dispatch) {
 }
 
 void runGenerator(TileBuilder &t, graph::DispatchOp dispatch, graph::TilingAttr tiling,
-                  const Box &box) {
+                  const Box &box, const Splitting &splitting) {
   auto isEmpty = [](const Shape &shape) { return countElements(shape).getMax() <= 0; };
   graph::RoutineInterface routine = dispatch.getRoutine();
   if (std::optional<Size> workgroups =
@@ -47,7 +54,7 @@ void runGenerator(TileBuilder &t, graph::DispatchOp dispatch, graph::TilingAttr 
   }
   if (isEmpty(dispatch.getDomain()))
     return;
-  Frame frame(t, dispatch, tiling, box);
+  Frame frame(t, dispatch, tiling, box, splitting);
   auto generator = isa<graph::RowTilingAttr>(tiling)           ? generateRow
                    : isa<graph::ContractionTilingAttr>(tiling) ? generateMatmul
                    : isa<graph::AttentionTilingAttr>(tiling)   ? generateAttention
@@ -55,21 +62,72 @@ void runGenerator(TileBuilder &t, graph::DispatchOp dispatch, graph::TilingAttr 
   generator(t, frame);
 }
 
-tile::FuncOp generate(graph::DispatchOp dispatch, graph::TilingAttr tiling, const Piece &piece,
-                      size_t number) {
+tile::FuncOp createFunction(graph::DispatchOp dispatch, graph::TilingAttr tiling,
+                            ArrayRef<Type> storage, const Piece &piece, size_t number) {
   OpBuilder builder(dispatch->getParentOfType<func::FuncOp>());
   std::vector<int64_t> windows;
   for (Interval window : piece.windows)
     windows.insert(windows.end(), {window.min, window.max});
   graph::Grid grid = tiling.getGrid();
-  auto function = tile::FuncOp::create(
+  return tile::FuncOp::create(
       builder, dispatch.getLoc(), llvm::formatv("{0}_{1}", tiling.getGenerator(), number).str(),
       base::SizeAttr::get(builder.getContext(), 0), grid.workgroup, grid.getTeam(), grid.getParts(),
-      grid.simd, builder.getTypeArrayAttr(dispatch.getStorageTypes()), grid.unroll,
+      grid.simd, builder.getTypeArrayAttr(storage), grid.unroll,
       windows.empty() ? nullptr : builder.getDenseI64ArrayAttr(windows));
+}
+
+tile::FuncOp generate(graph::DispatchOp dispatch, graph::TilingAttr tiling, const Piece &piece,
+                      size_t number, const Splitting &splitting = {}) {
+  SmallVector<Type> storage = dispatch.getStorageTypes();
+  if (!splitting.scratch.empty()) {
+    storage.resize(dispatch.getNumOperands());
+    storage.push_back(Float32Type::get(dispatch.getContext()));
+  }
+  tile::FuncOp function = createFunction(dispatch, tiling, storage, piece, number);
   TileBuilder t(function, dispatch);
-  runGenerator(t, dispatch, tiling, piece);
+  runGenerator(t, dispatch, tiling, piece, splitting);
   return function;
+}
+
+/// The tiling serves up to `rows` rows. Attention takes as many workgroups as its keys need.
+Splitting planSplitting(graph::DispatchOp dispatch, graph::TilingAttr tiling, int64_t rows) {
+  graph::Grid grid = tiling.getGrid();
+  if (grid.splits == 1 || !hasSpareBinding(dispatch))
+    return {};
+  auto countMost = [&](DenseI64ArrayAttr axes) {
+    return countElements(pick(dispatch.getDomain(), axes.asArrayRef())).getMax();
+  };
+  graph::AxesAttr axes = dispatch.getAxesAttr();
+  Splitting splitting = {grid.splits,
+                         {grid.splits, countMost(axes.getBatch()),
+                          std::min(rows, countMost(axes.getRows())),
+                          ceilDiv(countMost(axes.getColumns()), 4) * 4}};
+  if (auto attention = dyn_cast<graph::AttentionTilingAttr>(tiling)) {
+    Size keys = getShape(dispatch.getRoutine()->getOperand(0)).back();
+    splitting.count = min(max(ceilDiv(keys, attention.getBlock() * grid.slices), 1), grid.splits);
+    splitting.scratch[3] = splitting.scratch[3] + 4;
+  } else {
+    splitting.scratch[0] = grid.splits * std::ssize(graph::findOps(dispatch, graph::isContraction));
+  }
+  return splitting;
+}
+
+Generated generateFinish(graph::DispatchOp dispatch, const Piece &whole, const Splitting &splitting,
+                         size_t number) {
+  Size columns = countElements(pick(whole.shape, dispatch.getAxesAttr().getColumns().asArrayRef()));
+  graph::TilingAttr tiling =
+      graph::MapTilingAttr::get(dispatch.getContext(), kFinishingWorkgroup, 1, 1, 1,
+                                isMultipleOf(columns, 4) ? 4 : 1, 1, false, 1);
+  SmallVector<Type> storage = dispatch.getStorageTypes();
+  Type element = Float32Type::get(dispatch.getContext());
+  storage.insert(storage.begin() + dispatch.getNumOperands(), element);
+  tile::FuncOp function = createFunction(dispatch, tiling, storage, whole, number);
+  TileBuilder t(function, dispatch);
+  Frame frame(t, dispatch, tiling, whole);
+  auto finish = dispatch.getRoutine() ? finishAttention : finishMatmul;
+  finish(t, frame, t.addInput(getTensorType(splitting.scratch, element)), splitting.count);
+  return {function, function.countWorkgroups(), countElements(whole.shape) * splitting.count,
+          nullptr, tiling};
 }
 
 /// Kernels index with 32 bits.
@@ -86,8 +144,19 @@ LogicalResult checkIndexable(graph::DispatchOp dispatch) {
 
 /// `runs` is one at the sizes that this variant of the dispatch is for, and else zero.
 LogicalResult generateVariant(graph::DispatchOp dispatch, graph::TilingAttr tiling,
-                              const Shape &domain, const Size &runs,
+                              const Shape &domain, int64_t rows, const Size &runs,
                               std::vector<Generated> &generated, size_t &count) {
+  if (Splitting splitting = planSplitting(dispatch, tiling, rows); !splitting.scratch.empty()) {
+    Piece whole{{Shape(domain.size()), domain}};
+    tile::FuncOp function = generate(dispatch, tiling, whole, count++, splitting);
+    generated.push_back(
+        {function, function.countWorkgroups() * runs, estimateCost(dispatch) * runs, nullptr,
+         tiling, getTensorType(splitting.scratch, Float32Type::get(dispatch.getContext()))});
+    Generated &finish = generated.emplace_back(generateFinish(dispatch, whole, splitting, count++));
+    finish.workgroups = finish.workgroups * runs;
+    finish.cost = finish.cost * runs;
+    return success();
+  }
   FailureOr<std::vector<Piece>> pieces =
       divideIntoPieces(dispatch, tiling, domain, [&](const Piece &piece) {
         OwningOpRef<tile::FuncOp> trial = generate(dispatch, tiling, piece, count);
@@ -122,11 +191,12 @@ LogicalResult generateVariants(graph::DispatchOp dispatch, std::vector<Generated
     Shape own = domain;
     if (variant.getUpTo() == 1)
       place(own, axes, Shape(axes.size(), 1));
-    if (failed(generateVariant(dispatch, variant.getTiling(), own, isReached - isLarger, generated,
-                               count)))
+    if (failed(generateVariant(dispatch, variant.getTiling(), own, variant.getUpTo(),
+                               isReached - isLarger, generated, count)))
       return failure();
   }
-  return generateVariant(dispatch, dispatch.getTilingAttr(), domain, isLarger, generated, count);
+  return generateVariant(dispatch, dispatch.getTilingAttr(), domain, INT64_MAX, isLarger, generated,
+                         count);
 }
 
 /// Rounds a weight to f16, if that is how the dispatch is to find it.
@@ -156,14 +226,21 @@ SmallVector<Value> createLaunches(graph::DispatchOp dispatch, ArrayRef<Generated
     types.push_back(getTensorType(getShape(result), getSignless(element)));
   OpBuilder builder(dispatch);
   MLIRContext *context = dispatch.getContext();
-  for (const Generated &piece : pieces)
-    results = kernel::LaunchOp::create(
-                  builder, dispatch.getLoc(), types, FlatSymbolRefAttr::get(piece.function),
-                  dispatch.getInputs(), results, piece.windows,
-                  base::SizeAttr::get(context, piece.workgroups), base::ShapeAttr::get(context, {}),
-                  base::SizeAttr::get(context, piece.cost), builder.getArrayAttr({}),
-                  createReport(dispatch, piece.tiling))
-                  .getResults();
+  SmallVector<Value> inputs = dispatch.getInputs();
+  for (const Generated &piece : pieces) {
+    auto launch = kernel::LaunchOp::create(
+        builder, dispatch.getLoc(), piece.scratch ? TypeRange(piece.scratch) : TypeRange(types),
+        FlatSymbolRefAttr::get(piece.function), inputs,
+        piece.scratch ? ValueRange() : ValueRange(results), piece.windows,
+        base::SizeAttr::get(context, piece.workgroups), base::ShapeAttr::get(context, {}),
+        base::SizeAttr::get(context, piece.cost), builder.getArrayAttr({}),
+        createReport(dispatch, piece.tiling));
+    inputs.resize(dispatch.getNumOperands());
+    if (piece.scratch)
+      inputs.push_back(launch.getResult(0));
+    else
+      results = launch.getResults();
+  }
   return results;
 }
 

@@ -8,6 +8,7 @@
 // constants and folds it all into one vector load. It would run the plain load as a gather.
 #include "compiler/Arithmetic/MathFormulas.h"
 #include "compiler/Codegen/Legalize/AccessGroups.h"
+#include "compiler/Codegen/Legalize/AlignedIndex.h"
 #include "compiler/Codegen/Legalize/AtomicStores.h"
 #include "compiler/Codegen/Passes.h"
 
@@ -60,6 +61,10 @@ public:
         if (stage.getBuffer().getType().getElement().isF16())
           for (OpOperand &value : stage.getValuesMutable())
             value.set(roundToHalf(value.get()));
+      } else if (auto round = dyn_cast<arith::TruncFOp>(op);
+                 round && round.getType().isF16() && keepsHalves && isWidenedHalf(round.getIn())) {
+        round.replaceAllUsesWith(undoWidening(round.getIn()));
+        round.erase();
       } else if (auto pack = dyn_cast<graph::PackBytesOp>(op)) {
         pack.replaceAllUsesWith(packBytes(pack.getOperands()));
         pack.erase();
@@ -75,6 +80,24 @@ public:
 private:
   Value roundToHalf(Value value) {
     return isWidenedHalf(value) ? value : formulas::roundToHalf({builder, value});
+  }
+
+  /// The f16 behind a value that `isWidenedHalf`.
+  Value undoWidening(Value value) {
+    Location location = value.getLoc();
+    if (auto choice = value.getDefiningOp<arith::SelectOp>()) {
+      Value chosen = undoWidening(choice.getTrueValue()),
+            other = undoWidening(choice.getFalseValue());
+      return arith::SelectOp::create(builder, location, choice.getCondition(), chosen, other);
+    }
+    auto element = value.getDefiningOp<vector::ExtractOp>();
+    auto widened = (element ? element.getVector() : value).getDefiningOp<arith::ExtFOp>();
+    if (!widened || !getElementTypeOrSelf(widened.getIn()).isF16())
+      return arith::TruncFOp::create(builder, location, builder.getF16Type(), value);
+    if (!element)
+      return widened.getIn();
+    return vector::ExtractOp::create(builder, location, widened.getIn(),
+                                     element.getStaticPosition());
   }
 
   Value loadWord(kernel::LoadOp load, Type type, ScalarValue index, int64_t offset) {
@@ -125,11 +148,6 @@ private:
     return vector::FromElementsOp::create(builder, elements[0].getLoc(), type, elements);
   }
 
-  ScalarValue shiftIndex(Value index, int bits) {
-    ScalarValue value(builder, index);
-    return value.apply<arith::ShRSIOp>(value.constant(bits));
-  }
-
   /// The word that holds an f16, and the element's index.
   std::pair<Value, ScalarValue> loadWordOfHalf(kernel::LoadOp load) {
     Type word = builder.getI32Type();
@@ -160,9 +178,9 @@ private:
       Value low = ScalarValue(builder, word) >> ((element & 1) << 4);
       return kernel::UnpackHalvesOp::create(builder, location, low).getLow();
     }
-    Value pair =
-        loadWord(load, VectorType::get(2, builder.getI32Type()), shiftIndex(load.getIndex(), 1),
-                 static_cast<int64_t>(load.getOffset()) / 2);
+    Value pair = loadWord(load, VectorType::get(2, builder.getI32Type()),
+                          divideIndex(builder, load.getIndex(), 1),
+                          static_cast<int64_t>(load.getOffset()) / 2);
     SmallVector<Value> values;
     for (Value word : getElements(pair))
       llvm::append_range(values,
@@ -171,8 +189,9 @@ private:
   }
 
   Value loadFourBytes(kernel::LoadOp load) {
-    ScalarValue word(builder, loadWord(load, builder.getI32Type(), shiftIndex(load.getIndex(), 2),
-                                       static_cast<int64_t>(load.getOffset()) / 4));
+    ScalarValue word(builder,
+                     loadWord(load, builder.getI32Type(), divideIndex(builder, load.getIndex(), 2),
+                              static_cast<int64_t>(load.getOffset()) / 4));
     Value bytes = createVector({word & 0xFF, (word >> 8) & 0xFF, (word >> 16) & 0xFF, word >> 24});
     wordsOfBytes[bytes] = word;
     return bytes;
@@ -249,7 +268,7 @@ private:
     int bits = element.isF16() ? 1 : 2;
     store.getValueMutable().assign(element.isF16() ? createVector({packHalves(0), packHalves(2)})
                                                    : packBytes(values));
-    store.getIndexMutable().assign(shiftIndex(store.getIndex(), bits));
+    store.getIndexMutable().assign(divideIndex(builder, store.getIndex(), bits));
     store.setOffset(static_cast<int64_t>(store.getOffset()) >> bits);
   }
 

@@ -2,6 +2,7 @@
 // `Kernel` table describes. MLIR's pattern sets then convert arith, math, scf and vector.
 //
 // This is the one file that includes SPIR-V's op classes, which are slow to compile.
+#include "compiler/Codegen/Legalize/AlignedIndex.h"
 #include "compiler/Codegen/Legalize/AtomicStores.h"
 #include "compiler/Codegen/Passes.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
@@ -105,10 +106,9 @@ void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissio
   module->setAttr(kFeaturesAttribute, Builder(module).getStrArrayAttr(features.getArrayRef()));
 }
 
-/// Cooperative matrices exist only under Vulkan's own memory model.
-bool usesMatrices(kernel::FuncOp function) {
-  return function.walk([](kernel::MatrixProductOp) { return WalkResult::interrupt(); })
-      .wasInterrupted();
+template <typename Op>
+bool contains(kernel::FuncOp function) {
+  return function.walk([](Op) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
 void convertMatrixType(Value value) {
@@ -118,13 +118,16 @@ void convertMatrixType(Value value) {
         static_cast<spirv::CooperativeMatrixUseKHR>(type.getUse())));
 }
 
+constexpr int64_t kShiftStep = 1000003, kMaxShift = 1 << 27;
+
 class KernelRewriter {
 public:
   KernelRewriter(kernel::FuncOp function, spirv::ModuleOp module)
       : function(function), module(module), ops(module.getContext()), top(module.getContext()),
         location(function.getLoc()), word(ops.getI32Type()),
         byAddress(getTarget(function).getDeviceAddresses()),
-        isVulkanModel(module.getMemoryModel() == spirv::MemoryModel::Vulkan) {}
+        isVulkanModel(module.getMemoryModel() == spirv::MemoryModel::Vulkan),
+        shuffles(contains<kernel::ExchangeOp>(function)) {}
 
   void run() {
     ops.setInsertionPointToEnd(module.getBody());
@@ -149,6 +152,8 @@ public:
     main.walk([&](Operation *op) {
       if (isa<kernel::SharedOp>(op))
         shared.push_back(op);
+      else if (isa<scf::ForOp, scf::WhileOp>(op))
+        endLoop();
       else if (isa<kernel::KernelDialect, graph::GraphDialect>(op->getDialect()))
         rewrite(op);
     });
@@ -205,6 +210,16 @@ private:
     return isVector ? loadAt(ops, address, {0}) : loadAt(ops, address, {});
   }
 
+  /// Vulkan does not say which threads form a subgroup, so a kernel that shuffles numbers its own.
+  Value loadThreadId() {
+    if (!shuffles)
+      return loadBuiltin("LocalInvocationId", true);
+    Value width = constant(word, static_cast<int64_t>(function.getSubgroup().value_or(0)));
+    Value first = spirv::IMulOp::create(ops, location, loadBuiltin("SubgroupId", false), width);
+    return spirv::IAddOp::create(ops, location, first,
+                                 loadBuiltin("SubgroupLocalInvocationId", false));
+  }
+
   static Type asBlock(Type member, bool readOnly = false) {
     if (!readOnly)
       return spirv::StructType::get(member, {0});
@@ -252,22 +267,31 @@ private:
     return getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
   }
 
+  /// lavapipe defines a constant where it is first used. If that is in a loop, and later code has
+  /// the same constant, the loop carries it as a vector, and the later loads become gathers. So the
+  /// offsets after each loop are different ones.
+  void endLoop() {
+    shift = (shift + kShiftStep) % kMaxShift;
+    starts.clear();
+  }
+
   Value pointByAddress(Value buffer, Value index, int64_t offset, Type type, Value mask,
                        Value zeros) {
     // Only the constant differs between neighbouring accesses, so the rest is made once a block.
     Value &start = starts[{ops.getInsertionBlock(), buffer, index, mask}];
+    int64_t size = getElementBytes(type);
     if (!start) {
       Type wide = ops.getI64Type();
-      Value bytes = spirv::IMulOp::create(ops, location,
-                                          spirv::SConvertOp::create(ops, location, wide, index),
-                                          constant(wide, getElementBytes(type)));
+      Value shifted = spirv::SConvertOp::create(ops, location, wide, addConstant(index, -shift));
+      Value bytes = spirv::IMulOp::create(ops, location, shifted, constant(wide, size));
       start = spirv::IAddOp::create(ops, location, bases[buffer], bytes);
       if (mask)
-        start = spirv::SelectOp::create(ops, location, mask, start, bases[zeros]);
+        start = spirv::SelectOp::create(ops, location, mask, start,
+                                        addConstant(bases[zeros], -shift * size));
     }
     return spirv::ConvertUToPtrOp::create(
         ops, location, spirv::PointerType::get(type, StorageClass::PhysicalStorageBuffer),
-        addConstant(start, offset * getElementBytes(type)));
+        addConstant(start, (offset + shift) * size));
   }
 
   Value pointByBinding(Value buffer, Value index, int64_t offset, Type type) {
@@ -289,10 +313,16 @@ private:
     Value base = bases[buffer];
     if (bytes == 2)
       base = spirv::IAddOp::create(ops, location, base, base);
+    if (auto bits = static_cast<int>(llvm::Log2_64(width))) {
+      base = divideIndex(ops, base, bits);
+      index = divideIndex(ops, index, bits);
+    }
+    // An index ends with what differs between a thread's accesses, so they share the rest.
+    if (auto sum = index.getDefiningOp<arith::AddIOp>()) {
+      base = spirv::IAddOp::create(ops, location, base, sum.getLhs());
+      index = sum.getRhs();
+    }
     Value element = spirv::IAddOp::create(ops, location, base, index);
-    if (width > 1)
-      element = spirv::ShiftRightArithmeticOp::create(ops, location, element,
-                                                      constant(word, llvm::Log2_64(width)));
     return spirv::AccessChainOp::create(
         ops, location, array, ValueRange{constant(word, 0), addConstant(element, offset / width)});
   }
@@ -340,7 +370,7 @@ private:
     Value pointer = pointAtShared(op, 4);
     Type type = cast<spirv::PointerType>(pointer.getType()).getPointeeType();
     Value vector = spirv::CompositeConstructOp::create(
-        ops, location, VectorType::get(4, ops.getF32Type()), op.getValues());
+        ops, location, VectorType::get(4, op.getValues()[0].getType()), op.getValues());
     if (vector.getType() != type)
       vector = spirv::FConvertOp::create(ops, location, type, vector);
     spirv::StoreOp::create(ops, location, pointer, vector, getAlignment(pointer).first,
@@ -431,7 +461,7 @@ private:
       Value first = loadAt(ops, getGlobal("first", asBlock(word), StorageClass::PushConstant), {0});
       result = spirv::IAddOp::create(ops, location, first, loadBuiltin("WorkgroupId", true));
     } else if (isa<kernel::ThreadIdOp>(op)) {
-      result = loadBuiltin("LocalInvocationId", true);
+      result = loadThreadId();
     } else if (isa<kernel::LaneIdOp>(op)) {
       result = loadBuiltin("SubgroupLocalInvocationId", false);
     } else if (auto exchange = dyn_cast<kernel::ExchangeOp>(op)) {
@@ -477,7 +507,9 @@ private:
   OpBuilder ops, top;
   Location location;
   Type word;
-  bool byAddress, isVulkanModel;
+  bool byAddress, isVulkanModel, shuffles;
+  /// Elements that are taken off an index, and added to its offset.
+  int64_t shift = 0;
   DenseMap<std::pair<Type, int64_t>, Value> constants;
   llvm::StringMap<Value> globals;
   DenseMap<Value, Value> bases;
@@ -545,11 +577,13 @@ LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> all
 spirv::ModuleOp createModule(kernel::FuncOp function) {
   OpBuilder builder(function);
   base::TargetAttr target = getTarget(function);
+  // Cooperative matrices exist only under Vulkan's own memory model.
   auto module = spirv::ModuleOp::create(
       builder, function.getLoc(),
       target.getDeviceAddresses() ? spirv::AddressingModel::PhysicalStorageBuffer64
                                   : spirv::AddressingModel::Logical,
-      usesMatrices(function) ? spirv::MemoryModel::Vulkan : spirv::MemoryModel::GLSL450,
+      contains<kernel::MatrixProductOp>(function) ? spirv::MemoryModel::Vulkan
+                                                  : spirv::MemoryModel::GLSL450,
       std::nullopt, function.getSymName());
   module->setAttr(kWorkgroupAttribute, function.getWorkgroupAttr());
   if (IntegerAttr width = function.getSubgroupAttr())
@@ -583,6 +617,10 @@ class ConvertToSpirv : public impl::ConvertToSpirvBase<ConvertToSpirv> {
       KernelRewriter(function, module).run();
       if (failed(convertArithmetic(module, allowed)))
         return failure();
+      // Tilings have unrolled all that fits the registers. A driver that goes further spills.
+      if (!getTarget(function).has(Quirk::Simd))
+        module.walk(
+            [](spirv::LoopOp loop) { loop.setLoopControl(spirv::LoopControl::DontUnroll); });
       declareWhatIsUsed(module, allowed);
       return success();
     });

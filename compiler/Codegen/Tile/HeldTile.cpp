@@ -10,6 +10,8 @@ namespace {
 /// Shared memory is accessed in vectors of four. A matrix must start at a multiple of 16 bytes,
 /// which is two of them in f16.
 constexpr int64_t kFour = 4, kCopyAlignment = 8;
+/// A longer sum in f16 would lose more than rounding its operands does.
+constexpr int64_t kMaxHalfSteps = 32;
 
 tile::SharedAttr getShared(const HeldTile &held) {
   return cast<tile::SharedAttr>(held.type.getLayout());
@@ -21,13 +23,14 @@ int64_t countElementsOfCopy(const HeldTile &held) {
 }
 
 void allocate(KernelBuilder &kernel, HeldTile &held) {
-  held.memory = kernel.createShared(getShared(held).getCopies() * countElementsOfCopy(held),
-                                    held.type.getElement());
+  int64_t count = getShared(held).getCopies() * countElementsOfCopy(held);
+  held.memory = kernel.createShared(kernel.workgroup / kernel.team * count, held.type.getElement());
+  held.start = floorDiv(kernel.getThread(), kernel.team) * count;
 }
 
 Size getOffset(const HeldTile &held, const tile::Place &place) {
   tile::SharedAttr layout = getShared(held);
-  return mod(held.turn, layout.getCopies()) * countElementsOfCopy(held) +
+  return held.start + mod(held.turn, layout.getCopies()) * countElementsOfCopy(held) +
          layout.getMap().apply(place)[0];
 }
 
@@ -151,11 +154,45 @@ Value multiplyAdd(const ScalarValue &lhs, const ScalarValue &rhs, const ScalarVa
   return sum + lhs * rhs;
 }
 
+/// Each pair of columns has a short sum in f16, which is one packed instruction for each step.
+Values multiplyHalves(KernelBuilder &kernel, HeldTile &lhs, HeldTile &rhs, HeldTile &accumulator) {
+  const tile::Registers &own = *accumulator.registers;
+  Elements left(kernel, lhs), right(kernel, rhs);
+  auto pair = [&](Value low, Value high) {
+    return ScalarValue(kernel.ops, vector::FromElementsOp::create(kernel.ops, kernel.location,
+                                                                  VectorType::get(2, low.getType()),
+                                                                  ValueRange{low, high}));
+  };
+  Values sums, pairs(own.size() / 2);
+  for (size_t number = 0; number < own.size(); ++number)
+    sums.push_back(accumulator.get(number));
+  int64_t steps = lhs.type.getColumns();
+  for (int64_t step = 0; step < steps; ++step) {
+    for (auto [number, sum] : llvm::enumerate(pairs)) {
+      Value low = right.at({step, own[2 * number][1]}),
+            high = right.at({step, own[2 * number + 1][1]});
+      Value row = left.at({own[2 * number][0], step});
+      ScalarValue a = pair(row, row), b = pair(low, high);
+      sum = sum ? a.apply<math::FmaOp>(b, ScalarValue(kernel.ops, sum)) : a.apply<arith::MulFOp>(b);
+    }
+    if ((step + 1) % kMaxHalfSteps != 0 && step + 1 < steps)
+      continue;
+    for (auto [number, sum] : llvm::enumerate(sums)) {
+      ScalarValue half(kernel.ops, vector::ExtractOp::create(kernel.ops, kernel.location,
+                                                             pairs[number / 2], number % 2));
+      sum = ScalarValue(kernel.ops, sum) + half.convert<arith::ExtFOp>(sum.getType());
+    }
+    llvm::fill(pairs, Value());
+  }
+  return sums;
+}
+
 } // namespace
 
 void stage(KernelBuilder &kernel, const HeldTile &source, HeldTile &result, const HeldTile *into) {
   if (into) {
     result.memory = into->memory;
+    result.start = into->start;
     result.turn = into->turn + 1;
   } else {
     allocate(kernel, result);
@@ -166,6 +203,11 @@ void stage(KernelBuilder &kernel, const HeldTile &source, HeldTile &result, cons
                             ArrayRef(source.values).slice(first, kFour), result.memory, index,
                             offset, into && getShared(result).getCopies() > 1);
   }
+}
+
+void slice(const HeldTile &source, const tile::Place &origin, HeldTile &result) {
+  result.memory = source.memory;
+  result.start = getOffset(source, origin);
 }
 
 void fetch(KernelBuilder &kernel, const HeldTile &source, HeldTile &result) {
@@ -190,6 +232,8 @@ Values multiply(KernelBuilder &kernel, tile::DotOp dot, HeldTile &lhs, HeldTile 
                 HeldTile &accumulator) {
   if (!accumulator.registers)
     return multiplyMatrices(kernel, lhs, rhs, accumulator);
+  if (lhs.type.getElement().isF16())
+    return multiplyHalves(kernel, lhs, rhs, accumulator);
   const tile::Registers &own = *accumulator.registers;
   Elements left(kernel, lhs), right(kernel, rhs);
   Values sums(own.size());

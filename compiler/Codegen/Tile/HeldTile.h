@@ -15,9 +15,10 @@ struct HeldTile {
   /// Makes a value that is still null. A tile that only a dot needs is computed as the dot gets to
   /// each element, so that few are alive at once.
   std::function<mlir::Value(size_t)> compute;
-  /// For a tile in shared memory: the buffer, and how often it has been filled before.
+  /// For a tile in shared memory: the buffer, where the team's part of it starts, and how often
+  /// that has been filled before.
   mlir::Value memory;
-  Size turn;
+  Size start, turn;
 
   mlir::Value get(size_t number) {
     return values[number] ? values[number] : values[number] = compute(number);
@@ -27,6 +28,7 @@ struct HeldTile {
 
 /// Copies registers into shared memory: that of `into`, or else a new buffer.
 void stage(KernelBuilder &kernel, const HeldTile &source, HeldTile &result, const HeldTile *into);
+void slice(const HeldTile &source, const tile::Place &origin, HeldTile &result);
 /// Fills the registers of `result` from shared memory or from matrices.
 void fetch(KernelBuilder &kernel, const HeldTile &source, HeldTile &result);
 

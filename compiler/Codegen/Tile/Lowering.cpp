@@ -7,6 +7,7 @@
 #include "compiler/Codegen/Emit/Edges.h"
 #include "compiler/Codegen/Routines/Routines.h"
 #include "compiler/Codegen/Tile/HeldTile.h"
+#include "compiler/Target/TilingLimits.h"
 
 using namespace mlir;
 
@@ -19,6 +20,15 @@ struct Element {
   /// Whether it is the element that was asked for, and where not, whether it is zero.
   Condition inside, mask;
 };
+
+/// Whether nothing but one dot needs the tile, perhaps after maps of it alone.
+bool isOnlyMultiplied(Value tile) {
+  Operation *user = tile.hasOneUse() ? *tile.user_begin() : nullptr;
+  if (!user || user->getBlock() != tile.getParentBlock())
+    return false;
+  return isa<tile::DotOp>(user) || (isa<tile::MapOp>(user) && user->getNumOperands() == 1 &&
+                                    isOnlyMultiplied(user->getResult(0)));
+}
 
 class Lowering {
 public:
@@ -44,10 +54,10 @@ private:
                                lowerFrom(op->getNextNode());
                              });
       TypeSwitch<Operation *>(op)
-          .Case<tile::IdOp, tile::PartOp, tile::IndexOp, tile::ReadOp, tile::WriteOp,
-                tile::RoutineOp, tile::ConvertOp, tile::SplatOp, tile::MapOp, tile::WhereOp,
-                tile::DotOp, tile::ReduceOp, tile::CombineOp, tile::LoopOp>(
-              [&](auto each) { lower(each); });
+          .Case<tile::IdOp, tile::PartOp, tile::IndexOp, tile::ExtractOp, tile::ReadOp,
+                tile::WriteOp, tile::RoutineOp, tile::ConvertOp, tile::SliceOp, tile::SplatOp,
+                tile::MapOp, tile::WhereOp, tile::DotOp, tile::ReduceOp, tile::CombineOp,
+                tile::LoopOp>([&](auto each) { lower(each); });
     }
   }
 
@@ -69,8 +79,7 @@ private:
   void define(Value value, std::function<Value(const tile::Place &)> compute) {
     HeldTile &held = create(value);
     held.compute = [&held, compute](size_t number) { return compute((*held.registers)[number]); };
-    Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
-    if (!isa_and_present<tile::DotOp>(user) || user->getBlock() != value.getParentBlock())
+    if (!isOnlyMultiplied(value))
       for (size_t number = 0; number < held.values.size(); ++number)
         held.get(number);
   }
@@ -146,6 +155,11 @@ private:
   void lower(tile::IndexOp op) {
     Indices both = apply(op.getMap(), op.getIndices());
     indices[op] = kernel.rename(both[0], both[1]);
+  }
+
+  void lower(tile::ExtractOp op) {
+    indices[op] =
+        kernel.bind(get(op.getSource()).get(0), op.getExtent().getValue(), /*differsByLane=*/false);
   }
 
   void lower(tile::ReadOp op) {
@@ -230,6 +244,11 @@ private:
       fetch(kernel, from, result);
   }
 
+  void lower(tile::SliceOp op) {
+    Indices origin = apply(op.getOrigin(), op.getIndices());
+    slice(get(op.getSource()), {origin[0], origin[1]}, create(op));
+  }
+
   void lower(tile::SplatOp op) {
     HeldTile &held = create(op);
     held.values =
@@ -287,18 +306,25 @@ private:
         held.values.assign(flat.begin(), flat.begin() + first.values.size());
         flat = flat.drop_front(first.values.size());
         held.memory = first.memory;
+        held.start = first.start;
         held.turn = first.turn + iterations;
       }
     };
     Block *body = op.getBody();
     Size count = apply(op.getCount(), op.getIndices())[0];
-    Values last = kernel.loop(count, static_cast<int64_t>(op.getUnroll()), flatten(op.getInitial()),
-                              [&](const Size &index, const Values &flat) {
-                                indices[body->getArgument(0)] = index;
-                                carry(body->getArguments().drop_front(), flat, index);
-                                lowerFrom(&body->front());
-                                return flatten(body->getTerminator()->getOperands());
-                              });
+    // An outer loop's indices are cheap to compute again, and would fill the inner loop's
+    // registers.
+    bool recomputes =
+        getTarget(source).getRegisters() <= kFewRegisters && !body->getOps<tile::LoopOp>().empty();
+    auto runBody = [&](const Size &index, const Values &flat) {
+      auto restore = kernel.stopHoisting(recomputes);
+      indices[body->getArgument(0)] = index;
+      carry(body->getArguments().drop_front(), flat, index);
+      lowerFrom(&body->front());
+      return flatten(body->getTerminator()->getOperands());
+    };
+    Values last =
+        kernel.loop(count, static_cast<int64_t>(op.getUnroll()), flatten(op.getInitial()), runBody);
     carry(op.getResults(), last, count);
   }
 

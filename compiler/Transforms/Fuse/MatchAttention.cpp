@@ -3,12 +3,13 @@
 // exporter's spelling alike. Whatever lies between the product and the softmax (a scale, a mask, a
 // bias, a cap) stays as it is, and is fused later.
 //
-// Weak points: the probabilities must have no other reader, and a few queries are left to the
-// matrix-vector kernels.
+// Weak point: the probabilities must have no other reader.
 #include "compiler/Analysis/Explain.h"
+#include "compiler/Analysis/Masks.h"
 #include "compiler/Analysis/Matchers.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Passes.h"
+#include "compiler/Transforms/Tiling/AttentionCandidates.h"
 
 using namespace mlir;
 
@@ -17,16 +18,13 @@ namespace modelc {
 #include "compiler/Transforms/Passes.h.inc"
 namespace {
 
-/// A thread takes a query, so fewer would leave most of them idle.
-constexpr int64_t kMinQueries = 8;
-/// A thread holds a whole row of the result.
+/// With fewer queries, the lanes of a SIMD kernel must share each score's sum.
+constexpr int64_t kManyQueries = 8;
+/// Each part of a wider head would compute all the scores again.
 constexpr int64_t kMaxWidth = 256;
+/// The most scores that are stored where that is faster.
+constexpr int64_t kMaxStoredScores = 1 << 23;
 constexpr int kMaxStepsToScores = 16;
-
-graph::ViewInterface getPlainView(Value value) {
-  auto view = value ? value.getDefiningOp<graph::ViewInterface>() : nullptr;
-  return view && !view.getPadValue() ? view : nullptr;
-}
 
 /// What `spread` repeats along `axis`, if it does just that.
 Value matchSpread(Value spread, int64_t axis) {
@@ -184,7 +182,7 @@ Value viewByLoops(OpBuilder &builder, linalg::GenericOp product, OpOperand *oper
                                              graph::getOperandIndices(product, operand, at));
 }
 
-bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
+bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values, bool firstRules) {
   std::optional<Axes> loops = orderLoops(product, weights, values);
   if (!loops)
     return false;
@@ -210,10 +208,9 @@ bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
     explain(Topic::Attention, product.getLoc(), "it reads a softmax, but {0}", reason);
     return false;
   };
-  if (extents[keys - 1].getMax() < kMinQueries)
-    return reject("has too few queries to fill a workgroup");
+  base::TargetAttr target = getTarget(product);
   // Half of the iterations are left for the loops inside.
-  if (extents[keys].getMax() - 1 > getTarget(product).getIterationLimit() / 2)
+  if (extents[keys].getMax() - 1 > target.getIterationLimit() / 2)
     return reject("has more keys than the target's loops can take");
   if (!extents.back().isConstant() || extents.back().getMax() > kMaxWidth)
     return reject("its heads are symbolic, or too wide for a thread's registers");
@@ -222,6 +219,14 @@ bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
   linalg::GenericOp scores = findScores(logits);
   if (!scores || scores->getBlock() != product->getBlock())
     return reject("the scores do not come from a matmul beside it");
+  int64_t simd = std::max<int64_t>(target.getSimdWidth(), 1);
+  if (extents[keys - 1].getMax() < kManyQueries) {
+    if (firstRules || !isMultipleOf(graph::countReductionSteps(scores), simd))
+      return reject("has too few queries to fill a workgroup");
+  } else if (!firstRules && countElements(getShape(logits)).getMax() <= kMaxStoredScores &&
+             prefersUnfusedAttention(target, extents.back().getMax())) {
+    return reject("three kernels are rated faster for heads so wide");
+  }
 
   OpBuilder builder(product);
   for (Operation *view : llvm::reverse(views)) {
@@ -239,7 +244,7 @@ bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
   Shape shape = pick(graph::getLoopExtents(product), without(keys));
   Value attended = graph::AttentionOp::create(builder, product.getLoc(),
                                               getTensorType(shape, builder.getF32Type()), left,
-                                              right, unguarded != nullptr);
+                                              right, Value(), unguarded != nullptr);
   Value result = product.getResult(0);
   Indices at =
       graph::getLoopIndices(product, product.getDpsInitOperand(0), indicesOf(getShape(result)));
@@ -251,6 +256,10 @@ bool rewrite(linalg::GenericOp product, OpOperand *weights, OpOperand *values) {
 }
 
 class MatchAttention : public impl::MatchAttentionBase<MatchAttention> {
+public:
+  using MatchAttentionBase::MatchAttentionBase;
+
+private:
   void runOnOperation() override {
     eraseDeadOps(getOperation());
     auto products = graph::getOpsInOrder<linalg::GenericOp>(getOperation());
@@ -258,7 +267,7 @@ class MatchAttention : public impl::MatchAttentionBase<MatchAttention> {
                    [](auto op) { return !graph::isContraction(op) || !startsAtZero(op); });
     for (linalg::GenericOp product : products) {
       OpOperand *lhs = product.getDpsInputOperand(0), *rhs = product.getDpsInputOperand(1);
-      if (rewrite(product, lhs, rhs) || rewrite(product, rhs, lhs))
+      if (rewrite(product, lhs, rhs, firstRules) || rewrite(product, rhs, lhs, firstRules))
         continue;
       // Scaled keys would be a copy of the whole cache, in each step of decoding.
       if (isCache(lhs->get()) || isCache(rhs->get()))

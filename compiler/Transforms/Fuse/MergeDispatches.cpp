@@ -153,7 +153,7 @@ graph::TilingAttr shareBetweenTwo(graph::TilingAttr whole, graph::DispatchOp gat
         tiling.getContext(), tiling.getWorkgroup(), tiling.getLanes(), height, width,
         tiling.getVector(), tiling.getUnroll(), tiling.getBand(), tiling.getSplitRows(),
         tiling.getSimd(), tiling.getSlices(), tiling.getStage(), tiling.getBuffers(),
-        tiling.getMatrix());
+        tiling.getMatrix(), tiling.getSplits(), tiling.getHalf());
     std::optional<std::string> obstacle = findObstacle(shared, getTarget(gate), 2);
     if (!obstacle)
       return shared;
@@ -184,6 +184,7 @@ bool isGate(graph::DispatchOp gate, graph::DispatchOp reader, BlockArgument inpu
   return reading.isOnce && !reading.throughView && !reading.throughConcat &&
          first.generic->getAttrDictionary() == second.generic->getAttrDictionary() &&
          first.generic.getResultTypes() == second.generic.getResultTypes() &&
+         first.generic->getNumOperands() == second.generic->getNumOperands() &&
          first.rowOperand->getOperandNumber() == second.rowOperand->getOperandNumber() &&
          areEqual(first.rowOperand->get(), second.rowOperand->get());
 }

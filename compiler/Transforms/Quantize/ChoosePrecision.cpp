@@ -1,5 +1,6 @@
 // Marks what may be rounded to f16: the results and the large weights of dispatches, and the
-// operands of their products. Arithmetic and sums stay in f32. One forward walk sorts the values:
+// operands of their products. The tiling decides how those are multiplied. One forward walk sorts
+// the values:
 //
 //  - Exact: what no learned product or embedding has touched, such as masks, positions and
 //    coordinates. A product of exact values is not learned if it sums just a few, or if a sine or a
@@ -211,7 +212,7 @@ private:
            llvm::none_of(dispatch->getUsers(), hasSoftmax);
   }
 
-  /// The product whose operands cooperative matrices would round, or null.
+  /// The product whose operands a tiling may round, or null.
   linalg::GenericOp findRoundedProduct(graph::DispatchOp dispatch) const {
     linalg::GenericOp product = graph::findOp(dispatch, graph::isContraction);
     return product && kinds.lookup(product.getResult(0)) == Kind::Learned ? product : nullptr;
@@ -221,9 +222,14 @@ private:
     if (mayRoundResult(dispatch))
       measured.push_back({dispatch.getResult(0), dispatch, layer});
     linalg::GenericOp product = findRoundedProduct(dispatch);
-    if (!product || !(precision.standsIn || getTarget(function).getMatrixDot()))
+    base::TargetAttr target = getTarget(function);
+    if (!product ||
+        !(precision.standsIn || (target.has(Feature::Float16) && !target.has(Quirk::Simd))))
       return;
-    DenseSet<Value> factors = findSources(product.getInputs(), llvm::IsaPred<graph::DispatchOp>);
+    SmallVector<Value> operands = product.getInputs();
+    if (auto attention = dyn_cast_or_null<graph::AttentionOp>(dispatch.getRoutine().getOperation()))
+      operands.push_back(attention.getValues());
+    DenseSet<Value> factors = findSources(operands, llvm::IsaPred<graph::DispatchOp>);
     for (Value input : dispatch.getInputs()) {
       // A result that does not fit keeps its own layer in f32, and is then not rounded here.
       auto producer = input.getDefiningOp<graph::DispatchOp>();
@@ -241,12 +247,13 @@ private:
         roundResult(dispatch);
     }
     linalg::GenericOp product = findRoundedProduct(dispatch);
-    if (product && llvm::none_of(dispatch.getInputs(), [&](Value input) {
+    if (!product || llvm::any_of(dispatch.getInputs(), [&](Value input) {
           return keptWide.contains(input.getDefiningOp());
         }))
-      product->setAttr(precision.standsIn ? graph::kRoundedOperandsAttribute
-                                          : graph::kHalfOperandsAttribute,
-                       mark);
+      return;
+    product->setAttr(graph::kHalfOperandsAttribute, mark);
+    if (precision.standsIn)
+      product->setAttr(graph::kRoundedOperandsAttribute, mark);
   }
 
   func::FuncOp function;

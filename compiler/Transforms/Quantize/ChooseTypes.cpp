@@ -126,8 +126,8 @@ Type findArithmetic(graph::DispatchOp dispatch) {
   linalg::GenericOp matmul = graph::findOp(dispatch, graph::isContraction);
   if (!matmul.getBody()->getOps<graph::DotOp>().empty())
     return IntegerType::get(dispatch.getContext(), 8);
-  return tiling.getMatrix() != 0 ? getTarget(dispatch).getMatrixDot().getOperand()
-                                 : getElementType(matmul.getResult(0));
+  return tiling.getMatrix() != 0 || tiling.getHalf() ? Float16Type::get(dispatch.getContext())
+                                                     : getElementType(matmul.getResult(0));
 }
 
 class ChooseTypes : public impl::ChooseTypesBase<ChooseTypes> {

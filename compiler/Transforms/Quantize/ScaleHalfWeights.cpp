@@ -6,6 +6,9 @@
 // Nothing is rounded, and the factor comes off after the matmul, so its inner loop is as before.
 // If one factor would overflow, each channel gets its own. What is too small to be worth that, or
 // fits in neither way, is stored in f32 instead. So are the scales of a quantised weight.
+//
+// Sums in f16 have no room for such a factor. Where they are wanted, a weight is left as rounding
+// an f32 one would leave it.
 #include "Float16.h"
 #include "compiler/Analysis/Channels.h"
 #include "compiler/Analysis/Constants.h"
@@ -15,6 +18,7 @@
 #include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
+#include "compiler/Weights/HalfRange.h"
 
 using namespace mlir;
 
@@ -142,14 +146,16 @@ LogicalResult scaleChannels(graph::ConstantOp weight, WeightStore &store) {
   return success();
 }
 
-void scale(graph::ConstantOp weight, WeightStore &store) {
+void scale(graph::ConstantOp weight, WeightStore &store, bool mayFlush) {
   Value values = graph::getYielded(*weight.getBody());
-  std::optional<float> factor = findFactor(measureMagnitudes(values, store));
-  if (factor == 1)
+  Magnitudes magnitudes = measureMagnitudes(values, store);
+  std::optional<float> factor = findFactor(magnitudes);
+  if (factor == 1 || (mayFlush && magnitudes.largest >= kMinHalfRange))
     return;
   if (weight.getType().getNumElements() < kMinScaledElements ||
       (!factor && failed(scaleChannels(weight, store))))
     return keepWide(values);
+  weight->setAttr(graph::kMagnifiedAttribute, UnitAttr::get(weight.getContext()));
   if (!factor)
     return;
   OpBuilder builder(weight.getBody()->getTerminator());
@@ -159,7 +165,8 @@ void scale(graph::ConstantOp weight, WeightStore &store) {
 
 class ScaleHalfWeights : public impl::ScaleHalfWeightsBase<ScaleHalfWeights> {
 public:
-  explicit ScaleHalfWeights(WeightStore *store = nullptr) : store(store) {}
+  explicit ScaleHalfWeights(WeightStore *store = nullptr, bool sumsHalves = false)
+      : store(store), sumsHalves(sumsHalves) {}
 
 private:
   void runOnOperation() override {
@@ -167,11 +174,13 @@ private:
       getOperation().emitError("scaling needs the values of the weights");
       return signalPassFailure();
     }
+    base::TargetAttr target = getTarget(getOperation());
     for (graph::ConstantOp weight : graph::getOpsInOrder<graph::ConstantOp>(getOperation())) {
       ConstantAnalysis recipe = analyzeRecipe(weight);
       Value values = graph::getYielded(*weight.getBody());
       if (recipe.isHalf(values))
-        scale(weight, *store);
+        scale(weight, *store,
+              sumsHalves && target.has(Feature::Float16) && !target.has(Quirk::Simd));
       if (!recipe.getQuantized(values))
         continue;
       for (linalg::GenericOp op : llvm::to_vector(weight.getBody()->getOps<linalg::GenericOp>()))
@@ -182,12 +191,13 @@ private:
   }
 
   WeightStore *store;
+  bool sumsHalves;
 };
 
 } // namespace
 
-std::unique_ptr<Pass> createScaleHalfWeights(WeightStore *store) {
-  return std::make_unique<ScaleHalfWeights>(store);
+std::unique_ptr<Pass> createScaleHalfWeights(WeightStore *store, bool sumsHalves) {
+  return std::make_unique<ScaleHalfWeights>(store, sumsHalves);
 }
 
 } // namespace modelc

@@ -5,9 +5,10 @@
 //
 // Weak points: the weights take four times the bytes, the two stored tensors 2.25 times those of
 // the image, and an infinity in the input makes its whole tile NaN. So only large layers are
-// rewritten.
+// rewritten, and the smaller ones that a family allows only if they are most of the model's work.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
+#include "compiler/Target/TileTables.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Passes.h"
 
@@ -26,9 +27,6 @@ constexpr int64_t kTaps = 3, kTile = 4, kWindow = kTile + kTaps - 1;
 /// and 2.
 constexpr std::array<double, kWindow - 1> kPoints = {0, 0.625, -0.625, 1.5, -1.5};
 
-/// With fewer channels the transforms cost what the products save, and with fewer tiles reading the
-/// weights does. The work of one image must also keep a GPU busy for three dispatches.
-constexpr int64_t kMinChannels = 128, kMinTiles = 48, kMinMultiplications = 1 << 28;
 constexpr int64_t kMaxStoredBytes = 120 << 20;
 
 using Row = std::array<double, kWindow>;
@@ -119,16 +117,23 @@ Shape getTiledExtents(const Convolution &convolution) {
   return extents;
 }
 
-bool pays(const Convolution &convolution) {
+bool pays(const Convolution &convolution, const WinogradLimits &least) {
   Shape extents = getTiledExtents(convolution);
   Size channels = extents[convolution.channel], outputs = extents[convolution.output];
   Size tiles = countElements(pick(extents, convolution.positions));
   extents[convolution.channel] = max(channels, outputs);
   extents[convolution.output] = 1;
-  return min(channels, outputs).getMax() >= kMinChannels && tiles.getMax() >= kMinTiles &&
+  return min(channels, outputs).getMax() >= least.channels && tiles.getMax() >= least.tiles &&
          countElements(extents).getMax() <= kMaxStoredBytes / 4 &&
          (tiles * channels * outputs * kTile * kTile * kTaps * kTaps).getMax() >=
-             kMinMultiplications;
+             least.multiplications;
+}
+
+double countMultiplications(linalg::GenericOp generic) {
+  double count = 1;
+  for (const Size &extent : graph::getLoopExtents(generic))
+    count *= static_cast<double>(extent.getMax());
+  return count;
 }
 
 class Rewriter {
@@ -306,20 +311,31 @@ private:
 };
 
 class UseWinograd : public impl::UseWinogradBase<UseWinograd> {
+public:
+  using UseWinogradBase::UseWinogradBase;
+
+private:
   void runOnOperation() override {
+    WinogradLimits least =
+        firstRules ? WinogradLimits() : getFamily(getTarget(getOperation()).getFamily()).winograd;
     ConstantAnalysis constants;
     SmallVector<Convolution> convolutions;
+    double all = 0, rewritten = 0;
     for (Operation *op : graph::getOpsInOrder(getOperation())) {
       constants.add(op);
+      all += graph::isContraction(op) ? countMultiplications(cast<linalg::GenericOp>(op)) : 0;
       if (!graph::isContraction(op) || !constants.isCompact(op->getOperand(1)) ||
           constants.isNarrow(op->getOperand(1)))
         continue;
       std::optional<Convolution> convolution = matchConvolution(cast<linalg::GenericOp>(op));
-      if (convolution && pays(*convolution))
-        convolutions.push_back(*convolution);
+      if (!convolution || !pays(*convolution, least))
+        continue;
+      convolutions.push_back(*convolution);
+      rewritten += countMultiplications(convolution->generic);
     }
     for (const Convolution &convolution : convolutions)
-      Rewriter(convolution).run();
+      if (2 * rewritten > all || pays(convolution, WinogradLimits()))
+        Rewriter(convolution).run();
     eraseDeadOps(getOperation());
   }
 };

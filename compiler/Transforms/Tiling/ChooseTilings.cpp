@@ -17,12 +17,15 @@ FailureOr<const TileRow *> findRow(StringRef name, Operation *model) {
   const Family &family = getFamily(target.getFamily());
   auto [kind, number] = name.split(':');
   size_t index = 0;
-  if (!llvm::is_contained({"contraction", "map", "row"}, kind) || number.getAsInteger(10, index))
-    return emitError(model->getLoc()) << "'" << name << "' is not contraction:N, map:N or row:N";
+  if (!llvm::is_contained({"attention", "contraction", "map", "row"}, kind) ||
+      number.getAsInteger(10, index))
+    return emitError(model->getLoc())
+           << "'" << name << "' is not attention:N, contraction:N, map:N or row:N";
   graph::Generator generator = *graph::symbolizeGenerator(kind);
-  std::span<const TileRow> table = kind == "map"   ? family.map
-                                   : kind == "row" ? family.splitRow
-                                                   : family.contraction;
+  std::span<const TileRow> table = kind == "map"         ? family.map
+                                   : kind == "row"       ? family.splitRow
+                                   : kind == "attention" ? family.attention
+                                                         : family.contraction;
   if (index >= table.size())
     return emitError(model->getLoc()) << "the " << kind << " table has " << table.size() << " rows";
   TileRow row = table[index];
@@ -64,7 +67,8 @@ private:
       explain(Topic::Tiling, dispatch.getLoc(), "{0} {1}, rated {2:f3}",
               &candidate == &chosen ? "takes" : "not", describeTiling(candidate.tiling),
               candidate.rating);
-    if (SmallVector<Attribute> variants = findVariants(dispatch); !wanted && !variants.empty())
+    if (SmallVector<Attribute> variants = findVariants(dispatch, chosen);
+        !wanted && !variants.empty())
       dispatch.setVariantsAttr(ArrayAttr::get(dispatch.getContext(), variants));
     return found != ranked.end();
   }

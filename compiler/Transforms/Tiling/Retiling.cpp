@@ -3,6 +3,8 @@
 #include "compiler/Transforms/Tiling/TilingCandidates.h"
 #include "compiler/Transforms/Tiling/TuningKeys.h"
 
+#include "llvm/Support/Regex.h"
+
 using namespace mlir;
 
 namespace modelc {
@@ -34,6 +36,11 @@ std::vector<graph::TilingAttr> getOtherTilings(graph::DispatchOp dispatch) {
   return others;
 }
 
+/// Their number follows from the subgroup width, which for Intel is not the first release's.
+static std::string omitSubgroups(const std::string &tiling) {
+  return llvm::Regex("matrix = [0-9]+").sub("matrix", tiling);
+}
+
 std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
   std::set<std::string> taken;
   module.walk([&](graph::DispatchOp dispatch) {
@@ -46,7 +53,7 @@ std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
     std::vector<graph::TilingAttr> legal = getOtherTilings(dispatch);
     legal.push_back(dispatch.getTilingAttr());
     for (graph::TilingAttr tiling : legal)
-      if (printTiling(tiling) == tuned->second.tiling) {
+      if (omitSubgroups(printTiling(tiling)) == omitSubgroups(tuned->second.tiling)) {
         dispatch.setTilingAttr(tiling);
         taken.insert(tuned->first);
       }

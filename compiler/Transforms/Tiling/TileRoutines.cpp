@@ -1,5 +1,5 @@
-// Attention, box suppression, sparse products, compaction and fused loops have generators of their
-// own, each with one way to deal out its work. Their tilings follow from shapes, and need no table.
+// Box suppression, sparse products, compaction and fused loops have generators of their own, each
+// with one way to deal out its work. Their tilings follow from shapes, and need no table.
 #include "compiler/Target/TileTables.h"
 #include "compiler/Transforms/Loops/FusedLoops.h"
 #include "compiler/Transforms/Passes.h"
@@ -13,13 +13,7 @@ namespace modelc {
 namespace {
 
 constexpr int64_t kWorkgroup = 64;
-/// Sums that one thread holds. A wider result goes in parts, each of which repeats the scores.
-constexpr int64_t kMaxHeldWidth = 128;
-/// Keys in a block. A longer one rescales less often, but needs more registers and more code.
-constexpr int64_t kBlock = 8, kMaxBlock = 12;
 constexpr int64_t kSiftUnroll = 4;
-/// A workgroup that splits attention's keys has at most this many threads.
-constexpr int64_t kSlicedWorkgroup = 256;
 /// A sparse product's entries at a time, and the most vectors of sums in a SIMD thread.
 constexpr int64_t kEntryUnroll = 4, kSimdSums = 8;
 
@@ -34,36 +28,6 @@ void setTiling(graph::DispatchOp dispatch, const Axes &batch, const Axes &rows, 
   dispatch.setAxesAttr(
       graph::AxesAttr::get(context, list(batch), list(rows), list(columns), list({})));
   dispatch.setTilingAttr(tiling);
-}
-
-void tileAttention(graph::DispatchOp dispatch, graph::AttentionOp attention) {
-  Shape shape = dispatch.getDomain();
-  base::TargetAttr target = getTarget(dispatch);
-  const Family &family = getFamily(target.getFamily());
-  int64_t queries = std::ssize(shape) - 2;
-  int64_t width = std::min({shape.back().getMax(), kMaxHeldWidth, target.getRegisters() / 2});
-  while (width > 1 && !isMultipleOf(shape.back(), width))
-    --width;
-  Size keys = getShape(attention.getLogits()).back();
-  int64_t block = kBlock;
-  while (block <= kMaxBlock && !isMultipleOf(keys, block))
-    ++block;
-  bool simd = family.simd;
-  // A workgroup stays within one head, so that its threads load the same keys.
-  int64_t lanes =
-      simd ? target.getSimdWidth()
-           : std::min<int64_t>(kWorkgroup, llvm::bit_ceil<uint64_t>(shape[queries].getMax()));
-  block = block > kMaxBlock ? kBlock : block;
-  int64_t threads = countElements(shape).getMax() / width, slices = 1;
-  while (slices < family.keySlices &&
-         threads * slices < 4 * target.getCores() * family.threadsPerCore &&
-         2 * slices * block <= keys.getMax())
-    slices *= 2;
-  if (slices > 1)
-    lanes = std::min(lanes, std::min(kSlicedWorkgroup, target.getWorkgroupSize()) / slices);
-  setTiling(
-      dispatch, allAxes(queries), {queries + 1}, {queries},
-      graph::AttentionTilingAttr::get(dispatch.getContext(), lanes, width, block, slices, simd));
 }
 
 /// Lanes run along the columns, and so share each entry, unless the columns are too few.
@@ -102,8 +66,8 @@ class TileRoutines : public impl::TileRoutinesBase<TileRoutines> {
     int64_t simd = getTarget(getOperation()).getSimdWidth();
     for (graph::DispatchOp dispatch : graph::getOpsInOrder<graph::DispatchOp>(getOperation())) {
       Operation *op = dispatch.getRoutine();
-      if (auto attention = dyn_cast_or_null<graph::AttentionOp>(op))
-        tileAttention(dispatch, attention);
+      if (isa_and_present<graph::AttentionOp>(op))
+        dispatch.setLayout(dispatch.getStoredOrder());
       else if (isa_and_present<graph::SparseProductOp>(op))
         tileSparseProduct(dispatch);
       else if (isa_and_present<graph::SuppressOp>(op))

@@ -4,8 +4,10 @@
 #include "compiler/Transforms/Tiling/TilingCandidates.h"
 
 #include "compiler/Analysis/AccessPatterns.h"
+#include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/Explain.h"
 #include "compiler/Target/TilingLimits.h"
+#include "compiler/Transforms/Tiling/AttentionCandidates.h"
 
 using namespace mlir;
 
@@ -16,13 +18,23 @@ namespace {
 constexpr int64_t kMaxTileOps = 1024;
 /// A shorter row is not worth combining across threads.
 constexpr int64_t kMinSplitRow = 16;
-/// A smaller matrix takes less time than a launch does, whatever its tiling.
-constexpr int64_t kMinOneRowMatrix = 1 << 16;
-constexpr int64_t kFewRows = 4;
+/// The most rows of each variant, and the number at which it is rated.
+constexpr std::pair<int64_t, int64_t> kVariantRows[] = {{64, 32}, {8, 4}, {1, 1}};
+/// A row of less work takes less time than a launch does, whatever its tiling.
+constexpr int64_t kMinVariantWork = 1 << 12, kMinVariantMap = 1 << 14, kMinVariantRow = 1 << 8;
+/// A variant is not worth its kernel where the tiling for more rows has this much of its speed.
+/// That for one row always is, as its index arithmetic is simpler.
+constexpr double kGoodEnough = 0.75;
+/// A workgroup's share of a sum must be worth a second launch, and the parts must stay small.
+constexpr int64_t kMinSplitDepth = 256, kMaxScratchElements = 1 << 22;
+constexpr int64_t kFewRows = 4, kShortLine = 8, kShortSum = 128;
 /// What the first stage costs, and what it costs to add up a split sum, in steps of that sum.
-constexpr int64_t kStagingSteps = 8, kCombiningSteps = 8;
+constexpr int64_t kStagingSteps = 8, kCombiningSteps = 8, kSecondLaunchSteps = 64;
+/// What a round of a row's reduction through shared memory costs, in elements of one thread.
+constexpr double kRoundElements = 12;
 /// Factors of a rating.
-constexpr double kScatteredLoads = 0.4, kBrokenVectors = 0.8, kVariantTrust = 0.9;
+constexpr double kScatteredLoads = 0.4, kBrokenVectors = 0.8, kVariantTrust = 0.9, kSpills = 0.5,
+                 kFewSpills = 0.93, kFewerLoops = 1.1;
 
 struct Work {
   graph::Generator generator = graph::Generator::Map;
@@ -33,11 +45,6 @@ struct Work {
   /// Whether a product's column operand is contiguous along the sum.
   bool columnsAlongSum = false;
 };
-
-double getUsefulShare(int64_t extent, int64_t tile) {
-  extent = std::max<int64_t>(extent, 1);
-  return static_cast<double>(extent) / static_cast<double>(llvm::alignTo(extent, tile));
-}
 
 /// Whole inner loops, then a divisor of the next, so that the steps differ by constants only.
 int64_t chooseUnroll(const Shape &depth, int64_t most) {
@@ -79,15 +86,16 @@ graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,
   MLIRContext *context = target.getContext();
   if (generator == graph::Generator::Map)
     return graph::MapTilingAttr::get(context, workgroup, lanes, row.rows, row.columns, row.vector,
-                                     row.unroll, family.simd);
+                                     row.unroll, family.simd, row.patch);
+  if (generator == graph::Generator::Attention)
+    return createAttentionTiling(row, target, row.lanes * row.vector * row.columns);
   if (generator == graph::Generator::Row)
     return graph::RowTilingAttr::get(context, workgroup, lanes, row.vector, row.unroll,
                                      row.splitRows, family.simd);
-  base::DotAttr dot = target.getMatrixDot();
-  int64_t subgroups = dot ? std::max<int64_t>(workgroup / dot.getLanes(), 1) : 1;
   return graph::ContractionTilingAttr::get(
       context, workgroup, lanes, row.rows, row.columns, row.vector, row.unroll, band, row.splitRows,
-      family.simd, row.slices, row.stage, row.buffers, row.matrix ? subgroups : 0);
+      family.simd, row.slices, row.stage, row.buffers, countMatrixSubgroups(row, workgroup, target),
+      row.splits, row.half);
 }
 
 class Ranker {
@@ -107,14 +115,16 @@ public:
     std::vector<TilingCandidate> ranked;
     auto add = [&](graph::TilingAttr tiling, const TileRow &row, double trust) {
       std::optional<std::string> obstacle = findObstacle(tiling, target);
-      if (const char *misfit = obstacle ? nullptr : findMisfit(tiling))
-        obstacle = misfit;
-      if (obstacle && !withVariants)
+      for (const char *misfit : {findPrecisionMisfit(dispatch, row), findMisfit(tiling)})
+        if (misfit && !obstacle)
+          obstacle = misfit;
+      if (obstacle && !withVariants && isWhole)
         explain(Topic::Tiling, dispatch.getLoc(), "not {0}, because {1}", describeTiling(tiling),
                 *obstacle);
       if (!obstacle && !llvm::is_contained(
                            llvm::map_range(ranked, std::mem_fn(&TilingCandidate::tiling)), tiling))
-        ranked.push_back({axes, tiling, row.speed * trust * rate(tiling), &row});
+        ranked.push_back(
+            {axes, tiling, getSpeed(row, target) * rateSpills(row) * trust * rate(tiling), &row});
     };
     // A thread with a row of its own takes one element of it at a time.
     auto rows = llvm::make_filter_range(table, [&](const TileRow &row) {
@@ -122,7 +132,13 @@ public:
              row.rows * row.columns * row.vector == 1;
     });
     for (const TileRow &row : rows)
-      add(adapt(row), row, 1);
+      for (TileRow split = row; split.splits == 1 || canSplit(split); split.splits *= 2)
+        add(adapt(split), row, 1);
+    for (const TileRow &row : rows)
+      if (TileRow longer = row; gainsByUnrolling(row)) {
+        longer.unroll *= 2;
+        add(adapt(longer), row, kFewerLoops);
+      }
     if (withVariants)
       for (const TileRow &row : rows)
         for (graph::TilingAttr variant : vary(row))
@@ -131,27 +147,76 @@ public:
     return ranked;
   }
 
-  /// False if that cannot happen, or is not worth a kernel of its own.
-  bool assumeOneRow() {
-    Interval rows = count(work.rows).getBounds();
-    if (!isProduct() || rows.min > 1 || rows.max <= 1 ||
-        (count(work.batch) * count(work.columns) * countElements(work.depth)).getMax() <
-            kMinOneRowMatrix)
-      return false;
+  void assumeRows(int64_t rows) {
+    isWhole = false;
     for (int64_t axis : work.rows)
-      shape[axis] = 1;
-    return true;
+      shape[axis] = axis == work.rows.back() ? rows : 1;
+  }
+
+  bool isWorthVariants() const {
+    int64_t steps = (count(work.batch) * count(work.columns) * countElements(work.depth)).getMax();
+    return steps >= (isProduct()      ? kMinVariantWork
+                     : work.splitRows ? kMinVariantRow
+                                      : kMinVariantMap);
   }
 
 private:
   bool isProduct() const { return work.generator == graph::Generator::Contraction; }
 
+  bool hasWindow() const {
+    return llvm::count_if(work.depth, [](const Size &each) { return each != 1; }) > 1;
+  }
+
+  /// As in an image's first layer, where each load then has a test for padding of its own.
+  bool hasShortLines() const { return hasWindow() && work.depth.back().getMax() < kShortLine; }
+
+  /// On a CPU, an iteration copies all the sums.
+  bool gainsByUnrolling(const TileRow &row) const {
+    return family.simd && isProduct() && !row.splitRows &&
+           (hasShortLines() || countElements(work.depth).getMax() <= 2 * row.unroll);
+  }
+
+  /// Index arithmetic needs registers too. A window needs most where the last tile is cut short,
+  /// as each row then has its own position.
+  double rateSpills(const TileRow &row) const {
+    Size depth = countElements(work.depth);
+    if (!isProduct() || (family.simd && row.rows <= kFewRows))
+      return 1;
+    if (family.simd)
+      return hasShortLines()                              ? kSpills
+             : hasWindow() || depth.getMax() <= kShortSum ? kFewSpills
+                                                          : 1;
+    if (row.tight)
+      return hasWindow() || !isMultipleOf(depth, row.unroll) ? kSpills : 1;
+    bool isFull = 4 * row.rows * row.columns * row.vector >= target.getRegisters();
+    return hasWindow() && isFull && row.stage == 0 && !isMultipleOf(count(work.rows), row.rows)
+               ? kSpills
+               : 1;
+  }
+
+  bool isScaled() const { return graph::findOp(dispatch, graph::isScaledByBlocks) != nullptr; }
+
+  bool canSplit(const TileRow &row) const {
+    Size depth = countElements(work.depth);
+    return isProduct() && row.splits <= family.splits && (row.stage != 0 || row.slices > 1) &&
+           depth.isConstant() && depth.getMax() >= row.splits * kMinSplitDepth &&
+           isMultipleOf(depth, row.splits * std::max(row.stage, 8 * row.slices)) &&
+           countElements(shape).getMax() * row.splits <= kMaxScratchElements &&
+           getElementType(graph::findOp(dispatch, graph::isContraction).getResult(0)).isF32() &&
+           hasSpareBinding(dispatch);
+  }
+
   graph::TilingAttr adapt(TileRow row, std::optional<int64_t> band = std::nullopt) const {
     row.splitRows = row.splitRows || work.splitRows;
+    // Each block has scales of its own, so it is multiplied by itself.
+    if (isScaled()) {
+      row.unroll = graph::kWordsInBlock;
+      row.stage = std::min(row.stage, row.unroll);
+    }
     graph::TilingAttr plain = createTiling(row, work.generator, target, 1);
     if (!isProduct())
       return plain;
-    if (row.stage == 0 && plain.getGrid().getParts() == 1)
+    if (row.stage == 0 && !row.half && !isScaled() && plain.getGrid().getParts() == 1)
       row.unroll = chooseUnroll(work.depth, row.unroll);
     return createTiling(row, work.generator, target, band.value_or(chooseBand(plain.getGrid())));
   }
@@ -247,19 +312,19 @@ private:
   /// Why this dispatch cannot take a tiling that the target could run, or null.
   const char *findMisfit(graph::TilingAttr tiling) const {
     graph::Grid grid = tiling.getGrid();
-    if (auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling)) {
-      linalg::GenericOp product = graph::findOp(dispatch, graph::isContraction);
-      if (matmul.getStage() != 0 && !getElementType(product.getResult(0)).isF32())
-        return "only floats are staged";
-      if (matmul.getMatrix() != 0 && !product->hasAttr(graph::kHalfOperandsAttribute))
-        return "the operands may not be rounded to f16";
+    if (isScaled() && 3 * grid.rows * grid.columns * grid.vector > target.getRegisters())
+      return "its integer and its float accumulators do not fit the registers";
+    if (isProduct())
       return nullptr;
-    }
+    if (grid.patch > 1 && (!graph::findOp(dispatch, graph::isReduction) || work.rows.size() < 2 ||
+                           !isMultipleOf(shape[work.rows.back()], grid.rows / grid.patch) ||
+                           !isMultipleOf(shape[work.rows.end()[-2]], grid.patch)))
+      return "it has no windows over an image that patches divide";
     if (!isMultipleOf(countAcross(), grid.vector))
       return "its vectors do not divide the columns";
     int64_t elements = grid.rows * grid.columns * grid.vector;
     if (work.generator == graph::Generator::Map && elements > 1 &&
-        elements * countScalarOps(dispatch) > kMaxTileOps)
+        elements * countScalarOps(dispatch) > kMaxTileOps * grid.patch)
       return "the kernel would be too long";
     return nullptr;
   }
@@ -269,26 +334,36 @@ private:
     int64_t rows = count(work.rows).getMax(), across = countAcross().getMax();
     int64_t tiles = count(work.batch).getMax() * llvm::divideCeilSigned(rows, grid.getHeight()) *
                     (work.splitRows ? 1 : llvm::divideCeilSigned(across, grid.getWidth()));
-    double fullness =
-        static_cast<double>(std::max<int64_t>(tiles, 1) * grid.getTeam() * grid.getParts()) /
-        static_cast<double>(target.getCores() * family.threadsPerCore);
+    int64_t threads = std::max<int64_t>(tiles, 1) * grid.getTeam() * grid.getParts() * grid.splits;
     // Rows of one image line share their address arithmetic, and a window's loads.
-    bool inLine = work.rows.empty() || isMultipleOf(shape[work.rows.back()], grid.rows);
+    bool inLine =
+        work.rows.empty() || isMultipleOf(shape[work.rows.back()], grid.rows / grid.patch);
     double linePenalty = work.generator == graph::Generator::Map ? 0.8 : 0.99;
     auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling);
     return getUsefulShare(rows, grid.getHeight()) * getUsefulShare(across, grid.getWidth()) *
-           std::sqrt(std::min(fullness, 1.0)) * (inLine ? 1 : linePenalty) *
-           (matmul ? rateSum(matmul) * rateColumnLoads(grid) : 1);
+           rateFullness(threads, target) * (inLine ? 1 : linePenalty) *
+           (matmul ? rateSum(matmul) * rateColumnLoads(grid) : rateRounds(grid));
+  }
+
+  /// The share of a thread's time that goes into its elements, and not into reducing across lanes.
+  double rateRounds(const graph::Grid &grid) const {
+    if (!grid.splitRows || grid.simd)
+      return 1;
+    bool isBySubgroups = grid.lanes == grid.workgroup && target.has(Feature::SubgroupArithmetic);
+    double rounds = isBySubgroups ? 1 : std::ceil(std::log2(grid.lanes) / 2);
+    auto elements = static_cast<double>(llvm::divideCeilSigned(countAcross().getMax(), grid.lanes));
+    return elements / (elements + rounds * kRoundElements);
   }
 
   /// The share of a thread's time that goes into the steps of the sum.
   double rateSum(graph::ContractionTilingAttr tiling) const {
-    int64_t depth = std::max<int64_t>(countElements(work.depth).getMax(), 1);
+    int64_t depth = std::max<int64_t>(countElements(work.depth).getMax() / tiling.getSplits(), 1);
     int64_t parts = tiling.getGrid().getParts(), spent = depth;
     if (tiling.getStage() != 0)
       spent = static_cast<int64_t>(llvm::alignTo(depth, tiling.getStage())) + kStagingSteps;
     else if (parts > 1)
       spent = (llvm::divideCeilSigned(depth, parts) + parts / 2 + kCombiningSteps) * parts;
+    spent += tiling.getSplits() > 1 ? kSecondLaunchSteps * parts : 0;
     return static_cast<double>(depth) / static_cast<double>(spent);
   }
 
@@ -316,25 +391,55 @@ private:
   const Family &family;
   Shape shape;
   Work work;
+  /// False where it rates a variant.
+  bool isWhole = true;
 };
+
+bool isAttention(graph::DispatchOp dispatch) {
+  return isa_and_present<graph::AttentionOp>(dispatch.getRoutine());
+}
+
+std::vector<TilingCandidate> rankAt(graph::DispatchOp dispatch, int64_t rows) {
+  if (isAttention(dispatch))
+    return rankAttentionTilings(dispatch, rows, /*explains=*/false);
+  Ranker ranker(dispatch);
+  ranker.assumeRows(rows);
+  return ranker.rank(/*withVariants=*/false);
+}
 
 } // namespace
 
 std::vector<TilingCandidate> rankTilings(graph::DispatchOp dispatch, bool withVariants) {
+  if (isAttention(dispatch))
+    return rankAttentionTilings(dispatch, dispatch.getDomain().end()[-2].getMax(), !withVariants);
   if (dispatch.getRoutine())
     return {};
   return Ranker(dispatch).rank(withVariants);
 }
 
-SmallVector<Attribute> findVariants(graph::DispatchOp dispatch) {
-  Ranker ranker(dispatch);
-  if (dispatch.getTilingAttr().getGrid().getHeight() == 1 || !ranker.assumeOneRow())
+SmallVector<Attribute> findVariants(graph::DispatchOp dispatch, const TilingCandidate &chosen) {
+  DenseI64ArrayAttr axes = chosen.axes.getRows();
+  Interval rows = countElements(pick(dispatch.getDomain(), axes.asArrayRef())).getBounds();
+  if (rows.min == rows.max || !(isAttention(dispatch) || Ranker(dispatch).isWorthVariants()))
     return {};
-  graph::TilingAttr single = ranker.rank(false).front().tiling;
-  if (single.getGrid().getHeight() != 1)
-    return {};
-  return {
-      graph::VariantAttr::get(dispatch.getContext(), dispatch.getAxesAttr().getRows(), 1, single)};
+  SmallVector<Attribute> variants;
+  TilingCandidate larger = chosen;
+  for (auto [upTo, typical] : kVariantRows) {
+    if (upTo < rows.min || upTo >= rows.max)
+      continue;
+    std::vector<TilingCandidate> ranked = rankAt(dispatch, std::max(typical, rows.min));
+    auto same = llvm::find_if(ranked, [&](const TilingCandidate &each) {
+      graph::Grid own = each.tiling.getGrid(), other = larger.tiling.getGrid();
+      return each.row == larger.row && own.splits == other.splits && own.group == other.group;
+    });
+    if (ranked[0].tiling == larger.tiling ||
+        (upTo > 1 && same != ranked.end() && same->rating >= kGoodEnough * ranked[0].rating))
+      continue;
+    larger = ranked[0];
+    variants.insert(variants.begin(),
+                    graph::VariantAttr::get(dispatch.getContext(), axes, upTo, larger.tiling));
+  }
+  return variants;
 }
 
 graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,

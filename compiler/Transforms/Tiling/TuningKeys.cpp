@@ -33,7 +33,7 @@ std::string spellTarget(base::TargetAttr target) {
     fields.push_back("features = [\"" + llvm::join(names, "\", \"") + "\"]");
   if (base::DotAttr dot = target.getMatrixDot())
     fields.push_back(llvm::formatv("matrix = [{0}, {1}, {2}, {3}]", dot.getRows(), dot.getColumns(),
-                                   dot.getDepth(), dot.getLanes()));
+                                   dot.getDepth(), target.getSubgroupWidths()[0]));
   return "#base.target<" + llvm::join(fields, ", ") + ">";
 }
 

@@ -12,5 +12,5 @@ kernel.func @the_load_is_first_used_after_the_other_work workgroup 64 {
   %x = kernel.load %in[%i + 0] : !kernel.buffer<f32> -> f32
   %y = arith.negf %x : f32
   kernel.barrier
-  kernel.stage [%y, %y, %y, %y] to %shared[%i + 0] : !kernel.buffer<f32>
+  kernel.stage [%y, %y, %y, %y] to %shared[%i + 0] : f32, f32, f32, f32 -> !kernel.buffer<f32>
 }

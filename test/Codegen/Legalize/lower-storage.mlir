@@ -100,5 +100,5 @@ kernel.func @staged_halves workgroup 64
   %shared = kernel.shared 256 : !kernel.buffer<f16>
   %a = kernel.load %narrow[%i + 0] : !kernel.buffer<f16> -> f32
   %b = kernel.load %wide[%i + 0] : !kernel.buffer<f32> -> f32
-  kernel.stage [%a, %a, %a, %b] to %shared[%i + 0] : !kernel.buffer<f16>
+  kernel.stage [%a, %a, %a, %b] to %shared[%i + 0] : f32, f32, f32, f32 -> !kernel.buffer<f16>
 }

@@ -55,7 +55,7 @@ module attributes {base.target = #base.target<features = [
     %shared = kernel.shared 64 slot 0 : !halves
     %i = kernel.thread_id
     %x = arith.constant 1.0 : f32
-    kernel.stage [%x, %x, %x, %x] to %shared[%i + 0] : !halves
+    kernel.stage [%x, %x, %x, %x] to %shared[%i + 0] : f32, f32, f32, f32 -> !halves
     kernel.barrier
     %a = kernel.matrix_load %shared[%first + 0] stride 2 : !halves -> !lhs
     %b = kernel.matrix_load %shared[%first + 0] stride 2 : !halves -> !rhs

@@ -111,3 +111,31 @@ tile.func @narrow_storage tiles <1> workgroup 4 team 4 parts 1 storage [si8, i32
   %v = tile.read %x () <[] -> [0, 0]> exact, exact : tensor<1x4xi32> -> !words
   tile.write %v to 0 () <[] -> [0, 0]> exact, exact at <[1, 4] -> [d1]> : !words
 }
+
+// CHECK-LABEL: @index_from_data
+// CHECK: %[[ROW:.*]] = kernel.load %arg1
+// CHECK: arith.muli %[[ROW]]
+// CHECK: kernel.load %arg0
+!word = !tile.tile<1x1xi32, #tile.threads<<[4, 1] -> [0, 0]> vector 1>>
+tile.func @index_from_data tiles <1> workgroup 4 team 4 parts 1 storage [f32, i32, f32] {
+^bb0(%x: !x, %rows: tensor<1x1xi32>):
+  %word = tile.read %rows () <[] -> [0, 0]> exact, exact : tensor<1x1xi32> -> !word
+  %row = tile.extract %word below <4> : !word
+  %v = tile.read %x (%row) <[4] -> [d0, 0]> exact, exact : !x -> !lanes
+  tile.write %v to 0 () <[] -> [0, 0]> exact, exact at <[1, 4] -> [d1]> : !lanes
+}
+
+// The third row starts at the buffer's third vector.
+// CHECK-LABEL: @sliced
+// CHECK: %[[SHARED:.*]] = kernel.shared
+// CHECK-NOT: kernel.shared
+// CHECK: kernel.fetch %[[SHARED]][%{{.*}} + 2]
+!line = !tile.tile<1x4xf32, #tile.shared<<[1, 4] -> [d1]> copies 1>>
+tile.func @sliced tiles <1> workgroup 4 team 4 parts 1 storage [f32, f32] {
+^bb0(%x: !x):
+  %all = tile.read %x () <[] -> [0, 0]> exact, exact : !x -> !fours
+  %staged = tile.convert %all : !fours -> !staged
+  %third = tile.slice %staged () <[] -> [2, 0]> : !staged -> !line
+  %v = tile.convert %third : !line -> !lanes
+  tile.write %v to 0 () <[] -> [0, 0]> exact, exact at <[1, 4] -> [d1]> : !lanes
+}

@@ -63,9 +63,9 @@ kernel.func @double_buffer workgroup 64 {
   %i = kernel.thread_id
   %v = arith.constant 1.0 : f32
   %a = kernel.shared 512 slot 0 : !floats
-  kernel.stage [%v, %v, %v, %v] to %a[%i + 0] : !floats
+  kernel.stage [%v, %v, %v, %v] to %a[%i + 0] : f32, f32, f32, f32 -> !floats
   scf.for %step = %n to %n step %n : i32 {
     %x:4 = kernel.fetch %a[%step + 0] : !floats -> f32, f32, f32, f32
-    kernel.stage [%x#0, %v, %v, %v] to %a[%i + 64] {spare} : !floats
+    kernel.stage [%x#0, %v, %v, %v] to %a[%i + 64] {spare} : f32, f32, f32, f32 -> !floats
   }
 }

@@ -164,7 +164,7 @@ tile.func @f tiles <1> workgroup 4 team 4 parts 1 storage [f32, f32] {
 
 !rows = !tile.tile<4x4xf32, #tile.threads<<[4, 4] -> [d0, d1]> vector 4>>
 !staged = !tile.tile<4x4xf32, #tile.shared<<[4, 4] -> [4*d0 + d1]> copies 1>>
-tile.func @f tiles <1> workgroup 4 team 4 parts 1 storage [f32, f32] {
+tile.func @f tiles <4> workgroup 8 team 4 parts 1 storage [f32, f32] {
   %rows = tile.splat 0.0 : f32 -> !rows
   %id = tile.id
   // expected-error @+1 {{all teams need the same count}}
@@ -173,4 +173,16 @@ tile.func @f tiles <1> workgroup 4 team 4 parts 1 storage [f32, f32] {
     %a = tile.convert %rows : !rows -> !staged
     tile.yield
   }
+}
+
+// -----
+
+!rows = !tile.tile<4x4xf32, #tile.threads<<[4, 4] -> [d0, d1]> vector 4>>
+!staged = !tile.tile<4x4xf32, #tile.shared<<[4, 4] -> [4*d0 + d1]> copies 1>>
+!half = !tile.tile<2x4xf32, #tile.shared<<[2, 4] -> [4*d0 + d1]> copies 1>>
+tile.func @f tiles <1> workgroup 4 team 4 parts 1 storage [f32] {
+  %a = tile.splat 0.0 : f32 -> !rows
+  %b = tile.convert %a : !rows -> !staged
+  // expected-error @+1 {{must lie inside its source}}
+  %c = tile.slice %b () <[] -> [3, 0]> : !staged -> !half
 }

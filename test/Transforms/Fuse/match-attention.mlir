@@ -1,6 +1,6 @@
 // RUN: modelc-opt %s --graph-match-attention | FileCheck %s
 // RUN: modelc-opt %s --graph-match-attention --graph-form-dispatches --graph-tile-routines \
-// RUN:   | FileCheck %s --check-prefix=FUSED
+// RUN:   --graph-choose-tilings | FileCheck %s --check-prefix=FUSED
 
 #id = affine_map<(i, j) -> (i, j)>
 #unary = {indexing_maps = [#id, #id], iterator_types = ["parallel", "parallel"]}
@@ -21,7 +21,7 @@
 // CHECK-NOT: math.exp
 // CHECK: graph.attention %[[LOGITS]], %arg2 :
 
-// FUSED: graph.dispatch({{.*}} tiling <attention, queries = 8, width = 8, keys = 8>
+// FUSED: graph.dispatch({{.*}} tiling <attention,
 // FUSED-NOT: graph.dispatch
 // FUSED: return
 func.func @spelled_out(%q: !t, %k: !t, %v: !t) -> !t {

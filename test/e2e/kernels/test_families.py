@@ -26,7 +26,6 @@ from harness import (
 )
 from validation import run_validated
 
-DESKTOPS = ["nvidia", "amd", "intel"]
 FAMILIES = ["portable", "cpu", *GPU_FAMILIES]
 HALVES = {"precision": "fp16", "tolerance": 1e-2}
 
@@ -80,7 +79,18 @@ def rows():
     return parse(text, last=np.array([1])), feeds, {"m": (1, 11), "k": (1, 301)}
 
 
-CASES = {"contraction": products, "map": maps, "row": rows}
+def attention():
+    """Grouped heads of an odd width, with a causal mask that skips blocks."""
+    text = """(float[1, 4, m, 48] q, float[1, 2, n, 48] k, float[1, 2, n, 44] v) => (y) {
+        y = Attention<is_causal = 1>(q, k, v) }"""
+    feeds = [
+        {"q": floats(1, 4, m, 48), "k": floats(1, 2, n, 48, seed=1), "v": floats(1, 2, n, 44)}
+        for m, n in [(1, 1), (3, 70), (130, 33), (277, 300)]
+    ]
+    return parse(text, opset=23), feeds, {"m": (1, 277), "n": (1, 300)}
+
+
+CASES = {"contraction": products, "map": maps, "row": rows, "attention": attention}
 
 
 def force(table, row):
@@ -97,7 +107,7 @@ def list_rows():
     def pick(table, count):
         return sample([(f, table, n) for f in FAMILIES for n in range(count_rows(f, table))], count)
 
-    return [*pick("contraction", 7), *pick("row", 2), *pick("map", 1)]
+    return [*pick("contraction", 7), *pick("row", 2), *pick("map", 1), *pick("attention", 5)]
 
 
 def validate(spirv):
@@ -119,14 +129,23 @@ def find_tilings(bundle):
     return "\n".join(dispatch["tiling"] for dispatch in describe_program(bundle)["dispatches"])
 
 
+def check_patches(family, row):
+    text = """(float[n, 12, 8, 20] x) => (y) {
+        first = Transpose<perm = [0, 3, 1, 2]>(x)
+        y = Conv<group = 20, pads = [1, 1, 1, 1]>(first, w) }"""
+    feeds = [{"x": floats(n, 12, 8, 20)} for n in (1, 3)]
+    options = {"dims": {"n": (1, 3)}, "target": f"{family}@native", "_flags": force("map", row)}
+    assert "patches" in find_tilings(check(parse(text, w=floats(20, 1, 3, 3)), *feeds, **options))
+
+
 @pytest.mark.parametrize(("family", "table", "row"), list_rows())
 def test_row(family, table, row, tmp_path):
     need_family(family)
     model, feeds, dims = CASES[table]()
     flags = [*force(table, row), *(f"--dim={name}={a}..{b}" for name, (a, b) in dims.items())]
-    # No device can run a matrix row on the portable profile, which is how one is known.
+    # No device can run a row for fp16 on the portable profile, which is how one is known.
     plain = try_emit(model, "graph", f"--target={family}@portable", *flags).stderr
-    options = HALVES if "matrix unit" in plain else {}
+    options = HALVES if re.search("matrix unit|packed fp16", plain) else {}
     flags += ["--precision=fp16"] if options else []
 
     graph = try_emit(model, "graph", f"--target={family}@native", *flags)
@@ -137,11 +156,14 @@ def test_row(family, table, row, tmp_path):
         validate(spirv.stdout)
         pytest.skip(f"passes spirv-val: {family} {graph.stderr.split('model.onnx: ')[-1].strip()}")
 
+    if table == "map" and "no dispatch can take" in graph.stderr:
+        return check_patches(family, row)
+
     # The compiler refuses a forced row that no dispatch takes. Here all must take the same one.
     assert graph.returncode == 0, graph.stderr
     taken = re.findall(rf"tiling <{table}, (.*?)>", graph.stdout)
     assert len(taken) >= len(model.graph.output)
-    assert len({re.sub(r", (unroll|band) = \d+", "", tiling) for tiling in taken}) == 1
+    assert len({re.sub(r", (unroll|band|splits) = \d+", "", tiling) for tiling in taken}) == 1
     check(model, *feeds, dims=dims, target=f"{family}@native", _flags=force(table, row), **options)
 
 
@@ -153,7 +175,7 @@ def test_default_profile(family):
     assert set(re.findall(r"OpCapability (\w+)", spirv.stdout)) == {"Shader"}
 
 
-@pytest.mark.parametrize("family", DESKTOPS)
+@pytest.mark.parametrize("family", ["nvidia", "amd"])
 def test_desktops_use_matrix_units_at_fp16(family):
     model = parse("(float[512, 256] x) => (y) { y = MatMul(x, w) }", w=floats(256, 512))
     spirv = try_emit(model, "spirv", f"--target={family}", "--precision=fp16").stdout
@@ -202,14 +224,48 @@ def test_subgroup_extremes_keep_nan_and_sign():
 
 
 @pytest.mark.parametrize("target", ["portable", "native", "nvidia@native"])
-def test_one_row_has_a_kernel_of_its_own(target):
+def test_few_rows_have_kernels_of_their_own(target):
     text = "(float[b, s, 260] x) => (y) { product = MatMul(x, w) y = Relu(product) }"
-    feeds = [{"x": floats(b, s, 260) / 16} for b, s in [(1, 1), (2, 1), (1, 0), (1, 9), (1, 1)]]
+    feeds = [
+        {"x": floats(b, s, 260) / 16} for b, s in [(1, 1), (2, 1), (1, 0), (1, 8), (1, 9), (2, 33)]
+    ]
     dims = {"b": (1, 2), "s": (0, 64)}
     bundle = check(parse(text, w=floats(260, 300)), *feeds, dims=dims, target=target)
     heights = re.findall(r"contraction (\d+)x", find_tilings(bundle))
-    assert len(heights) == 2
-    assert heights.count("1") == 1
+    assert heights[0] == "1" and int(heights[1]) <= 8
+
+
+@pytest.mark.parametrize("options", [{}, HALVES], ids=["fp32", "fp16"])
+@pytest.mark.parametrize("family", ["nvidia", "apple"])
+def test_a_long_sum_is_split_over_workgroups(family, options):
+    text = "(float[m, 8192] x) => (y) { p = MatMul(x, w)  q = Add(p, b)  y = Relu(q) }"
+    model = parse(text, w=floats(8192, 70) / 64, b=floats(70))
+    feeds = [{"x": floats(m, 8192)} for m in (1, 5, 40, 100)]
+    bundle = check(model, *feeds, dims={"m": (1, 100)}, target=f"{family}@native", **options)
+    assert "workgroups" in find_tilings(bundle)
+
+
+@pytest.mark.parametrize("depth", [75, 4096, 16384])
+@pytest.mark.parametrize("family", ["mali", "adreno", "apple"])
+def test_sums_in_fp16_stay_short(family, depth):
+    """One sum in fp16 would stop growing at 2,048."""
+    model = parse(
+        f"(float[512, {depth}] x) => (y) {{ y = MatMul(x, w) }}", w=np.ones((depth, 64), "f4")
+    )
+    spirv = try_emit(model, "spirv", f"--target={family}", "--precision=fp16").stdout
+    assert re.search(r"OpExtInst %v2half %\w+ Fma", spirv)
+    x = np.ones((512, depth), "f4")
+    assert (run(model, {"x": x}, target=f"{family}@native", precision="fp16")[0] == depth).all()
+
+
+@pytest.mark.parametrize(("shape", "lanes"), [([8, 8, 16], 8), ([8, 16, 16], 16)])
+def test_intel_matrices_take_their_own_subgroup_width(shape, lanes, tmp_path):
+    features = [*ROOMY_PROFILE["features"], "subgroup_size_control"]
+    profile = {**ROOMY_PROFILE, "family": "intel", "features": features, "matrices": [shape]}
+    (tmp_path / "arc.json").write_text(json.dumps(profile))
+    model = parse("(float[512, 256] x) => (y) { y = MatMul(x, w) }", w=floats(256, 512))
+    kernel = try_emit(model, "kernel", f"--target={tmp_path}/arc.json", "--precision=fp16").stdout
+    assert f"subgroup {lanes} " in kernel and "kernel.matrix_product" in kernel
 
 
 @pytest.mark.parametrize("matrices", [[[16, 16]], [[16, 0, 16]], "16"])

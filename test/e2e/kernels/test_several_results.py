@@ -5,7 +5,15 @@ import pytest
 
 import modelc
 from feedback import follow, zeros
-from harness import GPU_FAMILIES, check, count_dispatches, describe_program, floats, parse, sample
+from harness import (
+    GPU_FAMILIES,
+    check,
+    count_dispatches,
+    describe_program,
+    floats,
+    parse,
+    sample,
+)
 
 TARGETS = ["portable", "native", *(f"{family}@native" for family in sample(GPU_FAMILIES, 2))]
 PRECISIONS = [{}, {"precision": "fp16", "tolerance": 1e-2}]
@@ -46,9 +54,9 @@ def test_a_gated_mlp_reads_its_input_once(family, depth, width, options):
         w=floats(depth, width, seed=1) / 8,
     )
     feeds = [{"x": floats(n, depth)} for n in (2, 131)]
-    assert (
-        count_dispatches(check(model, *feeds, dims={"n": (2, 256)}, target=family, **options)) == 1
-    )
+    bundle = check(model, *feeds, dims={"n": (2, 256)}, target=family, **options)
+    # Each is a variant of the one dispatch, for some numbers of rows.
+    assert all({"gate", "up"} <= {*d["nodes"]} for d in describe_program(bundle)["dispatches"])
     check(model, {"x": floats(1, depth)}, feeds[1], dims={"n": (1, 256)}, target=family, **options)
 
 

@@ -20,3 +20,17 @@ def test_images_of_any_size(pads, target):
     bundle = check(model, *feeds, dims=dims, target=target, tolerance=1e-5)
     # A 3x3 filter becomes 6x6, and nothing else makes weights grow.
     assert describe_program(bundle)["weight_bytes"] >= 132 * 128 * 36 * 4
+
+
+@pytest.mark.parametrize(("outputs", "is_rewritten"), [(8, True), (1024, False)])
+def test_a_small_layer_is_rewritten_only_if_it_is_most_of_the_work(outputs, is_rewritten):
+    model = parse(
+        """(float[1, 64, 48, 48] x) => (y) {
+            sums = Conv<pads = [1, 1, 1, 1]>(x, weights)
+            y = Conv(sums, mixing)
+        }""",
+        weights=floats(64, 64, 3, 3),
+        mixing=floats(outputs, 64, 1, 1),
+    )
+    bundle = check(model, {"x": floats(1, 64, 48, 48)}, target="native", tolerance=1e-5)
+    assert (describe_program(bundle)["weight_bytes"] >= 64 * 64 * 36 * 4) == is_rewritten

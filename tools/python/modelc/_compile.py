@@ -49,6 +49,7 @@ def compile(
     samples: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None = None,
     tolerance: float | None = None,
     weights: str | None = None,
+    activations: str | None = None,
     tuning: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     self_check: bool | str | os.PathLike[str] | Mapping[str, ArrayLike] = False,
     self_check_tolerance: float | None = None,
@@ -68,7 +69,8 @@ def compile(
     of the driver: True generates it, and a .npz file or a dict gives its inputs and any outputs.
 
     `precision` is "fp32", "fp16" or "auto", which keeps in fp32 the layers that would put the
-    outputs for `samples` further off than `tolerance`. `weights` is "int8" or "int4".
+    outputs for `samples` further off than `tolerance`. `weights` is "int8" or "int4". With
+    `activations="int8"`, matmuls with quantised weights round their other operand too.
 
     `tuning` is a file from `modelc tune`, or one for each target.
     """
@@ -91,6 +93,8 @@ def compile(
         options.append(f"--tolerance={tolerance}")
     if weights is not None:
         options.append(f"--weights={weights}")
+    if activations is not None:
+        options.append(f"--activations={activations}")
 
     with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
         output = Path(folder, "model.mcb")

@@ -86,8 +86,6 @@ Tensor unpackCodes(const Tensor &bytes, int64_t bits, const Size &count) {
 
 /// The weights are [columns, blocks, bytes of a block], with a scale and zero point for each block.
 Tensor buildMatMulNBits(Node &n) {
-  // It permits lower precision, and never demands it.
-  n.ignore({"accuracy_level"});
   int64_t bits = n.getInt("bits", 4), blockSize = n.getInt("block_size");
   int64_t depth = n.getInt("K"), columns = n.getInt("N");
   if (bits != 2 && bits != 4 && bits != 8)
@@ -111,7 +109,11 @@ Tensor buildMatMulNBits(Node &n) {
   Tensor zero = !n.hasInput(3)            ? like(weights, 1 << (bits - 1))
                 : isFloat(n[3].getType()) ? spread(castTo(n[3], Float32))
                                           : spread(unpack(n[3], blocks, blocks));
-  weights = relabel(dequantize(weights, spread(castTo(n[2], Float32)), zero), n[0].getType());
+  weights = dequantize(weights, spread(castTo(n[2], Float32)), zero);
+  // Each level permits a lower precision, and never demands it. The fourth is int8.
+  if (n.getInt("accuracy_level", 0) == 4)
+    allowByteActivations(weights);
+  weights = relabel(weights, n[0].getType());
   return addBias(n, matmul(n[0], transpose(weights, {1, 0})), 5);
 }
 

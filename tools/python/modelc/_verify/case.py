@@ -26,7 +26,7 @@ from .taps import Program
 
 _OWN_OPTIONS = ("--input", "--tolerance", "--export", "--device", "--json")
 _FILE_OPTIONS = ("--caffemodel", "--target", "--const", "--samples", "--tuning", "--input")
-_PRECISION_OPTIONS = ("--precision", "--samples", "--tolerance", "--tuning")
+_PRECISION_OPTIONS = ("--precision", "--activations", "--samples", "--tolerance", "--tuning")
 _FP32_TOLERANCE, _FP16_TOLERANCE, _QUANTIZED_TOLERANCE = 1e-3, 2e-2, 5e-2
 
 
@@ -203,7 +203,7 @@ class Case:
         )
         if self._pictures:
             ports += tuple(self._model_inputs.values())
-        if rounds or any(port.scale for port in ports):
+        if rounds or self.get("--activations") or any(port.scale for port in ports):
             return _QUANTIZED_TOLERANCE
         halves = any(port.dtype.endswith("float16") for port in ports)
         is_rounded = halves or self.get("--precision") in ("fp16", "auto")
