@@ -55,7 +55,7 @@ def test_a_profile():
     text = json.dumps({**PROFILE, "comment": "a later field"}, indent=1, ensure_ascii=False)
     line = ["compile", "m.onnx", "--emit=graph", "-o", "out", "--target=GPU.JSON"]
     [graph] = set(results_of_each_saving(text, "GPU.JSON", "out", *line))
-    assert re.search(rb'family = "amd".*matrix = .*16, 16, 16, 64', graph)
+    assert re.search(rb'family = "amd".*16, 16, 16, lanes 64', graph)
 
 
 def test_a_tuning_file():
