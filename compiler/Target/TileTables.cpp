@@ -106,7 +106,8 @@ constexpr TileRow kPortableContraction[] = {
     dotted({.columns = 4, .speed = 0.30, .slices = 8}),
     sliced({.lanes = 8, .rows = 4, .speed = 0.70, .slices = 8}),
     {.lanes = 8, .rows = 3, .vector = 4, .unroll = 4, .speed = 0.70},
-    sliced({.lanes = 8, .rows = 3, .speed = 0.61, .slices = 8})};
+    sliced({.lanes = 8, .rows = 3, .speed = 0.61, .slices = 8}),
+    tight({.lanes = 8, .rows = 5, .vector = 4, .unroll = 4, .speed = 0.87})};
 constexpr TileRow kPortableMap[] = {{.rows = 2, .vector = 4, .unroll = 4, .speed = 1.00},
                                     {.vector = 4, .unroll = 4, .speed = 0.95},
                                     {.unroll = 4, .speed = 0.50}};

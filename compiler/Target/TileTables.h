@@ -25,7 +25,8 @@ struct TileRow {
   bool splitRows = false;
   bool half = false;
   int64_t patch = 1, splits = 1;
-  /// Whether it leaves no registers for a convolution's index arithmetic, or for an uneven sum.
+  /// Whether it leaves no registers for a convolution's index arithmetic, or for a short or uneven
+  /// sum.
   bool tight = false;
 };
 

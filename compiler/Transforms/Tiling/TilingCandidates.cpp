@@ -187,7 +187,7 @@ private:
              : hasWindow() || depth.getMax() <= kShortSum ? kFewSpills
                                                           : 1;
     if (row.tight)
-      return hasWindow() || !isMultipleOf(depth, row.unroll) ? kSpills : 1;
+      return hasWindow() || !isMultipleOf(depth, 4 * row.unroll) ? kSpills : 1;
     bool isFull = 4 * row.rows * row.columns * row.vector >= target.getRegisters();
     return hasWindow() && isFull && row.stage == 0 && !isMultipleOf(count(work.rows), row.rows)
                ? kSpills
