@@ -39,7 +39,7 @@ static Value findLargestMagnitude(OpBuilder &builder, Value tensor) {
 void addRangeOutputs(func::FuncOp function, ArrayRef<MeasuredTensor> tensors) {
   OpBuilder builder(function.getContext());
   unsigned count = 0;
-  for (auto [tensor, dispatch, layer] : tensors) {
+  for (const auto &[tensor, dispatch, layer] : tensors) {
     if (dispatch->getParentOp() != function || countElements(getShape(tensor)) == 1)
       continue;
     // The dispatch may overwrite an operand that is a state.

@@ -190,7 +190,7 @@ class Session:
                 _native.check(c.modelc_session_run(handle, tensors, len(arrays), outputs))
             else:
                 buffers = (ctypes.c_void_p * len(offered))(
-                    *[buffer and buffer.handle._as_parameter_ for buffer in offered]
+                    *[each.handle._as_parameter_ if each else ctypes.c_void_p() for each in offered]
                 )
                 size = ctypes.sizeof(_native.RunOptions)
                 options = _native.RunOptions(size, steps, ring_slots, buffers)
