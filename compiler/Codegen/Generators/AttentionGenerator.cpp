@@ -148,7 +148,7 @@ private:
     own = split(own);
     tile::Edge edge = isMultipleOf(keyCount, round) ? Exact : Zero;
     bool savesWork =
-        spans || (edge != Exact && cast<graph::AttentionTilingAttr>(frame.tiling).getStage() == 0);
+        (spans || edge != Exact) && cast<graph::AttentionTilingAttr>(frame.tiling).getStage() == 0;
     // lavapipe runs a body once even for an empty range, so each round must stay inside.
     auto addRound = [&](const Size &number, const Size &limit, tile::Edge beyond, bool isMasked,
                         const Tiles &before) {
