@@ -23,7 +23,8 @@ void pinIn(Block &block) {
   llvm::erase_if(stores, [&](kernel::StoreOp store) {
     return !store.getValue().getType().isF32() || store.getValue().getParentBlock() != &block;
   });
-  if (stores.empty())
+  // A loop's sums stay in it anyway.
+  if (stores.empty() || !block.getOps<scf::ForOp>().empty())
     return;
   Operation *first = block.findAncestorOpInBlock(*stores[0]);
   llvm::erase_if(stores, [&](kernel::StoreOp store) {

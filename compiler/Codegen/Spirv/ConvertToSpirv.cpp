@@ -118,8 +118,6 @@ void convertMatrixType(Value value) {
         static_cast<spirv::CooperativeMatrixUseKHR>(type.getUse())));
 }
 
-constexpr int64_t kShiftStep = 1000003, kMaxShift = 1 << 27;
-
 class KernelRewriter {
 public:
   KernelRewriter(kernel::FuncOp function, spirv::ModuleOp module)
@@ -152,8 +150,6 @@ public:
     main.walk([&](Operation *op) {
       if (isa<kernel::SharedOp>(op))
         shared.push_back(op);
-      else if (isa<scf::ForOp, scf::WhileOp>(op))
-        endLoop();
       else if (isa<kernel::KernelDialect, graph::GraphDialect>(op->getDialect()))
         rewrite(op);
     });
@@ -267,31 +263,22 @@ private:
     return getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
   }
 
-  /// lavapipe defines a constant where it is first used. If that is in a loop, and later code has
-  /// the same constant, the loop carries it as a vector, and the later loads become gathers. So the
-  /// offsets after each loop are different ones.
-  void endLoop() {
-    shift = (shift + kShiftStep) % kMaxShift;
-    starts.clear();
-  }
-
   Value pointByAddress(Value buffer, Value index, int64_t offset, Type type, Value mask,
                        Value zeros) {
     // Only the constant differs between neighbouring accesses, so the rest is made once a block.
     Value &start = starts[{ops.getInsertionBlock(), buffer, index, mask}];
-    int64_t size = getElementBytes(type);
     if (!start) {
       Type wide = ops.getI64Type();
-      Value shifted = spirv::SConvertOp::create(ops, location, wide, addConstant(index, -shift));
-      Value bytes = spirv::IMulOp::create(ops, location, shifted, constant(wide, size));
+      Value bytes = spirv::IMulOp::create(ops, location,
+                                          spirv::SConvertOp::create(ops, location, wide, index),
+                                          constant(wide, getElementBytes(type)));
       start = spirv::IAddOp::create(ops, location, bases[buffer], bytes);
       if (mask)
-        start = spirv::SelectOp::create(ops, location, mask, start,
-                                        addConstant(bases[zeros], -shift * size));
+        start = spirv::SelectOp::create(ops, location, mask, start, bases[zeros]);
     }
     return spirv::ConvertUToPtrOp::create(
         ops, location, spirv::PointerType::get(type, StorageClass::PhysicalStorageBuffer),
-        addConstant(start, (offset + shift) * size));
+        addConstant(start, offset * getElementBytes(type)));
   }
 
   Value pointByBinding(Value buffer, Value index, int64_t offset, Type type) {
@@ -508,8 +495,6 @@ private:
   Location location;
   Type word;
   bool byAddress, isVulkanModel, shuffles;
-  /// Elements that are taken off an index, and added to its offset.
-  int64_t shift = 0;
   DenseMap<std::pair<Type, int64_t>, Value> constants;
   llvm::StringMap<Value> globals;
   DenseMap<Value, Value> bases;
