@@ -3,7 +3,7 @@
 // weighted values relative to that, which it scales down whenever a block raises the maximum.
 //
 // Blocks that the mask hides from all of the tile's queries are skipped, and those that it leaves
-// alone do not read it. Where queries are too few to fill the device, several teams take turns at
+// alone need not read it. Where queries are too few to fill the device, several teams take turns at
 // the blocks, and several workgroups take a range of them each.
 #include "compiler/Codegen/Generators/AttentionOperands.h"
 #include "compiler/Codegen/Generators/Generators.h"
