@@ -186,8 +186,9 @@ private:
       return hasShortLines()                              ? kSpills
              : hasWindow() || depth.getMax() <= kShortSum ? kFewSpills
                                                           : 1;
+    bool isImage = llvm::count_if(work.rows, [&](int64_t axis) { return shape[axis] != 1; }) > 1;
     if (row.tight)
-      return hasWindow() || !isMultipleOf(depth, 4 * row.unroll) ? kSpills : 1;
+      return hasWindow() || isImage || !isMultipleOf(depth, 4 * row.unroll) ? kSpills : 1;
     bool isFull = 4 * row.rows * row.columns * row.vector >= target.getRegisters();
     return hasWindow() && isFull && row.stage == 0 && !isMultipleOf(count(work.rows), row.rows)
                ? kSpills
