@@ -21,8 +21,6 @@ using enum tile::Edge;
 constexpr int64_t kSpanUnroll = 4;
 
 Value larger(Scalars x) { return select(x[0] > x[1], x[0], x[1]); }
-Value add(Scalars x) { return x[1] + x[0]; }
-Value multiply(Scalars x) { return x[0] * x[1]; }
 Value expOfDifference(Scalars x) { return (x[0] - x[1]).apply<math::ExpOp>(); }
 
 graph::AttentionOp getAttention(Frame &frame) {

@@ -30,9 +30,6 @@ Spread spreadKeys(graph::AttentionTilingAttr tiling) {
   return tiling.getSplitDepth() ? lanes.copied(tiling.getKeys()) : lanes;
 }
 
-Value add(Scalars x) { return x[1] + x[0]; }
-Value multiply(Scalars x) { return x[0] * x[1]; }
-
 } // namespace
 
 AttentionOperands::AttentionOperands(TileBuilder &t, Frame &frame)

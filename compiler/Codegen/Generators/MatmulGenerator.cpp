@@ -11,8 +11,6 @@ namespace modelc {
 
 using enum tile::Edge;
 
-static Value add(Scalars x) { return x[0] + x[1]; }
-
 static Tiles sumInRegisters(TileBuilder &t, MatmulOperands &m, int64_t unroll, Tiles acc) {
   acc = m.forEachTap(acc, [&](const Size &first, const Size &count, const Tiles &before) {
     return t.loop(

@@ -19,6 +19,9 @@ using Formula = llvm::function_ref<mlir::Value(Scalars)>;
 /// Tensors of the dispatch, each with its tile. See `tile.read`.
 using Given = llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 2>;
 
+inline mlir::Value add(Scalars x) { return x[0] + x[1]; }
+inline mlir::Value multiply(Scalars x) { return x[0] * x[1]; }
+
 /// A tile's type without its elements, and what an access with it does at a matrix's edges.
 struct Form {
   int64_t rows, columns;
