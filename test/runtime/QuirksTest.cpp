@@ -66,7 +66,7 @@ TEST(Quirks, TakeFeaturesOnlyFromTheDriversThatHaveThem) {
         .lanes = 8,
         .hasFastDots = false,
         .kind = MODELC_DEVICE_KIND_SOFTWARE}},
-      {{.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .lanes = 16}, MODELC_FEATURE_FLOAT64},
+      {{.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .lanes = 16}, MODELC_FEATURE_FLOAT64 | kMatrices},
       {{VK_DRIVER_ID_MOLTENVK, kApple}},
       {{VK_DRIVER_ID_MOLTENVK, kAmd},
        MODELC_FEATURE_SUBGROUP_ARITHMETIC | MODELC_FEATURE_SUBGROUP_BALLOT |

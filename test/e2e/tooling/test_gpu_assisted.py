@@ -19,7 +19,7 @@ import modelc, numpy, pytest
 
 @pytest.mark.parametrize("name", ["sound", "faulty"])
 def test_run(name):
-    modelc.Session(modelc.load(f"{name}.mcb")).run({"x": numpy.zeros(4096, "f4")})
+    modelc.Session(modelc.load(f"{name}.mcb")).run({"x": numpy.zeros(6, "f4")})
 """
 
 
@@ -31,9 +31,10 @@ def spread_arrays(data):
 
 
 def test_an_access_out_of_bounds_fails_its_test(tmp_path):
-    bundle = modelc.compile(parse("(float[4096] x) => (y) { y = Neg(x) }"))
+    # The layers report the store and let it happen, so it must stay in the allocation's padding.
+    bundle = modelc.compile(parse("(float[6] x) => (y) { y = Neg(x) }"))
     if not modelc.Session(bundle).device.startswith("llvmpipe"):
-        pytest.skip("only lavapipe is known to survive the fault, should the layers miss it")
+        pytest.skip("only lavapipe is known to survive the fault")
     bundle.save(tmp_path / "sound.mcb")
     (tmp_path / "faulty.mcb").write_bytes(spread_arrays((tmp_path / "sound.mcb").read_bytes()))
     (tmp_path / "test_inner.py").write_text(INNER_TEST)
