@@ -45,6 +45,7 @@ add_library(modelc-runtime-objects OBJECT
   src/support/Platform$<$<BOOL:${WIN32}>:Windows>.cpp
   src/vulkan/Buffer.cpp
   src/vulkan/CommandList.cpp
+  src/vulkan/Descriptors.cpp
   src/vulkan/Device.cpp
   src/vulkan/FeatureChain.cpp
   src/vulkan/Functions.cpp
@@ -69,8 +70,13 @@ if(UNIX AND CMAKE_SIZEOF_VOID_P EQUAL 4)
 endif()
 if(NOT MSVC)
   # The device does the work, so the host's code is optimised for size.
-  target_compile_options(modelc-runtime-objects PRIVATE
-    -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections $<$<NOT:$<CONFIG:Debug>>:-Os>)
+  set(smallest $<IF:$<CXX_COMPILER_ID:Clang,AppleClang>,-Oz,-Os>)
+  target_compile_options(modelc-runtime-objects PRIVATE -fno-exceptions -fno-rtti
+    -ffunction-sections -fdata-sections $<$<NOT:$<CONFIG:Debug>>:${smallest}>)
+  # These visit every weight or every dispatch, and need their helpers inlined.
+  set_source_files_properties(src/bundle/FileVerifier.cpp src/bundle/Sizes.cpp src/run/Frame.cpp
+    src/run/Run.cpp src/vulkan/CommandList.cpp src/vulkan/PipelineCache.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 endif()
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
   # Unwind tables would be a fifth of the library. With -g, debuggers get their own.

@@ -2,6 +2,7 @@
 
 #include "compiler/Analysis/Quantized.h"
 #include "compiler/Weights/Evaluator.h"
+#include "compiler/Weights/Recipes.h"
 #include "dialects/Graph/Generics.h"
 
 using namespace mlir;
@@ -111,14 +112,16 @@ ConstantAnalysis analyzeRecipe(graph::ConstantOp constant) {
 }
 
 Magnitudes measureMagnitudes(Value tensor, const WeightStore &store) {
-  Magnitudes found;
-  visitElements(tensor, store, [&](const Column &block) {
-    for (int64_t bits : block)
-      found.add(toFloat(bits));
+  return store.remember("magnitudes of " + describeRecipe(tensor), [&] {
+    Magnitudes found;
+    visitElements(tensor, store, [&](const Column &block) {
+      for (int64_t bits : block)
+        found.add(toFloat(bits));
+    });
+    for (graph::WeightOp source : tensor.getParentBlock()->getOps<graph::WeightOp>())
+      store.evict(static_cast<int64_t>(source.getKey()));
+    return found;
   });
-  for (graph::WeightOp source : tensor.getParentBlock()->getOps<graph::WeightOp>())
-    store.evict(static_cast<int64_t>(source.getKey()));
-  return found;
 }
 
 } // namespace modelc

@@ -17,6 +17,32 @@ static std::pair<ArrayRef<int64_t>, int64_t> findRun(graph::AxesAttr axes,
   return {axes.getColumns(), grid.vector};
 }
 
+int64_t getStripStep(graph::DispatchOp dispatch) {
+  int64_t step = dispatch.getStripsAttr().getGranule();
+  while (!isMultipleOf(dispatch.getDomain()[dispatch.getStripsAttr().getAxis()], step))
+    step /= 2;
+  return step;
+}
+
+Box getLaunchBox(graph::DispatchOp dispatch, const Shape &domain) {
+  Box box = {Shape(domain.size()), domain};
+  graph::StripsAttr strips = dispatch.getStripsAttr();
+  if (!strips)
+    return box;
+  int64_t granule = strips.getGranule(), longest = 0, begin = 0;
+  for (int64_t end : strips.getEnds().asArrayRef())
+    longest = std::max(longest, end - std::exchange(begin, end));
+  Size &length = box.shape[strips.getAxis()];
+  int64_t step = getStripStep(dispatch);
+  // The length's range is rounded up, so that more dispatches can share a kernel.
+  box.start[strips.getAxis()] =
+      Size::symbol(kStripStart.str(), 0, (length.getMax() - 1) / granule) * granule;
+  length = Size::symbol(kStripLength.str(), 0,
+                        static_cast<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(longest, step)))) *
+           step;
+  return box;
+}
+
 bool storesInFours(graph::DispatchOp dispatch, unsigned result, graph::TilingAttr tiling,
                    const Box &box) {
   auto [along, length] = findRun(dispatch.getAxesAttr(), tiling);

@@ -18,6 +18,10 @@ struct CompileOptions {
   std::string outputPath;
   /// Best first.
   std::vector<std::string> targets = {"portable"};
+  /// Compiles no other program for a family than its best.
+  bool bestTierOnly = false;
+  /// The most bytes of activations, or zero for any.
+  int64_t memoryLimit = 0;
   InputOverrides inputs;
   /// The values that become the outputs. Empty for the model's own.
   std::vector<std::string> keep;

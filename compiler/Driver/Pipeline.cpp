@@ -44,12 +44,14 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   if (options.precision.weightBits != 0)
     graph.addPass(createQuantizeWeights(options.weights, options.precision));
   graph.addPass(createScaleHalfWeights(
-      options.weights, options.precision.half && !options.precision.halfLayers &&
+      options.weights, options.sumsHalves && !options.precision.halfLayers &&
                            !options.precision.measuresRanges && !options.firstRules));
   if (!options.firstRules || options.precision.byteActivations)
     graph.addPass(createQuantizeActivations({.all = options.precision.byteActivations}));
   if (options.fuse && !options.firstRules)
     graph.addPass(createFindSpans());
+  if (!options.firstRules)
+    graph.addPass(createSplitStatistics({.bytes = options.memoryAim > 0 ? 1 : 0}));
   graph.addPass(createMarkExactOps());
   graph.addPass(createFormDispatches({.fuse = options.fuse, .taps = options.taps}));
   graph.addPass(createUpdateStates());
@@ -70,11 +72,14 @@ void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &opti
   if (options.fuse)
     graph.addPass(createMergeDispatches());
   graph.addPass(createPackWeights());
+  graph.addPass(createFormStrips({.aim = options.memoryAim, .bytes = options.stripBytes}));
   graph.addPass(createPlaceConcatenations());
   graph.addPass(createChooseTypes());
-  if (options.last == Stage::Graph)
-    return;
+  if (options.last != Stage::Graph)
+    buildPipelineFromGraph(passes, options);
+}
 
+void buildPipelineFromGraph(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGenerateTiles());
   if (options.last == Stage::Tile)
     return;
@@ -89,7 +94,8 @@ void buildPipelineFromTilings(OpPassManager &passes, const PipelineOptions &opti
   if (options.last == Stage::Kernel)
     return;
 
-  passes.addPass(createPlanSchedule({.reuse = options.reuseBuffers}));
+  passes.addPass(
+      createPlanSchedule({.reuse = options.reuseBuffers, .largeTensors = options.largeTensors}));
   passes.addPass(createBindOperands());
   if (options.last == Stage::Schedule)
     return;

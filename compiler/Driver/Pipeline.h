@@ -36,6 +36,13 @@ struct PipelineOptions {
   unsigned taps = 0;
   /// Forms the dispatches that the first release did, for which its tuning files have tilings.
   bool firstRules = false;
+  /// Whether any program of the bundle multiplies in fp16. All then store the same weights.
+  bool sumsHalves = false;
+  /// The bytes of activations that strips are to aim for, or zero.
+  int64_t memoryAim = 0;
+  /// Unless zero, tensors above this run in strips even if a binding reaches them.
+  int64_t stripBytes = 0;
+  bool largeTensors = true;
 };
 
 void registerDialects(mlir::DialectRegistry &registry);
@@ -44,5 +51,7 @@ void registerDialects(mlir::DialectRegistry &registry);
 void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
 /// Just the part after `Stage::Tilings`.
 void buildPipelineFromTilings(mlir::OpPassManager &passes, const PipelineOptions &options);
+/// Just the part after `Stage::Graph`.
+void buildPipelineFromGraph(mlir::OpPassManager &passes, const PipelineOptions &options);
 
 } // namespace modelc

@@ -17,4 +17,14 @@ struct Allocation {
 std::vector<int64_t> placeInArenas(std::vector<Allocation> &allocations, int64_t alignment,
                                    int64_t maxArenaBytes);
 
+/// The same, but each of the `groups` lies in one arena of at most `reach` bytes, as far as it can.
+std::vector<int64_t> placeWithinReach(std::vector<Allocation> &allocations, int64_t alignment,
+                                      int64_t maxArenaBytes,
+                                      const std::vector<std::vector<size_t>> &groups,
+                                      int64_t reach);
+
+/// For each placed allocation, others that must stay below it. If all shrink, and each starts where
+/// the highest of these ends, no two overlap that are in use together.
+std::vector<std::vector<size_t>> findSupports(const std::vector<Allocation> &allocations);
+
 } // namespace modelc

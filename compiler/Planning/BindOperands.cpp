@@ -20,6 +20,8 @@ struct Window {
   uint64_t start, end;
   bool written;
   SmallVector<size_t> operands;
+  /// Whether its start depends on the run's sizes, so that no other is sure to be within reach.
+  bool moves = false;
 
   bool conflictsWith(const Window &other) const {
     return buffer == other.buffer && (written || other.written) && start < other.end &&
@@ -54,13 +56,22 @@ bool joinBestPair(SmallVector<Window> &windows, uint64_t reach) {
       uint64_t span = std::max(a.end, b.end) - std::min(a.start, b.start);
       std::tuple rank(a.buffer.getKind() != schedule::BufferKind::Constant, a.written || b.written,
                       span, i, j);
-      if (a.buffer == b.buffer && span <= reach && (!best || rank < *best))
+      if (a.buffer == b.buffer && !a.moves && !b.moves && span <= reach && (!best || rank < *best))
         best = rank;
     }
   if (!best)
     return false;
   join(windows, std::get<3>(*best), std::get<4>(*best));
   return true;
+}
+
+LogicalResult refuse(schedule::DispatchOp dispatch, base::TargetAttr target) {
+  InFlightDiagnostic error = emitError(dispatch.getLoc());
+  error << "its operands do not fit in the target's " << target.getStorageBuffers()
+        << " bindings of " << target.getBindingBytes() << " bytes";
+  if (llvm::any_of(dispatch.getSlices(), std::mem_fn(&schedule::SliceOp::getNowAttr)))
+    blameRanges(error);
+  return error;
 }
 
 class BindOperands : public impl::BindOperandsBase<BindOperands> {
@@ -90,16 +101,19 @@ class BindOperands : public impl::BindOperandsBase<BindOperands> {
     SmallVector<Window> windows;
     for (auto [operand, slice] : llvm::enumerate(dispatch.getSlices())) {
       auto [start, end] = dispatch.getRange(operand);
-      windows.push_back(
-          {slice.getBufferOp(), start, end, operand >= dispatch.getReads().size(), {operand}});
+      std::optional<std::pair<Size, int64_t>> part = dispatch.getWindow(operand);
+      windows.push_back({slice.getBufferOp(),
+                         start,
+                         end,
+                         operand >= dispatch.getReads().size(),
+                         {operand},
+                         part && !part->first.isConstant()});
     }
     Axes bindings(windows.size());
     joinOverlapping(windows);
     while (static_cast<int64_t>(windows.size()) > target.getStorageBuffers())
       if (!joinBestPair(windows, target.getBindingBytes()))
-        return emitError(dispatch.getLoc())
-               << "its operands do not fit in the target's " << target.getStorageBuffers()
-               << " bindings of " << target.getBindingBytes() << " bytes";
+        return refuse(dispatch, target);
 
     OpBuilder builder(
         dispatch->getParentOfType<schedule::EntryOp>().getBody()->findAncestorOpInBlock(*dispatch));

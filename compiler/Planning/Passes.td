@@ -8,7 +8,9 @@ include "mlir/Pass/PassBase.td"
 def PlanSchedule : Pass<"plan-schedule", "::mlir::ModuleOp"> {
   let summary = "Divide the launches into waves, and give every tensor its bytes";
   let dependentDialects = ["::modelc::schedule::ScheduleDialect"];
-  let options = [Option<"reuse", "reuse", "bool", "true", "Let dead tensors give up their bytes">];
+  let options = [Option<"reuse", "reuse", "bool", "true", "Let dead tensors give up their bytes">,
+                 Option<"largeTensors", "large-tensors", "bool", "true",
+                        "Allow a tensor of symbolic size above 1 GiB">];
 }
 
 def BindOperands : Pass<"schedule-bind-operands", "::mlir::ModuleOp"> {

@@ -1,8 +1,9 @@
 // Turns the model's function into a schedule.entry. Lifetimes are counted in the waves of a
-// Timeline and sizes at their upper bounds, so the plan is safe at every size.
+// Timeline and sizes at their upper bounds, so the plan is safe at every size. A session that grows
+// keeps the order in which that plan stacks the tensors, and closes the gaps.
 #include "compiler/Planning/ArenaPlanner.h"
+#include "compiler/Planning/Growth.h"
 #include "compiler/Planning/Passes.h"
-#include "compiler/Planning/Timeline.h"
 
 using namespace mlir;
 
@@ -13,12 +14,11 @@ namespace {
 
 using schedule::BufferKind;
 
-constexpr int64_t kBufferGranule = 16;
-
 class Planner {
 public:
-  Planner(func::FuncOp model, bool reuse)
-      : model(model), reuse(reuse), target(getTarget(model)), builder(model), timeline(model) {}
+  Planner(func::FuncOp model, const PlanScheduleOptions &options)
+      : model(model), options(options), target(getTarget(model)), builder(model), timeline(model),
+        growth(model, timeline) {}
 
   LogicalResult run() {
     if (failed(checkSizes()))
@@ -57,13 +57,20 @@ private:
       llvm::append_range(tensors, op->getResults());
     }
     for (Value tensor : tensors) {
-      if (getBytes(tensor) <= schedule::kMaxBufferBytes)
+      auto type = cast<ShapedType>(tensor.getType());
+      // Kernels count elements in signed words.
+      int64_t limit =
+          options.largeTensors || type.hasStaticShape()
+              ? std::min(schedule::kMaxTensorBytes,
+                         getMaxBytes(RankedTensorType::get({INT32_MAX}, type.getElementType())))
+              : schedule::kMaxBufferBytes;
+      if (getBytes(tensor) <= limit)
         continue;
       InFlightDiagnostic error = emitError(tensor.getLoc());
       error << "a tensor of shape " << toString(getShape(tensor)) << " takes up to "
-            << getMaxBytes(tensor.getType()) << " bytes, but the target allows "
-            << schedule::kMaxBufferBytes << " for one tensor";
-      if (!cast<ShapedType>(tensor.getType()).hasStaticShape())
+            << getMaxBytes(tensor.getType()) << " bytes, but the target allows " << limit
+            << " for one tensor";
+      if (!type.hasStaticShape())
         blameRanges(error);
       return error;
     }
@@ -88,45 +95,150 @@ private:
     return builder.getArrayAttr(checks);
   }
 
-  schedule::BufferOp createBuffer(BufferKind kind, int64_t number, int64_t size) {
-    return schedule::BufferOp::create(builder, model.getLoc(), kind, number, size);
+  base::SizeAttr getFormula(const Size &bytes) {
+    return bytes.isConstant() ? nullptr : base::SizeAttr::get(model.getContext(), bytes);
+  }
+
+  schedule::BufferOp createBuffer(BufferKind kind, int64_t number, int64_t size,
+                                  const Size &now = 0) {
+    return schedule::BufferOp::create(builder, model.getLoc(), kind, number, size, getFormula(now));
   }
 
   Value createSlice(Value buffer, int64_t offset, int64_t size) {
     return schedule::SliceOp::create(builder, model.getLoc(), buffer, offset, size);
   }
 
-  Value createWhole(BufferKind kind, int64_t number, int64_t size) {
-    return createSlice(createBuffer(kind, number, size), 0, size);
+  Value createWhole(BufferKind kind, int64_t number, int64_t size, const Size &now = 0) {
+    return createSlice(createBuffer(kind, number, size, now), 0, size);
+  }
+
+  void placePort(Value tensor, BufferKind kind, int64_t number) {
+    int64_t firstWave = timeline.getLifetimes().lookup(tensor).first;
+    slices[tensor] = createWhole(kind, number, getBytes(tensor),
+                                 growth.countBytes(tensor, firstWave, kind != BufferKind::State));
   }
 
   void placePorts() {
     int64_t inputs = 0, states = 0, outputs = 0;
-    for (BlockArgument input : model.getArguments())
-      slices[input] = model.getArgAttr(input.getArgNumber(), graph::kStateAttribute)
-                          ? createWhole(BufferKind::State, states++, getBytes(input))
-                          : createWhole(BufferKind::Input, inputs++, getBytes(input));
+    for (BlockArgument input : model.getArguments()) {
+      bool isState = model.getArgAttr(input.getArgNumber(), graph::kStateAttribute) != nullptr;
+      placePort(input, isState ? BufferKind::State : BufferKind::Input,
+                isState ? states++ : inputs++);
+    }
     for (OpOperand &output : model.front().getTerminator()->getOpOperands())
       if (!model.getResultAttr(output.getOperandNumber(), graph::kNextStateAttribute))
-        slices[output.get()] = createWhole(BufferKind::Output, outputs++, getBytes(output.get()));
+        placePort(output.get(), BufferKind::Output, outputs++);
+  }
+
+  /// Gives the arenas' sizes. A launch with more operands than bindings needs some to lie close.
+  std::vector<int64_t> place(std::vector<Allocation> &allocations) {
+    std::vector<int64_t> sizes =
+        placeInArenas(allocations, schedule::kSliceAlignment, schedule::kMaxBufferBytes);
+    if (target.getDeviceAddresses() || sizes.empty() ||
+        (sizes.size() == 1 && sizes[0] <= getReach()))
+      return sizes;
+    DenseMap<Value, size_t> numbers;
+    for (auto [number, tensor] : llvm::enumerate(activations))
+      numbers[tensor] = number;
+    std::vector<std::vector<size_t>> groups;
+    for (kernel::LaunchOp launch : graph::getOpsInOrder<kernel::LaunchOp>(model)) {
+      std::vector<size_t> own;
+      int64_t ports = canFail(launch) ? 1 : 0;
+      bool hasWeights = false;
+      for (Value operand :
+           llvm::concat<Value>(ValueRange(launch.getInputs()), ValueRange(launch.getResults()))) {
+        if (auto number = numbers.find(timeline.getStorage(operand)); number != numbers.end())
+          own.push_back(number->second);
+        else if (operand.getDefiningOp<graph::ConstantOp>())
+          hasWeights = true;
+        else
+          ++ports;
+      }
+      int64_t excess = std::ssize(own) + ports + hasWeights - target.getStorageBuffers();
+      if (excess <= 0 || excess >= std::ssize(own))
+        continue;
+      std::ranges::stable_sort(own, {}, [&](size_t i) { return allocations[i].size; });
+      own.resize(excess + 1);
+      groups.push_back(own);
+    }
+    auto isWithinReach = [&](const std::vector<size_t> &group) {
+      return llvm::all_of(group, [&](size_t i) {
+        const Allocation &last = allocations[i];
+        return llvm::all_of(group, [&](size_t first) {
+          return allocations[first].arena == last.arena &&
+                 last.offset + last.size - allocations[first].offset <= getReach();
+        });
+      });
+    };
+    return llvm::all_of(groups, isWithinReach)
+               ? sizes
+               : placeWithinReach(allocations, schedule::kSliceAlignment, schedule::kMaxBufferBytes,
+                                  groups, getReach());
   }
 
   void placeActivations() {
-    SmallVector<Value> tensors;
     std::vector<Allocation> allocations;
+    std::vector<Size> formulas;
     for (auto [tensor, lifetime] : timeline.getLifetimes()) {
       if (slices.contains(tensor))
         continue;
-      tensors.push_back(tensor);
-      allocations.push_back(
-          {getBytes(tensor), reuse ? lifetime.first : 0, reuse ? lifetime.last : 0});
+      activations.push_back(tensor);
+      formulas.push_back(growth.countBytes(tensor, lifetime.first, /*isPort=*/false));
+      allocations.push_back({getBytes(tensor), options.reuse ? lifetime.first : 0,
+                             options.reuse ? lifetime.last : 0});
     }
     SmallVector<Value> arenas;
-    for (int64_t size :
-         placeInArenas(allocations, schedule::kSliceAlignment, schedule::kMaxBufferBytes))
+    for (int64_t size : place(allocations))
       arenas.push_back(createBuffer(BufferKind::Arena, static_cast<int64_t>(arenas.size()), size));
-    for (auto [tensor, placed] : llvm::zip(tensors, allocations))
-      slices[tensor] = createSlice(arenas[placed.arena], placed.offset, placed.size);
+    std::vector<std::vector<size_t>> supports(allocations.size());
+    Axes order = allAxes(allocations.size());
+    if (!llvm::all_of(formulas, std::mem_fn(&Size::isConstant))) {
+      supports = findSupports(allocations);
+      std::ranges::stable_sort(order, {}, [&](int64_t i) { return allocations[i].offset; });
+    }
+    for (int64_t i : order) {
+      const Allocation &placed = allocations[i];
+      slices[activations[i]] = schedule::SliceOp::create(
+          builder, model.getLoc(), arenas[placed.arena], placed.offset, placed.size,
+          getFormula(formulas[i]), llvm::map_to_vector(supports[i], [&](size_t below) {
+            return slices.lookup(activations[below]);
+          }));
+    }
+    noteFullest(allocations);
+  }
+
+  void noteFullest(ArrayRef<Allocation> allocations) {
+    std::map<int64_t, int64_t> changes;
+    for (const Allocation &each : allocations) {
+      changes[each.firstWave] += each.size;
+      changes[each.lastWave + 1] -= each.size;
+    }
+    int64_t live = 0, most = 0, fullest = 0, largest = 0;
+    for (auto [wave, change] : changes)
+      if ((live += change) > most)
+        std::tie(most, fullest) = std::pair(live, wave);
+    for (auto [tensor, each] : llvm::zip(activations, allocations))
+      if (each.firstWave <= fullest && fullest <= each.lastWave && each.size >= largest) {
+        largest = each.size;
+        entry->setAttr(schedule::kFullestAttribute,
+                       builder.getStringAttr(describeNode(tensor.getLoc())));
+      }
+  }
+
+  /// What has to survive if memory grows at this read. Its own word keeps the list from being
+  /// empty.
+  SmallVector<Value> findLive(graph::ReadOp read) {
+    SmallVector<Value> live;
+    int64_t wave = timeline.getWave(read);
+    for (Value tensor : growth.dependsOn(read) ? ArrayRef(activations) : ArrayRef<Value>())
+      if (Timeline::Lifetime lifetime = timeline.getLifetimes().lookup(tensor);
+          lifetime.first <= wave && wave <= lifetime.last)
+        live.push_back(slices[tensor]);
+    return live;
+  }
+
+  static bool canFail(kernel::LaunchOp launch) {
+    return launch.getFailuresAttr() && !launch.getFailuresAttr().empty();
   }
 
   /// Weights lie in the order of their use, so that one binding reaches all those of a launch. A
@@ -168,7 +280,7 @@ private:
     entry.getBody()->getOperations().splice(entry.getBody()->end(), steps.getOperations());
     entry.setFailuresAttr(builder.getArrayAttr(failures));
     for (auto &[weight, targets] : uploads)
-      schedule::UploadOp::create(builder, weight.getLoc(), targets)
+      schedule::UploadOp::create(builder, weight.getLoc(), targets, IntegerAttr(), IntegerAttr())
           .getRecipe()
           .takeBody(weight.getRecipe());
   }
@@ -187,7 +299,8 @@ private:
         createDispatch(commands, launch);
       } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
         schedule::ReadOp::create(steps, op.getLoc(), getSlice(read.getValue()),
-                                 read.getSymbolAttr(), read.getDeferredAttr());
+                                 read.getSymbolAttr(), read.getDeferredAttr(),
+                                 read.getForRoomAttr(), findLive(read));
       } else if (auto branch = dyn_cast<graph::IfOp>(op)) {
         convertRegions(branch,
                        schedule::IfOp::create(steps, op.getLoc(), branch.getConditionAttr()));
@@ -210,23 +323,26 @@ private:
     auto writes =
         llvm::map_to_vector(launch.getResults(), [&](Value result) { return getSlice(result); });
     Shape sizes = launch.getSizes().getSizes();
-    if (ArrayAttr own = launch.getFailuresAttr(); own && !own.empty()) {
+    if (canFail(launch)) {
       status = status ? status : createWhole(BufferKind::Status, 0, kBufferGranule);
       writes.push_back(status);
       sizes.emplace_back(static_cast<int64_t>(failures.size()) + 1);
-      llvm::append_range(failures, own);
+      llvm::append_range(failures, launch.getFailuresAttr());
     }
-    schedule::DispatchOp::create(
-        commands, launch.getLoc(), launch.getKernelAttr(), reads, writes, ValueRange(),
-        launch.getWorkgroupsAttr(), base::ShapeAttr::get(model.getContext(), sizes),
-        launch.getCostAttr(), launch.getReportAttr(), launch.getWindowsAttr());
+    schedule::DispatchOp::create(commands, launch.getLoc(), launch.getKernelAttr(), reads, writes,
+                                 ValueRange(), launch.getWorkgroupsAttr(),
+                                 base::ShapeAttr::get(model.getContext(), sizes),
+                                 launch.getCostAttr(), launch.getReportAttr(),
+                                 launch.getWindowsAttr(), launch.getIndirectAttr());
   }
 
   func::FuncOp model;
-  bool reuse;
+  PlanScheduleOptions options;
   base::TargetAttr target;
   OpBuilder builder;
   Timeline timeline;
+  Growth growth;
+  SmallVector<Value> activations;
   schedule::EntryOp entry;
   schedule::BufferOp constants;
   Value status;
@@ -242,7 +358,7 @@ public:
 private:
   void runOnOperation() override {
     for (auto model : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>()))
-      if (failed(Planner(model, reuse).run()))
+      if (failed(Planner(model, {reuse, largeTensors}).run()))
         return signalPassFailure();
   }
 };

@@ -12,17 +12,33 @@ namespace modelc {
 Timeline::Timeline(Operation *function) { add(function->getRegion(0).front()); }
 
 Value Timeline::getStorage(Value tensor) const {
+  // A tensor that is made in strips passes through a launch for each.
+  SmallVector<Value> path;
+  while (!storages.contains(tensor)) {
+    path.push_back(tensor);
+    if (Value heir = findHeir(tensor))
+      tensor = heir;
+    else
+      storages[tensor] = tensor;
+  }
+  Value storage = storages[tensor];
+  for (Value passed : path)
+    storages[passed] = storage;
+  return storage;
+}
+
+Value Timeline::findHeir(Value tensor) const {
   if (auto argument = dyn_cast<BlockArgument>(tensor)) {
     auto loop = dyn_cast<graph::LoopOp>(argument.getOwner()->getParentOp());
-    return loop ? loop.getResult(argument.getArgNumber()) : tensor;
+    return loop ? loop.getResult(argument.getArgNumber()) : Value();
   }
   if (!tensor.getDefiningOp<kernel::LaunchOp>())
-    return tensor;
+    return {};
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();
     if (auto next = dyn_cast<kernel::LaunchOp>(user);
         next && use.getOperandNumber() >= next.getInputs().size())
-      return getStorage(next.getResult(use.getOperandNumber() - next.getInputs().size()));
+      return next.getResult(use.getOperandNumber() - next.getInputs().size());
     if (isa<graph::LoopOp, graph::ContinueOp>(user))
       return (isa<graph::LoopOp>(user) ? user : user->getParentOp())
           ->getResult(use.getOperandNumber());
@@ -33,7 +49,7 @@ Value Timeline::getStorage(Value tensor) const {
                                                             graph::kNextStateAttribute))
       return model.getArgument(state.getInt());
   }
-  return tensor;
+  return {};
 }
 
 void Timeline::endWave() {
@@ -58,6 +74,7 @@ void Timeline::add(Block &block) {
       addControl(&op);
     } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
       use(read.getValue());
+      waves[read] = wave;
       endWave();
     }
   }
@@ -72,9 +89,8 @@ void Timeline::addLaunch(Operation *launch) {
   waves[launch] = wave;
   for (Value input : launch->getOperands()) {
     use(input);
-    // Only a state, or what a loop carries, is ever written a second time.
-    if (isa<BlockArgument>(input))
-      readInWave.insert(getStorage(input));
+    // A state, a ring and what a loop carries are written again.
+    readInWave.insert(getStorage(input));
   }
   for (Value result : results) {
     lifetimes.insert({result, {wave, wave}});

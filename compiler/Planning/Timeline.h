@@ -13,7 +13,8 @@ class Timeline {
 public:
   explicit Timeline(mlir::Operation *function);
 
-  int64_t getWave(mlir::Operation *launch) const { return waves.lookup(launch); }
+  /// Of a launch, or of a read, which ends its wave.
+  int64_t getWave(mlir::Operation *op) const { return waves.lookup(op); }
 
   /// What enters and leaves a branch or a loop has the same bytes as its result, and stands for it.
   /// A state's next value has those of the state.
@@ -26,6 +27,8 @@ public:
   const llvm::MapVector<mlir::Value, Lifetime> &getLifetimes() const { return lifetimes; }
 
 private:
+  /// The tensor that this one hands its bytes on to, or null.
+  mlir::Value findHeir(mlir::Value tensor) const;
   void add(mlir::Block &block);
   void addLaunch(mlir::Operation *launch);
   void addControl(mlir::Operation *op);
@@ -37,6 +40,7 @@ private:
   /// The storages used since the innermost open loop began.
   llvm::DenseSet<mlir::Value> usedInLoop;
   llvm::DenseMap<mlir::Operation *, int64_t> waves;
+  mutable llvm::DenseMap<mlir::Value, mlir::Value> storages;
   llvm::MapVector<mlir::Value, Lifetime> lifetimes;
 };
 

@@ -3,13 +3,15 @@
 #include "compiler/Serialize/BundleWriter.h"
 
 #include "compiler/Serialize/ProgramWriter.h"
+#include "compiler/Serialize/SpirvBinary.h"
+#include "compiler/Serialize/Tables.h"
 #include "compiler/Support/ElementType.h"
 #include "compiler/Weights/Evaluator.h"
+#include "compiler/Weights/Recipes.h"
 #include "dialects/Graph/Graph.h"
 #include "dialects/Schedule/Schedule.h"
 
 #include "FileFormat.h"
-#include "mlir/IR/AsmState.h"
 #include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
@@ -67,12 +69,8 @@ public:
   explicit Segments(schema::BundleT &bundle) : bundle(bundle) {}
 
   uint32_t find(Block &recipe) {
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    AsmState state(recipe.getParentOp(), OpPrintingFlags().useLocalScope().assumeVerified());
-    for (Operation &op : recipe)
-      op.print(stream, state);
-    auto [entry, isNew] = numbers.try_emplace(text, sources.size());
+    auto [entry, isNew] =
+        numbers.try_emplace(describeRecipe(graph::getYielded(recipe)), sources.size());
     if (isNew)
       append({.recipe = &recipe}, getMaxBytes(graph::getYielded(recipe).getType()));
     return entry->second;
@@ -134,17 +132,31 @@ void writeTestTensors(const std::vector<TestTensor> &tensors, Segments &segments
   }
 }
 
-flatbuffers::DetachedBuffer pack(const schema::BundleT &bundle) {
-  flatbuffers::FlatBufferBuilder builder;
-  // The size must not depend on the checksums' values.
-  builder.ForceDefaults(true);
-  builder.Finish(schema::Bundle::Pack(builder, &bundle));
-  return builder.Release();
+/// For each output of the packing module, the steps that make it, as a placement.
+std::vector<schema::PlacementT>
+writePackers(ModuleOp module, ArrayRef<std::vector<uint32_t>> binaries, schema::BundleT &bundle) {
+  schema::BundleT unused;
+  ExpressionTable constants(unused);
+  std::unique_ptr<schema::ProgramT> program = writeProgram(module, binaries, constants, nullptr);
+  bundle.packers = std::move(program->kernels);
+  std::vector<schema::PlacementT> placements(program->buffers.size());
+  for (const auto &dispatch : program->dispatches) {
+    const schema::BindingT &source = *dispatch->bindings[0], &target = *dispatch->bindings[1];
+    schema::PackingStepT &step =
+        appendTable(placements[program->buffers[target.buffer]->tensor].packing);
+    step.kernel = dispatch->kernel;
+    step.workgroups = unused.expressions[dispatch->workgroups]->value;
+    step.source_offset = source.offset;
+    step.source_size = source.size;
+    step.offset = target.offset;
+    step.size = target.size;
+  }
+  return placements;
 }
 
 } // namespace
 
-void writeBundle(ArrayRef<ModuleOp> modules, const WeightStore &weights,
+void writeBundle(ArrayRef<ModuleOp> modules, ModuleOp packers, const WeightStore &weights,
                  const Provenance &provenance, const std::optional<SelfCheck> &selfCheck,
                  llvm::raw_pwrite_stream &file) {
   schema::BundleT bundle;
@@ -155,18 +167,37 @@ void writeBundle(ArrayRef<ModuleOp> modules, const WeightStore &weights,
   ExpressionTable expressions(bundle);
   Segments segments(bundle);
   writeInterface(*ModuleOp(modules[0]).getOps<schedule::EntryOp>().begin(), expressions, bundle);
+  SmallVector<Operation *> kernels;
+  for (ModuleOp module : llvm::concat<const ModuleOp>(ArrayRef(&packers, packers ? 1 : 0), modules))
+    llvm::append_range(kernels, getSpirvModules(module));
+  std::vector<std::vector<uint32_t>> binaries = buildSpirvBinaries(kernels);
+  auto takeBinaries = [rest = ArrayRef(binaries)](ModuleOp module) mutable {
+    size_t count = getSpirvModules(module).size();
+    return std::exchange(rest, rest.drop_front(count)).take_front(count);
+  };
+  std::vector<schema::PlacementT> packings;
+  if (packers)
+    packings = writePackers(packers, takeBinaries(packers), bundle);
+  auto place = [&](schedule::UploadOp upload) {
+    schema::PlacementT placement;
+    if (std::optional<uint64_t> number = upload.getPacking()) {
+      placement = packings[*number];
+      placement.packed_size = upload.getPackedSize();
+    }
+    placement.segment = segments.find(*upload.getBody());
+    return placement;
+  };
   for (ModuleOp module : modules)
-    bundle.programs.push_back(
-        writeProgram(module, expressions, [&](Block &recipe) { return segments.find(recipe); }));
+    bundle.programs.push_back(writeProgram(module, takeBinaries(module), expressions, place));
   if (selfCheck) {
     bundle.self_check = std::make_unique<schema::SelfCheckT>();
     writeTestTensors(selfCheck->inputs, segments, bundle.self_check->inputs);
     writeTestTensors(selfCheck->outputs, segments, bundle.self_check->outputs);
   }
 
-  file.write_zeros(format::dataOffset(pack(bundle).size()));
+  file.write_zeros(format::dataOffset(packTables(bundle).size()));
   segments.write(weights, file);
-  flatbuffers::DetachedBuffer tables = pack(bundle);
+  flatbuffers::DetachedBuffer tables = packTables(bundle);
   format::Header header = format::makeHeader(tables.data(), tables.size(), file.tell());
   file.pwrite(reinterpret_cast<const char *>(&header), sizeof(header), 0);
   file.pwrite(reinterpret_cast<const char *>(tables.data()), tables.size(), sizeof(header));

@@ -13,8 +13,9 @@ struct Provenance {
 };
 
 /// Writes one program for each module, which is the same model fully lowered for one target.
-void writeBundle(llvm::ArrayRef<mlir::ModuleOp> modules, const WeightStore &weights,
-                 const Provenance &provenance, const std::optional<SelfCheck> &selfCheck,
-                 llvm::raw_pwrite_stream &file);
+/// `packers` is null, or the lowered module that their uploads' `packing` refers to.
+void writeBundle(llvm::ArrayRef<mlir::ModuleOp> modules, mlir::ModuleOp packers,
+                 const WeightStore &weights, const Provenance &provenance,
+                 const std::optional<SelfCheck> &selfCheck, llvm::raw_pwrite_stream &file);
 
 } // namespace modelc

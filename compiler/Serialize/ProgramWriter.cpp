@@ -1,9 +1,9 @@
 #include "compiler/Serialize/ProgramWriter.h"
 
 #include "compiler/Codegen/Spirv/Spirv.h"
+#include "compiler/Serialize/SlicePlaces.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "compiler/Support/StateStorage.h"
-#include "dialects/Schedule/Schedule.h"
 #include "runtime/schema/Features.h"
 
 #include "mlir/IR/SymbolTable.h"
@@ -38,20 +38,22 @@ uint32_t getNumber(Operation *op, StringRef attribute) {
 class Writer {
 public:
   Writer(ModuleOp module, ExpressionTable &expressions, schema::ProgramT &program)
-      : target(getTarget(module)), expressions(expressions), program(program),
+      : target(getTarget(module)), entry(*module.getOps<schedule::EntryOp>().begin()),
+        expressions(expressions), places(entry, expressions), program(program),
         modules(getSpirvModules(module)) {
     program.target = target.getFamily();
+    program.for_family = module->hasAttr(kTunedAsAttribute);
     program.requirements = std::make_unique<schema::RequirementsT>();
     writeFeatures(*program.requirements);
   }
 
-  void writeKernels() {
+  void writeKernels(ArrayRef<std::vector<uint32_t>> binaries) {
     schema::RequirementsT &needs = *program.requirements;
     // Dispatches that differ only in what never reaches the code, such as a tensor's shape, have
     // equal kernels.
     std::map<std::tuple<std::vector<uint32_t>, std::vector<int64_t>, uint32_t, uint32_t>, uint32_t>
         distinct;
-    for (auto [module, binary] : llvm::zip(modules, buildSpirvBinaries(modules))) {
+    for (auto [module, binary] : llvm::zip(modules, binaries)) {
       uint32_t subgroup =
           module->hasAttr(kSubgroupAttribute) ? getNumber(module, kSubgroupAttribute) : 0;
       auto bindings = module->getAttrOfType<DenseI64ArrayAttr>(kBindingsAttribute);
@@ -63,7 +65,7 @@ public:
         continue;
       schema::KernelT &kernel = appendTable(program.kernels);
       kernel.name = SymbolTable::getSymbolName(module).str();
-      kernel.spirv = std::move(binary);
+      kernel.spirv = binary;
       kernel.workgroup_size = getNumber(module, kWorkgroupAttribute);
       kernel.subgroup_size = subgroup;
       needs.subgroup_size |= subgroup;
@@ -74,12 +76,13 @@ public:
     }
   }
 
-  void writeEntry(schedule::EntryOp entry, SegmentFinder findSegment) {
+  void writeEntry(Placer place) {
     for (auto op : entry.getOps<schedule::BufferOp>()) {
       bufferNumbers[op] = program.buffers.size();
       schema::BufferT &buffer = appendTable(program.buffers);
       buffer.kind = convert(op.getKind());
       buffer.size = op.getSize();
+      buffer.size_now = ExpressionTable::unlessConstant(places.getSize(op));
       if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output ||
           buffer.kind == schema::BufferKind::State)
         buffer.tensor = op.getNumber();
@@ -90,10 +93,10 @@ public:
       }
     }
     for (auto upload : entry.getOps<schedule::UploadOp>()) {
-      uint32_t segment = findSegment(*upload.getBody());
+      schema::PlacementT placed = place(upload);
       for (schedule::SliceOp slice : llvm::map_range(upload.getTargets(), schedule::getSlice)) {
         schema::PlacementT &placement = appendTable(program.buffers[getBuffer(slice)]->placements);
-        placement.segment = segment;
+        placement = placed;
         placement.offset = slice.getOffset();
       }
     }
@@ -154,6 +157,15 @@ private:
     read.offset = schedule::getSlice(op.getSlice()).getOffset();
     read.symbol = expressions.addSymbol(op.getSymbol().getValue());
     read.deferred = op.getDeferred();
+    read.for_room = op.getForRoom();
+    read.offset_now =
+        ExpressionTable::unlessConstant(places.getOffset(schedule::getSlice(op.getSlice())));
+    for (schedule::SliceOp slice : llvm::map_range(op.getLive(), schedule::getSlice)) {
+      schema::LiveRangeT &range = appendTable(read.live);
+      range.buffer = getBuffer(slice);
+      range.offset = expressions.getNode(places.getOffset(slice));
+      range.size = expressions.getNode(places.getSize(slice));
+    }
     return read;
   }
 
@@ -222,6 +234,15 @@ private:
       needs.binding_bytes = std::max(needs.binding_bytes, binding.size);
     }
     writeRecord(op, dispatch);
+    if (DenseI64ArrayAttr indirect = op.getIndirectAttr()) {
+      schedule::SliceOp slice = op.getSlices()[indirect[0]];
+      dispatch.indirect = std::make_unique<schema::IndirectGridT>();
+      dispatch.indirect->buffer = getBuffer(slice);
+      dispatch.indirect->offset = slice.getOffset() + indirect[1];
+      dispatch.indirect->offset_now = ExpressionTable::unlessConstant(
+          expressions.combine(schema::Operator::Add, places.getOffset(slice), {indirect[1]}));
+      dispatch.indirect->part = indirect[2];
+    }
     schema::KernelT &kernel = *program.kernels[dispatch.kernel];
     kernel.binding_count = dispatch.bindings.size();
     kernel.record_words =
@@ -229,18 +250,39 @@ private:
     needs.storage_buffers = std::max(needs.storage_buffers, kernel.binding_count);
   }
 
+  /// Makes each binding follow its operands, and gives where each starts.
+  SmallVector<SlicePlaces::Operand> moveBindings(schedule::DispatchOp op, ArrayRef<int64_t> numbers,
+                                                 schema::DispatchT &dispatch) {
+    std::map<int64_t, SlicePlaces::Range> ranges;
+    for (auto [operand, number] : llvm::enumerate(numbers)) {
+      SlicePlaces::Range own = places.getRange(op, operand);
+      SlicePlaces::Range &range = ranges.try_emplace(number, own).first->second;
+      range = places.join(range, own);
+    }
+    SmallVector<SlicePlaces::Operand> starts;
+    for (auto [binding, range] : llvm::zip(dispatch.bindings, llvm::make_second_range(ranges))) {
+      binding->offset_now = ExpressionTable::unlessConstant(range.start);
+      binding->size_now = ExpressionTable::unlessConstant(places.subtract(range.end, range.start));
+      starts.push_back(range.start);
+    }
+    return starts;
+  }
+
   void writeRecord(schedule::DispatchOp op, schema::DispatchT &dispatch) {
-    DenseI64ArrayAttr bindings = kernels.lookup(op.getKernelAttr().getAttr()).bindings;
+    ArrayRef<int64_t> bindings = kernels.lookup(op.getKernelAttr().getAttr()).bindings;
+    SmallVector<SlicePlaces::Operand> starts = moveBindings(op, bindings, dispatch);
     for (auto [operand, slice] : llvm::enumerate(op.getSlices())) {
       schema::RecordFieldT &field = appendTable(dispatch.record);
       if (target.getDeviceAddresses()) {
         field.kind = schema::FieldKind::Address;
         field.buffer = getBuffer(slice);
         field.offset = slice.getOffset();
+        field.offset_now = ExpressionTable::unlessConstant(places.getOffset(slice));
       } else {
-        uint64_t start = dispatch.bindings[bindings[operand]]->offset;
+        SlicePlaces::Operand bytes =
+            places.subtract(places.getRange(op, operand).start, starts[bindings[operand]]);
         field.expression =
-            expressions.add(static_cast<int64_t>(op.getRange(operand).first - start) / 4);
+            expressions.getNode(expressions.combine(schema::Operator::FloorDivide, bytes, {4}));
       }
     }
     for (const Size &size : op.getSizes().getSizes())
@@ -248,7 +290,9 @@ private:
   }
 
   base::TargetAttr target;
+  schedule::EntryOp entry;
   ExpressionTable &expressions;
+  SlicePlaces places;
   schema::ProgramT &program;
   SmallVector<Operation *> modules;
   struct Kernel {
@@ -268,13 +312,16 @@ std::unique_ptr<schema::FailureT> writeFailure(ArrayRef<Attribute> failure) {
   return table;
 }
 
-std::unique_ptr<schema::ProgramT> writeProgram(ModuleOp module, ExpressionTable &expressions,
-                                               SegmentFinder findSegment) {
+std::unique_ptr<schema::ProgramT> writeProgram(ModuleOp module,
+                                               ArrayRef<std::vector<uint32_t>> binaries,
+                                               ExpressionTable &expressions, Placer place) {
   auto program = std::make_unique<schema::ProgramT>();
+  expressions.startProgram();
+  program->expressions_begin = expressions.size();
   Writer writer(module, expressions, *program);
-  writer.writeKernels();
-  for (auto entry : module.getOps<schedule::EntryOp>())
-    writer.writeEntry(entry, findSegment);
+  writer.writeKernels(binaries);
+  writer.writeEntry(place);
+  program->expressions_end = expressions.size();
   return program;
 }
 

@@ -15,9 +15,8 @@ namespace {
 constexpr spv_target_env kEnvironment = SPV_ENV_VULKAN_1_1;
 
 /// An empty result comes with a `problem`.
-std::vector<uint32_t> buildBinary(Operation *module, std::string &problem) {
-  SmallVector<uint32_t, 0> words;
-  if (failed(serializeSpirv(module, words))) {
+std::vector<uint32_t> optimize(ArrayRef<uint32_t> words, std::string &problem) {
+  if (words.empty()) {
     problem = "it has no binary form";
     return {};
   }
@@ -47,15 +46,30 @@ std::vector<uint32_t> buildBinary(Operation *module, std::string &problem) {
 } // namespace
 
 std::vector<std::vector<uint32_t>> buildSpirvBinaries(ArrayRef<Operation *> modules) {
+  if (modules.empty())
+    return {};
+  MLIRContext *context = modules[0]->getContext();
+  std::vector<SmallVector<uint32_t, 0>> words(modules.size());
+  parallelFor(context, 0, modules.size(), [&](size_t i) {
+    if (failed(serializeSpirv(modules[i], words[i])))
+      words[i].clear();
+  });
+  // The tiers of a family have most of their kernels in common.
+  DenseMap<ArrayRef<uint32_t>, size_t> firsts;
+  for (auto [i, own] : llvm::enumerate(words))
+    firsts.try_emplace(own, i);
   std::vector<std::vector<uint32_t>> binaries(modules.size());
   std::vector<std::string> problems(modules.size());
-  if (!modules.empty())
-    parallelFor(modules[0]->getContext(), 0, modules.size(),
-                [&](size_t i) { binaries[i] = buildBinary(modules[i], problems[i]); });
-  for (auto [module, binary, problem] : llvm::zip(modules, binaries, problems))
+  parallelFor(context, 0, modules.size(), [&](size_t i) {
+    if (firsts.at(words[i]) == i)
+      binaries[i] = optimize(words[i], problems[i]);
+  });
+  for (auto [module, own, binary, problem] : llvm::zip(modules, words, binaries, problems)) {
+    binary = binaries[firsts.at(own)];
     if (binary.empty())
       refuse("{0}: its kernel is not valid, which is a fault in modelc: {1}",
              describeNode(module->getLoc()), problem);
+  }
   return binaries;
 }
 

@@ -9,6 +9,8 @@
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <map>
+
 namespace modelc {
 namespace {
 
@@ -39,9 +41,52 @@ Profile getDefaultProfile(std::string_view family) {
       desktop({.family = "intel", .subgroupSize = 32, .sharedBytes = 32 << 10}),
       gpu({.family = "apple", .workgroupSize = 256, .sharedBytes = 32 << 10, .storageBuffers = 16}),
       gpu({.family = "mali"}),
-      gpu({.family = "adreno"})};
+      gpu({.family = "adreno"}),
+      gpu({.family = "xclipse",
+           .workgroupSize = 1024,
+           .sharedBytes = 32 << 10,
+           .storageBuffers = 16}),
+      gpu({.family = "powervr"}),
+      {.family = "videocore"}};
   const Profile *found = std::ranges::find(profiles, family, &Profile::family);
   return found != std::end(profiles) ? *found : Profile();
+}
+
+/// What its newest devices have, best first, and then what older and smaller ones do.
+std::vector<Profile> listTierProfiles(std::string_view family, bool roundsToHalves) {
+  Profile profile = getDefaultProfile(family);
+  // Intel's driver for Windows reports four bytes less than 1 GiB.
+  profile.bindingBytes = std::min<int64_t>(profile.bindingBytes, (1 << 30) - 256);
+  if (profile.has(Float16) && !profile.has(IntegerDotProduct))
+    profile.features.push_back(IntegerDotProduct);
+  if (family == "intel") {
+    profile.matrices = {{8, 16, 16}};
+    profile.features.push_back(SubgroupSizeControl);
+  }
+  // Weights that are fp16 already load as fast in words.
+  if (!roundsToHalves)
+    llvm::erase_if(profile.features, [](Feature feature) {
+      return feature == CooperativeMatrix || feature == Float16 || feature == Storage16;
+    });
+  std::vector<Profile> tiers = {profile};
+  // The first Adreno 6xx lack 16-bit storage. Pascal and Polaris have that, but no fp16 arithmetic.
+  bool isDesktop = getDefaultProfile(family).has(CooperativeMatrix);
+  for (Feature dropped : isDesktop ? std::vector{CooperativeMatrix, Float16, IntegerDotProduct}
+                                   : std::vector{IntegerDotProduct, Storage16}) {
+    if (std::erase(profile.features, dropped) != 0 && (dropped != Storage16 || family == "adreno"))
+      tiers.push_back(profile);
+  }
+  return tiers;
+}
+
+const std::map<std::string, std::vector<std::string>> &getGroups() {
+  static const std::map<std::string, std::vector<std::string>> groups = {
+      {"android", {"adreno", "mali", "xclipse", "powervr"}},
+      {"desktop", {"nvidia", "amd", "intel", "apple"}},
+      {"all",
+       {"nvidia", "amd", "intel", "apple", "adreno", "mali", "xclipse", "powervr", "videocore",
+        "cpu"}}};
+  return groups;
 }
 
 /// 16x16x16 if the device has it, and else the largest shape below.
@@ -91,6 +136,7 @@ Profile findProfile(const std::string &name, const NativeProfile &nativeProfile)
   std::vector<std::string> known;
   for (const Family &family : getFamilies())
     known.emplace_back(family.name);
+  llvm::append_range(known, llvm::make_first_range(getGroups()));
   known.emplace_back("native");
   if (!llvm::sys::fs::exists(name))
     refuse("unknown target '{0}'\n  note: the targets are {1}, and files written by "
@@ -107,27 +153,8 @@ std::pair<std::string, std::string> splitTarget(const std::string &name) {
   return {"", name};
 }
 
-} // namespace
-
-std::string getProfilePath(const std::string &name) {
-  std::string device = splitTarget(name).second;
-  return hasTable(device) || device == "native" ? "" : device;
-}
-
-base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &name,
-                               const NativeProfile &nativeProfile) {
-  auto [prefix, device] = splitTarget(name);
-  bool mixed = !prefix.empty();
-  Profile profile = findProfile(device, nativeProfile);
-  const Family *family = &getFamily(mixed ? prefix : profile.family);
-  bool fitsSimd = profile.has(SubgroupBasic) && profile.has(SubgroupShuffle) &&
-                  llvm::isPowerOf2_64(profile.subgroupSize) &&
-                  profile.subgroupSize * 4 <= kMaxOverreadBytes;
-  if (family->simd && !fitsSimd && mixed)
-    refuse("the '{0}' family needs subgroups of at most 16 lanes with shuffles, which '{1}' lacks",
-           prefix, device);
-  if (family->simd && !fitsSimd)
-    family = &getFamily("portable");
+base::TargetAttr createTarget(mlir::MLIRContext *context, const Family *family,
+                              const Profile &profile) {
   // On a CPU, the bounds checks of descriptors cost more than the loads.
   bool addresses = family->simd && profile.has(Int64) && profile.has(BufferDeviceAddress);
   std::vector<int64_t> widths;
@@ -139,6 +166,75 @@ base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &na
                                profile.sharedBytes, profile.storageBuffers, profile.bindingBytes,
                                addresses, family->registers, family->cores, profile.features,
                                listDots(context, profile), listQuirks(*family, profile));
+}
+
+} // namespace
+
+std::string getProfilePath(const std::string &name) {
+  std::string device = splitTarget(name).second;
+  return hasTable(device) || getGroups().contains(device) || device == "native" ? "" : device;
+}
+
+base::TargetAttr resolveTarget(mlir::MLIRContext *context, const std::string &name,
+                               const NativeProfile &nativeProfile) {
+  auto [prefix, device] = splitTarget(name);
+  bool mixed = !prefix.empty();
+  if (getGroups().contains(device))
+    refuse("'{0}' is a group of families, but one device or family is needed here", device);
+  Profile profile = findProfile(device, nativeProfile);
+  const Family *family = &getFamily(mixed ? prefix : profile.family);
+  bool fitsSimd = profile.has(SubgroupBasic) && profile.has(SubgroupShuffle) &&
+                  llvm::isPowerOf2_64(profile.subgroupSize) &&
+                  profile.subgroupSize * 4 <= kMaxOverreadBytes;
+  if (family->simd && !fitsSimd && mixed)
+    refuse("the '{0}' family needs subgroups of at most 16 lanes with shuffles, which '{1}' lacks",
+           prefix, device);
+  if (family->simd && !fitsSimd)
+    family = &getFamily("portable");
+  return createTarget(context, family, profile);
+}
+
+std::vector<std::string> expandGroups(const std::vector<std::string> &names) {
+  std::vector<std::string> expanded;
+  bool needsPortable = false;
+  for (const std::string &name : names) {
+    auto group = getGroups().find(name);
+    // The cpu family cannot do without features.
+    needsPortable = needsPortable || group != getGroups().end() || name == "cpu";
+    if (group == getGroups().end()) {
+      expanded.push_back(name);
+      continue;
+    }
+    for (const std::string &family : group->second)
+      if (!llvm::is_contained(expanded, family))
+        expanded.push_back(family);
+  }
+  if (needsPortable && !llvm::is_contained(expanded, "portable"))
+    expanded.emplace_back("portable");
+  return expanded;
+}
+
+std::vector<Tiers> resolveTiers(mlir::MLIRContext *context, const std::vector<std::string> &names,
+                                const NativeProfile &nativeProfile, bool roundsToHalves) {
+  std::vector<std::string> expanded = expandGroups(names);
+  std::vector<Tiers> all;
+  for (const std::string &name : expanded) {
+    base::TargetAttr plain = resolveTarget(context, name, nativeProfile);
+    Tiers &tiers = all.emplace_back();
+    if (hasTable(name) && name != "portable")
+      tiers.tunedAs = plain;
+    if (!tiers.tunedAs || plain.has(Quirk::Simd)) {
+      tiers.targets = {plain};
+      continue;
+    }
+    for (const Profile &profile : listTierProfiles(name, roundsToHalves))
+      tiers.targets.push_back(createTarget(context, &getFamily(name), profile));
+    // Many phones have no feature at all, so within a group they keep their own tiles even then.
+    bool isPhone = plain.getSharedBytes() == Profile().sharedBytes;
+    if (!llvm::is_contained(isPhone ? names : expanded, "portable"))
+      tiers.targets.push_back(createTarget(context, &getFamily(name), Profile()));
+  }
+  return all;
 }
 
 } // namespace modelc

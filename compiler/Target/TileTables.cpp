@@ -328,6 +328,23 @@ constexpr TileRow kPhoneSplitRow[] = {wholeGroup({.lanes = 64, .vector = 4, .spe
                                       wholeGroup({.lanes = 16, .vector = 1, .speed = 0.60}),
                                       {.lanes = 4, .unroll = 8, .speed = 0.45}};
 
+constexpr TileRow kPowerVrHalves[] = {
+    half({.lanes = 8, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.20}),
+    half({.lanes = 4, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.14})};
+constexpr auto kPowerVrContraction = join(kPortableContraction, kPowerVrHalves);
+
+// A Raspberry Pi's thread has 32 registers, or 64 with half as many threads, and spills to memory.
+constexpr TileRow kVideoCoreContraction[] = {
+    {.lanes = 8, .rows = 2, .vector = 4, .unroll = 4, .speed = 1.00},
+    {.lanes = 2, .rows = 2, .vector = 4, .unroll = 4, .speed = 0.92},
+    {.lanes = 8, .vector = 4, .unroll = 4, .speed = 0.62},
+    {.rows = 2, .vector = 4, .unroll = 4, .speed = 0.85},
+    {.unroll = 4, .speed = 0.20},
+    {.lanes = 8, .vector = 4, .unroll = 4, .speed = 0.52, .workgroup = 64, .slices = 8},
+    dotted({.columns = 4, .unroll = 4, .speed = 0.48, .slices = 8})};
+constexpr TileRow kVideoCoreMap[] = {{.vector = 4, .unroll = 4, .speed = 1.00},
+                                     {.unroll = 4, .speed = 0.50}};
+
 // RADV 22 gives a thread of gfx1100 only 128 of its 256 registers.
 constexpr Family kFamilies[] = {
     {.name = "portable",
@@ -430,7 +447,44 @@ constexpr Family kFamilies[] = {
      .registers = 128,
      .winograd = {.tiles = 64, .multiplications = 1 << 26},
      .splits = 4,
-     .unfusedAttention = 0.50}};
+     .unfusedAttention = 0.50},
+    // Samsung's GPUs are RDNA 2 and 3, with a few of their cores.
+    {.name = "xclipse",
+     .workgroup = 128,
+     .cores = 6,
+     .threadsPerCore = 512,
+     .cacheBytes = 512 << 10,
+     .contraction = kAmdContraction,
+     .map = kMapWithPatches,
+     .splitRow = kDesktopSplitRow,
+     .attention = kDesktopAttention,
+     .registers = 128,
+     .winograd = {.multiplications = 1 << 26},
+     .splits = 4},
+    // Portable's tiles suit PowerVR, but a phone's also multiplies halves.
+    {.name = "powervr",
+     .workgroup = 64,
+     .cores = 4,
+     .threadsPerCore = 1024,
+     .cacheBytes = 128 << 10,
+     .contraction = kPowerVrContraction,
+     .map = kPortableMap,
+     .splitRow = kPortableSplitRow,
+     .attention = kLeanOrSlicedAttention,
+     .registers = 64,
+     .winograd = {.channels = 64, .tiles = 16, .multiplications = 1 << 26},
+     .splits = 4},
+    {.name = "videocore",
+     .workgroup = 64,
+     .cores = 8,
+     .threadsPerCore = 64,
+     .cacheBytes = 64 << 10,
+     .contraction = kVideoCoreContraction,
+     .map = kVideoCoreMap,
+     .splitRow = kPhoneSplitRow,
+     .attention = kSlicedAttention,
+     .registers = 32,
+     .winograd = {.channels = 64, .tiles = 16, .multiplications = 1 << 26}}};
 
 } // namespace
 

@@ -84,6 +84,11 @@ def ScaleHalfWeights : GraphPass<"graph-scale-half-weights"> {
   let summary = "Keep a model's f16 weights out of the subnormal range, which devices may flush";
 }
 
+def SplitStatistics : GraphPass<"graph-split-statistics"> {
+  let summary = "Reduce a large image line by line first, which strips and many workgroups can do";
+  let options = [Option<"bytes", "bytes", "int64_t", "0", "Also split any over a larger tensor">];
+}
+
 def MarkExactOps : GraphPass<"graph-mark-exact-ops"> {
   let summary = "Mark the divisions, roots and powers whose results are rounded or compared";
 }
@@ -130,6 +135,13 @@ def MergeDispatches : GraphPass<"graph-merge-dispatches"> {
 
 def PackWeights : GraphPass<"graph-pack-weights"> {
   let summary = "Lay constant factors out in the order that their kernel reads them";
+}
+
+def FormStrips : GraphPass<"graph-form-strips"> {
+  let summary = "Run chains of local dispatches in strips, so that large tensors never exist whole";
+  let options = [Option<"aim", "aim", "int64_t", "0", "The bytes of activations to stay within">,
+                 Option<"bytes", "bytes", "int64_t", "0",
+                        "Treat a tensor above this as one that no binding reaches">];
 }
 
 def PlaceConcatenations : GraphPass<"graph-place-concatenations"> {

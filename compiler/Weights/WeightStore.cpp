@@ -10,6 +10,7 @@ int64_t WeightStore::add(Bytes bytes) {
   constexpr size_t kHashedBytes = 4096;
   uint64_t hash =
       llvm::xxh3_64bits(llvm::StringRef(bytes.data.substr(0, kHashedBytes))) + bytes.data.size();
+  std::scoped_lock lock(mutex);
   for (auto [candidate, end] = keysByHash.equal_range(hash); candidate != end; ++candidate) {
     bool isEqual = get(candidate->second) == bytes.data;
     evict(candidate->second);
@@ -24,7 +25,13 @@ int64_t WeightStore::add(Bytes bytes) {
   return key;
 }
 
+std::string_view WeightStore::get(int64_t key) const {
+  std::scoped_lock lock(mutex);
+  return weights[key].data;
+}
+
 void WeightStore::evict(int64_t key) const {
+  std::scoped_lock lock(mutex);
   if (weights[key].evict)
     weights[key].evict();
 }

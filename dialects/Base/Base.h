@@ -37,6 +37,8 @@ int64_t getMaxBytes(mlir::Type tensor);
 /// The target of the module around `op`: the portable one if the module names none.
 base::TargetAttr getTarget(mlir::Operation *op);
 void setTarget(mlir::ModuleOp module, base::TargetAttr target);
+/// On a module, a target: the one that tuning files name for it. All tiers of a family have one.
+constexpr llvm::StringLiteral kTunedAsAttribute = "base.tuned_as";
 
 /// Marks an error that smaller ranges of the symbolic sizes would cure.
 void blameRanges(mlir::InFlightDiagnostic &error);

@@ -58,6 +58,8 @@ public:
   std::span<const Term> getTerms() const;
 
   Interval getBounds() const;
+  /// The same with other bounds for the symbols and indices, term by term.
+  Interval getBounds(const std::function<Interval(const Atom &)> &boundLeaf) const;
   int64_t getMax() const { return getBounds().max; }
   bool hasIndex() const;
   bool usesIndex(int id) const;

@@ -95,6 +95,24 @@ bool isAtMost(const Size &lhs, const Size &rhs) {
          isNonNegative(rhs - lhs);
 }
 
+int64_t divideDown(int64_t numerator, int64_t divisor) {
+  return numerator / divisor - (numerator % divisor < 0 ? 1 : 0);
+}
+
+Interval boundOperator(const Atom &atom, Interval lhs, Interval rhs) {
+  if (atom.kind == Atom::Kind::Min)
+    return {std::min(lhs.min, rhs.min), std::min(lhs.max, rhs.max)};
+  if (atom.kind == Atom::Kind::Max)
+    return {std::max(lhs.min, rhs.min), std::max(lhs.max, rhs.max)};
+  if (rhs.min <= 0)
+    return atom.bounds;
+  auto [low, high] = std::minmax({divideDown(lhs.min, rhs.min), divideDown(lhs.min, rhs.max),
+                                  divideDown(lhs.max, rhs.min), divideDown(lhs.max, rhs.max)});
+  if (atom.kind == Atom::Kind::FloorDiv)
+    return {low, high};
+  return low == high ? lhs + Interval{-low, -low} * rhs : Interval{0, rhs.max - 1};
+}
+
 Size createSymmetric(Atom::Kind kind, const Size &lhs, const Size &rhs, Interval bounds) {
   return Size::compare(lhs, rhs) < 0 ? Atom::create(kind, lhs, rhs, bounds)
                                      : Atom::create(kind, rhs, lhs, bounds);
@@ -113,6 +131,23 @@ Interval Size::getBounds() const {
   // Term by term, `i * w - i` would seem able to go below zero.
   for (const IndexGroup &group : groupByIndices(*this))
     sum = sum + boundProduct(group.coefficient.getBounds(), group.indices);
+  return sum;
+}
+
+Interval Size::getBounds(const std::function<Interval(const Atom &)> &boundLeaf) const {
+  Interval sum = {constant, constant};
+  for (const Term &term : getTerms()) {
+    Interval product = {term.coefficient, term.coefficient};
+    for (const AtomRef &atom : term.factors) {
+      Interval own = atom->isLeaf() ? boundLeaf(*atom)
+                                    : boundOperator(*atom, atom->lhs.getBounds(boundLeaf),
+                                                    atom->rhs.getBounds(boundLeaf));
+      // What the simplifier has proved about the atom still holds.
+      product = product * Interval{std::min(std::max(own.min, atom->bounds.min), atom->bounds.max),
+                                   std::min(std::max(own.max, atom->bounds.min), atom->bounds.max)};
+    }
+    sum = sum + product;
+  }
   return sum;
 }
 

@@ -26,6 +26,10 @@ Axes DispatchOp::getStoredOrder(unsigned result) {
 
 Size DispatchOp::getStoredOffset(unsigned result, const Indices &indices) {
   Indices stored = pick(indices, getStoredOrder(result));
+  for (auto [index, extent, whole] :
+       llvm::zip(stored, getShape(getResult(result)),
+                 pick(getShape(getYielded(result)), getStoredOrder(result))))
+    index = extent == whole ? index : mod(index, extent.getMax());
   auto placement = (*this)->getAttrOfType<base::IndexMapAttr>(kPlacementAttribute);
   return placement ? placement.apply(stored)[0] : linearize(stored, getShape(getResult(result)));
 }
@@ -58,7 +62,15 @@ static LogicalResult verifyResults(DispatchOp dispatch) {
     Axes order = dispatch.getStoredOrder(number);
     if (!std::ranges::is_permutation(order, allAxes(getRank(yielded))))
       return dispatch.emitOpError("needs a layout that lists each axis once");
-    if (result.getType() != getTensorType(pick(getShape(yielded), order), getElementType(yielded)))
+    Shape shape = getShape(yielded);
+    if (StripsAttr strips = dispatch.getStripsAttr()) {
+      size_t place = llvm::find(order, strips.getAxis()) - order.begin();
+      if (place >= getRank(result) || !llvm::isPowerOf2_64(strips.getGranule()) ||
+          !llvm::is_sorted(strips.getEnds().asArrayRef()))
+        return dispatch.emitOpError("needs strips that rise along one of its axes");
+      shape[strips.getAxis()] = getShape(result)[place];
+    }
+    if (result.getType() != getTensorType(pick(shape, order), getElementType(yielded)))
       return dispatch.emitOpError("must return the yielded tensor in the order of its layout");
     if (!isa_and_present<RoutineInterface>(yielded.getDefiningOp()) &&
         dispatch.getDomain(number) != dispatch.getDomain())

@@ -25,8 +25,8 @@ namespace modelc::graph {
 constexpr llvm::StringLiteral kPortAttribute = "graph.port";
 
 /// In place of the port, on an argument that is a state: the same dictionary. Its elements lie at
-/// the upper bounds of `shape`. `next` is the shape that a run leaves, and with `appends` a run
-/// writes only beyond `shape`.
+/// the upper bounds of `shape`, or at its rooms. `next` is the shape that a run leaves, and with
+/// `appends` a run writes only beyond `shape`.
 constexpr llvm::StringLiteral kStateAttribute = "graph.state";
 /// In place of the port, on the result that is a state's next value: that argument's number.
 constexpr llvm::StringLiteral kNextStateAttribute = "graph.next_state";
@@ -51,6 +51,12 @@ constexpr llvm::StringLiteral kExactAttribute = "graph.exact";
 /// On a part of a concatenation: an `IndexMapAttr` from the indices of its result to offsets in the
 /// whole, where it is stored instead.
 constexpr llvm::StringLiteral kPlacementAttribute = "graph.placement";
+
+/// On a generic in a constant, an integer: a program may run it on the device as it loads. It keeps
+/// that many low bits of each input.
+constexpr llvm::StringLiteral kPackingAttribute = "graph.packing";
+/// On a dispatch, an integer: the most bytes of an input that one launch may bind.
+constexpr llvm::StringLiteral kInputReachAttribute = "graph.input_reach";
 
 /// A transpose: result axis `i` is source axis `permutation[i]`.
 mlir::Value createTranspose(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source,

@@ -178,6 +178,25 @@ def Graph_VariantAttr : AttrDef<Graph_Dialect, "Variant"> {
   let assemblyFormat = "`<` $axes `up_to` $up_to `tiling` custom<Tiling>($tiling) `>`";
 }
 
+def Graph_StripsAttr : AttrDef<Graph_Dialect, "Strips"> {
+  let mnemonic = "strips";
+  let summary = "How a dispatch takes turns with the others of its chain";
+  let description = [{
+    Neighbouring dispatches with one `chain` run in rounds. In round `i`, this
+    one computes the indices of its domain's `axis` from `ends[i - 1]` up to
+    `ends[i]`, as far as a run has them. Strips start at multiples of `granule`,
+    a power of two.
+
+    A result that is shorter along that axis than the domain is a ring: it holds
+    each row at its index modulo that length.
+
+    `#graph.strips<chain 0 axis 2 granule 1 ends [0, 8, 16]>`
+  }];
+  let parameters = (ins "int64_t":$chain, "int64_t":$axis, "int64_t":$granule,
+                        "::mlir::DenseI64ArrayAttr":$ends);
+  let assemblyFormat = "`<` `chain` $chain `axis` $axis `granule` $granule `ends` $ends `>`";
+}
+
 //===- Ops ----------------------------------------------------------------===//
 
 def Graph_ViewInterface : OpInterface<"ViewInterface"> {
@@ -464,13 +483,15 @@ def Graph_ReadOp : Graph_Op<"read"> {
   let description = [{
     Later ops may use the symbol. A value outside its range fails the run. A
     `deferred` read comes last, and only tells the host what kernels have already
-    read for themselves.
+    read for themselves. One that is also `for_room` stays ahead of them: a
+    session that grows waits there, and any other skips it.
 
     ```mlir
     graph.read %count as <found[0, 100]> : tensor<i32>
     ```
   }];
-  let arguments = (ins 0DTensorOf<[I32]>:$value, Base_SizeAttr:$symbol, UnitAttr:$deferred);
+  let arguments = (ins 0DTensorOf<[I32]>:$value, Base_SizeAttr:$symbol, UnitAttr:$deferred,
+                       UnitAttr:$for_room);
   let assemblyFormat = "$value `as` $symbol (`deferred` $deferred^)? attr-dict `:` type($value)";
   let hasVerifier = 1;
 }
@@ -623,6 +644,7 @@ def Graph_DispatchOp : Graph_Op<"dispatch", [Pure, IsolatedFromAbove, SingleBloc
     | `layout` | for each result in turn, the order of the yielded tensor's axes in memory |
     | `axes`, `tiling` | how threads divide the domain |
     | `variants` | other tilings, for runs with small sizes, in rising order |
+    | `strips` | the parts in which it runs, to keep large tensors from existing whole |
     | `storage` | the element type in memory of each input and result; `si8` is sign-extended |
     | `arithmetic` | the type in which a matmul multiplies: f32, f16, i32 or i8 |
 
@@ -636,7 +658,8 @@ def Graph_DispatchOp : Graph_Op<"dispatch", [Pure, IsolatedFromAbove, SingleBloc
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, OptionalAttr<DenseI64ArrayAttr>:$layout,
                        OptionalAttr<Graph_AxesAttr>:$axes, OptionalAttr<Graph_TilingAttr>:$tiling,
                        OptionalAttr<TypedArrayAttrBase<Graph_VariantAttr, "variants">>:$variants,
-                       OptionalAttr<TypeArrayAttr>:$storage, OptionalAttr<TypeAttr>:$arithmetic);
+                       OptionalAttr<TypeArrayAttr>:$storage, OptionalAttr<TypeAttr>:$arithmetic,
+                       OptionalAttr<Graph_StripsAttr>:$strips);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$group);
   let assemblyFormat = [{
@@ -646,7 +669,8 @@ def Graph_DispatchOp : Graph_Op<"dispatch", [Pure, IsolatedFromAbove, SingleBloc
   }];
   let builders = [OpBuilder<(ins "::mlir::TypeRange":$types, "::mlir::ValueRange":$inputs,
                                  "::mlir::DenseI64ArrayAttr":$layout), [{
-    build($_builder, $_state, types, inputs, layout, nullptr, nullptr, nullptr, nullptr, nullptr);
+    build($_builder, $_state, types, inputs, layout, nullptr, nullptr, nullptr, nullptr, nullptr,
+          nullptr);
   }]>];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{

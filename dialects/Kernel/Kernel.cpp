@@ -73,6 +73,13 @@ LogicalResult FuncOp::verify() {
   return success();
 }
 
+Size substituteValues(const Size &size, DictionaryAttr values) {
+  return !values ? size : size.substitute([&](const Atom &leaf) -> std::optional<Size> {
+    auto value = values.getAs<base::SizeAttr>(leaf.name);
+    return value ? std::optional(value.getValue()) : std::nullopt;
+  });
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   Operation *named = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
   if (!named)

@@ -28,4 +28,7 @@ constexpr llvm::StringLiteral kIndependentAttribute = "independent";
 /// Whether the kernel stores to this buffer.
 bool isWritten(mlir::Value buffer);
 
+/// Replaces the symbols that a launch's `values`, which may be null, has sizes for.
+Size substituteValues(const Size &size, mlir::DictionaryAttr values);
+
 } // namespace modelc::kernel

@@ -91,14 +91,22 @@ def Kernel_LaunchOp : Kernel_Op<"launch", [Pure, AttrSizedOperandSegments,
     result, and its kernel counts from those offsets.
 
     While `kernel` is still a `tile.func`, the launch has no sizes and no failures.
+    The launches of strips share a kernel, and `values` has a size for each of
+    that kernel's own symbols.
+
+    `indirect` names an input, a byte offset in it and a number of workgroups:
+    from there on, the input has the arguments of an indirect dispatch for each
+    part of the grid of that size.
 
     `report` is for people: the source `nodes` and the `tiling`.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyRankedTensor>:$inputs,
-                       Variadic<AnyRankedTensor>:$after, OptionalAttr<DenseI64ArrayAttr>:$windows,
+                       Variadic<AnyRankedTensor>:$after, OptionalAttr<Base_ShapeAttr>:$windows,
                        Base_SizeAttr:$workgroups, Base_ShapeAttr:$sizes, Base_SizeAttr:$cost,
                        DefaultValuedAttr<ArrayAttr, "{}">:$failures,
-                       DefaultValuedAttr<DictionaryAttr, "{}">:$report);
+                       DefaultValuedAttr<DictionaryAttr, "{}">:$report,
+                       OptionalAttr<DictionaryAttr>:$values,
+                       OptionalAttr<DenseI64ArrayAttr>:$indirect);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` (`after` $after^ `:` type($after))? (`windows` $windows^)?

@@ -1,5 +1,7 @@
 #include "dialects/Schedule/Schedule.h"
 
+#include "dialects/Base/Rooms.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/SetVector.h"
@@ -105,13 +107,26 @@ SmallVector<SliceOp, 4> DispatchOp::getSlices() {
   return llvm::map_to_vector(getOperands().drop_back(getBindings().size()), getSlice);
 }
 
+std::optional<std::pair<Size, int64_t>> DispatchOp::getWindow(size_t operand) {
+  base::ShapeAttr windows = getWindowsAttr();
+  if (!windows || 2 * operand + 1 >= windows.getSizes().size())
+    return std::nullopt;
+  return std::pair(windows.getSizes()[2 * operand],
+                   llvm::alignTo(windows.getSizes()[2 * operand + 1].getMax(), 16));
+}
+
 std::pair<uint64_t, uint64_t> DispatchOp::getRange(size_t operand) {
   SliceOp slice = getSlice(getOperand(operand));
-  ArrayRef<int64_t> windows = getWindows().value_or(ArrayRef<int64_t>());
-  if (2 * operand + 1 >= windows.size())
+  std::optional<std::pair<Size, int64_t>> window = getWindow(operand);
+  if (!window)
     return {slice.getOffset(), slice.getEnd()};
-  uint64_t start = slice.getOffset() + windows[2 * operand];
-  return {start, std::min(start + llvm::alignTo(windows[2 * operand + 1], 16), slice.getEnd())};
+  auto [offset, size] = *window;
+  // One that moves counts with its whole size, which it has where it starts earlier.
+  int64_t spare = static_cast<int64_t>(slice.getSize()) - (offset.isConstant() ? 1 : size);
+  uint64_t start =
+      slice.getOffset() + std::min(evaluateAtMaxima(offset), std::max<int64_t>(spare, 0)) /
+                              kSliceAlignment * kSliceAlignment;
+  return {start, std::min(start + size, slice.getEnd())};
 }
 
 LogicalResult EntryOp::verifyRegions() { return HazardChecker().run(*getBody()); }

@@ -21,6 +21,11 @@ namespace modelc::schedule {
 constexpr int64_t kSliceAlignment = 256;
 /// The largest allocation that every device grants.
 constexpr int64_t kMaxBufferBytes = int64_t{1} << 30;
+/// A larger tensor gets a buffer of its own. Nearly all devices grant this much.
+constexpr int64_t kMaxTensorBytes = (int64_t{1} << 32) - kSliceAlignment;
+
+/// On an entry, a string: the node that makes the largest tensor where the arenas are fullest.
+constexpr llvm::StringLiteral kFullestAttribute = "schedule.fullest";
 
 inline SliceOp getSlice(mlir::Value slice) { return slice.getDefiningOp<SliceOp>(); }
 

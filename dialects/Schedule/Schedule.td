@@ -70,16 +70,32 @@ def Schedule_EntryOp : Schedule_Op<"entry", [IsolatedFromAbove, SingleBlock, NoT
 
 def Schedule_BufferOp : Schedule_Op<"buffer", [HasParent<"EntryOp">]> {
   let summary = "A buffer. `number` tells which input, output or state it is";
-  let arguments = (ins Schedule_BufferKind:$kind, I64Attr:$number, I64Attr:$size);
+  let description = [{
+    `size` is for the upper bounds. `now` is that of a port or a state in a
+    session that grows. An arena ends with its slices.
+  }];
+  let arguments = (ins Schedule_BufferKind:$kind, I64Attr:$number, I64Attr:$size,
+                       OptionalAttr<Base_SizeAttr>:$now);
   let results = (outs Schedule_BufferType:$result);
-  let assemblyFormat = "$kind $number `size` $size attr-dict";
+  let assemblyFormat = "$kind $number `size` $size (`now` $now^)? attr-dict";
 }
 
 def Schedule_SliceOp : Schedule_Op<"slice", [HasParent<"EntryOp">]> {
   let summary = "The bytes of one tensor, or of one binding";
-  let arguments = (ins Schedule_BufferType:$buffer, I64Attr:$offset, I64Attr:$size);
+  let description = [{
+    The numbers are for the upper bounds. In a session that grows, a tensor takes
+    `now` bytes, a formula of the symbols' rooms, and starts where the highest of
+    the slices that it lies `above` ends.
+  }];
+  let arguments = (ins Schedule_BufferType:$buffer, I64Attr:$offset, I64Attr:$size,
+                       OptionalAttr<Base_SizeAttr>:$now, Variadic<Schedule_SliceType>:$above);
+  let builders = [OpBuilder<(ins "::mlir::Value":$buffer, "uint64_t":$offset, "uint64_t":$size), [{
+    build($_builder, $_state, buffer, offset, size, ::modelc::base::SizeAttr(), ::mlir::ValueRange());
+  }]>];
   let results = (outs Schedule_SliceType:$result);
-  let assemblyFormat = "$buffer `[` $offset `,` $size `]` attr-dict";
+  let assemblyFormat = [{
+    $buffer `[` $offset `,` $size `]` (`now` $now^)? (`above` `(` $above^ `)`)? attr-dict
+  }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     BufferOp getBufferOp() { return getBuffer().getDefiningOp<BufferOp>(); }
@@ -91,7 +107,12 @@ def Schedule_SliceOp : Schedule_Op<"slice", [HasParent<"EntryOp">]> {
 def Schedule_UploadOp : Schedule_Op<"upload", [IsolatedFromAbove, SingleBlock,
                                                HasParent<"EntryOp">]> {
   let summary = "Fills slices of constant buffers from a recipe, when the model loads";
-  let arguments = (ins Variadic<Schedule_SliceType>:$targets);
+  let description = [{
+    With `packing`, the recipe gives only the source, and the device makes
+    `packed_size` bytes as the bundle's packing module makes its output of that number.
+  }];
+  let arguments = (ins Variadic<Schedule_SliceType>:$targets, OptionalAttr<I64Attr>:$packing,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$packed_size);
   let regions = (region SizedRegion<1>:$recipe);
   let assemblyFormat = "$targets attr-dict-with-keyword $recipe";
 }
@@ -104,9 +125,16 @@ def Schedule_SegmentOp : Schedule_Op<"segment", [SingleBlock, NoTerminator]> {
 
 def Schedule_ReadOp : Schedule_Op<"read"> {
   let summary = "Waits for the device, and sets a symbol to the first word of a slice";
-  let description = [{ With `deferred` nothing waits: the symbol is set when the run is over. }];
-  let arguments = (ins Schedule_SliceType:$slice, Base_SizeAttr:$symbol, UnitAttr:$deferred);
-  let assemblyFormat = "$slice `as` $symbol (`deferred` $deferred^)? attr-dict";
+  let description = [{
+    With `deferred` nothing waits: the symbol is set when the run is over. With
+    `for_room` as well, only a session that grows reads here, and waits. If the
+    symbol sizes memory, `live` are the slices that must survive its growth.
+  }];
+  let arguments = (ins Schedule_SliceType:$slice, Base_SizeAttr:$symbol, UnitAttr:$deferred,
+                       UnitAttr:$for_room, Variadic<Schedule_SliceType>:$live);
+  let assemblyFormat = [{
+    $slice `as` $symbol (`deferred` $deferred^)? (`live` `(` $live^ `)`)? attr-dict
+  }];
 }
 
 def Schedule_IfOp : Schedule_Op<"if", [SingleBlock, NoTerminator]> {
@@ -130,13 +158,15 @@ def Schedule_DispatchOp : Schedule_Op<"dispatch", [AttrSizedOperandSegments,
     `bindings` are the ranges that are bound. Each operand lies within the one
     that the kernel names for it. With `windows`, pairs of a byte offset and a
     size, the kernel sees only that part of each of the first operands.
+    `indirect` is as for `kernel.launch`.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Schedule_SliceType>:$reads,
                        Variadic<Schedule_SliceType>:$writes,
                        Variadic<Schedule_SliceType>:$bindings, Base_SizeAttr:$workgroups,
                        Base_ShapeAttr:$sizes, Base_SizeAttr:$cost,
                        DefaultValuedAttr<DictionaryAttr, "{}">:$report,
-                       OptionalAttr<DenseI64ArrayAttr>:$windows);
+                       OptionalAttr<Base_ShapeAttr>:$windows,
+                       OptionalAttr<DenseI64ArrayAttr>:$indirect);
   let assemblyFormat = [{
     $kernel `reads` `(` $reads `)` `writes` `(` $writes `)` (`bindings` `(` $bindings^ `)`)?
     `workgroups` $workgroups `sizes` $sizes `cost` $cost attr-dict
@@ -144,7 +174,10 @@ def Schedule_DispatchOp : Schedule_Op<"dispatch", [AttrSizedOperandSegments,
   let extraClassDeclaration = [{
     /// In the order of the kernel's buffers.
     ::llvm::SmallVector<SliceOp, 4> getSlices();
-    /// Where the bytes that the kernel sees of an operand start and end in their buffer.
+    /// The offset and the size of an operand's window, if it has one.
+    std::optional<std::pair<Size, int64_t>> getWindow(size_t operand);
+    /// Where the bytes that the kernel sees of an operand start and end in their buffer, at the
+    /// upper bounds.
     std::pair<uint64_t, uint64_t> getRange(size_t operand);
   }];
 }

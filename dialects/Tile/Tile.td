@@ -104,7 +104,7 @@ def Tile_FuncOp : Tile_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, NoTer
     as fit.
 
     `storage` has the element type in memory of each input and then each result,
-    and `windows` the first and last offset that is bound of each. `unroll` is for
+    and `windows` the first element that is bound of each, and how many are. `unroll` is for
     the reductions that a read computes on its way.
 
     ```mlir
@@ -117,7 +117,7 @@ def Tile_FuncOp : Tile_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, NoTer
   let arguments = (ins SymbolNameAttr:$sym_name, Base_SizeAttr:$tiles, I64Attr:$workgroup,
                        I64Attr:$team, I64Attr:$parts, UnitAttr:$simd, TypeArrayAttr:$storage,
                        DefaultValuedAttr<I64Attr, "1">:$unroll,
-                       OptionalAttr<DenseI64ArrayAttr>:$windows);
+                       OptionalAttr<Base_ShapeAttr>:$windows);
   let regions = (region SizedRegion<1>:$code);
   let assemblyFormat = [{
     $sym_name `tiles` $tiles `workgroup` $workgroup `team` $team `parts` $parts (`simd` $simd^)?

@@ -68,7 +68,7 @@ LogicalResult FuncOp::verify() {
   if (getTeam() == 0 || getParts() == 0 || getWorkgroup() % (getTeam() * getParts()) != 0)
     return emitOpError("needs a workgroup of whole teams and parts");
   if (getStorage().size() <= getBody()->getNumArguments() ||
-      (getWindows() && getWindows()->size() != 2 * getStorage().size()))
+      (getWindows() && getWindows()->getSizes().size() != 2 * getStorage().size()))
     return emitOpError("needs a storage type, and any window, for each input and each result");
   if (getSimd() && static_cast<int64_t>(getWorkgroup()) != getTarget(*this).getSimdWidth())
     return emitOpError("is SIMD, but its workgroup is not the target's subgroup");

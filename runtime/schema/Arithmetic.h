@@ -35,18 +35,24 @@ inline int64_t apply(schema::Operator op, int64_t lhs, int64_t rhs) {
     return std::max(lhs, rhs);
   case schema::Operator::Constant:
   case schema::Operator::Symbol:
+  case schema::Operator::Room:
     break;
   }
   return 0;
 }
 
-/// The value of one node, given those of the symbols and of the nodes before it.
+inline bool isLeaf(const schema::Expression &node) {
+  return node.op() == schema::Operator::Constant || node.op() == schema::Operator::Symbol ||
+         node.op() == schema::Operator::Room;
+}
+
+/// The value of one node, given those of the symbols, their rooms and the nodes before it.
 inline int64_t evaluate(const schema::Expression &node, const int64_t *symbols,
-                        const int64_t *earlier) {
+                        const int64_t *rooms, const int64_t *earlier) {
   if (node.op() == schema::Operator::Constant)
     return node.value();
-  if (node.op() == schema::Operator::Symbol)
-    return symbols[node.value()];
+  if (isLeaf(node))
+    return (node.op() == schema::Operator::Symbol ? symbols : rooms)[node.value()];
   return apply(node.op(), earlier[node.lhs()], earlier[node.rhs()]);
 }
 

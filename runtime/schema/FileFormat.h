@@ -19,7 +19,10 @@ static_assert(std::endian::native == std::endian::little, "bundles are read in p
 
 /// The line ending makes a transfer in text mode fail at the first check.
 inline constexpr std::array<char, 8> kMagic = {'m', 'o', 'd', 'e', 'l', 'c', '\r', '\n'};
-inline constexpr uint32_t kVersion = 1;
+/// Version 2 only adds fields, so one reader serves both.
+inline constexpr uint32_t kOldestVersion = 1, kVersion = 2;
+/// The most host-visible memory that loading weights holds at once.
+inline constexpr uint64_t kStagingBytes = uint64_t{8} << 20;
 inline constexpr uint64_t kSegmentAlignment = 64;
 
 /// Detects damage, not tampering. Each step is a bijection both of its lane and of its word, so a

@@ -80,7 +80,9 @@ uint32_t BundleBuilder::tensor(BufferKind kind, const std::string &name, std::ve
 }
 
 void BundleBuilder::placeBytes(uint32_t buffer, uint64_t offset, const File &bytes) {
-  append(program().buffers[buffer]->placements) = {.segment = addSegment(bytes), .offset = offset};
+  schema::PlacementT &placement = append(program().buffers[buffer]->placements);
+  placement.segment = addSegment(bytes);
+  placement.offset = offset;
 }
 
 uint32_t BundleBuilder::addSegment(const File &bytes) {
@@ -149,9 +151,11 @@ schema::StepT BundleBuilder::segment(const std::vector<std::vector<uint32_t>> &w
 }
 
 schema::StepT BundleBuilder::read(uint32_t buffer, Size symbol, bool isDeferred) {
-  return stepOf(schema::ReadT{.buffer = buffer,
-                              .symbol = static_cast<uint32_t>(bundle.expressions[symbol]->value),
-                              .deferred = isDeferred});
+  schema::ReadT action;
+  action.buffer = buffer;
+  action.symbol = static_cast<uint32_t>(bundle.expressions[symbol]->value);
+  action.deferred = isDeferred;
+  return stepOf(std::move(action));
 }
 
 schema::StepT BundleBuilder::branch(Size condition, const std::vector<schema::StepT> &thenSteps,

@@ -1,5 +1,5 @@
+#include "FileFormat.h"
 #include "Harness.h"
-#include "model/Weights.h"
 
 #include <cmath>
 #include <numeric>
@@ -47,7 +47,7 @@ TEST_P(Running, SplitsAGridAboveTheLimit) {
 }
 
 TEST_P(Running, UploadsWeightsLargerThanTheStagingBuffer) {
-  constexpr size_t kCount = runtime::kStagingBytes / 4 + 1000;
+  constexpr size_t kCount = format::kStagingBytes / 4 + 1000;
   Ints weights(kCount);
   std::iota(weights.begin(), weights.end(), 1);
   BundleBuilder m;

@@ -1,5 +1,6 @@
 #include "host/DeviceProfile.h"
 
+#include "Families.h"
 #include "Features.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
@@ -11,25 +12,8 @@
 namespace modelc::host {
 
 std::string_view familyOf(const modelc_device_info &device) {
-  if (device.kind == MODELC_DEVICE_KIND_SOFTWARE)
-    return std::string_view(device.name).starts_with("llvmpipe") ? "cpu" : "portable";
-  switch (device.vendor_id) {
-  case 0x10DE:
-    return "nvidia";
-  case 0x1002:
-    return "amd";
-  case 0x8086:
-    return "intel";
-  case 0x106B:
-    return "apple";
-  case 0x13B5:
-    return "mali";
-  case 0x5143:
-    return "adreno";
-  default:
-    // Mesa's driver for Apple's GPUs reports Mesa as the vendor.
-    return std::string_view(device.name).starts_with("Apple ") ? "apple" : "portable";
-  }
+  return format::findFamily(device.vendor_id, device.name,
+                            device.kind == MODELC_DEVICE_KIND_SOFTWARE);
 }
 
 std::vector<std::string> featureNamesOf(const modelc_device_info &device) {

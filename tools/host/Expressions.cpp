@@ -28,6 +28,7 @@ std::string formatNode(const schema::Bundle &bundle, uint32_t index, unsigned de
   case schema::Operator::Constant:
     return std::to_string(node.value());
   case schema::Operator::Symbol:
+  case schema::Operator::Room:
     return bundle.symbols()->Get(node.value())->name()->str();
   case schema::Operator::Add:
     return infix(" + ");
@@ -51,7 +52,7 @@ std::vector<int64_t> evaluateAll(const schema::Bundle &bundle,
                                  const std::vector<int64_t> &symbols) {
   std::vector<int64_t> values;
   for (const schema::Expression *node : *bundle.expressions())
-    values.push_back(format::evaluate(*node, symbols.data(), values.data()));
+    values.push_back(format::evaluate(*node, symbols.data(), symbols.data(), values.data()));
   return values;
 }
 

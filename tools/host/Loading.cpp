@@ -94,7 +94,8 @@ LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
   model = own<modelc_model>(modelc_model_create, device.get(), &bundle, &options);
   if (const modelc_model_info &info = *modelc_model_get_info(model.get()); info.program_index != 0)
     reportNote(describeChoice(info));
-  session = own<modelc_session>(modelc_session_create, model.get(), nullptr);
+  modelc_session_options growing{.struct_size = sizeof(growing), .grow_on_demand = 1};
+  session = own<modelc_session>(modelc_session_create, model.get(), &growing);
   if (uint64_t bytes = modelc_model_get_info(model.get())->system_memory_bytes)
     reportNote(concat("the GPU's memory is full, so ", bytes,
                       " bytes of the model are in system memory, which is much slower"));

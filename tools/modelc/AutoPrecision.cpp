@@ -9,6 +9,7 @@
 #include "AutoPrecision.h"
 
 #include "Float16.h"
+#include "compiler/Target/Target.h"
 #include "compiler/Weights/HalfRange.h"
 #include "host/Console/Report.h"
 #include "host/DeviceProfile.h"
@@ -62,8 +63,9 @@ public:
       options.targets.emplace_back("portable");
     options.createSelfCheck = nullptr;
     options.tune = nullptr;
+    options.bestTierOnly = true;
     options.note = [](const std::string &) {};
-    for (const std::string &target : options.targets)
+    for (const std::string &target : expandGroups(options.targets))
       standsIn.emplace(target, false);
     options.nativeProfile = [] { return queryDeviceProfile().json; };
   }

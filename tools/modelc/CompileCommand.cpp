@@ -86,6 +86,20 @@ InputOverrides parseOverrides(const Arguments &arguments) {
   return overrides;
 }
 
+int64_t parseMemoryLimit(const std::string &flag) {
+  llvm::StringRef text = flag;
+  int64_t count = 0;
+  bool isNumber = !text.consumeInteger(10, count);
+  size_t unit = text.empty() ? 0 : llvm::StringRef(" kmg").find(llvm::toLower(text[0]), 1);
+  // "64M", "64MB" and "64MiB" are all the same.
+  std::string rest = text.substr(1).lower();
+  if (!isNumber || count <= 0 || unit == llvm::StringRef::npos ||
+      count > INT64_MAX >> (10 * unit + 8) || !llvm::is_contained({"", "b", "ib"}, rest))
+    throw UsageError("--memory-limit takes a number of bytes above zero, such as 64M, not '" +
+                     flag + "'");
+  return count << (10 * unit);
+}
+
 std::string getNativeProfile() {
   ProfileResult profile = queryDeviceProfile();
   if (!profile.error.empty())
@@ -105,6 +119,9 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
   options.outputPath = arguments.value("--output").value_or("");
   if (arguments.has("--target"))
     options.targets = arguments.values("--target");
+  options.bestTierOnly = arguments.has("--best-tier");
+  if (std::optional<std::string> limit = arguments.value("--memory-limit"))
+    options.memoryLimit = parseMemoryLimit(*limit);
   options.inputs = parseOverrides(arguments);
   options.keep = arguments.values("--tap");
   options.taps = options.keep.size();
@@ -179,9 +196,13 @@ Command compileCommand() {
             .help = "The signature of a TFLite model to compile"},
            {.name = "--target",
             .value = "NAME",
-            .help =
-                "portable (the default), native, a family such as nvidia, or a profile; best first",
+            .help = "portable (the default), native, a family such as nvidia, android, desktop, "
+                    "all, or a "
+                    "profile; best first",
             .repeats = true},
+           {.name = "--memory-limit",
+            .value = "BYTES",
+            .help = "The most memory for activations, such as 64M; larger work runs in strips"},
            {.name = "--dim",
             .value = "NAME=MIN..MAX",
             .help = "The range of a symbolic size, or one number",
@@ -227,13 +248,14 @@ Command compileCommand() {
             .help = "Print graph, tile, kernel, spirv or schedule instead of writing a bundle"},
            {.name = "--force-tiling", .value = "TABLE:ROW", .hidden = true},
            {.name = "--tap", .value = "NAME", .repeats = true, .hidden = true},
+           {.name = "--best-tier", .hidden = true},
            {.name = "--widen-weights", .hidden = true},
            {.name = "--no-fusion", .hidden = true},
            {.name = "--no-buffer-reuse", .hidden = true}},
       .examples = {"model.onnx -o model.mcb",
                    "model.onnx -o model.mcb --target native --dim seq=1..512 --precision fp16",
-                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target mali "
-                   "--target portable"},
+                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target android "
+                   "--memory-limit 64M"},
       .run = [](const Arguments &arguments) {
         CompileOptions options = parseCompileOptions(arguments);
         ProgressBar bar;

@@ -19,6 +19,8 @@ constexpr int64_t kMaxUnrolledTrips = 8;
 /// A loop that carries a list can only be unrolled.
 constexpr int64_t kMaxListTrips = 1024;
 constexpr int64_t kDefaultBound = 1024;
+/// That of a length, which for speech is 47 seconds in frames of 256 samples.
+constexpr int64_t kGenerousBound = 4096;
 /// The runtime's limit.
 constexpr int kMaxNesting = 32;
 
@@ -45,7 +47,8 @@ void readInto(const Size &symbol, const Tensor &value) {
   Tensor wide = toScalar(value, Int64);
   Tensor word = castTo(maximum(minimum(wide, like(wide, INT32_MAX)), like(wide, INT32_MIN)), Int32);
   graph::ReadOp::create(graph.ops, graph.location, materialize(word),
-                        base::SizeAttr::get(graph.ops.getContext(), symbol), UnitAttr());
+                        base::SizeAttr::get(graph.ops.getContext(), symbol), UnitAttr(),
+                        UnitAttr());
 }
 
 /// Holds regions while they are built, since an op's results must be known when it is made.
@@ -284,10 +287,13 @@ int64_t getUserBound(Builder &builder, const std::string &name) {
   graph.boundedNames.insert(symbol);
   if (auto given = graph.userRanges.find(symbol); given != graph.userRanges.end())
     return given->second.max;
+  bool isGenerous = graph.isGenerous && name == "length";
+  graph.hasDefaultLength = graph.hasDefaultLength || isGenerous;
+  int64_t bound = isGenerous ? kGenerousBound : kDefaultBound;
   builder.note(llvm::formatv(
       "the computed size '{0}' gets the default range 0..{1}; change it with --dim {0}=0..MAX",
-      symbol, kDefaultBound));
-  return kDefaultBound;
+      symbol, bound));
+  return bound;
 }
 
 Tensors branch(const Tensor &condition, const std::function<Tensors()> &ifTrue,

@@ -38,7 +38,13 @@ struct GraphState {
   std::set<std::string> symbolNames, boundedNames;
   /// The ranges of --dim that name no size of an input.
   std::map<std::string, Interval> userRanges;
-  /// Whether every target can compute in float64.
+  /// The sizes of inputs that have default ranges: those of first axes, and the others.
+  std::set<std::string> firstDefaults, otherDefaults;
+  /// Whether a computed length has a default range.
+  bool hasDefaultLength = false;
+  /// False for the first release's default ranges and layout of states.
+  bool isGenerous = true;
+  /// Whether the target can compute in float64.
   bool hasFloat64 = false;
   /// See Limits.h.
   int64_t stepsTaken = 0, stepsAllowed = kFreeSteps;

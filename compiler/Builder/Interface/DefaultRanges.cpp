@@ -31,6 +31,8 @@ bool widenDefaults(const GraphState &graph, InputOverrides &overrides) {
     if (least <= most && 4 * least > most)
       overrides.widerDefaults[name] = static_cast<int64_t>(llvm::PowerOf2Ceil(4 * least));
   }
+  if (graph.hasDefaultLength && graph.otherDefaults.size() == 1)
+    overrides.widerDefaults.try_emplace(*graph.otherDefaults.begin(), 4 * most);
   return !overrides.widerDefaults.empty();
 }
 

@@ -107,6 +107,11 @@ void noteDefaultRange(Builder &builder, const std::string &name, Interval range)
                     name, toString(range)));
 }
 
+bool InputOverrides::canShrinkDefaults(const GraphState &graph) const {
+  return (!graph.firstDefaults.empty() && firstAxisDefault > 1) ||
+         (!graph.otherDefaults.empty() && otherAxesDefault > kLeastOtherAxesDefault);
+}
+
 bool InputOverrides::shrinkDefaults() {
   if (firstAxisDefault == 1 && otherAxesDefault <= kLeastOtherAxesDefault)
     return false;
@@ -147,11 +152,12 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
         symbols.push_back(name);
       // Any other size of a state is an input's, where its place says what it is.
       bool decides = input.isKept && (!input.isState || growing.contains(name));
-      if (decides && !ranges.contains(name) && (axis > 0 || !defaults.contains(name)))
-        defaults[name] =
-            growing.contains(name)
-                ? Interval{0, overrides.otherAxesDefault}
-                : Interval{1, axis == 0 ? overrides.firstAxisDefault : overrides.otherAxesDefault};
+      if (!decides || ranges.contains(name) || (axis == 0 && defaults.contains(name)))
+        continue;
+      bool isFirst = axis == 0 && !growing.contains(name);
+      defaults[name] = {growing.contains(name) ? 0 : 1,
+                        isFirst ? overrides.firstAxisDefault : overrides.otherAxesDefault};
+      (isFirst ? builder.getGraph().firstDefaults : builder.getGraph().otherDefaults).insert(name);
     }
   for (auto &[name, range] : defaults)
     if (overrides.widerDefaults.contains(name))

@@ -41,6 +41,8 @@ struct InputOverrides {
   /// The sizes that get more than that, by name.
   std::map<std::string, int64_t> widerDefaults;
 
+  /// Whether the imported graph has a default range that can still be halved.
+  bool canShrinkDefaults(const GraphState &graph) const;
   /// Halves a default, the first axis's first. False if there is nothing left to halve.
   bool shrinkDefaults();
 

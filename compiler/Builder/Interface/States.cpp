@@ -1,15 +1,19 @@
 // A state with symbolic sizes is a view of memory that is laid out at their upper bounds, so no
-// element moves when a size changes. Its next value is scattered into that memory. Where that value
-// is the old one with more at its end, as a KV cache's is, only the new part is written, and the
-// graph reads the whole from the state.
+// element moves when a size changes. One that grows is laid out at their rooms instead, and only
+// the runtime moves it, when it raises those. Its next value is scattered into that memory. Where
+// that value is the old one with more at its end, as a KV cache's is, only the new part is written,
+// and the graph reads the whole from the state.
 #include "compiler/Builder/Interface/States.h"
 
 #include "compiler/Builder/Core/Ops.h"
 #include "compiler/Builder/Interface/Ports.h"
 #include "compiler/Support/RangeRefusal.h"
 #include "compiler/Support/StateStorage.h"
+#include "dialects/Base/Rooms.h"
 
 #include "llvm/Support/Regex.h"
+
+#include <numeric>
 
 using namespace mlir;
 
@@ -54,6 +58,22 @@ Shape getCapacity(const Shape &shape) {
   return capacity;
 }
 
+/// Nothing unless each extent is a constant or a symbol.
+std::optional<Shape> getRooms(Shape shape, const std::set<std::string> &growing) {
+  // The runtime keeps a growing symbol's room a multiple of this, or the maximum.
+  constexpr int64_t kGranule = 16;
+  for (Size &extent : shape) {
+    if (extent.isConstant())
+      continue;
+    if (getSymbolName(extent).empty())
+      return std::nullopt;
+    int64_t step =
+        growing.contains(getSymbolName(extent)) ? std::gcd(extent.getMax(), kGranule) : 1;
+    extent = floorDiv(getRoom(*extent.asAtom()), step) * step;
+  }
+  return shape;
+}
+
 Tensor viewPart(const Tensor &memory, const Shape &capacity, const Shape &shape) {
   return view(memory, shape, {linearize(indicesOf(shape), capacity)});
 }
@@ -78,8 +98,7 @@ Tensor writePart(const State &state, const Tensor &bits, const Indices &start) {
     index = index + first;
   Value offsets = graph::IndexOp::create(
       graph.ops, graph.location, getTensorType(shape, graph.ops.getI32Type()),
-      base::IndexMapAttr::get(graph.ops.getContext(), shape,
-                              {linearize(indices, getCapacity(state.old.getShape()))}));
+      base::IndexMapAttr::get(graph.ops.getContext(), shape, {linearize(indices, state.capacity)}));
   Value memory = materialize(state.memory);
   return wrap(bits.getBuilder(), bits.getType(),
               graph::ScatterOp::create(graph.ops, graph.location, memory.getType(),
@@ -88,7 +107,7 @@ Tensor writePart(const State &state, const Tensor &bits, const Indices &start) {
 
 /// No kernel stores less than a word, so every word of narrow elements is written again.
 Tensor rewriteAll(const State &state, const Tensor &bits) {
-  Shape capacity = getCapacity(state.old.getShape());
+  const Shape &capacity = state.capacity;
   auto padded = [&](const Tensor &x) { return view(x, capacity, indicesOf(capacity), /*pad=*/0); };
   return where(padded(bits.getBuilder().full(ElementType::Bool, bits.getShape(), 1)), padded(bits),
                reshape(state.memory, capacity));
@@ -115,8 +134,7 @@ Tensor appendInPlace(const State &state) {
   Indices start(state.old.getRank());
   start[axis] = state.old.getExtent(axis);
   Tensor memory = writePart(state, toStored(state, concat(parts, axis)), start);
-  whole.replaceAllUsesWith(
-      materialize(viewPart(memory, getCapacity(state.old.getShape()), state.next.getShape())));
+  whole.replaceAllUsesWith(materialize(viewPart(memory, state.capacity, state.next.getShape())));
   return memory;
 }
 
@@ -225,9 +243,12 @@ Tensor addState(Builder &builder, State &state, ElementType type, const Shape &s
     throw RangeRefusal(
         llvm::formatv("state '{0}' of shape {1} is too large", state.input, toString(capacity)));
   state.argument = graph.inputPorts.size();
-  state.holdsHalves =
-      type == ElementType::Float16 && !isStatic &&
+  bool grows =
       llvm::any_of(shape, [&](const Size &s) { return growing.contains(getSymbolName(s)); });
+  state.holdsHalves = type == ElementType::Float16 && grows;
+  if (grows && graph.isGenerous && (state.holdsHalves || getBitWidth(type) >= 32))
+    capacity = getRooms(shape, growing).value_or(capacity);
+  state.capacity = capacity;
   // `updateStates` describes it.
   state.memory = addArgument(builder, state.holdsHalves ? ElementType::Float32 : type,
                              isStatic ? shape : Shape{countElements(capacity)},

@@ -9,9 +9,10 @@ struct State {
   std::string input, output;
   /// What the graph reads, and what it computes to take its place.
   Tensor old, next;
-  /// The function's argument, and its bits at the upper bounds of every axis.
+  /// The function's argument, and its bits as they are laid out, at `capacity`.
   size_t argument = 0;
   Tensor memory;
+  Shape capacity;
   /// Whether `memory` is float16 numbers rather than bits. Loads and stores convert those.
   bool holdsHalves = false;
 };

@@ -37,10 +37,9 @@ KernelBuilder::KernelBuilder(tile::FuncOp source)
       team(static_cast<int64_t>(source.getTeam())),
       unroll(static_cast<int64_t>(source.getUnroll())), simd(source.getSimd()),
       storage(source.getStorage().getAsValueRange<TypeAttr>()),
-      windows(source.getWindows().value_or(ArrayRef<int64_t>())),
+      windows(source.getWindows() ? source.getWindows()->getSizes() : Shape()),
       inputs(source.getBody()->getNumArguments()),
-      results(function.getBuffers().drop_front(inputs)), scopes({{function.getBody()}}),
-      touched(storage.size(), {INT64_MAX, 0}) {
+      results(function.getBuffers().drop_front(inputs)), scopes({{function.getBody()}}) {
   // Only the subgroup's lane id is a constant vector to a CPU driver.
   Value id = simd ? Value(kernel::LaneIdOp::create(ops, location))
                   : Value(kernel::ThreadIdOp::create(ops, location));
@@ -146,10 +145,7 @@ Value KernelBuilder::getZeros() {
   return zeros;
 }
 
-Size KernelBuilder::touch(size_t tensor, const Size &offset) {
-  Interval bounds = offset.getBounds();
-  touched[tensor] = {std::min(touched[tensor].min, bounds.min),
-                     std::max(touched[tensor].max, bounds.max)};
+Size KernelBuilder::inWindow(size_t tensor, const Size &offset) const {
   return windows.empty() ? offset : offset - windows[2 * tensor];
 }
 
@@ -164,7 +160,7 @@ Value KernelBuilder::emitAligned(const Size &index) {
 
 Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &count,
                           const Condition &mask) {
-  Size offset = touch(input, inTensor);
+  Size offset = inWindow(input, inTensor);
   Value buffer = function.getBody()->getArgument(input);
   Type element = cast<kernel::BufferType>(buffer.getType()).getElement();
   bool isWord = element.getIntOrFloatBitWidth() == 32 || element.isInteger(1);
@@ -184,9 +180,9 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
   if (hasIdleLanes && !byLanes && differsByLane(offset)) {
     index = offset;
     constant = 0;
-    Value unchecked = emit(offset), last = emit(windows.empty() ? count - 1
-                                                                : windows[2 * size_t{input} + 1] -
-                                                                      windows[2 * size_t{input}]);
+    Size bound =
+        windows.empty() ? count : min(inWindow(input, count), windows[2 * size_t{input} + 1]);
+    Value unchecked = emit(offset), last = emit(max(bound, 1) - 1);
     base = arith::MinUIOp::create(ops, location, unchecked, last);
   } else {
     base = emitAligned(index);
@@ -201,7 +197,7 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
 }
 
 void KernelBuilder::store(Value value, unsigned result, const Size &inTensor) {
-  Size offset = touch(inputs + result, inTensor);
+  Size offset = inWindow(inputs + result, inTensor);
   Size index = offset - offset.getConstantTerm();
   kernel::StoreOp::create(ops, location, value, results[result], emitAligned(index),
                           offset.getConstantTerm(), simd ? 1 : getAlignment(index));
@@ -212,8 +208,7 @@ bool KernelBuilder::needsFours(unsigned result) const {
 }
 
 void KernelBuilder::storeFour(ArrayRef<Value> values, unsigned result, const Size &inTensor) {
-  Size offset = touch(inputs + result, inTensor + 3) - 3;
-  touch(inputs + result, inTensor);
+  Size offset = inWindow(inputs + result, inTensor);
   int64_t constant = offset.getConstantTerm() / 4 * 4;
   Value vector = vector::FromElementsOp::create(ops, location,
                                                 VectorType::get(4, values[0].getType()), values);
@@ -222,13 +217,13 @@ void KernelBuilder::storeFour(ArrayRef<Value> values, unsigned result, const Siz
 }
 
 void KernelBuilder::storeIfLarger(Value value, unsigned result, const Size &inTensor) {
-  auto [index, offset] = emitWithOffset(touch(inputs + result, inTensor));
+  auto [index, offset] = emitWithOffset(inWindow(inputs + result, inTensor));
   kernel::AtomicMaxOp::create(ops, location, value, results[result], index, offset);
 }
 
 Value KernelBuilder::loadStored(unsigned result, const Size &inTensor) {
   return kernel::LoadOp::create(ops, location, ops.getI32Type(), results[result],
-                                emit(touch(inputs + result, inTensor)), 0, Value(), Value(), 1,
+                                emit(inWindow(inputs + result, inTensor)), 0, Value(), Value(), 1,
                                 false);
 }
 

@@ -105,9 +105,6 @@ public:
   mlir::Value recall(const MemoKey &key) const;
   void remember(const MemoKey &key, mlir::Value value);
 
-  /// The offsets that were accessed, for each input and then each result.
-  const std::vector<Interval> &getTouched() const { return touched; }
-
   /// What a launch must pass besides the tensors.
   const Shape &getSizes() const { return sizes; }
   bool usesZeros() const { return zeros != nullptr; }
@@ -137,11 +134,10 @@ private:
   Size normalize(const Size &slack) const;
   void inBlock(mlir::Block *block, llvm::function_ref<void()> body);
   mlir::Value getZeros();
-  /// Notes the access, and gives its offset in the tensor's window.
-  Size touch(size_t tensor, const Size &offset);
+  Size inWindow(size_t tensor, const Size &offset) const;
 
   llvm::SmallVector<mlir::Type> storage;
-  llvm::ArrayRef<int64_t> windows;
+  Shape windows;
   unsigned inputs;
   llvm::SmallVector<mlir::BlockArgument> results;
   mlir::Value subgroupId, zeros, status, firstFailure;
@@ -149,7 +145,6 @@ private:
   std::vector<Index> indices;
   Size thread;
   Shape sizes;
-  std::vector<Interval> touched;
   llvm::SmallVector<mlir::Attribute> failures;
   bool hasIdleLanes = false;
   /// How many of the open loops have a length that is not a constant.

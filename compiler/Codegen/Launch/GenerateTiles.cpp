@@ -1,15 +1,15 @@
 // Replaces each graph.dispatch by launches of tile functions: one for each of its variants, and for
 // each piece of those. Dispatches that print alike, as equal layers do, share their functions. The
 // parts of a concatenation become launches that add to one result. A reduction that is split over
-// workgroups takes two launches, with a scratch tensor between them.
+// workgroups takes two launches, with a scratch tensor between them. The dispatches of a
+// chain take turns, with a launch for each strip.
 #include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/Structure.h"
 #include "compiler/Codegen/Emit/KernelBuilder.h"
 #include "compiler/Codegen/Generators/Generators.h"
-#include "compiler/Codegen/Launch/Pieces.h"
+#include "compiler/Codegen/Launch/Launches.h"
 #include "compiler/Codegen/Launch/Reports.h"
 #include "compiler/Codegen/Passes.h"
-#include "compiler/Codegen/Tile/Lowering.h"
 #include "compiler/Support/StateStorage.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -22,21 +22,19 @@ namespace modelc {
 #include "compiler/Codegen/Passes.h.inc"
 namespace {
 
-struct Generated {
-  tile::FuncOp function;
-  Size workgroups, cost;
-  DenseI64ArrayAttr windows;
-  graph::TilingAttr tiling;
-  /// What it stores instead of the dispatch's results, for the next function to read.
-  Type scratch;
-};
-
 /// A kernel that only adds up parts needs no more.
 constexpr int64_t kFinishingWorkgroup = 64;
 
 std::string getStructure(graph::DispatchOp dispatch) {
-  std::string text = printStructure(dispatch);
+  // Without windows, a kernel does not depend on where the strips end.
+  SmallVector<StringRef> ignored;
+  if (!needsWindows(dispatch))
+    ignored.push_back(dispatch.getStripsAttrName());
+  std::string text = printStructure(dispatch, ignored);
   llvm::raw_string_ostream stream(text);
+  if (dispatch.getStrips())
+    for (const Size &extent : getLaunchBox(dispatch, dispatch.getDomain()).shape)
+      stream << extent.str(/*withRanges=*/true) << dispatch.getStripsAttr().getGranule() << ";";
   // A failure names its node, so those cannot be shared.
   llvm::interleaveComma(graph::findChecks(dispatch), stream);
   return text;
@@ -65,15 +63,12 @@ void runGenerator(TileBuilder &t, graph::DispatchOp dispatch, graph::TilingAttr 
 tile::FuncOp createFunction(graph::DispatchOp dispatch, graph::TilingAttr tiling,
                             ArrayRef<Type> storage, const Piece &piece, size_t number) {
   OpBuilder builder(dispatch->getParentOfType<func::FuncOp>());
-  std::vector<int64_t> windows;
-  for (Interval window : piece.windows)
-    windows.insert(windows.end(), {window.min, window.max});
   graph::Grid grid = tiling.getGrid();
   return tile::FuncOp::create(
       builder, dispatch.getLoc(), llvm::formatv("{0}_{1}", tiling.getGenerator(), number).str(),
       base::SizeAttr::get(builder.getContext(), 0), grid.workgroup, grid.getTeam(), grid.getParts(),
       grid.simd, builder.getTypeArrayAttr(storage), grid.unroll,
-      windows.empty() ? nullptr : builder.getDenseI64ArrayAttr(windows));
+      getKernelWindows(builder.getContext(), piece.windows));
 }
 
 tile::FuncOp generate(graph::DispatchOp dispatch, graph::TilingAttr tiling, const Piece &piece,
@@ -92,7 +87,7 @@ tile::FuncOp generate(graph::DispatchOp dispatch, graph::TilingAttr tiling, cons
 /// The tiling serves up to `rows` rows. Attention takes as many workgroups as its keys need.
 Splitting planSplitting(graph::DispatchOp dispatch, graph::TilingAttr tiling, int64_t rows) {
   graph::Grid grid = tiling.getGrid();
-  if (grid.splits == 1 || !hasSpareBinding(dispatch))
+  if (grid.splits == 1 || dispatch.getStrips() || !hasSpareBinding(dispatch))
     return {};
   auto countMost = [&](DenseI64ArrayAttr axes) {
     return countElements(pick(dispatch.getDomain(), axes.asArrayRef())).getMax();
@@ -126,8 +121,11 @@ Generated generateFinish(graph::DispatchOp dispatch, const Piece &whole, const S
   Frame frame(t, dispatch, tiling, whole);
   auto finish = dispatch.getRoutine() ? finishAttention : finishMatmul;
   finish(t, frame, t.addInput(getTensorType(splitting.scratch, element)), splitting.count);
-  return {function, function.countWorkgroups(), countElements(whole.shape) * splitting.count,
-          nullptr, tiling};
+  return {function,
+          function.countWorkgroups(),
+          countElements(whole.shape) * splitting.count,
+          {},
+          tiling};
 }
 
 /// Kernels index with 32 bits.
@@ -150,27 +148,27 @@ LogicalResult generateVariant(graph::DispatchOp dispatch, graph::TilingAttr tili
     Piece whole{{Shape(domain.size()), domain}};
     tile::FuncOp function = generate(dispatch, tiling, whole, count++, splitting);
     generated.push_back(
-        {function, function.countWorkgroups() * runs, estimateCost(dispatch) * runs, nullptr,
-         tiling, getTensorType(splitting.scratch, Float32Type::get(dispatch.getContext()))});
+        {function,
+         function.countWorkgroups() * runs,
+         estimateCost(dispatch) * runs,
+         {},
+         tiling,
+         getTensorType(splitting.scratch, Float32Type::get(dispatch.getContext()))});
     Generated &finish = generated.emplace_back(generateFinish(dispatch, whole, splitting, count++));
     finish.workgroups = finish.workgroups * runs;
     finish.cost = finish.cost * runs;
     return success();
   }
-  FailureOr<std::vector<Piece>> pieces =
-      divideIntoPieces(dispatch, tiling, domain, [&](const Piece &piece) {
-        OwningOpRef<tile::FuncOp> trial = generate(dispatch, tiling, piece, count);
-        LoweredKernel lowered = lowerToKernel(*trial);
-        lowered.function.erase();
-        return lowered.touched;
-      });
-  if (failed(pieces))
-    return failure();
+  std::optional<std::vector<Piece>> pieces = divideIntoPieces(dispatch, tiling, domain);
+  if (!pieces)
+    return refuseUndivided(dispatch);
   for (const Piece &piece : *pieces) {
     tile::FuncOp function = generate(dispatch, tiling, piece, count++);
-    generated.push_back({function, function.countWorkgroups() * runs,
-                         floorDiv(estimateCost(dispatch), std::ssize(*pieces)) * runs,
-                         getWindowBytes(dispatch, piece), tiling});
+    Size cost = floorDiv(estimateCost(dispatch), std::ssize(*pieces));
+    if (graph::StripsAttr strips = dispatch.getStripsAttr())
+      cost = floorDiv(cost, domain[strips.getAxis()]) * piece.shape[strips.getAxis()];
+    generated.push_back(
+        {function, function.countWorkgroups() * runs, cost * runs, piece.windows, tiling});
   }
   return success();
 }
@@ -197,51 +195,6 @@ LogicalResult generateVariants(graph::DispatchOp dispatch, std::vector<Generated
   }
   return generateVariant(dispatch, dispatch.getTilingAttr(), domain, INT64_MAX, isLarger, generated,
                          count);
-}
-
-/// Rounds a weight to f16, if that is how the dispatch is to find it.
-void narrowWeights(graph::DispatchOp dispatch) {
-  for (auto [input, storage] : llvm::zip(dispatch.getInputs(), dispatch.getStorageTypes())) {
-    auto weight = input.getDefiningOp<graph::ConstantOp>();
-    if (!weight || getElementType(input) == storage)
-      continue;
-    Operation *yield = weight.getBody()->getTerminator();
-    OpBuilder builder(yield);
-    auto round = [&, half = storage](OpBuilder &nested, ValueRange x) {
-      return arith::TruncFOp::create(nested, weight.getLoc(), half, x[0]);
-    };
-    yield->setOperand(0, graph::createElementwise(builder, weight.getLoc(), getShape(input),
-                                                  storage, yield->getOperand(0), round));
-    weight.getResult().setType(cast<RankedTensorType>(yield->getOperand(0).getType()));
-  }
-}
-
-/// The launches store the results of `whole`, and add to `results` if there are any yet.
-SmallVector<Value> createLaunches(graph::DispatchOp dispatch, ArrayRef<Generated> pieces,
-                                  graph::DispatchOp whole, SmallVector<Value> results) {
-  narrowWeights(dispatch);
-  SmallVector<Type> types, storage = whole.getStorageTypes();
-  for (auto [result, element] :
-       llvm::zip(whole.getResults(), llvm::drop_begin(storage, whole.getNumOperands())))
-    types.push_back(getTensorType(getShape(result), getSignless(element)));
-  OpBuilder builder(dispatch);
-  MLIRContext *context = dispatch.getContext();
-  SmallVector<Value> inputs = dispatch.getInputs();
-  for (const Generated &piece : pieces) {
-    auto launch = kernel::LaunchOp::create(
-        builder, dispatch.getLoc(), piece.scratch ? TypeRange(piece.scratch) : TypeRange(types),
-        FlatSymbolRefAttr::get(piece.function), inputs,
-        piece.scratch ? ValueRange() : ValueRange(results), piece.windows,
-        base::SizeAttr::get(context, piece.workgroups), base::ShapeAttr::get(context, {}),
-        base::SizeAttr::get(context, piece.cost), builder.getArrayAttr({}),
-        createReport(dispatch, piece.tiling));
-    inputs.resize(dispatch.getNumOperands());
-    if (piece.scratch)
-      inputs.push_back(launch.getResult(0));
-    else
-      results = launch.getResults();
-  }
-  return results;
 }
 
 /// Gives the states the types that the launches find them in.
@@ -289,6 +242,7 @@ class GenerateTiles : public impl::GenerateTilesBase<GenerateTiles> {
       DenseMap<Operation *, SmallVector<Value>> stored;
       auto dispatches = graph::getOpsInOrder<graph::DispatchOp>(model);
       SmallVector<graph::DispatchOp> replaced;
+      llvm::MapVector<int64_t, SmallVector<ChainLink, 0>> chains;
       for (graph::DispatchOp last : dispatches) {
         graph::DispatchOp whole = getWhole(last);
         bool isConcatenated = stored.contains(last);
@@ -301,8 +255,16 @@ class GenerateTiles : public impl::GenerateTilesBase<GenerateTiles> {
           std::vector<Generated> &pieces = functions[getStructure(dispatch)];
           if (pieces.empty() && failed(generateVariants(dispatch, pieces, count)))
             return signalPassFailure();
-          stored[whole] = createLaunches(dispatch, pieces, whole, stored.lookup(whole));
+          if (graph::StripsAttr strips = dispatch.getStripsAttr())
+            chains[strips.getChain()].push_back({dispatch, pieces});
+          else
+            stored[whole] = createLaunches(dispatch, pieces, whole, stored.lookup(whole));
         }
+      }
+      for (SmallVector<ChainLink, 0> &chain : llvm::make_second_range(chains)) {
+        createLaunches(chain);
+        for (const ChainLink &link : chain)
+          stored[link.dispatch] = link.results;
       }
       for (graph::DispatchOp dispatch : llvm::reverse(replaced)) {
         if (stored.contains(dispatch))

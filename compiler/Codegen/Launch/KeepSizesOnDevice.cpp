@@ -1,18 +1,18 @@
 // A size that the device computes, such as the count of NonZero, need not come back before the run
 // is over. Each launch that depends on one takes the word as one more input, and its kernel works
-// out its own sizes from it. The host launches the largest grid, and the surplus workgroups leave
-// at once. The read moves to the end, where it only gives the outputs their shapes.
+// out its own sizes from it. The host launches the largest grid, or a large one indirectly, and
+// surplus workgroups leave at once. The read moves to the end, where it only gives the outputs
+// their shapes. If it sizes a large tensor, a copy stays behind for the sessions that grow.
 //
 // The host can test a check on such a size only afterwards, so the kernels after the check test it
 // too, and do nothing where it fails.
 //
 // A size stays with the host if it steers a branch or a loop, is read inside one, or would cost a
-// kernel too much: a binding that it lacks, 64-bit arithmetic, or a huge idle grid.
+// kernel too much: a binding that it lacks or that moves with the size, a copy for each strip,
+// 64-bit arithmetic, or a huge grid.
 #include "compiler/Analysis/Copies.h"
-#include "compiler/Codegen/Emit/Atoms.h"
+#include "compiler/Codegen/Launch/IndirectGrids.h"
 #include "compiler/Codegen/Passes.h"
-
-#include <map>
 
 using namespace mlir;
 
@@ -24,18 +24,8 @@ namespace {
 constexpr size_t kMaxTestedChecks = 32;
 constexpr int64_t kMaxIdleWorkgroups = 1 << 20;
 constexpr int64_t kWordWindowBytes = 16;
-
-using Reads = std::map<std::string, graph::ReadOp>;
-
-Reads findUsed(const Reads &reads, ArrayRef<Size> sizes) {
-  Reads used;
-  for (const Size &size : sizes)
-    size.forEachLeaf([&](const Atom &leaf) {
-      if (auto found = reads.find(leaf.name); found != reads.end())
-        used.insert(*found);
-    });
-  return used;
-}
+/// Memory for a tensor of this size is worth a wait.
+constexpr int64_t kLargeTensorBytes = 16 << 20;
 
 bool isExactInWords(const Size &size) {
   for (const Term &term : size.getTerms())
@@ -48,74 +38,6 @@ bool isExactInWords(const Size &size) {
     }
   return true;
 }
-
-/// Writes, at the top of a kernel, what the host would have computed.
-class SizeEmitter {
-public:
-  SizeEmitter(kernel::FuncOp function, const Reads &reads, size_t inputs, Shape &hostSizes)
-      : function(function), builder(OpBuilder::atBlockBegin(function.getBody())), reads(reads),
-        hostSizes(hostSizes) {
-    Type word = builder.getI32Type();
-    for (graph::ReadOp read : llvm::make_second_range(reads)) {
-      Value buffer = function.getBody()->insertArgument(
-          inputs++, kernel::BufferType::get(builder.getContext(), word), function.getLoc());
-      const Size &symbol = read.getSymbol().getValue();
-      Value zero = emit(0);
-      ScalarValue value(builder, kernel::LoadOp::create(builder, function.getLoc(), word, buffer,
-                                                        zero, 0, Value(), Value(), 1, false));
-      value = value.apply<arith::MaxSIOp>(emit(symbol.getBounds().min));
-      values[symbol] = value.apply<arith::MinSIOp>(emit(symbol.getMax()));
-    }
-  }
-
-  OpBuilder &getBuilder() { return builder; }
-
-  ScalarValue emit(const Size &size) {
-    if (!values.contains(size)) {
-      Value value = emitNew(size);
-      values[size] = value;
-    }
-    return {builder, values[size]};
-  }
-
-private:
-  Value emitNew(const Size &size) {
-    if (size.isConstant())
-      return arith::ConstantOp::create(
-          builder, function.getLoc(),
-          builder.getI32IntegerAttr(static_cast<int32_t>(size.getConstantTerm())));
-    if (findUsed(reads, size).empty()) {
-      hostSizes.push_back(size);
-      return function.getBody()->insertArgument(function.getBuffers().size() + hostSizes.size() - 1,
-                                                builder.getI32Type(), function.getLoc());
-    }
-    if (const Atom *atom = size.asAtom())
-      return emitAtom(*atom);
-    ScalarValue sum = emit(size.getConstantTerm());
-    for (const Term &term : size.getTerms()) {
-      ScalarValue product = emit(term.coefficient);
-      for (const AtomRef &factor : term.factors)
-        product = product * emit(Size::fromAtom(factor));
-      sum = sum + product;
-    }
-    return sum;
-  }
-
-  Value emitAtom(const Atom &atom) {
-    ScalarValue lhs = emit(atom.lhs), rhs = emit(atom.rhs);
-    if (atom.kind == Atom::Kind::Min || atom.kind == Atom::Kind::Max)
-      return applyAtom(atom, lhs, rhs);
-    ScalarValue result = applyAtom(atom, lhs, rhs.apply<arith::MaxSIOp>(emit(1)));
-    ScalarValue isZero = rhs == 0;
-    return select(isZero, emit(0), result);
-  }
-
-  kernel::FuncOp function;
-  OpBuilder builder;
-  const Reads &reads;
-  Shape &hostSizes;
-  std::map<Size, Value, SizeOrder> values;
-};
 
 class Rewriter {
 public:
@@ -132,16 +54,34 @@ public:
       if (!canCompute(launch, checks))
         leaveToHost(getFormulas(launch, checks));
     });
-    forEachLaunch([&](kernel::LaunchOp launch, const Shape &checks) { rewrite(launch, checks); });
-    for (Operation *op : ops)
-      if (auto read = dyn_cast<graph::ReadOp>(op);
-          read && !findUsed(reads, read.getSymbol().getValue()).empty()) {
-        read.setDeferred(true);
-        read->moveBefore(model.front().getTerminator());
-      }
+    Reads sizingMemory;
+    forEachLaunch([&](kernel::LaunchOp launch, const Shape &checks) {
+      for (Value result : launch.getResults())
+        if (getMaxBytes(result.getType()) >= kLargeTensorBytes)
+          sizingMemory.merge(findUsed(reads, getShape(result)));
+      rewrite(launch, checks);
+    });
+    std::vector<OpenGrid> run;
+    for (Operation *op : ops) {
+      auto read = dyn_cast<graph::ReadOp>(op);
+      if (auto grid = grids.find(op); grid != grids.end())
+        run.push_back(grid->second);
+      else if (read && findUsed(reads, read.getSymbol().getValue()).empty())
+        makeGridsIndirect(std::exchange(run, {}), kernels);
+      else if (read)
+        defer(read, !findUsed(sizingMemory, read.getSymbol().getValue()).empty());
+    }
+    makeGridsIndirect(run, kernels);
   }
 
 private:
+  void defer(graph::ReadOp read, bool sizesMemory) {
+    read.setDeferred(true);
+    if (sizesMemory)
+      cast<graph::ReadOp>(OpBuilder(read).clone(*read)).setForRoom(true);
+    read->moveBefore(model.front().getTerminator());
+  }
+
   void leaveToHost(ArrayRef<Size> sizes) {
     for (const auto &[name, read] : findUsed(reads, sizes))
       reads.erase(name);
@@ -175,6 +115,8 @@ private:
   static Shape getFormulas(kernel::LaunchOp launch, Shape checks) {
     llvm::append_range(checks, launch.getSizes().getSizes());
     checks.push_back(launch.getWorkgroups().getValue());
+    if (base::ShapeAttr windows = launch.getWindowsAttr())
+      llvm::append_range(checks, windows.getSizes());
     return checks;
   }
 
@@ -184,8 +126,11 @@ private:
     Size workgroups = launch.getWorkgroups().getValue();
     bool isTooIdle =
         !findUsed(reads, workgroups).empty() && workgroups.getMax() > kMaxIdleWorkgroups;
-    return !isTooIdle && checks.size() <= kMaxTestedChecks && llvm::all_of(checks, fitsInWord) &&
-           llvm::all_of(formulas, isExactInWords) &&
+    bool moves =
+        launch.getValues() ||
+        (launch.getWindows() && !findUsed(reads, launch.getWindowsAttr().getSizes()).empty());
+    return !isTooIdle && !moves && checks.size() <= kMaxTestedChecks &&
+           llvm::all_of(checks, fitsInWord) && llvm::all_of(formulas, isExactInWords) &&
            canBind(launch, std::ssize(findUsed(reads, formulas)));
   }
 
@@ -218,19 +163,21 @@ private:
     kernels.insert(function, Block::iterator(original));
     Shape hostSizes = rewriteKernel(function, launch, used, checks);
 
-    if (std::optional<ArrayRef<int64_t>> given = launch.getWindows()) {
-      std::vector<int64_t> windows = given->vec();
+    if (base::ShapeAttr given = launch.getWindowsAttr()) {
+      Shape windows = given.getSizes();
       for (size_t i = 0; i < used.size(); ++i)
         windows.insert(windows.end() - 2 * ptrdiff_t{launch.getNumResults()},
                        {0, kWordWindowBytes});
-      launch.setWindows(windows);
+      launch.setWindowsAttr(base::ShapeAttr::get(context, windows));
     }
     for (graph::ReadOp read : llvm::make_second_range(used))
       launch.getInputsMutable().append(read.getValue());
     launch.setKernel(function.getSymName());
     launch.setSizesAttr(base::ShapeAttr::get(context, hostSizes));
-    if (Size workgroups = launch.getWorkgroups().getValue(); !findUsed(used, workgroups).empty())
+    if (Size workgroups = launch.getWorkgroups().getValue(); !findUsed(used, workgroups).empty()) {
       launch.setWorkgroupsAttr(base::SizeAttr::get(context, workgroups.getMax()));
+      grids[launch] = {launch, used, workgroups};
+    }
   }
 
   /// Gives the sizes that the kernel now takes from the host.
@@ -261,6 +208,7 @@ private:
   SmallVector<Operation *> ops;
   /// Those that stay on the device.
   Reads reads;
+  DenseMap<Operation *, OpenGrid> grids;
   int64_t activationBytes = 0;
 };
 

@@ -1,7 +1,9 @@
-// A piece that does not fit is halved along the axis that shrinks its windows most. What it touches
-// is measured by generating its kernel, so this holds for any view and any generator.
+// A piece that does not fit is halved along the axis that shrinks its windows most. An offset is a
+// sum of indices times strides, so a window starts at the least indices times the run's own
+// strides, and has the length that the largest strides give it.
 #include "compiler/Codegen/Launch/Pieces.h"
 
+#include "compiler/Analysis/Footprints.h"
 #include "dialects/Schedule/Schedule.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -13,9 +15,9 @@ namespace {
 
 /// Cuts at multiples of this keep vectors and packed weights aligned.
 constexpr int64_t kCutAlignment = 64;
-/// A multiple of the slice alignment for elements of any width.
-constexpr int64_t kWindowAlignment = schedule::kSliceAlignment;
-constexpr size_t kMaxPieces = 256;
+/// A vector that holds an element of the piece may reach this many elements further.
+constexpr int64_t kWindowSlack = 256;
+constexpr size_t kMaxPieces = 1024, kMaxJoinedAccesses = 64;
 
 /// The dispatch's inputs and results as they lie in memory.
 SmallVector<Type> getStoredTypes(graph::DispatchOp dispatch) {
@@ -43,17 +45,47 @@ bool isStateAtCapacity(Value tensor) {
   return false;
 }
 
+int64_t getReach(graph::DispatchOp dispatch, size_t tensor) {
+  auto own = dispatch->getAttrOfType<IntegerAttr>(graph::kInputReachAttribute);
+  return (own && tensor < dispatch.getNumOperands() ? own.getInt()
+                                                    : getTarget(dispatch).getBindingBytes()) -
+         schedule::kSliceAlignment;
+}
+
+/// The offsets that `offset` takes as the indices run through their ranges.
+Window findSpan(const Size &offset, const Ranges &ranges) {
+  Window span = {0, 1};
+  for (const IndexGroup &group : groupByIndices(offset)) {
+    Size product = Size::fromTerms({{1, group.indices}});
+    Interval steps = group.indices.empty() ? Interval{1, 1} : ranges.bound(product);
+    Interval stride = group.coefficient.getBounds();
+    if (group.indices.empty() || stride.min >= 0 || stride.max <= 0) {
+      span.start = span.start + group.coefficient * (stride.min >= 0 ? steps.min : steps.max);
+      span.length += std::max(stride.max, -stride.min) * (steps.max - steps.min);
+    } else {
+      Interval term = ranges.bound(product * group.coefficient);
+      span = {span.start + term.min, span.length + term.max - term.min};
+    }
+  }
+  return span;
+}
+
 class Divider {
 public:
-  Divider(graph::DispatchOp dispatch, graph::TilingAttr tiling, TouchedOffsets findTouched)
-      : dispatch(dispatch), tiling(tiling), findTouched(findTouched),
-        tensors(getStoredTypes(dispatch)),
-        reach(getTarget(dispatch).getBindingBytes() - schedule::kSliceAlignment) {}
+  Divider(graph::DispatchOp dispatch, graph::TilingAttr tiling, Shape whole)
+      : dispatch(dispatch), tiling(tiling), strips(dispatch.getStripsAttr()),
+        domain(std::move(whole)), indices(indicesOf(dispatch.getDomain())),
+        tensors(getStoredTypes(dispatch)), offsets(tensors.size()) {
+    for (const Access &access : findAllAccesses(dispatch))
+      offsets[access.input.getArgNumber()].push_back(
+          linearize(access.indices, getShape(access.input)));
+    for (unsigned result = 0; result < dispatch.getNumResults(); ++result)
+      if (!graph::storesItself(dispatch.getYielded(result).getDefiningOp()))
+        offsets[dispatch.getNumOperands() + result] = {dispatch.getStoredOffset(result, indices)};
+  }
 
-  bool fits(Type tensor) const { return getMaxBytes(tensor) <= reach; }
-
-  FailureOr<std::vector<Piece>> run(const Piece &whole) {
-    std::vector<Piece> pieces, open = {measure(whole)};
+  std::optional<std::vector<Piece>> run() {
+    std::vector<Piece> pieces, open = {measure({getLaunchBox(dispatch, domain)})};
     while (!open.empty()) {
       Piece piece = open.back();
       open.pop_back();
@@ -63,32 +95,65 @@ public:
       }
       std::optional<std::pair<Piece, Piece>> halves = halve(piece);
       if (!halves || pieces.size() + open.size() > kMaxPieces)
-        return refuse();
+        return std::nullopt;
       open.insert(open.end(), {halves->second, halves->first});
     }
     return pieces;
   }
 
 private:
+  Window findWindow(size_t tensor, const Ranges &ranges) const {
+    int64_t count =
+        std::max<int64_t>(getMaxBytes(tensors[tensor]) / getElementBytes(tensors[tensor]), 1);
+    if (getMaxBytes(tensors[tensor]) <= getReach(dispatch, tensor) || offsets[tensor].empty() ||
+        offsets[tensor].size() > kMaxJoinedAccesses)
+      return {0, count};
+    auto spans = llvm::map_to_vector(offsets[tensor],
+                                     [&](const Size &offset) { return findSpan(offset, ranges); });
+    Window all = spans[0];
+    for (const Window &span : spans) {
+      all.start = min(all.start, span.start);
+      for (const Window &other : spans)
+        all.length = std::max(all.length, span.length + (span.start - other.start).getMax());
+    }
+    return {floorDiv(max(all.start, 0), kWindowAlignment) * kWindowAlignment,
+            std::min(all.length + kWindowAlignment + kWindowSlack, count)};
+  }
+
   Piece measure(Piece piece) const {
     piece.windows.clear();
-    std::vector<Interval> windows = findTouched(piece);
-    for (auto [window, tensor] : llvm::zip(windows, tensors)) {
-      int64_t last = std::max<int64_t>(getMaxBytes(tensor) / getElementBytes(tensor) - 1, 0);
-      int64_t first =
-          std::clamp<int64_t>(window.min, 0, last) / kWindowAlignment * kWindowAlignment;
-      window =
-          fits(tensor) ? Interval{0, last} : Interval{first, std::clamp(window.max, first, last)};
+    int64_t begin = 0;
+    for (int64_t end : strips ? strips.getEnds().asArrayRef().vec() : Axes{1}) {
+      Ranges ranges;
+      for (auto [axis, index] : llvm::enumerate(indices)) {
+        int64_t first = piece.start[axis].getMax();
+        Interval range = {first, first + std::max<int64_t>(piece.shape[axis].getMax(), 1) - 1};
+        if (strips && strips.getAxis() == static_cast<int64_t>(axis))
+          range = {begin, std::max(end - 1, begin)};
+        if (const Atom *leaf = index.asAtom())
+          ranges.set(*leaf, range);
+        ranges.requireAbove(domain[axis], range.min);
+      }
+      begin = end;
+      Windows &windows = piece.windows.emplace_back();
+      for (size_t tensor = 0; tensor < tensors.size(); ++tensor)
+        windows.push_back(findWindow(tensor, ranges));
     }
-    piece.windows = std::move(windows);
+    for (size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+      int64_t longest = 0;
+      for (const Windows &windows : piece.windows)
+        longest = std::max(longest, windows[tensor].length);
+      for (Windows &windows : piece.windows)
+        windows[tensor].length = longest;
+    }
     return piece;
   }
 
   int64_t getExcess(const Piece &piece) const {
     int64_t excess = 0;
-    for (auto [window, tensor] : llvm::zip(piece.windows, tensors))
-      excess +=
-          std::max<int64_t>((window.max - window.min + 1) * getElementBytes(tensor) - reach, 0);
+    for (auto [number, window, tensor] : llvm::enumerate(piece.windows[0], tensors))
+      excess += std::max<int64_t>(
+          window.length * getElementBytes(tensor) - getReach(dispatch, number), 0);
     return excess;
   }
 
@@ -96,7 +161,8 @@ private:
     graph::AxesAttr axes = dispatch.getAxesAttr();
     std::optional<std::pair<Piece, Piece>> best;
     // A cut that gains next to nothing would only multiply the pieces.
-    int64_t leastExcess = getExcess(piece) - std::min(getExcess(piece) - 1, reach / 16);
+    int64_t leastExcess =
+        getExcess(piece) - std::min(getExcess(piece) - 1, getReach(dispatch, 0) / 16);
     for (DenseI64ArrayAttr list : {axes.getBatch(), axes.getRows(), axes.getColumns()})
       for (int64_t axis : list.asArrayRef()) {
         int64_t extent = piece.shape[axis].getMax(), cut = extent / 2;
@@ -105,7 +171,8 @@ private:
         first.shape[axis] = min(piece.shape[axis], cut);
         second.start[axis] = piece.start[axis] + cut;
         second.shape[axis] = max(piece.shape[axis] - cut, 0);
-        if (cut == 0 || !keepsVectors(first) || !keepsVectors(second))
+        if (cut == 0 || (strips && strips.getAxis() == axis) || !keepsVectors(first) ||
+            !keepsVectors(second))
           continue;
         first = measure(first);
         second = measure(second);
@@ -131,49 +198,59 @@ private:
     return isMultipleOf(columns, grid.vector);
   }
 
-  LogicalResult refuse() {
-    size_t number =
-        llvm::find_if(tensors, [&](Type tensor) { return !fits(tensor); }) - tensors.begin();
-    Type large = tensors[number];
-    InFlightDiagnostic error = emitError(dispatch.getLoc());
-    error << "it needs a tensor of shape " << toString(getShape(large)) << ", of up to "
-          << getMaxBytes(large) << " bytes, all at once, but the target binds only "
-          << getTarget(dispatch).getBindingBytes();
-    if (!cast<ShapedType>(large).hasStaticShape() ||
-        isStateAtCapacity(dispatch.getTensors()[number]))
-      blameRanges(error);
-    return error;
-  }
-
   graph::DispatchOp dispatch;
   graph::TilingAttr tiling;
-  TouchedOffsets findTouched;
+  graph::StripsAttr strips;
+  Shape domain;
+  Indices indices;
   SmallVector<Type> tensors;
-  int64_t reach;
+  /// For each tensor, where the element at `indices` accesses it. Empty if that may be anywhere.
+  std::vector<Indices> offsets;
 };
+
+/// The place of the first tensor that one binding does not reach, or the number of tensors.
+size_t findLargeTensor(graph::DispatchOp dispatch) {
+  SmallVector<Type> tensors = getStoredTypes(dispatch);
+  size_t number = 0;
+  while (number < tensors.size() && getMaxBytes(tensors[number]) <= getReach(dispatch, number))
+    ++number;
+  return number;
+}
 
 } // namespace
 
-FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch, graph::TilingAttr tiling,
-                                               const Shape &domain, TouchedOffsets findTouched) {
-  Piece whole{{Shape(domain.size()), domain}};
-  Divider divider(dispatch, tiling, findTouched);
-  SmallVector<Type> tensors = getStoredTypes(dispatch);
-  // Planning refuses a tensor that no buffer can hold.
-  auto isHopeless = [](Type tensor) { return getMaxBytes(tensor) > schedule::kMaxBufferBytes; };
-  if (getTarget(dispatch).getDeviceAddresses() || llvm::any_of(tensors, isHopeless) ||
-      llvm::all_of(tensors, [&](Type tensor) { return divider.fits(tensor); }))
-    return std::vector<Piece>{whole};
-  return divider.run(whole);
+bool needsWindows(graph::DispatchOp dispatch) {
+  return !getTarget(dispatch).getDeviceAddresses() &&
+         findLargeTensor(dispatch) != dispatch.getTensors().size();
 }
 
-DenseI64ArrayAttr getWindowBytes(graph::DispatchOp dispatch, const Piece &piece) {
-  std::vector<int64_t> bytes;
-  for (auto [window, tensor] : llvm::zip(piece.windows, getStoredTypes(dispatch))) {
-    int64_t size = (window.max - window.min + 1) * getElementBytes(tensor);
-    bytes.insert(bytes.end(), {window.min * getElementBytes(tensor), size + kMaxOverreadBytes});
-  }
-  return bytes.empty() ? nullptr : DenseI64ArrayAttr::get(dispatch.getContext(), bytes);
+std::optional<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch,
+                                                   graph::TilingAttr tiling, const Shape &domain) {
+  // Planning refuses a tensor that no buffer can hold.
+  auto isHopeless = [](Type tensor) { return getMaxBytes(tensor) > schedule::kMaxTensorBytes; };
+  if (!needsWindows(dispatch) || llvm::any_of(getStoredTypes(dispatch), isHopeless))
+    return std::vector<Piece>{{getLaunchBox(dispatch, domain)}};
+  return dispatch.getAxes() ? Divider(dispatch, tiling, domain).run() : std::nullopt;
+}
+
+LogicalResult refuseUndivided(graph::DispatchOp dispatch) {
+  size_t number = findLargeTensor(dispatch);
+  Type large = getStoredTypes(dispatch)[number];
+  InFlightDiagnostic error = emitError(dispatch.getLoc());
+  error << "it needs a tensor of shape " << toString(getShape(large)) << ", of up to "
+        << getMaxBytes(large) << " bytes, all at once, but the target binds only "
+        << getTarget(dispatch).getBindingBytes();
+  if (!cast<ShapedType>(large).hasStaticShape() || isStateAtCapacity(dispatch.getTensors()[number]))
+    blameRanges(error);
+  return error;
+}
+
+base::ShapeAttr getWindowBytes(graph::DispatchOp dispatch, const Windows &windows) {
+  Shape bytes;
+  for (auto [window, tensor] : llvm::zip(windows, getStoredTypes(dispatch)))
+    bytes.insert(bytes.end(), {window.start * getElementBytes(tensor),
+                               window.length * getElementBytes(tensor) + kMaxOverreadBytes});
+  return bytes.empty() ? nullptr : base::ShapeAttr::get(dispatch.getContext(), bytes);
 }
 
 } // namespace modelc

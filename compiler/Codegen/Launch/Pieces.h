@@ -6,20 +6,30 @@
 
 namespace modelc {
 
+/// The elements of a tensor that are bound. The start may depend on the sizes of the run.
+struct Window {
+  Size start;
+  int64_t length;
+};
+/// One for each input and then each result. Empty for all of each.
+using Windows = std::vector<Window>;
+
+/// Starts are multiples of this, which is the slice alignment for elements of any width.
+constexpr int64_t kWindowAlignment = 256;
+
 struct Piece : Box {
-  /// The offsets that are bound, for each input and then each result. Empty for all of each.
-  std::vector<Interval> windows;
+  /// For each of the dispatch's strips, or one if it has none. Each tensor's have one length.
+  std::vector<Windows> windows;
 };
 
-/// Gives the offsets that a piece's kernel touches, in the form of `windows`.
-using TouchedOffsets = llvm::function_ref<std::vector<Interval>(const Piece &)>;
+bool needsWindows(graph::DispatchOp dispatch);
 
-/// One whole piece where the tensors fit. Emits an error where no pieces would.
-mlir::FailureOr<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch,
-                                                     graph::TilingAttr tiling, const Shape &domain,
-                                                     TouchedOffsets findTouched);
+/// One whole piece where the tensors fit. Nothing where no pieces would.
+std::optional<std::vector<Piece>> divideIntoPieces(graph::DispatchOp dispatch,
+                                                   graph::TilingAttr tiling, const Shape &domain);
+mlir::LogicalResult refuseUndivided(graph::DispatchOp dispatch);
 
-/// Pairs of a byte offset and a size, for `kernel.launch`. Null for a whole piece.
-mlir::DenseI64ArrayAttr getWindowBytes(graph::DispatchOp dispatch, const Piece &piece);
+/// Pairs of a byte offset and a size, for `kernel.launch`. Null for no windows.
+base::ShapeAttr getWindowBytes(graph::DispatchOp dispatch, const Windows &windows);
 
 } // namespace modelc

@@ -35,7 +35,10 @@ class LowerTiles : public impl::LowerTilesBase<LowerTiles> {
         if (found == kernels.end())
           continue;
         const LoweredKernel &lowered = found->second;
-        launch.setSizesAttr(base::ShapeAttr::get(&getContext(), lowered.sizes));
+        Shape sizes = lowered.sizes;
+        for (Size &size : sizes)
+          size = kernel::substituteValues(size, launch.getValuesAttr());
+        launch.setSizesAttr(base::ShapeAttr::get(&getContext(), sizes));
         launch.setFailuresAttr(lowered.failures);
         if (lowered.usesZeros)
           launch.getInputsMutable().append(zeros = zeros ? zeros : createZeros(model));

@@ -39,7 +39,7 @@ public:
   LoweredKernel run() {
     lowerFrom(source.getBody()->empty() ? nullptr : &source.getBody()->front());
     return {kernel.function, kernel.getSizes(), kernel.usesZeros(),
-            kernel.ops.getArrayAttr(kernel.getFailures()), kernel.getTouched()};
+            kernel.ops.getArrayAttr(kernel.getFailures())};
   }
 
 private:

@@ -11,11 +11,9 @@ struct LoweredKernel {
   Shape sizes;
   bool usesZeros;
   mlir::ArrayAttr failures;
-  /// The offsets that it accesses, for each input and then each result.
-  std::vector<Interval> touched;
 };
 
-/// Writes a kernel of the same name ahead of `source`. The caller erases one of the two.
+/// Writes a kernel of the same name ahead of `source`.
 LoweredKernel lowerToKernel(tile::FuncOp source);
 
 } // namespace modelc

@@ -30,7 +30,7 @@ std::optional<Indices> followForward(Value value, BlockArgument &source) {
 
 /// Whether no tensor of the dispatch is so large that it might go in pieces.
 bool isSmall(graph::DispatchOp dispatch) {
-  return llvm::all_of(dispatch.getTensors(), [&](Value tensor) {
+  return !dispatch.getStrips() && llvm::all_of(dispatch.getTensors(), [&](Value tensor) {
     return getMaxBytes(tensor.getType()) <= getTarget(dispatch).getBindingBytes() / 4;
   });
 }

@@ -48,8 +48,7 @@ Type findByteType(Value tensor) {
 }
 
 bool alwaysStoresInFours(graph::DispatchOp dispatch, unsigned result) {
-  Shape domain = dispatch.getDomain();
-  Box whole = {Shape(domain.size()), domain};
+  Box whole = getLaunchBox(dispatch, dispatch.getDomain());
   SmallVector<graph::TilingAttr> tilings = {dispatch.getTilingAttr()};
   if (ArrayAttr variants = dispatch.getVariantsAttr())
     for (auto variant : variants.getAsRange<graph::VariantAttr>())

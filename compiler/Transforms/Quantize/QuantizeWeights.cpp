@@ -17,7 +17,10 @@
 #include "compiler/Transforms/WeightPasses.h"
 #include "compiler/Weights/Evaluator.h"
 #include "compiler/Weights/Quantizer.h"
+#include "compiler/Weights/Recipes.h"
 #include "dialects/Graph/Generics.h"
+
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -82,6 +85,27 @@ Value createWidened(OpBuilder &builder, Location location, int64_t key, const Sh
                                   });
 }
 
+/// The keys of the codes and the scales.
+struct Stored {
+  int64_t codes, scales;
+  bool hasHalfScales;
+};
+
+std::optional<Stored> storeQuantized(Value lines, int64_t bits, int64_t length, int64_t block,
+                                     WeightStore &store) {
+  std::string question = llvm::formatv("{0} bits in {1} of {2}: ", bits, block, length);
+  return store.remember(question + describeRecipe(lines), [&]() -> std::optional<Stored> {
+    Quantizer quantizer(bits, length, block);
+    visitElements(lines, store, [&](const Column &values) { quantizer.add(values); });
+    if (!quantizer.isFinite())
+      return std::nullopt;
+    std::optional<std::vector<uint16_t>> halves = quantizer.getHalfScales();
+    return Stored{store.add(quantizer.takeCodes()),
+                  halves ? store.add(*halves) : store.add(quantizer.getScales()),
+                  halves.has_value()};
+  });
+}
+
 /// Null if the weight has values that no code can stand for.
 Value quantize(graph::ConstantOp weight, Axes channel, int64_t bits, WeightStore &store) {
   Shape shape = getShape(weight.getType());
@@ -99,14 +123,13 @@ Value quantize(graph::ConstantOp weight, Axes channel, int64_t bits, WeightStore
 
   Location location = weight.getLoc();
   OpBuilder builder(weight.getBody()->getTerminator());
-  Quantizer quantizer(bits, length, block);
-  visitElements(
-      graph::createTranspose(builder, location, graph::getYielded(*weight.getBody()), order), store,
-      [&](const Column &values) { quantizer.add(values); });
+  std::optional<Stored> stored = storeQuantized(
+      graph::createTranspose(builder, location, graph::getYielded(*weight.getBody()), order), bits,
+      length, block, store);
   eraseDeadOps(weight);
   for (graph::WeightOp source : weight.getBody()->getOps<graph::WeightOp>())
     store.evict(static_cast<int64_t>(source.getKey()));
-  if (!quantizer.isFinite())
+  if (!stored)
     return {};
 
   builder.setInsertionPointAfter(weight);
@@ -115,12 +138,11 @@ Value quantize(graph::ConstantOp weight, Axes channel, int64_t bits, WeightStore
   Indices indices = indicesOf(shape);
   Size line = linearize(pick(indices, across), lines), count = countElements(lines);
   Size position = linearize(pick(indices, along), pick(shape, along));
-  Value codes = createWidened<arith::ExtSIOp>(builder, location, store.add(quantizer.takeCodes()),
-                                              {count, length}, builder.getI8Type());
-  std::optional<std::vector<uint16_t>> halves = quantizer.getHalfScales();
+  Value codes = createWidened<arith::ExtSIOp>(builder, location, stored->codes, {count, length},
+                                              builder.getI8Type());
   Value scales = createWidened<arith::ExtFOp>(
-      builder, location, halves ? store.add(*halves) : store.add(quantizer.getScales()),
-      {count, ceilDiv(Size(length), block)}, halves ? builder.getF16Type() : builder.getF32Type());
+      builder, location, stored->scales, {count, ceilDiv(Size(length), block)},
+      stored->hasHalfScales ? builder.getF16Type() : builder.getF32Type());
   codes = graph::ViewOp::create(builder, location, codes, shape, {line, position});
   scales = graph::ViewOp::create(builder, location, scales, shape,
                                  {line, block == length ? 0 : floorDiv(position, block)});

@@ -174,13 +174,11 @@ private:
       getOperation().emitError("scaling needs the values of the weights");
       return signalPassFailure();
     }
-    base::TargetAttr target = getTarget(getOperation());
     for (graph::ConstantOp weight : graph::getOpsInOrder<graph::ConstantOp>(getOperation())) {
       ConstantAnalysis recipe = analyzeRecipe(weight);
       Value values = graph::getYielded(*weight.getBody());
       if (recipe.isHalf(values))
-        scale(weight, *store,
-              sumsHalves && target.has(Feature::Float16) && !target.has(Quirk::Simd));
+        scale(weight, *store, sumsHalves);
       if (!recipe.getQuantized(values))
         continue;
       for (linalg::GenericOp op : llvm::to_vector(weight.getBody()->getOps<linalg::GenericOp>()))

@@ -7,8 +7,7 @@
 #include "compiler/Analysis/Quantized.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Passes.h"
-
-#include "mlir/IR/IRMapping.h"
+#include "compiler/Weights/Recipes.h"
 
 using namespace mlir;
 
@@ -16,15 +15,6 @@ namespace modelc {
 #define GEN_PASS_DEF_FOLDCONSTANTS
 #include "compiler/Transforms/Passes.h.inc"
 namespace {
-
-Value cloneWithProducers(OpBuilder &builder, Value value, IRMapping &clones) {
-  if (!clones.contains(value)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
-      cloneWithProducers(builder, operand, clones);
-    builder.clone(*value.getDefiningOp(), clones);
-  }
-  return clones.lookup(value);
-}
 
 class FoldConstants : public impl::FoldConstantsBase<FoldConstants> {
   void runOnOperation() override {

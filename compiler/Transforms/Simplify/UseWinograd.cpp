@@ -279,6 +279,8 @@ private:
       Value term =
           combine<arith::MulFOp>(powers, evaluateAtPoints(weights, shape, at, taps.drop_front()));
       sum = sum ? combine<arith::AddFOp>(sum, term) : term;
+      for (Value step : {term, sum})
+        step.getDefiningOp()->setAttr(graph::kPackingAttribute, builder.getI64IntegerAttr(32));
     }
     return sum;
   }

@@ -10,10 +10,10 @@
 // reads such a weight, all its axes count as steps.
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Analysis/Quantized.h"
-#include "compiler/Arithmetic/Scalar.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Quantize/QuantizedParts.h"
+#include "compiler/Transforms/Tiling/Fields.h"
 
 using namespace mlir;
 
@@ -97,18 +97,7 @@ public:
                                              source,
                                              builder.getZeroAttr(getElementType(constant))));
     }
-    auto join = [&](OpBuilder &nested, ValueRange values) -> Value {
-      ScalarValue word = ScalarValue(nested, values.back());
-      for (Value value : llvm::reverse(values.drop_back())) {
-        ScalarValue shifted = word << part.bits;
-        word = shifted | (ScalarValue(nested, value) & ((1 << part.bits) - 1));
-      }
-      return word;
-    };
-    yield->setOperand(0, perWord == 1
-                             ? fields[0]
-                             : graph::createElementwise(builder, location, packed,
-                                                        builder.getI32Type(), fields, join));
+    yield->setOperand(0, perWord == 1 ? fields[0] : joinFields(builder, fields, part.bits));
     constant.getResult().setType(cast<RankedTensorType>(yield->getOperand(0).getType()));
   }
 
@@ -123,21 +112,8 @@ public:
     Value words = graph::ViewOp::create(builder, location, packed, whole,
                                         {flatten(layout.batch), floorDiv(column, layout.width),
                                          floorDiv(step, perWord), mod(column, layout.width)});
-    if (perWord == 1)
-      return words;
-    // The field goes to the top of the word, and from there to the bottom.
-    Value shifts = graph::IndexOp::create(
-        builder, location, words.getType(),
-        base::IndexMapAttr::get(builder.getContext(), whole,
-                                {(perWord - 1 - mod(step, perWord)) * part.bits}));
-    return graph::createElementwise(builder, location, whole, builder.getI32Type(), {words, shifts},
-                                    [&](OpBuilder &nested, ValueRange values) -> Value {
-                                      ScalarValue top = ScalarValue(nested, values[0])
-                                                        << ScalarValue(nested, values[1]);
-                                      ScalarValue spare = top.constant(32 - part.bits);
-                                      return part.isSigned ? top.apply<arith::ShRSIOp>(spare)
-                                                           : top >> spare;
-                                    });
+    return perWord == 1 ? words
+                        : takeField(builder, words, mod(step, perWord), part.bits, part.isSigned);
   }
 
 private:

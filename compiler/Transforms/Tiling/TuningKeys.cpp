@@ -39,7 +39,9 @@ std::string spellTarget(base::TargetAttr target) {
 
 /// `form` is the dispatch, or a changed copy of it.
 std::string hashForm(graph::DispatchOp dispatch, graph::DispatchOp form) {
-  std::string text = spellTarget(getTarget(dispatch));
+  auto tunedAs =
+      dispatch->getParentOfType<ModuleOp>()->getAttrOfType<base::TargetAttr>(kTunedAsAttribute);
+  std::string text = spellTarget(tunedAs ? tunedAs : getTarget(dispatch));
   // Weights are packed for the tiling, and other inputs are not.
   for (Value input : dispatch.getInputs())
     text += input.getDefiningOp<graph::ConstantOp>() ? " weight" : " value";

@@ -357,10 +357,15 @@ typedef struct modelc_model_info {
   // because the GPU's own was full. Runs are much slower then. Creating or releasing a session may
   // change it, so do not read it while another thread does that.
   uint64_t system_memory_bytes;
+  // Device memory: that of its weights, and what each session takes at the largest sizes for its
+  // states, and for its activations, inputs and outputs.
+  uint64_t weight_bytes;
+  uint64_t state_bytes;
+  uint64_t scratch_bytes;
 } modelc_model_info;
 
 // Takes the bundle's first program that the device can run, whose pipelines build, and that passes
-// the bundle's self-check.
+// the bundle's self-check. One for another maker's GPUs yields to any later one that is not.
 MODELC_API modelc_status modelc_model_create(modelc_device *device, modelc_bundle *bundle,
                                              const modelc_model_options *options,
                                              modelc_model **out_model);
@@ -373,6 +378,9 @@ typedef struct modelc_session modelc_session;
 
 typedef struct modelc_session_options {
   size_t struct_size;
+  // Not zero to start small, and allocate when a run is larger than any before it. Such a run may
+  // fail with MODELC_OUT_OF_MEMORY. The default reserves memory for the largest sizes at once.
+  uint32_t grow_on_demand;
 } modelc_session_options;
 
 // What it took to bring a run's inputs to the kernels, or its outputs to the host. It never grows.
@@ -389,6 +397,10 @@ typedef struct modelc_session_info {
   // These two are of the latest run that succeeded. They stay zero in guest mode.
   modelc_transfer_info copy_in;
   modelc_transfer_info copy_out;
+  // The device memory that it holds now, divided as in `modelc_model_info`. In guest mode, inputs
+  // and outputs belong to the frames, and do not count.
+  uint64_t state_bytes;
+  uint64_t scratch_bytes;
 } modelc_session_info;
 
 MODELC_API modelc_status modelc_session_create(modelc_model *model,

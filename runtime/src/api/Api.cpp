@@ -130,9 +130,9 @@ const modelc_model_info *modelc_model_get_info(const modelc_model *model) {
 
 modelc_status modelc_session_create(modelc_model *model, const modelc_session_options *options,
                                     modelc_session **out_session) {
-  return createHandle<Runner>(options, out_session, [&](Runner &runner, const auto &) {
+  return createHandle<Runner>(options, out_session, [&](Runner &runner, const auto &chosen) {
     MODELC_USE(model);
-    return runner.init(*unwrap(model));
+    return runner.init(*unwrap(model), chosen.grow_on_demand != 0);
   });
 }
 

@@ -31,7 +31,9 @@ Status copyState(modelc_session *session, VkCommandBuffer commands,
   MODELC_USE(session);
   if (!commands || !state)
     return failOnNull("commands or state");
-  return recordStateCopy(unwrap(session)->session(), commands, *state, intoState);
+  Status status = recordStateCopy(unwrap(session)->session(), commands, *state, intoState);
+  unwrap(session)->noteMemory();
+  return status;
 }
 
 } // namespace

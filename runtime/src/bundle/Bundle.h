@@ -24,6 +24,8 @@ public:
   [[nodiscard]] const char *name() const { return nameText.data(); }
   [[nodiscard]] const schema::Bundle &schedule() const { return *root; }
   [[nodiscard]] Bytes segment(uint32_t index) const;
+  /// Lets the system take back the pages of a part that has been copied, if the file is mapped.
+  void evict(Bytes part) const { mapping.evict(part); }
 
   [[nodiscard]] const modelc_bundle_info &info() const { return summary; }
   [[nodiscard]] std::span<const modelc_tensor_info> inputs() const {

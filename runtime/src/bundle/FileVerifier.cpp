@@ -21,11 +21,11 @@ Status verifyPadding(const char *name, Bytes file, uint64_t begin, uint64_t end)
 }
 
 Status verifyVersion(const char *name, const format::Header &header) {
-  if (header.version == format::kVersion)
+  if (header.version >= format::kOldestVersion && header.version <= format::kVersion)
     return MODELC_OK;
   fail(MODELC_INVALID_BUNDLE,
-       "%s: the bundle has format version %u, but this runtime reads version %u", name,
-       header.version, format::kVersion);
+       "%s: the bundle has format version %u, but this runtime reads version %u to version %u",
+       name, header.version, format::kOldestVersion, format::kVersion);
   if (header.headerChecksum != format::checksumOf(header))
     appendToError("\n  note: the header's checksum does not match, so the bundle may be damaged");
   else

@@ -1,5 +1,7 @@
 #include "bundle/ScheduleVerifier.h"
 
+#include "Arithmetic.h"
+#include "FileFormat.h"
 #include "Subgroups.h"
 #include "bundle/Spirv.h"
 #include "bundle/Tensors.h"
@@ -16,6 +18,8 @@ namespace {
 using schema::BufferKind;
 using Steps = flatbuffers::Vector<flatbuffers::Offset<schema::Step>>;
 using Tensors = flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>;
+
+constexpr uint64_t kLeastBindingLimit = uint64_t{128} << 20;
 
 bool fitsIn(uint64_t offset, uint64_t size, uint64_t capacity) {
   return offset <= capacity && size <= capacity - offset;
@@ -45,6 +49,8 @@ public:
       MODELC_TRY(verifyTestTensors("self-check output", *check->outputs(), *bundle.outputs()));
     }
     MODELC_TRY(verifyEach("input", *bundle.inputs(), &ScheduleVerifier::verifyInput));
+    if (bundle.packers())
+      MODELC_TRY(verifyEach("packer", *bundle.packers(), &ScheduleVerifier::verifyPacker));
     if (bundle.programs()->size() == 0)
       return fail(MODELC_INVALID_BUNDLE, "%s: the bundle is invalid: it holds no program", name);
     return verifyEach("program", *bundle.programs(), &ScheduleVerifier::verifyProgram);
@@ -87,6 +93,10 @@ private:
     return requireIndex("expression", index, bundle.expressions()->size());
   }
 
+  [[nodiscard]] Status requireExpression(flatbuffers::Optional<uint32_t> index) const {
+    return index ? requireExpression(*index) : MODELC_OK;
+  }
+
   Status requireBufferRange(uint32_t buffer, uint64_t offset, uint64_t size) const {
     MODELC_TRY(requireIndex("buffer", buffer, program->buffers()->size()));
     return require(fitsIn(offset, size, program->buffers()->Get(buffer)->size()),
@@ -101,7 +111,7 @@ private:
     MODELC_TRY(require(node.op() <= schema::Operator::MAX, "has an unknown operator"));
     if (node.op() == schema::Operator::Constant)
       return MODELC_OK;
-    if (node.op() == schema::Operator::Symbol)
+    if (format::isLeaf(node))
       return requireIndex("symbol", node.value(), bundle.symbols()->size());
     return require(node.lhs() < place.index && node.rhs() < place.index,
                    "does not follow its operands");
@@ -184,7 +194,7 @@ private:
       const schema::Expression &node = *bundle.expressions()->Get(index);
       if (node.op() == schema::Operator::Symbol)
         isKnownFromInputs[index] = isInputSymbol[node.value()];
-      else
+      else if (node.op() != schema::Operator::Room)
         isKnownFromInputs[index] = node.op() == schema::Operator::Constant ||
                                    (isKnownFromInputs[node.lhs()] && isKnownFromInputs[node.rhs()]);
     }
@@ -203,6 +213,9 @@ private:
 
   Status verifyProgram(const schema::Program &current) {
     program = &current;
+    MODELC_TRY(require(current.expressions_begin() <= current.expressions_end() &&
+                           current.expressions_end() <= bundle.expressions()->size(),
+                       "has an impossible range of expressions"));
     MODELC_TRY(isScheduled.allocate(current.dispatches()->size()));
     if (const auto *matrices = current.requirements()->matrices())
       MODELC_TRY(verifyEach("matrix shape", *matrices, &ScheduleVerifier::verifyMatrixShape));
@@ -230,7 +243,7 @@ private:
       const schema::Expression &node = *bundle.expressions()->Get(index);
       if (node.op() == schema::Operator::Symbol)
         comesTooLate[index] = isDeferred[node.value()] && !isAwaited[node.value()];
-      else if (node.op() != schema::Operator::Constant)
+      else if (!format::isLeaf(node))
         comesTooLate[index] = comesTooLate[node.lhs()] || comesTooLate[node.rhs()];
     }
     return MODELC_OK;
@@ -256,7 +269,7 @@ private:
 
   Status verifyKernel(const schema::Kernel &kernel) {
     const schema::Requirements &requirements = *program->requirements();
-    MODELC_TRY(require(isComputeModule(wordsOf(kernel)),
+    MODELC_TRY(require(kernel.compact() || isComputeModule(wordsOf(kernel)),
                        "is not a SPIR-V module with a compute entry point 'main'"));
     MODELC_TRY(require(kernel.workgroup_size() <= requirements.workgroup_size(),
                        "has a larger workgroup than its program requires"));
@@ -268,7 +281,16 @@ private:
     return require(kernel.record_words() <= 4096, "has a record of more than 4096 words");
   }
 
+  Status verifyPacker(const schema::Kernel &kernel) {
+    MODELC_TRY(require(kernel.compact() || isComputeModule(wordsOf(kernel)),
+                       "is not a SPIR-V module with a compute entry point 'main'"));
+    return require(kernel.binding_count() == 2 && kernel.record_words() <= 4 &&
+                       kernel.workgroup_size() <= 128 && kernel.subgroup_size() == 0,
+                   "needs more than a packing step gives it");
+  }
+
   Status verifyBuffer(const schema::Buffer &buffer) {
+    MODELC_TRY(requireExpression(buffer.size_now()));
     MODELC_TRY(require(buffer.size() != 0 && buffer.size() % 16 == 0,
                        "has a size that is not a positive multiple of 16"));
     switch (buffer.kind()) {
@@ -309,10 +331,27 @@ private:
     for (const schema::Placement *placement : *buffer.placements()) {
       MODELC_TRY(requireIndex("segment", placement->segment(), bundle.segments()->size()));
       uint64_t size = bundle.segments()->Get(placement->segment())->size();
-      MODELC_TRY(require(fitsIn(placement->offset(), size, buffer.size()),
-                         "is too small for a segment placed in it"));
+      MODELC_TRY(
+          require(fitsIn(placement->offset(),
+                         placement->packing() ? placement->packed_size() : size, buffer.size()),
+                  "is too small for a segment placed in it"));
+      if (placement->packing())
+        for (const schema::PackingStep *step : *placement->packing())
+          MODELC_TRY(verifyPackingStep(*step, placement->offset(), size, buffer));
     }
     return MODELC_OK;
+  }
+
+  Status verifyPackingStep(const schema::PackingStep &step, uint64_t start, uint64_t sourceSize,
+                           const schema::Buffer &buffer) {
+    MODELC_TRY(requireIndex("packer", step.kernel(), flatbuffers::VectorLength(bundle.packers())));
+    MODELC_TRY(require(step.source_offset() < sourceSize && step.source_size() != 0 &&
+                           step.source_size() <= format::kStagingBytes,
+                       "has a packing step with an impossible source"));
+    return require(step.size() != 0 && step.size() <= kLeastBindingLimit &&
+                       fitsIn(step.offset(), step.size(), buffer.size() - start) &&
+                       (start + step.offset()) % 256 == 0,
+                   "has a packing step that cannot be bound");
   }
 
   Status verifyDispatch(const schema::Dispatch &dispatch) {
@@ -324,6 +363,13 @@ private:
                        "differs from its kernel in the number of bindings"));
     for (const schema::Binding *binding : *dispatch.bindings())
       MODELC_TRY(verifyBinding(*binding));
+    if (const schema::IndirectGrid *grid = dispatch.indirect()) {
+      MODELC_TRY(requireBufferRange(grid->buffer(), grid->offset(), 0));
+      MODELC_TRY(requireExpression(grid->offset_now()));
+      MODELC_TRY(require(grid->part() != 0 && grid->part() <= UINT16_MAX &&
+                             program->buffers()->Get(grid->buffer())->kind() == BufferKind::Arena,
+                         "has an impossible indirect grid"));
+    }
     uint64_t words = 0;
     for (const schema::RecordField *field : *dispatch.record()) {
       MODELC_TRY(verifyField(*field));
@@ -336,6 +382,8 @@ private:
     MODELC_TRY(
         require(binding.kind() <= schema::BindingKind::MAX, "has an unknown kind of binding"));
     MODELC_TRY(requireBufferRange(binding.buffer(), binding.offset(), binding.size()));
+    MODELC_TRY(requireExpression(binding.offset_now()));
+    MODELC_TRY(requireExpression(binding.size_now()));
     MODELC_TRY(require(binding.size() != 0, "has an empty binding"));
     MODELC_TRY(
         require(binding.offset() % 256 == 0, "has a binding that is not aligned to 256 bytes"));
@@ -351,6 +399,7 @@ private:
     for (schema::Feature feature : *program->requirements()->features())
       hasAddresses |= feature == schema::Feature::BufferDeviceAddress;
     MODELC_TRY(require(hasAddresses, "takes a device address, which its program does not require"));
+    MODELC_TRY(requireExpression(field.offset_now()));
     return requireBufferRange(field.buffer(), field.offset(), 0);
   }
 
@@ -399,6 +448,13 @@ private:
     MODELC_TRY(requireBufferRange(read.buffer(), read.offset(), sizeof(int32_t)));
     MODELC_TRY(require(read.offset() % sizeof(int32_t) == 0, "reads a misaligned word"));
     MODELC_TRY(requireIndex("symbol", read.symbol(), bundle.symbols()->size()));
+    MODELC_TRY(requireExpression(read.offset_now()));
+    if (read.live())
+      for (const schema::LiveRange *range : *read.live()) {
+        MODELC_TRY(requireBufferRange(range->buffer(), 0, 0));
+        MODELC_TRY(requireExpression(range->offset()));
+        MODELC_TRY(requireExpression(range->size()));
+      }
     (read.deferred() ? isDeferred : isAwaited)[read.symbol()] = true;
     return require(!isInputSymbol[read.symbol()], "reads into a symbol that an input sets");
   }

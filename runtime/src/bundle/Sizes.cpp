@@ -4,12 +4,28 @@
 
 namespace modelc::runtime {
 
-Status Sizes::init(const Bundle &owner) {
+Status Sizes::init(const Bundle &owner, const schema::Program &program,
+                   const int64_t *sessionRooms) {
   bundle = &owner;
+  rooms = sessionRooms;
+  const auto &nodes = *owner.schedule().expressions();
   MODELC_TRY(symbols.allocate(owner.symbols().size()));
   MODELC_TRY(origins.allocate(symbols.size()));
-  MODELC_TRY(values.allocate(owner.schedule().expressions()->size()));
-  return known.allocate(values.size());
+  MODELC_TRY(values.allocate(nodes.size()));
+  MODELC_TRY(known.allocate(nodes.size()));
+  uint32_t shared = owner.schedule().programs()->Get(0)->expressions_begin();
+  uint32_t end = program.expressions_end() != 0 ? program.expressions_end() : nodes.size();
+  MODELC_TRY(all.allocate(end));
+  for (uint32_t index = 0; index < end; ++index)
+    if (index < shared || index >= program.expressions_begin())
+      all[allCount++] = index;
+  unsetSymbols();
+  evaluateWithRooms();
+  MODELC_TRY(varying.allocate(allCount));
+  for (uint32_t index : std::span(all.data(), allCount))
+    if (!known[index])
+      varying[varyingCount++] = index;
+  return MODELC_OK;
 }
 
 void Sizes::unsetSymbols() {
@@ -44,18 +60,21 @@ void Sizes::unsetReads() {
   }
 }
 
-void Sizes::evaluate() {
-  size_t index = 0;
-  for (const schema::Expression *node : *bundle->schedule().expressions()) {
-    int64_t value = format::evaluate(*node, symbols.data(), values.data());
+void Sizes::evaluate() { evaluate({varying.data(), varyingCount}); }
+
+void Sizes::evaluateWithRooms() { evaluate({all.data(), allCount}); }
+
+void Sizes::evaluate(std::span<const uint32_t> nodes) {
+  const auto &expressions = *bundle->schedule().expressions();
+  for (uint32_t index : nodes) {
+    const schema::Expression &node = *expressions[index];
+    int64_t value = format::evaluate(node, symbols.data(), rooms, values.data());
     if (std::exchange(values[index], value) != value)
       ++changes;
-    if (node->op() == schema::Operator::Symbol)
-      known[index] = isSet(node->value());
+    if (node.op() == schema::Operator::Symbol)
+      known[index] = isSet(node.value());
     else
-      known[index] =
-          node->op() == schema::Operator::Constant || (known[node->lhs()] && known[node->rhs()]);
-    ++index;
+      known[index] = format::isLeaf(node) || (known[node.lhs()] && known[node.rhs()]);
   }
 }
 

@@ -8,7 +8,8 @@ namespace modelc::runtime {
 /// The values of a bundle's symbols and expressions during one run.
 class Sizes {
 public:
-  Status init(const Bundle &owner);
+  /// `sessionRooms` has a value for each symbol, and must outlive this.
+  Status init(const Bundle &owner, const schema::Program &program, const int64_t *sessionRooms);
 
   /// Starts a run. A symbol counts as its minimum until it is set.
   void unsetSymbols();
@@ -20,12 +21,18 @@ public:
   Status setRead(uint32_t symbol, int32_t value);
   /// Starts another step of the run.
   void unsetReads();
+  /// Evaluates what depends on symbols, which is quick, or on rooms too.
   void evaluate();
+  void evaluateWithRooms();
 
   /// Tests each size check whose symbols are all set.
   [[nodiscard]] Status check() const;
 
   int64_t operator[](uint32_t expression) const { return values[expression]; }
+  /// A field that the schema gives both at the upper bounds and as an optional expression.
+  [[nodiscard]] uint64_t now(uint64_t largest, flatbuffers::Optional<uint32_t> expression) const {
+    return expression ? values[*expression] : largest;
+  }
   /// Whether all of an expression's symbols are set.
   [[nodiscard]] bool isKnown(uint32_t expression) const { return known[expression]; }
 
@@ -35,7 +42,13 @@ public:
 private:
   enum class Origin : uint8_t { Unset, Given, Read };
 
+  void evaluate(std::span<const uint32_t> nodes);
+
   const Bundle *bundle = nullptr;
+  const int64_t *rooms = nullptr;
+  /// The program's expressions, and those of them that depend on a symbol.
+  Array<uint32_t> all, varying;
+  size_t allCount = 0, varyingCount = 0;
   Array<int64_t> symbols;
   Array<Origin> origins;
   Array<int64_t> values;

@@ -1,5 +1,7 @@
 #include "bundle/Spirv.h"
 
+#include "CompactSpirv.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -108,6 +110,20 @@ struct WordList {
 };
 
 } // namespace
+
+Status readWords(const schema::Kernel &kernel, Array<uint32_t> &storage, Words &words) {
+  words = wordsOf(kernel);
+  if (!kernel.compact())
+    return MODELC_OK;
+  format::CompactSpirvReader reader({kernel.compact()->data(), kernel.compact()->size()});
+  MODELC_TRY(storage.allocate(reader.size()));
+  reader.expand(storage.data());
+  words = storage;
+  if (!isComputeModule(words))
+    return fail(MODELC_INVALID_BUNDLE, "kernel '%s' is not a SPIR-V module",
+                kernel.name()->c_str());
+  return MODELC_OK;
+}
 
 bool isComputeModule(Words module) { return outlineOf(module).has_value(); }
 

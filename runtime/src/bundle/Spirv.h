@@ -18,6 +18,9 @@ inline Words wordsOf(const schema::Kernel &kernel) {
   return {kernel.spirv()->data(), kernel.spirv()->size()};
 }
 
+/// Gives a kernel's words. If it is compact, they are in `storage`, and have been checked here.
+Status readWords(const schema::Kernel &kernel, Array<uint32_t> &storage, Words &words);
+
 /// Whether `module` divides into whole instructions, and has a compute entry point "main".
 /// This is no validation: the compiler validates, and checksums keep its kernels as they were.
 bool isComputeModule(Words module);

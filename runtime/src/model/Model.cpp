@@ -10,18 +10,26 @@
 
 namespace modelc::runtime {
 
-/// A driver may grant more than it has, and fail only when the memory is touched.
-static Status checkMemory(const Bundle &bundle, const schema::Program &program,
-                          const PhysicalDevice &device) {
+uint64_t Model::countBytes(schema::BufferKind kind) const {
+  uint64_t bytes = 0;
+  for (const schema::Buffer *buffer : *chosen->buffers())
+    bytes += buffer->kind() == kind ? buffer->size() : 0;
+  return bytes;
+}
+
+// A driver may grant more than it has, and fail only when the memory is touched.
+Status Model::checkMemory(bool atLargest) const {
+  const PhysicalDevice &physical = target->physical();
   uint64_t needed = 0, offered = 0;
-  for (const schema::Buffer *buffer : *program.buffers())
-    needed += std::min(buffer->size(), UINT64_MAX - needed);
-  for (uint32_t heap = 0; heap < device.memory.memoryHeapCount; ++heap)
-    offered += device.memory.memoryHeaps[heap].size;
+  for (const schema::Buffer *buffer : *chosen->buffers())
+    if (atLargest || !buffer->size_now())
+      needed += std::min(buffer->size(), UINT64_MAX - needed);
+  for (uint32_t heap = 0; heap < physical.memory.memoryHeapCount; ++heap)
+    offered += physical.memory.memoryHeaps[heap].size;
   if (needed <= offered)
     return MODELC_OK;
   return fail(MODELC_OUT_OF_MEMORY, "%s needs %" PRIu64 " bytes of memory, but %s has %" PRIu64,
-              bundle.name(), needed, device.info.name, offered);
+              source->name(), needed, physical.info.name, offered);
 }
 
 Status Model::init(Device &owner, const Bundle &contents, uint32_t program, VkPipelineCache cache,
@@ -29,7 +37,7 @@ Status Model::init(Device &owner, const Bundle &contents, uint32_t program, VkPi
   target = &owner;
   source = &contents;
   chosen = contents.schedule().programs()->Get(program);
-  MODELC_TRY(checkMemory(contents, *chosen, owner.physical()));
+  MODELC_TRY(checkMemory(/*atLargest=*/false));
   for (schema::Feature feature : *chosen->requirements()->features())
     isAddressed |= feature == schema::Feature::BufferDeviceAddress;
   MODELC_TRY(tensorBytes.allocate(contents.inputs().size() + contents.outputs().size()));
@@ -45,6 +53,17 @@ Status Model::init(Device &owner, const Bundle &contents, uint32_t program, VkPi
 }
 
 Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &options) {
+  const auto *allPackers = source->schedule().packers();
+  MODELC_TRY(packers.allocate(flatbuffers::VectorLength(allPackers)));
+  Array<uint32_t> usedPackers;
+  MODELC_TRY(usedPackers.allocate(packers.size()));
+  uint32_t *end = usedPackers.begin();
+  forEachPackingStep(*chosen, [&](uint32_t, const auto &, const schema::PackingStep &step) {
+    if (std::find(usedPackers.begin(), end, step.kernel()) == end)
+      *end++ = step.kernel();
+  });
+  size_t total = pipelines.size() + (end - usedPackers.begin());
+
   Mutex mutex;
   uint64_t builtCount = 0;
   std::atomic<Status> failure = MODELC_OK;
@@ -54,32 +73,35 @@ Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &
   auto build = [&](size_t index) {
     if (failure != MODELC_OK)
       return;
-    const schema::Kernel &kernel = *chosen->kernels()->Get(index);
-    Shader shader{kernel.name()->c_str(), wordsOf(kernel), kernel.binding_count(),
-                  kernel.workgroup_size()};
-    Status status =
-        pipelines[index].init(*target, shader, format::subgroupSizeOf(kernel, sharedSize), cache);
+    bool packs = index >= pipelines.size();
+    index = packs ? usedPackers[index - pipelines.size()] : index;
+    const schema::Kernel &kernel = *(packs ? allPackers : chosen->kernels())->Get(index);
+    Shader shader{kernel.name()->c_str(), {}, kernel.binding_count(), kernel.workgroup_size()};
+    Array<uint32_t> expanded;
+    Status status = readWords(kernel, expanded, shader.spirv);
+    if (status == MODELC_OK)
+      status = (packs ? packers : pipelines)[index].init(
+          *target, shader, packs ? 0 : format::subgroupSizeOf(kernel, sharedSize), cache);
     std::scoped_lock lock(mutex);
     if (status == MODELC_OK) {
-      reportProgress(options, MODELC_LOAD_PIPELINES, ++builtCount, pipelines.size());
+      reportProgress(options, MODELC_LOAD_PIPELINES, ++builtCount, total);
     } else if (failure == MODELC_OK) {
       failure = status;
       std::snprintf(message.data(), message.size(), "%.511s", lastError());
     }
   };
 
-  reportProgress(options, MODELC_LOAD_PIPELINES, 0, pipelines.size());
+  reportProgress(options, MODELC_LOAD_PIPELINES, 0, total);
   if (options.parallel_for)
     options.parallel_for(
-        pipelines.size(),
-        [](void *task, size_t kernel) { (*static_cast<decltype(build) *>(task))(kernel); }, &build,
-        options.user_data);
+        total, [](void *task, size_t kernel) { (*static_cast<decltype(build) *>(task))(kernel); },
+        &build, options.user_data);
   else
-    for (size_t kernel = 0; kernel < pipelines.size(); ++kernel)
+    for (size_t kernel = 0; kernel < total; ++kernel)
       build(kernel);
   if (failure != MODELC_OK)
     return fail(failure, "%s", message.data());
-  if (builtCount != pipelines.size())
+  if (builtCount != total)
     return fail(MODELC_INVALID_ARGUMENT, "parallel_for did not run each task once");
   return MODELC_OK;
 }

@@ -27,7 +27,15 @@ public:
     return tensorBytes.data() + source->inputs().size();
   }
 
+  /// The bytes of all buffers of one kind, at the upper bounds.
+  [[nodiscard]] uint64_t countBytes(schema::BufferKind kind) const;
+  /// Fails if the device cannot hold its buffers: all at their largest, or those that never grow.
+  [[nodiscard]] Status checkMemory(bool atLargest) const;
+
   [[nodiscard]] const Pipeline &pipeline(uint32_t kernel) const { return pipelines[kernel]; }
+  /// Those that the program's packing steps use are there until `releasePackers`.
+  [[nodiscard]] const Pipeline &packer(uint32_t kernel) const { return packers[kernel]; }
+  void releasePackers() { packers.clear(); }
   /// `buffer` is the index of one of the program's constant buffers.
   [[nodiscard]] BufferView constant(uint32_t buffer) const { return constants[buffer].view(); }
   Buffer &constantBuffer(uint32_t buffer) { return constants[buffer]; }
@@ -43,7 +51,22 @@ private:
   Array<uint64_t> tensorBytes;
   Array<Buffer> constants;
   Array<Pipeline> pipelines;
+  Array<Pipeline> packers;
 };
+
+/// Calls `visit(buffer, placement, step)` for each of the program's packing steps.
+template <typename Visit>
+void forEachPackingStep(const schema::Program &program, const Visit &visit) {
+  for (uint32_t buffer = 0; buffer < program.buffers()->size(); ++buffer) {
+    const schema::Buffer &constant = *program.buffers()->Get(buffer);
+    if (constant.kind() != schema::BufferKind::Constant || !constant.placements())
+      continue;
+    for (const schema::Placement *placement : *constant.placements())
+      if (placement->packing())
+        for (const schema::PackingStep *step : *placement->packing())
+          visit(buffer, *placement, *step);
+  }
+}
 
 inline void reportProgress(const modelc_model_options &options, modelc_load_stage stage,
                            uint64_t done, uint64_t total) {

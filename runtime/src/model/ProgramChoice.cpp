@@ -1,5 +1,6 @@
 #include "model/ProgramChoice.h"
 
+#include "Families.h"
 #include "Features.h"
 #include "Subgroups.h"
 #include "bundle/Tensors.h"
@@ -116,7 +117,24 @@ bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool
   return isMet;
 }
 
+bool isForeign(const schema::Program &program, const PhysicalDevice &device) {
+  return program.for_family() &&
+         std::string_view(program.target()->c_str()) !=
+             format::findFamily(device.info.vendor_id, device.info.name,
+                                device.info.kind == MODELC_DEVICE_KIND_SOFTWARE);
+}
+
 } // namespace
+
+bool yieldsToOwnFamily(const Bundle &bundle, size_t program, const PhysicalDevice &device) {
+  const auto &programs = *bundle.schedule().programs();
+  if (!isForeign(*programs[program], device))
+    return false;
+  for (size_t later = program + 1; later < programs.size(); ++later)
+    if (!isForeign(*programs[later], device) && canRun(*programs[later], device, /*explain=*/false))
+      return true;
+  return false;
+}
 
 Status checkRequirements(const schema::Program &program, const PhysicalDevice &device) {
   if (canRun(program, device, /*explain=*/false))
@@ -131,6 +149,7 @@ Status checkSpeed(const Bundle &bundle, size_t program, const PhysicalDevice &de
   uint64_t slow = featuresOf(*programs[program]) & device.info.slow_features;
   for (size_t later = program + 1; slow != 0 && later < programs.size(); ++later)
     if (!(featuresOf(*programs[later]) & device.info.slow_features) &&
+        (isForeign(*programs[program], device) || !isForeign(*programs[later], device)) &&
         canRun(*programs[later], device, /*explain=*/false))
       return fail(MODELC_UNSUPPORTED,
                   "\n  note: target '%s' needs %s, which the device does not accelerate",
@@ -141,8 +160,9 @@ Status checkSpeed(const Bundle &bundle, size_t program, const PhysicalDevice &de
 
 Status findNeededFeatures(const Bundle &bundle, const PhysicalDevice &device, uint64_t &features) {
   features = 0;
+  size_t index = 0;
   for (const schema::Program *program : *bundle.schedule().programs()) {
-    if (!canRun(*program, device, /*explain=*/false))
+    if (yieldsToOwnFamily(bundle, index++, device) || !canRun(*program, device, /*explain=*/false))
       continue;
     features |= featuresOf(*program) | MODELC_FEATURE_FLOAT_CONTROLS;
     if (program->requirements()->subgroup_size() != 0 ||

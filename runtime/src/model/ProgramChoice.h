@@ -12,6 +12,9 @@ inline constexpr const char *kPortableAdvice =
 /// A failure's message is only notes, one for each requirement that the device misses.
 Status checkRequirements(const schema::Program &program, const PhysicalDevice &device);
 
+/// Whether the program is for another maker's GPUs, and the device can run a later one that is not.
+bool yieldsToOwnFamily(const Bundle &bundle, size_t program, const PhysicalDevice &device);
+
 /// Fails, with notes, if the program needs a feature that is slow on the device, and a later one
 /// that the device can run needs none.
 Status checkSpeed(const Bundle &bundle, size_t program, const PhysicalDevice &device);

@@ -3,29 +3,48 @@
 
 #include "model/Model.h"
 #include "vulkan/CommandList.h"
+#include "vulkan/Descriptors.h"
 
 namespace modelc::runtime {
 
-/// The most host-visible memory that an upload of weights holds at once.
-inline constexpr uint64_t kStagingBytes = uint64_t{8} << 20;
-
-/// Creates and fills a model's constant buffers. Bytes that no segment covers are zero.
+/// Creates and fills a model's constant buffers. It first copies the segments that are stored as
+/// the program reads them, and zeroes the gaps. Then kernels pack the others out of the staging
+/// buffer.
 class WeightUpload {
 public:
   Status init(Model &owner, const modelc_model_options &options);
 
-  /// Writes mapped buffers at once. With staging it records one window of copies and gives true;
-  /// those must finish before the next call.
-  bool advance(CommandList &commands, const modelc_model_options &options);
+  /// Writes mapped buffers at once. Otherwise it records one window of the staging buffer and sets
+  /// `hasRecorded`; those commands must finish before the next call.
+  Status advance(CommandList &commands, const modelc_model_options &options, bool &hasRecorded);
 
 private:
+  struct Step {
+    uint32_t buffer;
+    const schema::Placement *placement;
+    const schema::PackingStep *step;
+  };
+
+  Status preparePacking();
+  /// These two give the bytes of the staging buffer that they have used.
+  uint64_t copy(CommandList &commands, const modelc_model_options &options);
+  uint64_t stageSources(size_t &end);
+  Status pack(CommandList &commands, size_t end, uint64_t staged);
+
   Model *model = nullptr;
   Buffer staging;
-  /// The next byte to write.
+  /// The next byte to copy.
   uint32_t buffer = 0;
   uint64_t offset = 0;
   uint64_t doneBytes = 0;
   uint64_t totalBytes = 0;
+
+  Array<Step> steps;
+  size_t nextStep = 0;
+  /// Kernels read their sources out of order, which is slow across a bus.
+  Buffer nearSources;
+  Buffer record;
+  Descriptors descriptors;
 };
 
 } // namespace modelc::runtime

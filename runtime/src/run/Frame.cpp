@@ -1,7 +1,6 @@
 #include "run/Frame.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 namespace modelc::runtime {
@@ -18,6 +17,15 @@ uint64_t recordBytes(const schema::Program &program, const schema::Dispatch &dis
   return roundUp(std::max(words, 1U), 4) * sizeof(uint32_t);
 }
 
+bool operator==(const VkDescriptorBufferInfo &lhs, const VkDescriptorBufferInfo &rhs) {
+  return lhs.buffer == rhs.buffer && lhs.offset == rhs.offset && lhs.range == rhs.range;
+}
+
+/// A place outside the buffer becomes its start: a run at these sizes touches nothing there.
+uint64_t keepInside(const BufferView &view, uint64_t offset, uint64_t size, uint64_t alignment) {
+  return offset % alignment == 0 && offset <= view.size && size <= view.size - offset ? offset : 0;
+}
+
 template <typename T>
 T load(const std::byte *bytes) {
   T value{};
@@ -31,48 +39,20 @@ const char *rootNodeOf(const schema::Dispatch &dispatch) {
   return dispatch.nodes()->size() == 0 ? "" : dispatch.nodes()->Get(0)->c_str();
 }
 
-Frame::~Frame() {
-  if (descriptorPool)
-    model->device().vk.vkDestroyDescriptorPool(model->device().handle(), descriptorPool, nullptr);
-}
-
-Status Frame::init(const Session &session) {
-  model = &session.model();
+Status Frame::init(const Session &owner) {
+  session = &owner;
+  model = &owner.model();
   size_t symbolCount = model->bundle().symbols().size();
   if (symbolCount != 0)
     MODELC_TRY(readWords.init(model->device(), symbolCount * sizeof(int32_t), Access::Staging));
-  MODELC_TRY(resolveBuffers(session));
+  MODELC_TRY(views.allocate(model->program().buffers()->size()));
+  if (uint64_t size = model->countBytes(schema::BufferKind::Status))
+    MODELC_TRY(status.init(model->device(), size, Access::Staging));
   MODELC_TRY(slots.allocate(model->program().dispatches()->size()));
   if (slots.size() == 0)
     return MODELC_OK;
   MODELC_TRY(allocateRecords());
   return allocateDescriptors();
-}
-
-Status Frame::resolveBuffers(const Session &session) {
-  MODELC_TRY(views.allocate(model->program().buffers()->size()));
-  for (uint32_t index = 0; index < views.size(); ++index) {
-    const schema::Buffer &buffer = *model->program().buffers()->Get(index);
-    switch (buffer.kind()) {
-    case schema::BufferKind::Constant:
-      views[index] = model->constant(index);
-      break;
-    case schema::BufferKind::Arena:
-      views[index] = session.arena(index);
-      break;
-    case schema::BufferKind::State:
-      views[index] = session.states.view(buffer.tensor());
-      break;
-    case schema::BufferKind::Input:
-    case schema::BufferKind::Output:
-      break;
-    case schema::BufferKind::Status:
-      MODELC_TRY(status.init(model->device(), buffer.size(), Access::Staging));
-      views[index] = status.view();
-      break;
-    }
-  }
-  return MODELC_OK;
 }
 
 Status Frame::allocateRecords() {
@@ -89,80 +69,107 @@ Status Frame::allocateRecords() {
 }
 
 Status Frame::allocateDescriptors() {
-  Device &device = model->device();
   const auto &dispatches = *model->program().dispatches();
-  // A pool cannot be asked for zero descriptors of a type.
-  uint32_t bindingCount = 1;
+  uint32_t bindingCount = 0;
   for (const schema::Dispatch *dispatch : dispatches)
     bindingCount += dispatch->bindings()->size();
-  std::array<VkDescriptorPoolSize, 2> counts = {
-      {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, dispatches.size()},
-       {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, bindingCount}}};
-  VkDescriptorPoolCreateInfo poolInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                      .maxSets = dispatches.size(),
-                                      .poolSizeCount = counts.size(),
-                                      .pPoolSizes = counts.data()};
-  MODELC_TRY(device.create(device.vk.vkCreateDescriptorPool, poolInfo, descriptorPool,
-                           "create a descriptor pool"));
-
+  MODELC_TRY(ranges.allocate(bindingCount));
+  MODELC_TRY(descriptors.init(model->device(), dispatches.size(), bindingCount));
+  VkDescriptorBufferInfo *next = ranges.data();
   for (uint32_t index = 0; index < slots.size(); ++index) {
-    VkDescriptorSetLayout layout = model->pipeline(dispatches[index]->kernel()).setLayout();
-    VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-                                     .descriptorPool = descriptorPool,
-                                     .descriptorSetCount = 1,
-                                     .pSetLayouts = &layout};
-    MODELC_TRY(device.check(
-        device.vk.vkAllocateDescriptorSets(device.handle(), &info, &slots[index].descriptors),
-        "allocate a descriptor set"));
-    writeDescriptor(slots[index], 0,
-                    {records.handle(), slots[index].recordOffset,
-                     recordBytes(model->program(), *dispatches[index])});
+    Slot &slot = slots[index];
+    slot.ranges = std::exchange(next, next + dispatches[index]->bindings()->size());
+    MODELC_TRY(
+        descriptors.allocate(model->pipeline(dispatches[index]->kernel()), slot.descriptors));
+    descriptors.write(
+        slot.descriptors, 0,
+        {records.handle(), slot.recordOffset, recordBytes(model->program(), *dispatches[index])});
   }
-  writeBindings(/*ofPorts=*/false);
   return MODELC_OK;
 }
 
-void Frame::writeDescriptor(const Slot &slot, uint32_t binding,
-                            const VkDescriptorBufferInfo &range) const {
-  VkWriteDescriptorSet info{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                            .dstSet = slot.descriptors,
-                            .dstBinding = binding,
-                            .descriptorCount = 1,
-                            .descriptorType = binding == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
-                                                           : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                            .pBufferInfo = &range};
-  model->device().vk.vkUpdateDescriptorSets(model->device().handle(), 1, &info, 0, nullptr);
-}
-
-void Frame::writeBindings(bool ofPorts) const {
+// A new buffer may have the handle of an old one, so comparing handles would not do.
+void Frame::forgetRanges(bool ofPorts) {
   const schema::Program &program = model->program();
   for (uint32_t index = 0; index < slots.size(); ++index) {
-    uint32_t number = 0;
+    VkDescriptorBufferInfo *range = slots[index].ranges;
     for (const schema::Binding *binding : *program.dispatches()->Get(index)->bindings()) {
-      ++number;
       schema::BufferKind kind = program.buffers()->Get(binding->buffer())->kind();
-      const BufferView &view = views[binding->buffer()];
-      if (ofPorts == (kind == schema::BufferKind::Input || kind == schema::BufferKind::Output))
-        writeDescriptor(slots[index], number,
-                        {view.buffer, view.offset + binding->offset(), binding->size()});
+      if (ofPorts == (kind == schema::BufferKind::Input || kind == schema::BufferKind::Output)) {
+        *range = {};
+        slots[index].rangesVersion = 0;
+      }
+      ++range;
     }
+    if (model->usesAddresses())
+      slots[index].sizesVersion = 0;
   }
 }
 
 void Frame::bind(const Ports &ports) {
-  if (std::exchange(portsGeneration, ports.generation()) == ports.generation())
-    return;
-  for (uint32_t index = 0; index < views.size(); ++index) {
+  bool portsMoved = std::exchange(portsGeneration, ports.generation()) != ports.generation();
+  bool grew = std::exchange(sessionGeneration, session->generation()) != session->generation();
+  if (portsMoved)
+    forgetRanges(/*ofPorts=*/true);
+  if (grew)
+    forgetRanges(/*ofPorts=*/false);
+  for (uint32_t index = 0; (portsMoved || grew) && index < views.size(); ++index) {
     const schema::Buffer &buffer = *model->program().buffers()->Get(index);
-    if (buffer.kind() == schema::BufferKind::Input)
+    switch (buffer.kind()) {
+    case schema::BufferKind::Constant:
+      views[index] = model->constant(index);
+      break;
+    case schema::BufferKind::Arena:
+      views[index] = session->arena(index);
+      break;
+    case schema::BufferKind::State:
+      views[index] = session->states.view(buffer.tensor());
+      break;
+    case schema::BufferKind::Input:
       views[index] = ports.input(buffer.tensor());
-    else if (buffer.kind() == schema::BufferKind::Output)
+      break;
+    case schema::BufferKind::Output:
       views[index] = ports.output(buffer.tensor());
+      break;
+    case schema::BufferKind::Status:
+      views[index] = status.view();
+      break;
+    }
   }
-  writeBindings(/*ofPorts=*/true);
-  if (model->usesAddresses())
-    for (Slot &slot : slots)
-      slot.sizesVersion = 0;
+}
+
+VkDescriptorBufferInfo Frame::findRange(const schema::Binding &binding, const Sizes &sizes) const {
+  const BufferView &view = views[binding.buffer()];
+  uint64_t offset = keepInside(view, sizes.now(binding.offset(), binding.offset_now()), 16, 256);
+  uint64_t most = std::min(view.size - offset, model->device().physical().info.binding_bytes);
+  return {view.buffer, view.offset + offset,
+          std::clamp<uint64_t>(sizes.now(binding.size(), binding.size_now()), 1, most)};
+}
+
+void Frame::writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes) {
+  slot.rangesVersion = sizes.version();
+  for (uint32_t number = 0; number < dispatch.bindings()->size(); ++number) {
+    VkDescriptorBufferInfo range = findRange(*dispatch.bindings()->Get(number), sizes);
+    if (std::exchange(slot.ranges[number], range) == range)
+      continue;
+    descriptors.write(slot.descriptors, number + 1, range);
+    changes += slot.flight != 0 ? 1 : 0;
+  }
+}
+
+bool Frame::mustWaitFor(const schema::Segment &segment, const Sizes &sizes) const {
+  for (const schema::Wave *wave : *segment.waves()) {
+    for (uint32_t index : *wave->dispatches()) {
+      const Slot &slot = slots[index];
+      if (slot.flight != flight || slot.rangesVersion == sizes.version())
+        continue;
+      const VkDescriptorBufferInfo *range = slot.ranges;
+      for (const schema::Binding *binding : *model->program().dispatches()->Get(index)->bindings())
+        if (*range++ != findRange(*binding, sizes))
+          return true;
+    }
+  }
+  return false;
 }
 
 Status Frame::applySizes(CommandList &commands, const schema::Segment &segment,
@@ -175,6 +182,8 @@ Status Frame::applySizes(CommandList &commands, const schema::Segment &segment,
         return fail(MODELC_CHECK_FAILED,
                     "%s: node '%s' cannot run at these sizes: it would need %" PRId64 " workgroups",
                     model->bundle().name(), rootNodeOf(dispatch), count);
+      if (slots[index].rangesVersion != sizes.version())
+        writeBindings(dispatch, slots[index], sizes);
       if (slots[index].sizesVersion != sizes.version())
         writeRecord(commands, dispatch, slots[index], sizes);
       slots[index].flight = flight;
@@ -199,7 +208,8 @@ void Frame::writeRecord(CommandList &commands, const schema::Dispatch &dispatch,
   };
   for (const schema::RecordField *field : *dispatch.record()) {
     if (field->kind() == schema::FieldKind::Address) {
-      uint64_t address = views[field->buffer()].address + field->offset();
+      uint64_t address =
+          views[field->buffer()].address + sizes.now(field->offset(), field->offset_now());
       append(static_cast<uint32_t>(address));
       append(static_cast<uint32_t>(address >> 32));
     } else {
@@ -208,17 +218,36 @@ void Frame::writeRecord(CommandList &commands, const schema::Dispatch &dispatch,
   }
 }
 
-void Frame::recordDispatch(CommandList &commands, uint32_t dispatch, uint32_t begin,
-                           uint32_t end) const {
-  commands.dispatch(model->pipeline(model->program().dispatches()->Get(dispatch)->kernel()),
-                    slots[dispatch].descriptors, begin, end);
+void Frame::recordDispatch(CommandList &commands, uint32_t index, uint32_t begin, uint32_t end,
+                           const Sizes &sizes) const {
+  const schema::Dispatch &dispatch = *model->program().dispatches()->Get(index);
+  const Pipeline &pipeline = model->pipeline(dispatch.kernel());
+  const schema::IndirectGrid *grid = dispatch.indirect();
+  if (!grid)
+    return commands.dispatch(pipeline, slots[index].descriptors, begin, end);
+  commands.gridBarrier();
+  const BufferView &view = views[grid->buffer()];
+  constexpr uint64_t kCommandBytes = sizeof(VkDispatchIndirectCommand);
+  for (uint64_t first = begin; first < end;) {
+    uint64_t part = first / grid->part();
+    uint64_t last = std::min<uint64_t>((part + 1) * grid->part(), sizes[dispatch.workgroups()]);
+    uint64_t offset = sizes.now(grid->offset(), grid->offset_now()) + part * kCommandBytes;
+    if (first % grid->part() == 0 && last <= end)
+      commands.dispatchIndirect(pipeline, slots[index].descriptors, first, view.buffer,
+                                view.offset + keepInside(view, offset, kCommandBytes, 4));
+    else
+      commands.dispatch(pipeline, slots[index].descriptors, first, std::min<uint64_t>(last, end));
+    first = last;
+  }
 }
 
-void Frame::recordRead(CommandList &commands, const schema::Read &read) const {
+void Frame::recordRead(CommandList &commands, const schema::Read &read, const Sizes &sizes) const {
   const BufferView &view = views[read.buffer()];
+  constexpr uint64_t kWord = sizeof(int32_t);
+  uint64_t offset = keepInside(view, sizes.now(read.offset(), read.offset_now()), kWord, kWord);
   commands.barrier();
   commands.copy(view.buffer, readWords.handle(),
-                {view.offset + read.offset(), read.symbol() * sizeof(int32_t), sizeof(int32_t)});
+                {view.offset + offset, read.symbol() * kWord, kWord});
 }
 
 int32_t Frame::wordOf(uint32_t symbol) const {

@@ -3,6 +3,7 @@
 
 #include "run/Ports.h"
 #include "run/Session.h"
+#include "vulkan/Descriptors.h"
 
 namespace modelc::runtime {
 
@@ -10,22 +11,27 @@ namespace modelc::runtime {
 /// word, and the words that the host reads back.
 class Frame : Pinned {
 public:
-  ~Frame();
-  Status init(const Session &session);
+  Status init(const Session &owner);
 
-  /// Points the descriptors at the run's inputs and outputs, if those have moved.
+  /// Takes note of the buffers that have moved. None of its commands may be in flight.
   void bind(const Ports &ports);
+  /// Changes when a descriptor does that commands have been recorded for.
+  [[nodiscard]] uint64_t generation() const { return changes; }
   /// Tells the frame that none of its commands are in flight.
   void noteIdle() { ++flight; }
 
-  /// Brings the records of a segment's dispatches up to date. The host writes those that no
-  /// command in flight reads, and the others are patched by commands, in their turn.
+  /// Whether `applySizes` would have to change a descriptor that commands in flight use.
+  [[nodiscard]] bool mustWaitFor(const schema::Segment &segment, const Sizes &sizes) const;
+  /// Brings the descriptors and records of a segment's dispatches up to date. The host writes the
+  /// records that no command in flight reads, and the others are patched by commands, in their
+  /// turn.
   Status applySizes(CommandList &commands, const schema::Segment &segment, const Sizes &sizes);
-  /// Records the workgroups of one dispatch from `begin` up to `end`, with no barrier.
-  void recordDispatch(CommandList &commands, uint32_t dispatch, uint32_t begin, uint32_t end) const;
+  /// Records the workgroups of one dispatch from `begin` up to `end`, with no barrier to others.
+  void recordDispatch(CommandList &commands, uint32_t index, uint32_t begin, uint32_t end,
+                      const Sizes &sizes) const;
 
   /// Records a copy of the word to the host. After the commands finish, `wordOf` gives it.
-  void recordRead(CommandList &commands, const schema::Read &read) const;
+  void recordRead(CommandList &commands, const schema::Read &read, const Sizes &sizes) const;
   [[nodiscard]] int32_t wordOf(uint32_t symbol) const;
   /// Records a further copy of a word that was read.
   void recordCopyWord(CommandList &commands, uint32_t symbol, VkBuffer to,
@@ -38,6 +44,10 @@ public:
 private:
   struct Slot {
     VkDescriptorSet descriptors;
+    /// What each of its bindings holds.
+    VkDescriptorBufferInfo *ranges;
+    /// Of the sizes that those were found for. Zero after a buffer has moved.
+    uint64_t rangesVersion;
     uint64_t recordOffset;
     /// Of the sizes that the host wrote the record for. Zero if it may hold anything else.
     uint64_t sizesVersion;
@@ -45,23 +55,26 @@ private:
     uint64_t flight;
   };
 
-  Status resolveBuffers(const Session &session);
   Status allocateRecords();
   Status allocateDescriptors();
-  void writeDescriptor(const Slot &slot, uint32_t binding,
-                       const VkDescriptorBufferInfo &range) const;
-  /// Writes the bindings of inputs and outputs, or all the others.
-  void writeBindings(bool ofPorts) const;
+  /// Marks the bindings of the inputs and outputs as outdated, or those of the session's buffers.
+  void forgetRanges(bool ofPorts);
+  [[nodiscard]] VkDescriptorBufferInfo findRange(const schema::Binding &binding,
+                                                 const Sizes &sizes) const;
+  void writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes);
   void writeRecord(CommandList &commands, const schema::Dispatch &dispatch, Slot &slot,
                    const Sizes &sizes);
 
+  const Session *session = nullptr;
   const Model *model = nullptr;
   /// One for each of the program's buffers.
   Array<BufferView> views;
   /// One for each of the program's dispatches.
   Array<Slot> slots;
-  VkDescriptorPool descriptorPool = VK_NULL_HANDLE;
-  uint64_t portsGeneration = 0;
+  Array<VkDescriptorBufferInfo> ranges;
+  Descriptors descriptors;
+  uint64_t portsGeneration = 0, sessionGeneration = 0;
+  uint64_t changes = 0;
   uint64_t flight = 1;
   /// What `records` holds once the commands so far have run.
   Array<uint32_t> recordWords;

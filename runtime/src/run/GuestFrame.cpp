@@ -61,7 +61,8 @@ Status GuestFrame::record(VkCommandBuffer target, double budget, modelc_vulkan_p
   }
   Session &session = runner->session();
   commands.play(session.model().device(), target);
-  session.states.noteDelivered();
+  run.noteDelivered();
+  runner->noteMemory();
   if (progress == MODELC_VULKAN_DONE) {
     run.commit();
     summary.outputs = run.outputShapes();
@@ -83,6 +84,8 @@ Status recordStateCopy(Session &session, VkCommandBuffer target, const modelc_vu
   MODELC_TRY(intoState ? states.match(plainTensorOf(tensor), contents)
                        : states.describe(tensor.name, contents));
   MODELC_TRY(checkCopyable("state", tensor.name, tensor.buffer, contents.bytes, !intoState));
+  if (intoState)
+    MODELC_TRY(session.makeRoom(contents));
   CommandList commands;
   MODELC_TRY(
       states.recordCopy(commands, contents, tensor.buffer.handle, tensor.buffer.offset, intoState));

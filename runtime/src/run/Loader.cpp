@@ -106,7 +106,22 @@ Status Loader::checkWorthTrying() const {
   return MODELC_OK;
 }
 
+void Loader::skipOtherFamilies() {
+  size_t first = summary.program_index;
+  while (yieldsToOwnFamily(*bundle, summary.program_index, device->physical()))
+    ++summary.program_index;
+  const char *previous = "";
+  for (size_t index = first; index < summary.program_index; ++index) {
+    const char *target = bundle->schedule().programs()->Get(index)->target()->c_str();
+    if (std::strcmp(std::exchange(previous, target), target) != 0)
+      for (const char *part : {"\ntarget '", target, "' is meant for other devices"})
+        appendReason(part);
+  }
+}
+
 Status Loader::startProgram() {
+  if (options.program_number == 0)
+    skipOtherFamilies();
   const schema::Program &program = *bundle->schedule().programs()->Get(summary.program_index);
   summary.target = program.target()->c_str();
   MODELC_TRY(checkRequirements(program, device->physical()));
@@ -121,6 +136,11 @@ Status Loader::startProgram() {
     caches[0].noteLoaded(summary.program_index, caches[0].verdict());
   summary.input_bytes = model().inputBytes();
   summary.output_bytes = model().outputBytes();
+  using enum schema::BufferKind;
+  summary.weight_bytes = model().countBytes(Constant);
+  summary.state_bytes = model().countBytes(State);
+  summary.scratch_bytes =
+      model().countBytes(Arena) + model().countBytes(Input) + model().countBytes(Output);
   return MODELC_OK;
 }
 
@@ -132,11 +152,14 @@ Status Loader::advanceProgram() {
     MODELC_TRY(uploads[0].init(models[0], options));
   }
   if (stage == Stage::Weights) {
-    if (uploads[0].advance(commands, options)) {
+    bool hasRecorded = false;
+    MODELC_TRY(uploads[0].advance(commands, options, hasRecorded));
+    if (hasRecorded) {
       commands.hostBarrier();
       return commands.check();
     }
     uploads.clear();
+    models[0].releasePackers();
     if (caches[0].verdict() == summary.program_index + 1)
       summary.self_check = MODELC_SELF_CHECK_REMEMBERED;
     if (summary.self_check != MODELC_SELF_CHECK_NONE || !bundle->schedule().self_check() ||

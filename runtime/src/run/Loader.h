@@ -34,6 +34,7 @@ private:
   Status advanceProgram();
   /// Fails if the cache or the device speaks against the current program.
   [[nodiscard]] Status checkWorthTrying() const;
+  void skipOtherFamilies();
   Status startProgram();
   /// Notes why the current program failed, and moves to the next. Fails if there is none.
   Status giveUp(Status status);

@@ -38,8 +38,9 @@ uint64_t Ports::Port::totalBytes() const {
   return __builtin_mul_overflow(bytes, uint64_t{std::max(slots, 1U)}, &total) ? UINT64_MAX : total;
 }
 
-Status Ports::init(const Model &owner) {
+Status Ports::init(const Model &owner, bool growsOnDemand) {
   model = &owner;
+  isGrowing = growsOnDemand;
   const Bundle &bundle = owner.bundle();
   MODELC_TRY(inputs.allocate(bundle.inputs().size()));
   MODELC_TRY(outputs.allocate(bundle.outputs().size()));
@@ -54,7 +55,38 @@ Status Ports::init(const Model &owner) {
     port.capacity = owner.outputBytes()[index];
     MODELC_TRY(port.shape.allocate(size_t{1} + port.info->rank));
   }
+  for (const schema::Buffer *buffer : *owner.program().buffers()) {
+    if (buffer->kind() == schema::BufferKind::Input)
+      inputs[buffer->tensor()].planned = buffer;
+    else if (buffer->kind() == schema::BufferKind::Output)
+      outputs[buffer->tensor()].planned = buffer;
+  }
   return resultTensors.allocate(outputs.size());
+}
+
+uint64_t Ports::bytes() const {
+  uint64_t sum = 0;
+  for (const Array<Port> *side : {&inputs, &outputs})
+    for (const Port &port : *side)
+      sum += port.host.size() + port.twin.size();
+  return sum;
+}
+
+uint64_t Ports::findCapacity(const Port &port, const Sizes &sizes) const {
+  if (!isGrowing || !port.planned)
+    return port.capacity;
+  uint64_t largest = port.planned->size();
+  return std::clamp<uint64_t>(sizes.now(largest, port.planned->size_now()), 16, largest);
+}
+
+Status Ports::resizeOutputs(const Sizes &sizes) {
+  for (Port &port : outputs) {
+    if (uint64_t capacity = findCapacity(port, sizes); capacity > port.capacity) {
+      port.capacity = capacity;
+      MODELC_TRY(bind(port));
+    }
+  }
+  return MODELC_OK;
 }
 
 Status Ports::reserve() {
@@ -68,7 +100,9 @@ Status Ports::ensure(Buffer &buffer, uint64_t size, Access access) {
   if (buffer.size() >= size)
     return MODELC_OK;
   ++changes;
-  return buffer.init(model->device(), size, access);
+  // A size that has risen once, as a decoder's mask does with each token, may go on rising.
+  uint64_t ahead = isGrowing ? (buffer.size() + buffer.size() / 4) / 16 * 16 : 0;
+  return buffer.init(model->device(), std::max(size, ahead), access);
 }
 
 bool Ports::canBindInPlace(const Port &port) const {
@@ -121,7 +155,7 @@ Status Ports::bind(Port &port) {
   if (port.isOnHost()) {
     MODELC_TRY(bindOnHost(port, view));
   } else if (port.slots == 0 && !port.image.handle && canBindInPlace(port)) {
-    view = {port.buffer.handle, port.buffer.offset};
+    view = {port.buffer.handle, port.buffer.offset, 0, port.buffer.size};
     if (model->usesAddresses())
       view.address = model->device().addressOf(view.buffer) + view.offset;
     // The app may have destroyed its buffer, and got the same handle for a new one.
@@ -166,12 +200,15 @@ Status Ports::measure(Port &port, const modelc_tensor &tensor) const {
 }
 
 Status Ports::place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run,
-                    HostBuffer *const *destinations) {
+                    HostBuffer *const *destinations, const Sizes &sizes) {
   if (run.ring_slots > run.steps)
     return fail(MODELC_INVALID_ARGUMENT, "a ring of %u slots is longer than the run's %u steps",
                 run.ring_slots, run.steps);
   stepCount = run.steps;
   copied = {};
+  for (Array<Port> *side : {&inputs, &outputs})
+    for (Port &port : *side)
+      port.capacity = findCapacity(port, sizes);
   for (size_t index = 0; index < inputs.size(); ++index)
     if (inputs[index].capacity != 0)
       MODELC_TRY(placeInput(inputs[index], matched[index], run.steps));

@@ -21,14 +21,18 @@ Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buf
 /// Buffers are made when first needed.
 class Ports {
 public:
-  Status init(const Model &owner);
+  /// With `growsOnDemand`, buffers have the size that runs need, not the largest.
+  Status init(const Model &owner, bool growsOnDemand);
   /// Makes the buffers for runs in host memory.
   Status reserve();
+  [[nodiscard]] uint64_t bytes() const;
 
   /// Decides where each tensor of a run lives, and copies in those that the device cannot reach.
   /// `destinations` is null, or has a buffer or null for each output.
   Status place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run,
-               HostBuffer *const *destinations);
+               HostBuffer *const *destinations, const Sizes &sizes);
+  /// Call after a Read, while nothing is in flight. It may have given an output its size.
+  Status resizeOutputs(const Sizes &sizes);
   /// Where kernels find the tensors.
   [[nodiscard]] BufferView input(uint32_t index) const { return inputs[index].bound; }
   [[nodiscard]] BufferView output(uint32_t index) const { return outputs[index].bound; }
@@ -53,6 +57,7 @@ private:
     bool isOutput;
     /// What kernels bind. Zero for an input that none of them reads.
     uint64_t capacity;
+    const schema::Buffer *planned;
     Buffer host;
     Buffer twin;
     /// Where it last lay in a HostBuffer. The serial is zero if it never did.
@@ -78,6 +83,7 @@ private:
     [[nodiscard]] const char *kind() const { return isOutput ? "output" : "input"; }
   };
 
+  [[nodiscard]] uint64_t findCapacity(const Port &port, const Sizes &sizes) const;
   Status placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps);
   Status placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *destinations);
   Status lend(Port &output, HostBuffer &destination);
@@ -96,6 +102,7 @@ private:
   Array<Port> inputs;
   Array<Port> outputs;
   Array<modelc_tensor> resultTensors;
+  bool isGrowing = false;
   uint32_t stepCount = 0;
   uint64_t changes = 1;
   uint64_t newestSerial = 0;

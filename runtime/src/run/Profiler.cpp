@@ -29,6 +29,7 @@ Status Profiler::profile(Run &run, Visitor visit, void *userData) {
     open();
     MODELC_TRY(run.record(commands, Run::kOneDispatch, progress));
     MODELC_TRY(time(seconds));
+    run.noteDelivered();
     seconds = std::max(seconds - overhead, 0.0);
     if (run.transfers().copy_in.device_bytes != before.copy_in.device_bytes)
       copyInSeconds += seconds;

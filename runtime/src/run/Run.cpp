@@ -21,16 +21,30 @@ Status failWithoutRun() {
 
 Status Run::init(Session &owner) {
   session = &owner;
-  MODELC_TRY(ports.init(owner.model()));
+  MODELC_TRY(ports.init(owner.model(), owner.grows()));
   MODELC_TRY(frame.init(owner));
-  MODELC_TRY(sizeValues.init(bundle()));
+  MODELC_TRY(sizeValues.init(bundle(), owner.model().program(), owner.rooms()));
   MODELC_TRY(matcher.init(bundle()));
   return isDeferred.allocate(bundle().symbols().size());
 }
 
-Status Run::reserve() {
-  MODELC_TRY(ports.reserve());
-  frame.bind(ports);
+Status Run::reserve() { return session->grows() ? MODELC_OK : ports.reserve(); }
+
+void Run::noteDelivered() {
+  session->states.noteDelivered();
+  retiredCount = session->retired.count();
+}
+
+void Run::noteIdle() {
+  frame.noteIdle();
+  session->retired.release(retiredCount);
+}
+
+Status Run::makeRoom(const schema::Read *read, CommandList *commands) {
+  if (session->lacksRoom(sizeValues))
+    MODELC_TRY(session->makeRoom(sizeValues, read, commands));
+  if (std::exchange(roomsGeneration, session->generation()) != session->generation())
+    sizeValues.evaluateWithRooms();
   return MODELC_OK;
 }
 
@@ -43,14 +57,16 @@ Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinati
   MODELC_TRY(sizeValues.check());
   MODELC_TRY(session->states.checkRoom(sizeValues));
   MODELC_TRY(keepCounts({request.counts, request.count_count}));
-  MODELC_TRY(ports.place(matcher.matched(), request, destinations));
+  noteIdle();
+  turn = session->startTurn();
+  MODELC_TRY(makeRoom(nullptr, nullptr));
+  MODELC_TRY(ports.place(matcher.matched(), request, destinations, sizeValues));
   MODELC_TRY(stopwatch.reset(session->model(), /*isWanted=*/false));
   frame.bind(ports);
-  frame.noteIdle();
   frame.clearStatus();
 
   phase = Phase::BeforeStep;
-  turn = session->startTurn();
+  isWaiting = false;
   stepCount = request.steps;
   step = 0;
   cursor = {};
@@ -88,7 +104,6 @@ Status Run::record(CommandList &commands, double budget, modelc_vulkan_progress 
   if (phase == Phase::Idle || phase == Phase::Recorded || turn != session->currentTurn())
     return failWithoutRun();
   slice = {.budget = budget, .start = commands.size(), .lastDispatch = kNoDispatch};
-  session->states.recordOpening(commands);
   Status status = advance(commands, progress);
   if (status == MODELC_OK) {
     if (progress != MODELC_VULKAN_MORE)
@@ -102,61 +117,84 @@ Status Run::record(CommandList &commands, double budget, modelc_vulkan_progress 
 
 Status Run::advance(CommandList &commands, modelc_vulkan_progress &progress) {
   MODELC_TRY(session->model().device().checkNotLost());
-  if (awaitedRead)
-    MODELC_TRY(applyRead());
+  commands.barrier();
+  if (std::exchange(isWaiting, false))
+    MODELC_TRY(resume(commands));
+  session->states.recordOpening(commands);
   progress = MODELC_VULKAN_MORE;
-  while (phase != Phase::Recorded) {
+  while (phase != Phase::Recorded && !isWaiting) {
     if (phase == Phase::BeforeStep)
       MODELC_TRY(openStep(commands));
+    if (cursor.segment && !cursor.isReady) {
+      if ((isWaiting = frame.mustWaitFor(*cursor.segment, sizeValues)))
+        break;
+      MODELC_TRY(frame.applySizes(commands, *cursor.segment, sizeValues));
+      commands.barrier();
+      cursor.isReady = true;
+    }
     if (cursor.segment && !recordSegment(commands))
       return MODELC_OK;
 
     const schema::Step *leaf = nullptr;
     MODELC_TRY(walker.next(bundle(), sizeValues, leaf));
     commands.barrier();
-    if (!leaf) {
-      MODELC_TRY(ports.recordOutputs(commands, sizeValues, step, hasDeferredReads));
-      phase = ++step < stepCount ? Phase::BeforeStep : Phase::Recorded;
-    } else if (const schema::Segment *segment = leaf->action_as_Segment()) {
-      MODELC_TRY(frame.applySizes(commands, *segment, sizeValues));
-      commands.barrier();
+    if (!leaf)
+      MODELC_TRY(closeStep(commands));
+    else if (const schema::Segment *segment = leaf->action_as_Segment())
       cursor = {.segment = segment};
-    } else {
-      const schema::Read &read = *leaf->action_as_Read();
-      frame.recordRead(commands, read);
-      // Only one step's words are kept, and a ring needs its shape at once.
-      isDeferred[read.symbol()] = read.deferred() && stepCount == 0;
-      hasDeferredReads |= isDeferred[read.symbol()];
-      if (!isDeferred[read.symbol()]) {
-        awaitedRead = &read;
-        progress = MODELC_VULKAN_WAIT;
-        return MODELC_OK;
-      }
-    }
+    else
+      recordRead(commands, *leaf->action_as_Read());
   }
-  recordCounts(commands);
-  progress = MODELC_VULKAN_DONE;
+  if (!isWaiting)
+    recordCounts(commands);
+  progress = isWaiting ? MODELC_VULKAN_WAIT : MODELC_VULKAN_DONE;
   return MODELC_OK;
 }
 
-Status Run::applyRead() {
-  uint32_t symbol = std::exchange(awaitedRead, nullptr)->symbol();
-  frame.noteIdle();
-  walker.noteRead();
+void Run::recordRead(CommandList &commands, const schema::Read &read) {
+  if (read.for_room() && !session->grows())
+    return;
+  frame.recordRead(commands, read, sizeValues);
+  // Only one step's words are kept, and a ring needs its shape at once.
+  isDeferred[read.symbol()] = read.deferred() && !read.for_room() && stepCount == 0;
+  hasDeferredReads |= isDeferred[read.symbol()];
+  isWaiting = !isDeferred[read.symbol()];
+  awaitedRead = isWaiting ? &read : nullptr;
+}
+
+Status Run::resume(CommandList &commands) {
+  const schema::Read *read = std::exchange(awaitedRead, nullptr);
+  noteIdle();
   MODELC_TRY(frame.checkStatus());
-  MODELC_TRY(sizeValues.setRead(symbol, frame.wordOf(symbol)));
+  if (read) {
+    walker.noteRead();
+    MODELC_TRY(sizeValues.setRead(read->symbol(), frame.wordOf(read->symbol())));
+    sizeValues.evaluate();
+    MODELC_TRY(sizeValues.check());
+  }
+  // Only a Read that lists what is alive may move it. At any other, its symbol sizes no memory.
+  if (read ? read->live() != nullptr : phase == Phase::BeforeStep)
+    MODELC_TRY(makeRoom(read, &commands));
+  MODELC_TRY(ports.resizeOutputs(sizeValues));
+  frame.bind(ports);
+  return MODELC_OK;
+}
+
+Status Run::closeStep(CommandList &commands) {
+  MODELC_TRY(ports.recordOutputs(commands, sizeValues, step, hasDeferredReads));
+  phase = ++step < stepCount ? Phase::BeforeStep : Phase::Recorded;
+  if (phase == Phase::Recorded)
+    return MODELC_OK;
+  session->states.lengthen(sizeValues);
+  sizeValues.unsetReads();
   sizeValues.evaluate();
-  return sizeValues.check();
+  MODELC_TRY(sizeValues.check());
+  MODELC_TRY(session->states.checkRoom(sizeValues));
+  isWaiting = session->lacksRoom(sizeValues);
+  return MODELC_OK;
 }
 
 Status Run::openStep(CommandList &commands) {
-  if (step != 0) {
-    session->states.grow(sizeValues);
-    sizeValues.unsetReads();
-    sizeValues.evaluate();
-    MODELC_TRY(sizeValues.check());
-    MODELC_TRY(session->states.checkRoom(sizeValues));
-  }
   commands.barrier();
   if (session->poisons()) {
     session->recordFillArenas(commands, kPoison);
@@ -184,7 +222,8 @@ bool Run::recordSegment(CommandList &commands) {
         commands.waveBarrier();
       double share = static_cast<double>(count) / total;
       stopwatch.start(commands);
-      frame.recordDispatch(commands, dispatch, cursor.workgroup, cursor.workgroup + count);
+      frame.recordDispatch(commands, dispatch, cursor.workgroup, cursor.workgroup + count,
+                           sizeValues);
       stopwatch.stop(commands, dispatch, session->costs.staticSeconds(dispatch, sizeValues, share));
       slice.spent += session->costs.seconds(dispatch, sizeValues, share);
       slice.lastDispatch = dispatch;
@@ -212,6 +251,11 @@ uint32_t Run::workgroupsThatFit(const CommandList &commands, uint32_t dispatch,
   if (room < slice.budget * kSmallestPart)
     return 0;
   auto count = static_cast<uint32_t>(room / needed * left);
+  // Only a whole part of an indirect grid can leave out the workgroups that are not needed.
+  const schema::IndirectGrid *grid =
+      session->model().program().dispatches()->Get(dispatch)->indirect();
+  if (grid && (count >= grid->part() || slice.lastDispatch != kNoDispatch))
+    count -= std::min(count, (cursor.workgroup + count) % grid->part());
   // Every piece gets somewhere, however small the budget.
   return slice.lastDispatch == kNoDispatch ? std::max(count, 1U) : count;
 }
@@ -242,6 +286,7 @@ Status Run::finish(const modelc_tensor *&outputs) {
   if (phase != Phase::Recorded)
     return fail(MODELC_NOT_READY, "the run is not all recorded yet");
   MODELC_TRY(session->model().device().checkNotLost());
+  session->retired.release(retiredCount);
   MODELC_TRY(stopwatch.report(session->costs));
   MODELC_TRY(frame.checkStatus());
   MODELC_TRY(applyDeferredReads());

@@ -9,7 +9,8 @@ namespace modelc::runtime {
 /// One run of a session, from its inputs to its outputs. It plans the run piece by piece into
 /// command lists, and never submits them: guest mode, owned mode and the self-check all drive it.
 ///
-/// A piece ends when its budget is spent, at a Read whose value the host needs, or with the run.
+/// A piece ends when its budget is spent, at a Read whose value the host needs, where memory or a
+/// descriptor in use has to change, or with the run.
 /// Running again at the same sizes plans the same pieces, and allocates nothing.
 class Run : Pinned {
 public:
@@ -31,6 +32,8 @@ public:
   /// Appends the next piece. A zero budget has no limit. After WAIT, the pieces so far must finish
   /// before the next call. A failure ends the run.
   Status record(CommandList &commands, double budget, modelc_vulkan_progress &progress);
+  /// Call once the latest piece is sure to run.
+  void noteDelivered();
   /// The last dispatch in the latest piece.
   [[nodiscard]] uint32_t lastDispatch() const { return slice.lastDispatch; }
   /// Advances the session's states. Call after DONE.
@@ -44,7 +47,10 @@ public:
   [[nodiscard]] const modelc_tensor *outputShapes() const { return ports.results(); }
   [[nodiscard]] const modelc_session_info &transfers() const { return ports.transfers(); }
   /// Equal lists mean equal work as long as this stays the same.
-  [[nodiscard]] uint64_t generation() const { return ports.generation(); }
+  [[nodiscard]] uint64_t generation() const {
+    return ports.generation() + frame.generation() + session->generation();
+  }
+  [[nodiscard]] uint64_t portBytes() const { return ports.bytes(); }
 
 private:
   enum class Phase : uint8_t { Idle, BeforeStep, InStep, Recorded };
@@ -66,6 +72,8 @@ private:
     uint32_t wave;
     uint32_t place;
     uint32_t workgroup;
+    /// Whether the segment's dispatches have their sizes.
+    bool isReady;
   };
 
   struct Count {
@@ -77,7 +85,12 @@ private:
   [[nodiscard]] const Bundle &bundle() const { return session->model().bundle(); }
   Status keepCounts(std::span<const modelc_vulkan_count> given);
   Status advance(CommandList &commands, modelc_vulkan_progress &progress);
-  Status applyRead();
+  /// Goes on after WAIT.
+  Status resume(CommandList &commands);
+  void noteIdle();
+  Status makeRoom(const schema::Read *read, CommandList *commands);
+  Status closeStep(CommandList &commands);
+  void recordRead(CommandList &commands, const schema::Read &read);
   Status openStep(CommandList &commands);
   /// Gives false if the budget ends before the segment does.
   bool recordSegment(CommandList &commands);
@@ -101,7 +114,12 @@ private:
   uint32_t step = 0;
   Slice slice{};
   Cursor cursor{};
+  bool isWaiting = false;
   const schema::Read *awaitedRead = nullptr;
+  /// The session's generation that `sizeValues` has the rooms of.
+  uint64_t roomsGeneration = 0;
+  /// How many buffers the session had retired when the latest piece was delivered.
+  uint64_t retiredCount = 0;
   /// For each symbol, whether a deferred Read has copied its word.
   Array<bool> isDeferred;
   bool hasDeferredReads = false;

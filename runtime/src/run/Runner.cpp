@@ -18,18 +18,25 @@ Runner::~Runner() {
     loader->noteSpilled(-static_cast<int64_t>(spilledBytes));
 }
 
-Status Runner::init(Loader &source) {
+void Runner::noteMemory() {
+  summary.state_bytes = stream.states.bytes();
+  summary.scratch_bytes = stream.scratchBytes() + run.portBytes();
+  if (uint64_t before = std::exchange(spilledBytes, stream.spilledBytes()); before != spilledBytes)
+    loader->noteSpilled(static_cast<int64_t>(spilledBytes - before));
+}
+
+Status Runner::init(Loader &source, bool growsOnDemand) {
   loader.retain(source);
   MODELC_TRY(source.checkReady());
-  MODELC_TRY(stream.init(source.model()));
-  spilledBytes = stream.spilledBytes();
-  if (spilledBytes != 0)
-    source.noteSpilled(static_cast<int64_t>(spilledBytes));
+  MODELC_TRY(stream.init(source.model(), growsOnDemand));
   Device &device = source.model().device();
+  if (!device.isGuest()) {
+    MODELC_TRY(run.init(stream));
+    MODELC_TRY(run.reserve());
+  }
+  noteMemory();
   if (device.isGuest())
     return MODELC_OK;
-  MODELC_TRY(run.init(stream));
-  MODELC_TRY(run.reserve());
   // One too many is enough to show what is wrong with any longer list.
   MODELC_TRY(placedInputs.allocate(source.model().bundle().inputs().size() + 1));
   return submitter.init(device);
@@ -81,7 +88,7 @@ Status Runner::submitPieces() {
     commands.clear();
     MODELC_TRY(run.record(commands, kSubmissionSeconds, progress));
     MODELC_TRY(submitter.submit(commands, run.generation(), progress != MODELC_VULKAN_MORE));
-    stream.states.noteDelivered();
+    run.noteDelivered();
   } while (!submitter.needsWait());
   return MODELC_OK;
 }
@@ -112,11 +119,14 @@ Status Runner::wait(uint64_t nanoseconds, const modelc_tensor *&outputs) {
 Status Runner::end(Status status, const modelc_tensor *&outputs) {
   running.reset();
   submitter.drain();
-  MODELC_TRY(status);
-  MODELC_TRY(run.finish(outputs));
-  run.commit();
-  summary = run.transfers();
-  return MODELC_OK;
+  if (status == MODELC_OK)
+    status = run.finish(outputs);
+  if (status == MODELC_OK) {
+    run.commit();
+    summary = run.transfers();
+  }
+  noteMemory();
+  return status;
 }
 
 Status Runner::profile(std::span<const modelc_tensor> inputs, Profiler::Visitor visit,
@@ -134,6 +144,8 @@ Status Runner::copyState(const States::Contents &contents, const Buffer &dense, 
   MODELC_TRY(stream.states.recordCopy(commands, contents, dense.handle(), 0, intoState));
   MODELC_TRY(submitter.runOnce(commands));
   stream.states.noteDelivered();
+  stream.retired.release(stream.retired.count());
+  noteMemory();
   return MODELC_OK;
 }
 
@@ -155,6 +167,7 @@ Status Runner::writeState(const modelc_tensor &state) {
   MODELC_TRY(checkCanSubmit());
   States::Contents contents{};
   MODELC_TRY(stream.states.match(state, contents));
+  MODELC_TRY(stream.makeRoom(contents));
   if (contents.bytes != 0) {
     if (!state.data)
       return fail(MODELC_INVALID_ARGUMENT, "state '%s' has null data", state.name);

@@ -16,11 +16,13 @@ namespace modelc::runtime {
 class Runner : public ProcessBound {
 public:
   ~Runner();
-  Status init(Loader &source);
+  Status init(Loader &source, bool growsOnDemand);
 
   [[nodiscard]] Session &session() { return stream; }
   [[nodiscard]] const Session &session() const { return stream; }
   [[nodiscard]] const modelc_session_info &info() const { return summary; }
+  /// Brings the infos of the session and the model up to date, after memory may have grown.
+  void noteMemory();
 
   Status start(std::span<const modelc_tensor> inputs, const modelc_run_options &options);
   Status wait(uint64_t nanoseconds, const modelc_tensor *&outputs);

@@ -29,7 +29,7 @@ Status compare(const Bundle &bundle, const modelc_tensor &output, const schema::
 } // namespace
 
 Status SelfCheck::init(const Model &model) {
-  MODELC_TRY(session.init(model));
+  MODELC_TRY(session.init(model, /*growsOnDemand=*/true));
   // Fresh memory is zero, and so may be what a kernel that does nothing should have written.
   session.startPoisoning();
   MODELC_TRY(run.init(session));
@@ -49,7 +49,7 @@ Status SelfCheck::advance(CommandList &commands, bool &hasRecorded) {
   hasRecorded = progress != MODELC_VULKAN_DONE;
   if (hasRecorded) {
     MODELC_TRY(run.record(commands, kSubmissionSeconds, progress));
-    session.states.noteDelivered();
+    run.noteDelivered();
     return MODELC_OK;
   }
   const modelc_tensor *outputs = nullptr;

@@ -1,6 +1,5 @@
 #include "run/States.h"
 
-#include "bundle/ScheduleVerifier.h"
 #include "bundle/Tensors.h"
 
 #include <algorithm>
@@ -18,19 +17,55 @@ Status States::init(const Model &owner) {
   reset();
 
   MODELC_TRY(buffers.allocate(bundle->states().size()));
-  MODELC_TRY(holdsHalves.allocate(buffers.size()));
-  for (const schema::Buffer *buffer : *owner.program().buffers()) {
-    if (buffer->kind() != schema::BufferKind::State)
-      continue;
-    MODELC_TRY(buffers[buffer->tensor()].init(owner.device(), buffer->size(), Access::DeviceOnly));
-    holdsHalves[buffer->tensor()] = buffer->halves();
-  }
+  MODELC_TRY(layouts.allocate(buffers.size()));
+  for (const schema::Buffer *buffer : *owner.program().buffers())
+    if (buffer->kind() == schema::BufferKind::State)
+      layouts[buffer->tensor()].planned = buffer;
   for (uint32_t state = 0; state < buffers.size(); ++state) {
-    MODELC_TRY(describedShape.grow(bundle->states()[state].rank));
+    uint32_t rank = bundle->states()[state].rank;
+    MODELC_TRY(describedShape.grow(rank));
+    MODELC_TRY(layouts[state].capacities.allocate(rank));
+    MODELC_TRY(layouts[state].sourceCapacities.allocate(rank));
+  }
+  return MODELC_OK;
+}
+
+Status States::grow(const Sizes &layout, const int64_t *rooms, RetiredBuffers &retired) {
+  // All or none, because the kernels take every state's strides from the same rooms.
+  Array<Buffer> larger;
+  MODELC_TRY(larger.allocate(buffers.size()));
+  for (uint32_t state = 0; state < buffers.size(); ++state) {
+    const Layout &own = layouts[state];
+    bool isSame = buffers[state].handle() != VK_NULL_HANDLE;
+    uint64_t bytes = holdsHalves(state) ? 2 : describeType(bundle->states()[state].type).size();
+    for (uint32_t axis = 0; axis < own.capacities.size(); ++axis) {
+      isSame &= own.capacities[axis] == capacityOf(state, axis, rooms);
+      bytes *= capacityOf(state, axis, rooms);
+    }
     // A state that no kernel uses can still be written and read.
-    uint64_t bytes = *stateBytes(bundle->schedule(), *bundle->schedule().states()->Get(state));
-    if (!buffers[state].handle())
-      MODELC_TRY(buffers[state].init(owner.device(), (bytes / 16 + 1) * 16, Access::DeviceOnly));
+    uint64_t planned = own.planned ? layout.now(own.planned->size(), own.planned->size_now()) : 16;
+    if (!isSame)
+      MODELC_TRY(larger[state].init(*device, std::max((bytes + 15) / 16 * 16, planned),
+                                    Access::DeviceOnly));
+  }
+  RetiredBuffers::Places places;
+  for (uint32_t state = 0; state < buffers.size(); ++state)
+    if (larger[state].handle() && buffers[state].handle())
+      MODELC_TRY(places.add());
+  for (uint32_t state = 0; state < buffers.size(); ++state) {
+    Layout &own = layouts[state];
+    if (!larger[state].handle())
+      continue;
+    if (buffers[state].handle() && !own.source) {
+      own.source = buffers[state].handle();
+      std::ranges::copy(own.capacities, own.sourceCapacities.begin());
+      needsMoving = true;
+    }
+    if (buffers[state].handle())
+      retired.add(buffers[state], places);
+    buffers[state].swap(larger[state]);
+    for (uint32_t axis = 0; axis < own.capacities.size(); ++axis)
+      own.capacities[axis] = capacityOf(state, axis, rooms);
   }
   return MODELC_OK;
 }
@@ -43,11 +78,31 @@ void States::reset() {
 
 void States::recordOpening(CommandList &commands) const {
   commands.barrier();
-  if (!needsClearing)
+  if (!needsClearing && !needsMoving)
     return;
-  for (const Buffer &buffer : buffers)
-    commands.fill(buffer.handle(), 0);
+  for (uint32_t state = 0; state < buffers.size(); ++state)
+    if (needsClearing || layouts[state].source)
+      commands.fill(buffers[state].handle(), 0);
   commands.barrier();
+  for (uint32_t state = 0; state < buffers.size(); ++state) {
+    const Layout &own = layouts[state];
+    if (needsClearing || !own.source)
+      continue;
+    modelc_tensor old{.type = bundle->states()[state].type,
+                      .rank = bundle->states()[state].rank,
+                      .shape = own.sourceCapacities.data()};
+    recordRows(commands, {state, old}, 0,
+               byteSize(old, UINT64_MAX).value_or(0) / describeType(old.type).size(), own.source, 0,
+               /*intoState=*/true);
+  }
+  commands.barrier();
+}
+
+void States::noteDelivered() {
+  needsClearing = false;
+  if (std::exchange(needsMoving, false))
+    for (Layout &layout : layouts)
+      layout.source = VK_NULL_HANDLE;
 }
 
 void States::bind(Sizes &sizes) const {
@@ -56,7 +111,7 @@ void States::bind(Sizes &sizes) const {
       sizes.set(growth->symbol(), lengths[growth->symbol()]);
 }
 
-void States::grow(Sizes &sizes) const {
+void States::lengthen(Sizes &sizes) const {
   for (const schema::Growth *growth : growths)
     if (growth)
       sizes.set(growth->symbol(), sizes[growth->next()]);
@@ -96,9 +151,12 @@ int64_t States::symbolOf(uint32_t state, uint32_t axis) const {
   return node.op() == schema::Operator::Symbol ? node.value() : -1;
 }
 
-int64_t States::capacityOf(uint32_t state, uint32_t axis) const {
+int64_t States::capacityOf(uint32_t state, uint32_t axis, const int64_t *rooms) const {
   int64_t symbol = symbolOf(state, axis);
-  return symbol < 0 ? bundle->states()[state].shape[axis] : bundle->symbols()[symbol].max;
+  if (symbol < 0)
+    return bundle->states()[state].shape[axis];
+  const schema::Buffer *planned = layouts[state].planned;
+  return planned && planned->size_now() ? rooms[symbol] : bundle->symbols()[symbol].max;
 }
 
 Status States::findGrowingSymbol(const char *name, uint32_t &symbol) const {
@@ -175,7 +233,7 @@ Status States::match(const modelc_tensor &tensor, Contents &contents) const {
 void States::recordRows(CommandList &commands, const Contents &contents, uint64_t begin,
                         uint64_t end, VkBuffer buffer, uint64_t offset, bool intoState) const {
   uint64_t size =
-      holdsHalves[contents.index] ? sizeof(uint16_t) : describeType(contents.tensor.type).size();
+      holdsHalves(contents.index) ? sizeof(uint16_t) : describeType(contents.tensor.type).size();
   // A row is the last axes that are contiguous in the state too: all but the first are full.
   const int64_t *shape = contents.tensor.shape;
   uint32_t outerRank = contents.tensor.rank;
@@ -183,7 +241,7 @@ void States::recordRows(CommandList &commands, const Contents &contents, uint64_
   while (outerRank != 0 && rowLength == rowStride) {
     --outerRank;
     rowLength *= shape[outerRank];
-    rowStride *= capacityOf(contents.index, outerRank);
+    rowStride *= layouts[contents.index].capacities[outerRank];
   }
   VkBuffer state = buffers[contents.index].handle();
   for (uint64_t dense = begin; dense < end;) {
@@ -192,7 +250,7 @@ void States::recordRows(CommandList &commands, const Contents &contents, uint64_
     for (uint32_t axis = outerRank; axis-- != 0;) {
       inState += row % shape[axis] * stride;
       row /= shape[axis];
-      stride *= capacityOf(contents.index, axis);
+      stride *= layouts[contents.index].capacities[axis];
     }
     uint64_t inBuffer = offset + (dense - begin) * size;
     if (intoState)
@@ -218,7 +276,7 @@ Status States::recordCopy(CommandList &commands, const Contents &contents, VkBuf
   commands.clear();
   recordOpening(commands);
   uint64_t count = contents.bytes / describeType(contents.tensor.type).size();
-  if (!holdsHalves[contents.index]) {
+  if (!holdsHalves(contents.index)) {
     recordRows(commands, contents, 0, count, buffer, offset, intoState);
     commands.hostBarrier();
     return MODELC_OK;

@@ -3,17 +3,22 @@
 
 #include "bundle/Sizes.h"
 #include "model/Model.h"
+#include "run/RetiredBuffers.h"
 #include "vulkan/HalfConverter.h"
 
 namespace modelc::runtime {
 
 /// A session's states: their buffers, and the current values of the symbols in their shapes.
 ///
-/// A buffer is laid out at its symbols' maxima, and the app sees the dense corner that is in use.
+/// A buffer is laid out at its symbols' rooms, and the app sees the dense corner that is in use.
 /// The app sees a float32 state as that, even if its buffer holds halves.
 class States {
 public:
+  /// The buffers come with the first `grow`.
   Status init(const Model &owner);
+  /// Replaces the buffers that are laid out for other rooms. The next commands move their contents.
+  Status grow(const Sizes &layout, const int64_t *rooms, RetiredBuffers &retired);
+  [[nodiscard]] uint64_t bytes() const { return sumBytes(buffers); }
   [[nodiscard]] BufferView view(uint32_t state) const { return buffers[state].view(); }
   [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(buffers); }
 
@@ -21,12 +26,17 @@ public:
   void reset();
   /// Opens any list that uses the states. Call `noteDelivered` once the list is sure to run.
   void recordOpening(CommandList &commands) const;
-  void noteDelivered() { needsClearing = false; }
+  void noteDelivered();
 
   /// Sets the growing symbols for a new run.
   void bind(Sizes &sizes) const;
   /// Sets them to what they are after a step at `sizes`, which are left to be evaluated.
-  void grow(Sizes &sizes) const;
+  void lengthen(Sizes &sizes) const;
+  [[nodiscard]] bool isGrowing(uint32_t symbol) const { return growths[symbol] != nullptr; }
+  /// What a growing symbol is after a step at `sizes`. Zero for any other.
+  [[nodiscard]] int64_t lengthAfter(const Sizes &sizes, uint32_t symbol) const {
+    return growths[symbol] ? sizes[growths[symbol]->next()] : 0;
+  }
   /// Fails if a step at `sizes` would not fit.
   [[nodiscard]] Status checkRoom(const Sizes &sizes) const;
   /// Takes over the sizes that a run's last step leaves.
@@ -50,13 +60,26 @@ public:
                     uint64_t offset, bool intoState);
   /// Takes over the sizes of written contents.
   void resize(const Contents &contents);
-
-private:
-  Status find(const char *name, uint32_t &state) const;
-  Status findGrowingSymbol(const char *name, uint32_t &symbol) const;
   /// The symbol that an axis is, or -1 for a constant.
   [[nodiscard]] int64_t symbolOf(uint32_t state, uint32_t axis) const;
-  [[nodiscard]] int64_t capacityOf(uint32_t state, uint32_t axis) const;
+
+private:
+  struct Layout {
+    /// Null if no kernel uses the state.
+    const schema::Buffer *planned;
+    /// For each axis, the extent in memory.
+    Array<int64_t> capacities;
+    /// The outgrown buffer that still has the contents, or null, and its extents.
+    VkBuffer source;
+    Array<int64_t> sourceCapacities;
+  };
+
+  Status find(const char *name, uint32_t &state) const;
+  Status findGrowingSymbol(const char *name, uint32_t &symbol) const;
+  [[nodiscard]] int64_t capacityOf(uint32_t state, uint32_t axis, const int64_t *rooms) const;
+  [[nodiscard]] bool holdsHalves(uint32_t state) const {
+    return layouts[state].planned && layouts[state].planned->halves();
+  }
   /// Copies the dense elements from `begin` up to `end`, as they are stored, to or from `offset`.
   void recordRows(CommandList &commands, const Contents &contents, uint64_t begin, uint64_t end,
                   VkBuffer buffer, uint64_t offset, bool intoState) const;
@@ -65,7 +88,7 @@ private:
   Device *device = nullptr;
   const Bundle *bundle = nullptr;
   Array<Buffer> buffers;
-  Array<bool> holdsHalves;
+  Array<Layout> layouts;
   /// Empty until the app first reads or writes a state that holds halves.
   Array<HalfConverter> converter;
   /// For each of the bundle's symbols.
@@ -73,6 +96,7 @@ private:
   Array<const schema::Growth *> growths;
   Array<int64_t> describedShape;
   bool needsClearing = true;
+  bool needsMoving = false;
 };
 
 } // namespace modelc::runtime

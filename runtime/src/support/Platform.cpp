@@ -19,6 +19,14 @@ MappedFile::~MappedFile() {
     munmap(address, size);
 }
 
+void MappedFile::evict(Bytes part) const {
+  if (!address || part.empty())
+    return;
+  size_t start = part.data() - static_cast<const std::byte *>(address);
+  size_t lead = start % sysconf(_SC_PAGESIZE);
+  madvise(static_cast<std::byte *>(address) + (start - lead), lead + part.size(), MADV_DONTNEED);
+}
+
 namespace {
 
 Status failToRead(const char *name, const char *cause) {

@@ -26,6 +26,8 @@ public:
   [[nodiscard]] Bytes bytes() const {
     return {static_cast<const std::byte *>(address) + skipped, size - skipped};
   }
+  /// Takes the pages of `part` out of the process's memory. They return if they are read again.
+  void evict(Bytes part) const;
 
 private:
   void *address = nullptr;

@@ -92,6 +92,12 @@ MappedFile::~MappedFile() {
     UnmapViewOfFile(address);
 }
 
+void MappedFile::evict(Bytes part) const {
+  // On pages that are not locked, this is documented to take them out of the working set.
+  if (address && !part.empty())
+    VirtualUnlock(const_cast<std::byte *>(part.data()), part.size());
+}
+
 Status MappedFile::init(const char *path) {
   Array<wchar_t> wide;
   MODELC_TRY(widen(path, wide));

@@ -17,6 +17,16 @@ void Buffer::release() {
   bytes = address = 0;
 }
 
+void Buffer::swap(Buffer &other) {
+  std::swap(device, other.device);
+  std::swap(buffer, other.buffer);
+  std::swap(memory, other.memory);
+  std::swap(bytes, other.bytes);
+  std::swap(address, other.address);
+  std::swap(properties, other.properties);
+  std::swap(isSpilled, other.isSpilled);
+}
+
 Status Buffer::init(Device &owner, uint64_t size, Access access) {
   release();
   device = &owner;
@@ -33,7 +43,8 @@ Status Buffer::create(Access access) {
     return fail(
         MODELC_OUT_OF_MEMORY,
         "cannot allocate a buffer of %" PRIu64 " bytes: the limit of %s is %" PRIu64
-        "\n  note: memory is reserved for the largest sizes, which --dim sets when compiling",
+        "\n  note: unless a session grows on demand, memory is reserved for the largest sizes, "
+        "which --dim sets when compiling",
         bytes, owner.physical().info.name, owner.physical().maxAllocationBytes);
 
   const DeviceFunctions &vk = owner.vk;
@@ -41,7 +52,8 @@ Status Buffer::create(Access access) {
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .size = bytes,
       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
-               VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+               VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+               VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT};
   if (owner.hasAddresses())
     info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   MODELC_TRY(owner.create(vk.vkCreateBuffer, info, buffer, "create a buffer"));

@@ -13,6 +13,8 @@ struct BufferView {
   VkDeviceSize offset = 0;
   /// Of the byte at `offset`. Zero on a device without addresses.
   VkDeviceAddress address = 0;
+  /// The bytes from `offset` on.
+  VkDeviceSize size = 0;
 
   bool operator==(const BufferView &) const = default;
 };
@@ -24,11 +26,12 @@ public:
   /// Replaces what the buffer held. After a failure it holds nothing.
   Status init(Device &owner, uint64_t size, Access access);
   void release();
+  void swap(Buffer &other);
 
   [[nodiscard]] VkBuffer handle() const { return buffer; }
   [[nodiscard]] uint64_t size() const { return bytes; }
   [[nodiscard]] BufferView view(VkDeviceSize offset = 0) const {
-    return {buffer, offset, address != 0 ? address + offset : 0};
+    return {buffer, offset, address != 0 ? address + offset : 0, bytes - offset};
   }
   /// Null for Access::DeviceOnly.
   [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(memory.mapping); }
@@ -58,6 +61,13 @@ private:
   VkMemoryPropertyFlags properties = 0;
   bool isSpilled = false;
 };
+
+inline uint64_t sumBytes(const Array<Buffer> &buffers) {
+  uint64_t sum = 0;
+  for (const Buffer &buffer : buffers)
+    sum += buffer.size();
+  return sum;
+}
 
 inline uint64_t sumSpilledBytes(const Array<Buffer> &buffers) {
   uint64_t sum = 0;

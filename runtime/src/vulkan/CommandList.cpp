@@ -27,6 +27,14 @@ void playBarrier(const DeviceFunctions &vk, VkCommandBuffer target, bool withTra
                           0, 1, &memory, 0, nullptr, 0, nullptr);
 }
 
+void playGridBarrier(const DeviceFunctions &vk, VkCommandBuffer target) {
+  VkMemoryBarrier memory{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                         .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+                         .dstAccessMask = VK_ACCESS_INDIRECT_COMMAND_READ_BIT};
+  vk.vkCmdPipelineBarrier(target, kDeviceStages, VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT, 0, 1, &memory,
+                          0, nullptr, 0, nullptr);
+}
+
 void playImageCopy(const DeviceFunctions &vk, VkCommandBuffer target,
                    const modelc_vulkan_image &image, VkBuffer buffer, bool intoImage) {
   VkBufferImageCopy region{.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
@@ -60,6 +68,12 @@ void CommandList::dispatch(const Pipeline &pipeline, VkDescriptorSet descriptors
   append(Kind::Dispatch).dispatch = {pipeline.handle(), pipeline.layout(), descriptors, begin, end};
 }
 
+void CommandList::dispatchIndirect(const Pipeline &pipeline, VkDescriptorSet descriptors,
+                                   uint32_t begin, VkBuffer buffer, VkDeviceSize offset) {
+  append(Kind::Dispatch).dispatch = {
+      pipeline.handle(), pipeline.layout(), descriptors, begin, begin + 1, buffer, offset};
+}
+
 void CommandList::copy(VkBuffer from, VkBuffer to, const VkBufferCopy &region) {
   if (region.size != 0)
     append(Kind::Copy).copy = {from, to, region};
@@ -91,6 +105,9 @@ void CommandList::play(const Device &device, VkCommandBuffer target) const {
     case Kind::HostBarrier:
       playBarrier(vk, target, command.kind >= Kind::Barrier, command.kind == Kind::HostBarrier);
       break;
+    case Kind::GridBarrier:
+      playGridBarrier(vk, target);
+      break;
     case Kind::Dispatch: {
       const auto &dispatch = command.dispatch;
       vk.vkCmdBindPipeline(target, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline);
@@ -100,7 +117,10 @@ void CommandList::play(const Device &device, VkCommandBuffer target) const {
         uint32_t workgroups = std::min(dispatch.end - first, gridLimit);
         vk.vkCmdPushConstants(target, dispatch.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                               sizeof(first), &first);
-        vk.vkCmdDispatch(target, workgroups, 1, 1);
+        if (dispatch.grid)
+          vk.vkCmdDispatchIndirect(target, dispatch.grid, dispatch.gridOffset);
+        else
+          vk.vkCmdDispatch(target, workgroups, 1, 1);
         first += workgroups;
       }
       break;

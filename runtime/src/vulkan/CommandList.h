@@ -26,6 +26,11 @@ public:
   /// Runs the workgroups from `begin` up to `end`.
   void dispatch(const Pipeline &pipeline, VkDescriptorSet descriptors, uint32_t begin,
                 uint32_t end);
+  /// Runs as many workgroups from `begin` on as earlier kernels have written at that place.
+  void dispatchIndirect(const Pipeline &pipeline, VkDescriptorSet descriptors, uint32_t begin,
+                        VkBuffer buffer, VkDeviceSize offset);
+  /// Shows kernels' writes to later indirect dispatches.
+  void gridBarrier() { append(Kind::GridBarrier); }
   void copy(VkBuffer from, VkBuffer to, const VkBufferCopy &region);
   void fill(VkBuffer buffer, uint32_t word, VkDeviceSize offset = 0,
             VkDeviceSize size = VK_WHOLE_SIZE);
@@ -47,6 +52,7 @@ private:
     WaveBarrier,
     Barrier,
     HostBarrier,
+    GridBarrier,
     Dispatch,
     Copy,
     Fill,
@@ -67,6 +73,9 @@ private:
         VkPipelineLayout layout;
         VkDescriptorSet descriptors;
         uint32_t begin, end;
+        /// Null unless it is indirect.
+        VkBuffer grid;
+        uint64_t gridOffset;
       } dispatch;
       struct {
         VkBuffer buffer;

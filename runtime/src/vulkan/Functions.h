@@ -36,6 +36,7 @@
   X(vkCmdCopyBufferToImage)         \
   X(vkCmdCopyImageToBuffer)         \
   X(vkCmdDispatch)                  \
+  X(vkCmdDispatchIndirect)          \
   X(vkCmdFillBuffer)                \
   X(vkCmdPipelineBarrier)           \
   X(vkCmdPushConstants)             \

@@ -195,13 +195,7 @@ private:
 
 } // namespace
 
-HalfConverter::~HalfConverter() {
-  if (pool)
-    device->vk.vkDestroyDescriptorPool(device->handle(), pool, nullptr);
-}
-
 Status HalfConverter::init(Device &owner) {
-  device = &owner;
   MODELC_TRY(halfBuffer.init(owner, kChunkElements * sizeof(uint16_t), Access::DeviceOnly));
   MODELC_TRY(floatBuffer.init(owner, kChunkElements * sizeof(float), Access::DeviceOnly));
   for (Pipeline *pipeline : {&widening, &narrowing})
@@ -210,32 +204,10 @@ Status HalfConverter::init(Device &owner) {
         VK_NULL_HANDLE));
 
   // The layout has the uniform buffer that every kernel's has, but these two never read it.
-  std::array<VkDescriptorPoolSize, 2> counts = {
-      {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1}, {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 2}}};
-  VkDescriptorPoolCreateInfo poolInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                      .maxSets = 1,
-                                      .poolSizeCount = counts.size(),
-                                      .pPoolSizes = counts.data()};
-  MODELC_TRY(
-      owner.create(owner.vk.vkCreateDescriptorPool, poolInfo, pool, "create a descriptor pool"));
-  VkDescriptorSetLayout layout = widening.setLayout();
-  VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-                                   .descriptorPool = pool,
-                                   .descriptorSetCount = 1,
-                                   .pSetLayouts = &layout};
-  MODELC_TRY(owner.check(owner.vk.vkAllocateDescriptorSets(owner.handle(), &info, &descriptors),
-                         "allocate a descriptor set"));
-  uint32_t binding = 0;
-  for (VkBuffer buffer : {halves(), floats()}) {
-    VkDescriptorBufferInfo range{buffer, 0, VK_WHOLE_SIZE};
-    VkWriteDescriptorSet write{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                               .dstSet = descriptors,
-                               .dstBinding = ++binding,
-                               .descriptorCount = 1,
-                               .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                               .pBufferInfo = &range};
-    owner.vk.vkUpdateDescriptorSets(owner.handle(), 1, &write, 0, nullptr);
-  }
+  MODELC_TRY(pool.init(owner, 1, 2));
+  MODELC_TRY(pool.allocate(widening, descriptors));
+  pool.write(descriptors, 1, {halves(), 0, VK_WHOLE_SIZE});
+  pool.write(descriptors, 2, {floats(), 0, VK_WHOLE_SIZE});
   return MODELC_OK;
 }
 

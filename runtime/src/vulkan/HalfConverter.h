@@ -3,6 +3,7 @@
 
 #include "vulkan/Buffer.h"
 #include "vulkan/CommandList.h"
+#include "vulkan/Descriptors.h"
 
 namespace modelc::runtime {
 
@@ -12,7 +13,6 @@ class HalfConverter : Pinned {
 public:
   static constexpr uint64_t kChunkElements = 1 << 18;
 
-  ~HalfConverter();
   Status init(Device &owner);
 
   [[nodiscard]] VkBuffer halves() const { return halfBuffer.handle(); }
@@ -21,10 +21,9 @@ public:
   void record(CommandList &commands, uint64_t count, bool toHalves) const;
 
 private:
-  Device *device = nullptr;
   Buffer halfBuffer, floatBuffer;
   Pipeline widening, narrowing;
-  VkDescriptorPool pool = VK_NULL_HANDLE;
+  Descriptors pool;
   VkDescriptorSet descriptors = VK_NULL_HANDLE;
 };
 

@@ -80,7 +80,7 @@ def test_timings_for_the_page():
     ("old", "new", "message"),
     [
         ('"amd"', '"AMD"', "unknown family 'AMD'.*did you mean 'amd'"),
-        ('"amd"', '"powervr"', "unknown family 'powervr'.*one of portable, cpu"),
+        ('"amd"', '"vivante"', "unknown family 'vivante'.*one of portable, cpu"),
         ('"amd"', "null", "a family must be a string"),
         ('"float16"', '"flaot16"', "unknown feature 'flaot16'.*did you mean 'float16'"),
         ('"matrices"', '"matrixes"', "unknown field 'matrixes'.*did you mean 'matrices'"),

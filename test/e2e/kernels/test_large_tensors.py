@@ -73,4 +73,4 @@ def test_default_ranges_shrink_until_the_target_allows_them():
     model = parse("(float[batch, seq, 1] x) => (y) { y = Add(x, bias) }", bias=floats(150_000))
     assert modelc.compile(model, target="cpu").dims == {"batch": (1, 2), "seq": (1, 512)}
     with pytest.raises(modelc.CompileError, match="smaller ranges with --dim"):
-        modelc.compile(model, target="cpu", dims={"batch": 8, "seq": (1, 512)})
+        modelc.compile(model, target="cpu", dims={"batch": 16, "seq": (1, 512)})

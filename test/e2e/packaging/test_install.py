@@ -12,7 +12,7 @@ import modelc
 from dev.paths import ROOT, build_dir
 from harness import RUN_ALL, parse
 
-LARGEST_LIBRARY = 150_000
+LARGEST_LIBRARY = 170_000
 SYSTEM_LIBRARIES = r"lib(c|m|dl|pthread|rt)\.so\.\d|ld-linux.*"
 # Under ./dev, PATH starts with the toolchain, which an app's build does not have.
 SYSTEM = {**os.environ, "PATH": os.defpath}

@@ -83,7 +83,9 @@ def _measure(
         try:
             if bundle is compiled:
                 chosen = {"family": driver.family, "profile": profile_file}.get(target, target)
-                _modelc("compile", file, "-o", bundle, f"--target={chosen}", *check.flags)
+                _modelc(
+                    "compile", file, "-o", bundle, f"--target={chosen}", "--best-tier", *check.flags
+                )
             facts = json.loads(_modelc("inspect", bundle, "--json"))
             kernels = _describe_kernels(gpu, launcher, bundle, facts["programs"], options.seconds)
             is_fp16 = bool(re.search(r"--precision[ =]fp16", facts["flags"]))

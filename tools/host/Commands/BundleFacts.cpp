@@ -1,5 +1,6 @@
 #include "host/Commands/BundleFacts.h"
 
+#include "CompactSpirv.h"
 #include "Features.h"
 #include "FileFormat.h"
 #include "Subgroups.h"
@@ -23,6 +24,16 @@ Json describeEach(const Vector *items, Describe describe) {
 
 std::string hashBytes(const void *data, size_t size) {
   return concat(std::hex, std::setw(16), std::setfill('0'), format::checksumOf(data, size));
+}
+
+std::string hashKernel(const schema::Kernel &kernel) {
+  std::vector<uint32_t> words(kernel.spirv()->begin(), kernel.spirv()->end());
+  if (kernel.compact()) {
+    format::CompactSpirvReader reader({kernel.compact()->data(), kernel.compact()->size()});
+    words.resize(reader.size());
+    reader.expand(words.data());
+  }
+  return hashBytes(words.data(), words.size() * sizeof(uint32_t));
 }
 
 size_t countWaits(const flatbuffers::Vector<flatbuffers::Offset<schema::Step>> &steps) {
@@ -60,11 +71,10 @@ Json describeProgram(const schema::Bundle &bundle, const schema::Program &progra
   std::vector<int64_t> sizes = evaluateAtMaxima(bundle);
   uint32_t sharedSize = format::sharedSubgroupSize(program);
   auto describeKernel = [&](const schema::Kernel &kernel) {
-    return Json::object(
-        {{"name", kernel.name()->string_view()},
-         {"workgroup_size", kernel.workgroup_size()},
-         {"subgroup_size", format::subgroupSizeOf(kernel, sharedSize)},
-         {"hash", hashBytes(kernel.spirv()->data(), kernel.spirv()->size() * sizeof(uint32_t))}});
+    return Json::object({{"name", kernel.name()->string_view()},
+                         {"workgroup_size", kernel.workgroup_size()},
+                         {"subgroup_size", format::subgroupSizeOf(kernel, sharedSize)},
+                         {"hash", hashKernel(kernel)}});
   };
   auto describeDispatch = [&](const schema::Dispatch &dispatch) {
     return Json::object({{"kernel", dispatch.kernel()},
@@ -81,6 +91,7 @@ Json describeProgram(const schema::Bundle &bundle, const schema::Program &progra
                          {"last", tensor.last()}});
   };
   return Json::object({{"target", program.target()->string_view()},
+                       {"for_family", program.for_family()},
                        {"requirements", listRequirements(program)},
                        {"read_backs", countReadBacks(program)},
                        {"activation_bytes", countBytes(program, schema::BufferKind::Arena)},
@@ -96,6 +107,12 @@ Json describeProgram(const schema::Bundle &bundle, const schema::Program &progra
 std::string identify(const modelc_bundle &bundle) {
   // The header has the FlatBuffer's checksum, and that has those of the weights.
   return hashBytes(modelc_bundle_get_info(&bundle)->data, sizeof(format::Header));
+}
+
+uint32_t readFormatVersion(const modelc_bundle &bundle) {
+  format::Header header{};
+  std::memcpy(&header, modelc_bundle_get_info(&bundle)->data, sizeof(header));
+  return header.version;
 }
 
 std::vector<std::string> listRequirements(const schema::Program &program) {
@@ -163,7 +180,7 @@ Json describeBundle(const std::string &path, const modelc_bundle &handle) {
   return Json::object({{"path", path},
                        {"bundle_id", identify(handle)},
                        {"bytes", modelc_bundle_get_info(&handle)->size},
-                       {"format_version", format::kVersion},
+                       {"format_version", readFormatVersion(handle)},
                        {"compiler_version", provenance.compiler_version()->string_view()},
                        {"flags", provenance.flags()->string_view()},
                        {"source_hash", provenance.source_hash()->string_view()},

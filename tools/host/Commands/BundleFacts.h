@@ -13,6 +13,7 @@ namespace modelc::host {
 
 /// The same for two bundles only if all their bytes are.
 std::string identify(const modelc_bundle &bundle);
+uint32_t readFormatVersion(const modelc_bundle &bundle);
 
 std::vector<std::string> listRequirements(const schema::Program &program);
 /// Only the kernels that name a size of their own.

@@ -122,7 +122,7 @@ void printBundle(const std::string &path, const modelc_bundle &handle) {
   const schema::Provenance &provenance = *bundle.provenance();
   std::cout << "bundle: " << path
             << "\nsize: " << formatBytes(modelc_bundle_get_info(&handle)->size)
-            << "\nformat version: " << format::kVersion
+            << "\nformat version: " << readFormatVersion(handle)
             << "\ncompiler version: " << provenance.compiler_version()->str()
             << "\nflags: " << provenance.flags()->str()
             << "\nsource hash: " << provenance.source_hash()->str() << "\n\n";

@@ -45,6 +45,7 @@ def compile(
     state: Mapping[str, str] | None = None,
     images: Mapping[str, str] | None = None,
     keep: str | Sequence[str] | None = None,
+    memory_limit: int | str | None = None,
     precision: str | None = None,
     samples: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None = None,
     tolerance: float | None = None,
@@ -72,6 +73,8 @@ def compile(
     outputs for `samples` further off than `tolerance`. `weights` is "int8" or "int4". With
     `activations="int8"`, matmuls with quantised weights round their other operand too.
 
+    `memory_limit` is the most bytes of activations at the largest sizes, or a text such as "64M".
+
     `tuning` is a file from `modelc tune`, or one for each target.
     """
     options = [f"--target={os.fspath(name)}" for name in _as_list(target)]
@@ -87,6 +90,8 @@ def compile(
         options.append(f"--signature={signature}")
     if self_check_tolerance is not None:
         options.append(f"--self-check-tolerance={self_check_tolerance}")
+    if memory_limit is not None:
+        options.append(f"--memory-limit={memory_limit}")
     if precision is not None:
         options.append(f"--precision={precision}")
     if tolerance is not None:

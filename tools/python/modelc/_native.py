@@ -90,6 +90,14 @@ class ModelInfo(ctypes.Structure):
     )
 
 
+class SessionOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("grow_on_demand", c_uint32))
+
+
+class SessionInfo(ctypes.Structure):
+    _fields_ = (("transfers", c_uint64 * 8), ("state_bytes", c_uint64), ("scratch_bytes", c_uint64))
+
+
 class RunOptions(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -124,7 +132,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "model_create": (c_int, c_void_p, c_void_p, POINTER(ModelOptions), _OUT),
     "model_release": (None, c_void_p),
     "model_get_info": (POINTER(ModelInfo), c_void_p),
-    "session_create": (c_int, c_void_p, c_void_p, _OUT),
+    "session_create": (c_int, c_void_p, POINTER(SessionOptions), _OUT),
+    "session_get_info": (POINTER(SessionInfo), c_void_p),
     "session_release": (None, c_void_p),
     "session_run": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(POINTER(Tensor))),
     "session_start": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(RunOptions)),

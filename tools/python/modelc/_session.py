@@ -20,7 +20,8 @@ from ._buffers import Buffer, OutputPool, copy_out
 from ._bundle import Bundle
 from ._devices import with_device
 from ._errors import Error
-from ._threads import ProcessLock, with_threads
+from ._models import load_model
+from ._threads import ProcessLock
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -30,7 +31,10 @@ _SELF_CHECK_VERDICTS = (None, "passed", "remembered")
 
 
 class Session:
-    """A bundle loaded on a device. Threads may share it; their runs take turns."""
+    """A bundle loaded on a device. Threads may share it; their runs take turns.
+
+    Sessions of one bundle and device share their weights.
+    """
 
     bundle: Bundle
     device: str
@@ -48,10 +52,12 @@ class Session:
         device: int | str | None = None,
         *,
         cache: str | os.PathLike[str] | None = None,
+        reserve: bool = False,
     ) -> None:
         """`device` is an index or part of a name. The default prefers a real GPU.
 
         `cache` is a file that keeps the pipelines and the self-check's verdict between processes.
+        Memory grows with the runs, unless `reserve` allocates it for the largest sizes at once.
         """
         if not isinstance(bundle, Bundle):
             raise Error(
@@ -62,27 +68,23 @@ class Session:
         cache_path = None if cache is None else _native.encode(os.fsdecode(cache))
 
         def load(opened: _native.Handle) -> _native.Handle:
-            def create(threads: object) -> _native.Handle:
-                size = ctypes.sizeof(_native.ModelOptions)
-                options = _native.ModelOptions(size, cache_path, threads)
-                return _native.Handle(
-                    c.modelc_model_create, c.modelc_model_release, opened, bundle._handle, options
-                )
-
             self._device = opened
             self.device = _native.decode(c.modelc_device_get_info(opened)[0].name)
-            return with_threads(create)
+            self._model, self._is_shared = load_model(opened, bundle._handle, cache_path)
+            options = _native.SessionOptions(ctypes.sizeof(_native.SessionOptions), not reserve)
+            return _native.Handle(
+                c.modelc_session_create, c.modelc_session_release, self._model, options
+            )
 
-        # The session keeps the model and the device alive in C.
-        model = with_device(device, load)
-        self._handle = _native.Handle(
-            c.modelc_session_create, c.modelc_session_release, model, None
-        )
+        self._handle = with_device(device, load)
         self.bundle = bundle
-        info = c.modelc_model_get_info(model)[0]
+        info = c.modelc_model_get_info(self._model)[0]
+        self._program_index = info.program_index
         self.target = _native.decode(info.target)
         self.reason = _native.decode(info.reason).strip()
         self.self_check = _SELF_CHECK_VERDICTS[info.self_check]
+        if self.self_check and self._is_shared and cache is not None:
+            self.self_check = "remembered"
         if info.system_memory_bytes:
             warnings.warn(
                 f"the memory of {self.device} is full, so {info.system_memory_bytes} bytes of the "
@@ -95,6 +97,13 @@ class Session:
         self._types = {tensor.name: tensor.dtype for tensor in bundle.inputs + bundle.states}
         self._pools = [OutputPool(self._device) for _ in bundle.outputs]
         self._lock = ProcessLock()
+
+    @property
+    def memory(self) -> int:
+        """The bytes of device memory that this session holds now, weights aside."""
+        with self._lock():
+            info = self._c.modelc_session_get_info(self._handle)[0]
+            return int(info.state_bytes + info.scratch_bytes)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns new arrays by output name, in the model's order."""

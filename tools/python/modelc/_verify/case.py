@@ -114,7 +114,7 @@ class Case:
             for mine, other in zip(ours, theirs)
         ]
         programs = self._inspect(self._compile(flags))
-        place = [program["target"] for program in programs].index(session.target)
+        place = session._program_index
         differences = self._compare(ours, expected)
         return Run(session.bundle, place, programs[place], ours, expected, differences)
 

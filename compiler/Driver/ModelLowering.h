@@ -1,0 +1,23 @@
+// From a model's file to its programs for all targets.
+#pragma once
+
+#include "compiler/Driver/ProgramLowering.h"
+#include "compiler/Import/Import.h"
+
+namespace modelc {
+
+struct LoweredModel {
+  std::unique_ptr<WeightStore> weights = std::make_unique<WeightStore>();
+  /// What the programs were lowered with.
+  PipelineOptions pipeline;
+  /// In the order of the targets.
+  Programs programs;
+};
+
+/// Chooses the default ranges too. Throws a Refusal, each of whose problems starts with the model's
+/// name.
+LoweredModel lowerModel(mlir::MLIRContext &context, const CompileOptions &options,
+                        const ModelSource &source, const Tuning &tuning,
+                        llvm::ArrayRef<Tiers> targets);
+
+} // namespace modelc
