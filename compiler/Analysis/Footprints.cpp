@@ -24,12 +24,35 @@ Size dropEscapes(Size index) {
   return index;
 }
 
+/// Reflected padding wraps around a period, which hides from intervals how close it stays. This
+/// gives the same index without that, unless the padding is twice as long as the axis.
+Size unwrapReflection(const Size &index) {
+  const Atom *nearer = index.asAtom();
+  if (!nearer || nearer->kind != Atom::Kind::Min)
+    return index;
+  const Atom *wrapped = nearer->lhs.asAtom() ? nearer->lhs.asAtom() : nearer->rhs.asAtom();
+  if (!wrapped || wrapped->kind != Atom::Kind::Mod || nearer->lhs + nearer->rhs != wrapped->rhs)
+    return index;
+  Size period = wrapped->rhs, position = wrapped->lhs;
+  if (position.getBounds().min > 0)
+    position = position - period;
+  Size distance = max(position, -position);
+  return distance.getMax() <= period.getMax() ? min(distance, period - distance) : index;
+}
+
+/// Where the view reads, in a form whose bounds are close.
 Indices mapInside(graph::ViewInterface view, const Indices &indices) {
-  if (!view.getPadValue())
+  if (!isa<graph::ViewOp>(view))
     return view.mapIndices(indices);
   Indices source = view.mapIndices(indicesOf(getShape(view->getResult(0))));
-  for (Size &index : source)
-    index = dropEscapes(index).substituteIndices(indices);
+  for (auto [index, extent] : llvm::zip(source, getShape(view.getSource()))) {
+    Size plain = view.getPadValue() ? dropEscapes(index) : unwrapReflection(index);
+    bool mayLeave = view.getPadValue() || plain != index;
+    index = plain.substituteIndices(indices);
+    // A reshape below would carry what is outside the axis into its neighbours.
+    if (mayLeave)
+      index = min(max(index, 0), extent - 1);
+  }
   return source;
 }
 

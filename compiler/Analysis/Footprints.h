@@ -6,7 +6,7 @@
 namespace modelc {
 
 /// The reads that the element at the domain's own indices needs. Each reduction loop, and each
-/// position that comes from data, is one more index. A padded view may leave its input.
+/// position that comes from data, is one more index. Padding counts as the nearest element.
 std::vector<Access> findAllAccesses(graph::DispatchOp dispatch);
 
 /// The ranges that symbols and indices are known to have in some part of a dispatch.

@@ -110,8 +110,9 @@ void queryProperties(const InstanceFunctions &vk, PhysicalDevice &device, bool n
   device.restartsAfterFork = std::strncmp(driver.driverInfo, "Mesa", 4) == 0;
   device.hasFastDots = dots.integerDotProduct4x8BitPackedSignedAccelerated;
   device.hasFastMixedDots = dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
-  device.maxSubgroups = sizes.maxComputeWorkgroupSubgroups;
-  if (!(sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT))
+  device.takesSubgroupSize = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  device.maxSubgroups = device.takesSubgroupSize ? sizes.maxComputeWorkgroupSubgroups : UINT32_MAX;
+  if (!device.takesSubgroupSize && sizes.minSubgroupSize != sizes.maxSubgroupSize)
     candidates &= ~uint64_t{MODELC_FEATURE_SUBGROUP_SIZE_CONTROL};
   device.maxAllocationBytes = allocations.maxMemoryAllocationSize;
 

@@ -38,6 +38,8 @@ struct PhysicalDevice : Pinned {
   uint32_t apiVersion = 0;
   /// A device that offers VK_KHR_portability_subset, such as MoltenVK's, must have it enabled.
   bool isPortabilitySubset = false;
+  /// A device with one subgroup size may offer full subgroups, and yet let no kernel name a size.
+  bool takesSubgroupSize = false;
   /// The most subgroups in a workgroup whose subgroup size is chosen.
   uint32_t maxSubgroups = 0;
   Array<modelc_matrix_shape> matrixShapes;

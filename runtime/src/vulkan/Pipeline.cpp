@@ -29,7 +29,8 @@ Status Pipeline::init(Device &owner, const Shader &kernel, uint32_t subgroupSize
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = subgroupSize};
   if (subgroupSize != 0 && owner.physical().has(MODELC_FEATURE_SUBGROUP_SIZE_CONTROL)) {
-    info.stage.pNext = &exactSize;
+    if (owner.physical().takesSubgroupSize)
+      info.stage.pNext = &exactSize;
     if (kernel.workgroupSize % subgroupSize == 0)
       info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
