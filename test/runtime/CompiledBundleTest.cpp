@@ -68,6 +68,37 @@ TEST_F(CompiledBundle, OnlySubmitsAndWaitsAfterWarmUp) {
   EXPECT_TRUE(bytesOf(outputs) == first);
 }
 
+TEST_F(CompiledBundle, GivesTheSameAsAGuestThatGrows) {
+  host::Owned<modelc_device> device;
+  host::Owned<modelc_model> model;
+  host::Owned<modelc_session> reserved;
+  host::check(createSpiedDevice(device));
+  host::check(create(model, modelc_model_create, device.get(), bundle.get(), nullptr));
+  host::check(create(reserved, modelc_session_create, model.get(), nullptr));
+  const modelc_model_info &largest = *modelc_model_get_info(model.get());
+  EXPECT_GT(largest.weight_bytes, 0U);
+
+  App app(bundle.get());
+  Guest guest(app, bundle.get());
+  const modelc_session_options options = {.struct_size = sizeof options, .grow_on_demand = 1};
+  host::check(create(guest.session, modelc_session_create, guest.model.get(), &options));
+  OwnedFrame frame = guest.frame();
+  uint64_t held = 0;
+  for (int64_t rows : {1, 40, 300}) {
+    inputs.clear();
+    host::generateMissingInputs(*bundle, path, {{"n", rows}}, inputs);
+    std::vector<modelc_tensor> views = host::viewsOf(inputs);
+    const modelc_tensor *outputs = nullptr;
+    host::check(modelc_session_run(reserved.get(), views.data(), views.size(), &outputs));
+    std::vector<modelc_vulkan_tensor> tensors = {onHost(inputs[0])};
+    EXPECT_TRUE(bytesOf(guest.run(frame.get(), runOf(tensors, {}))) == bytesOf(outputs));
+    uint64_t before =
+        std::exchange(held, modelc_session_get_info(guest.session.get())->scratch_bytes);
+    EXPECT_GT(held, before);
+  }
+  EXPECT_LT(held, largest.scratch_bytes / 4);
+}
+
 /// Other programs stretch the wall clock. On a software device the process's own time does not.
 double secondsNow(const modelc_device &device) {
   if (modelc_device_get_info(&device)->kind == MODELC_DEVICE_KIND_SOFTWARE)

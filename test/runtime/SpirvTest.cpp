@@ -1,4 +1,5 @@
 #include "bundle/Spirv.h"
+#include "CompactSpirv.h"
 #include "Harness.h"
 
 #include <regex>
@@ -61,6 +62,22 @@ TEST(Spirv, WidthsThatADeviceTiesTogetherGetTheSameMode) {
   EXPECT_EQ(addedModes(halves, {0, {kAllWidths, 32 | 64}, {kAllWidths, 32 | 64}}),
             (Modes{"RoundingModeRTE 16", "RoundingModeRTE 32"}));
   EXPECT_EQ(addedModes(halves, {.roundingToEven = {16, 32 | 64}}), Modes{});
+}
+
+TEST(CompactSpirv, GivesTheWordsBackAndSurvivesATruncation) {
+  std::vector<uint32_t> words = addKernel().spirv;
+  words.insert(words.end(), {4U << 16 | 1U, 0, UINT32_MAX, 1U << 31});
+  std::vector<uint8_t> coded;
+  format::compactSpirv(words, [&](uint8_t byte) { coded.push_back(byte); });
+  EXPECT_LT(coded.size(), 2 * words.size());
+  for (size_t length = 0; length <= coded.size(); ++length) {
+    format::CompactSpirvReader reader({coded.data(), length});
+    std::vector<uint32_t> expanded(reader.size() + 1, 7);
+    reader.expand(expanded.data());
+    EXPECT_EQ(expanded.back(), 7U);
+    expanded.pop_back();
+    EXPECT_EQ(expanded == words, length == coded.size());
+  }
 }
 
 } // namespace

@@ -54,7 +54,7 @@ def test_a_tied_embedding_larger_than_the_staging_buffer(staging, monkeypatch):
     monkeypatch.setenv("MODELC_FORCE_STAGING", staging)
     table = floats(20_011, 256)
     model = parse(
-        "(int64[5] ids) => (y) { a = Gather(table, ids) head = Transpose(table) y = MatMul(a, head) }",
+        "(int64[5] ids) => (y) { a = Gather(table, ids) t = Transpose(table) y = MatMul(a, t) }",
         table=table,
     )
     bundle = check(model, {"ids": np.int64([0, 7, 20_010, 9000, 1])}, target="native")
