@@ -1,4 +1,4 @@
-"""Chains of local operators in strips, under --memory-limit or where no binding reaches a tensor."""
+"""Local operators in strips, under a memory limit or where no binding reaches a tensor."""
 
 import re
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .gpus import GPUS, NVK, RADV, V3DV
+from .gpus import GPUS, NVK, PVR, RADV, V3DV
 
 BUILT, NO_SPILLS, MULTIPLY_ADDS = REQUIREMENTS = ("built", "no-spills", "multiply-adds")
 _LEAST_MULTIPLY_ADDS = 0.7
@@ -30,7 +30,7 @@ def list_goals(gpu: str, flags: Sequence[str]) -> list[Check]:
     portable = Check(
         ("portable",), tuple(flags), [BUILT if GPUS[gpu].driver is V3DV else NO_SPILLS]
     )
-    if GPUS[gpu].driver.family == "portable":
+    if GPUS[gpu].driver in (V3DV, PVR):
         return [portable]
     requirements = [NO_SPILLS, *([MULTIPLY_ADDS] if GPUS[gpu].driver in (RADV, NVK) else [])]
     tuned = [

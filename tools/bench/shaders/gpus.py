@@ -34,10 +34,10 @@ HONEYKRISP = Driver("Honeykrisp", "apple", "amd64", "asahi", "asahi", {"AGX_MESA
 PANVK = Driver(
     "PanVK", "mali", "arm64", "panfrost", "panfrost", {"PAN_I_WANT_A_BROKEN_VULKAN_DRIVER": "1"}
 )
-V3DV = Driver("V3DV", "portable", "arm64", "broadcom", "v3d")
+V3DV = Driver("V3DV", "videocore", "arm64", "broadcom", "v3d")
 PVR = Driver(
     "PVR",
-    "portable",
+    "powervr",
     "arm64",
     "powervr_mesa",
     "powervr",
