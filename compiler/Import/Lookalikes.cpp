@@ -3,6 +3,7 @@
 #include "compiler/Support/Error.h"
 #include "compiler/Support/Text.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -23,8 +24,10 @@ constexpr const char *kFromSavedModel =
 [[noreturn]] void refuseArchive(llvm::StringRef text) {
   // The names of the members are at the end.
   llvm::StringRef names = text.take_back(1 << 20);
-  if (names.contains("data.pkl") || names.contains("archive_format"))
-    refuseAs("a PyTorch checkpoint or program", kFromPyTorch);
+  if (names.contains("archive_format"))
+    refuseAs("a PyTorch program", "compile it in Python, with modelc.compile('model.pt2')");
+  if (names.contains("data.pkl"))
+    refuseAs("a PyTorch checkpoint", kFromPyTorch);
   if (names.contains("model.weights.h5"))
     refuseAs("a Keras model", kFromKeras);
   if (names.contains(".tflite"))
@@ -42,6 +45,14 @@ bool isSavedModel(llvm::StringRef text) {
 /// A list of nodes, among which is an input.
 bool isFrozenGraph(llvm::StringRef text) {
   return text.starts_with("\x0A") && text.take_front(1 << 20).contains("\x12\x0BPlaceholder");
+}
+
+/// As bytecode or as text.
+bool isStableHlo(llvm::StringRef text, llvm::StringRef start) {
+  bool isModule = llvm::any_of(std::array{"module", "func.func", "#", "//"},
+                               [&](const char *word) { return start.starts_with(word); });
+  return text.starts_with("ML\xEFR") ||
+         (isModule && text.take_front(1 << 20).contains("= stablehlo."));
 }
 
 } // namespace
@@ -66,6 +77,16 @@ void refuseLookalikes(std::string_view content) {
     refuseAs("a safetensors file, with weights but no graph", kFromPyTorch);
   if (text.starts_with("\x89HDF"))
     refuseAs("an HDF5 file, such as a Keras model", kFromKeras);
+  if (text.starts_with("GGUF"))
+    refuseAs("a GGUF file, with weights but no graph",
+             "export the model that it was made from, with 'optimum-cli export onnx'");
+  if (text.substr(4, 4) == "ORTM")
+    refuseAs("a model in ONNX Runtime's own .ort format",
+             "compile the .onnx file that it was converted from");
+  if (isStableHlo(text, start))
+    refuseAs("a StableHLO or other MLIR module",
+             "export the model that it was made from: from JAX or TensorFlow to TFLite, or from "
+             "PyTorch with torch.onnx.export");
   if (isSavedModel(text))
     refuseAs("part of a TensorFlow SavedModel", kFromSavedModel);
   if (isFrozenGraph(text))

@@ -17,6 +17,8 @@ from .toolchain import Toolchain
 
 _EXTRAS = {
     "onnx": ["onnx", "onnxruntime"],
+    "onnxruntime": ["onnx"],
+    "torch": ["torch>=2.8", "onnxscript"],
     "tflite": ["ai-edge-litert"],
     "caffe": ["opencv-python-headless<5"],
     "dsstne": ["onnx", "netCDF4", "tqdm"],
@@ -30,6 +32,9 @@ modelc-run = modelc.__main__:main_run
 
 [nengo.backends]
 modelc = modelc.nengo:Simulator
+
+[torch_dynamo_backends]
+modelc = modelc._pytorch:backend
 """
 # The toolchain's packages whose code is in the wheel.
 _BUNDLED = "llvmdev mlir spirv-tools onnx libprotobuf libabseil flatbuffers libzlib zstd"

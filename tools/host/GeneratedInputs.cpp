@@ -10,6 +10,8 @@
 #include <cstring>
 #include <random>
 
+#include "ShellWord.h"
+
 namespace modelc::host {
 
 namespace {
@@ -56,10 +58,11 @@ void checkDims(const schema::Bundle &schedule, const std::string &path, const Di
     names.push_back(name);
     auto dim = dims.find(name);
     if (dim != dims.end() && (dim->second < symbol->min() || dim->second > symbol->max()))
-      throw Refusal(concat(
-          flag, " asks for ", name, "=", dim->second, ", but ", path, " was compiled for ", name,
-          "=", symbol->min(), "..", symbol->max(), "\n  note: compile with --dim ", name, "=",
-          std::min(dim->second, symbol->min()), "..", std::max(dim->second, symbol->max())));
+      throw Refusal(concat(flag, " asks for ", name, "=", dim->second, ", but ", path,
+                           " was compiled for ", name, "=", symbol->min(), "..", symbol->max(),
+                           "\n  note: compile with --dim ", format::toShellWord(name), "=",
+                           std::min(dim->second, symbol->min()), "..",
+                           std::max(dim->second, symbol->max())));
   }
   for (const auto &[name, size] : dims)
     if (std::ranges::find(names, name) == names.end())

@@ -3,6 +3,7 @@
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Support/ShapeRefusal.h"
 
+#include "ShellWord.h"
 #include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
@@ -291,8 +292,8 @@ int64_t getUserBound(Builder &builder, const std::string &name) {
   graph.hasDefaultLength = graph.hasDefaultLength || isGenerous;
   int64_t bound = isGenerous ? kGenerousBound : kDefaultBound;
   builder.note(llvm::formatv(
-      "the computed size '{0}' gets the default range 0..{1}; change it with --dim {0}=0..MAX",
-      symbol, bound));
+      "the computed size '{0}' gets the default range 0..{1}; change it with --dim {2}=0..MAX",
+      symbol, bound, format::toShellWord(symbol)));
   return bound;
 }
 

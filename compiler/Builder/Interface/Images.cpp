@@ -6,6 +6,8 @@
 #include "compiler/Builder/Ops/Layers.h"
 #include "compiler/Builder/Ops/Quantization.h"
 
+#include "ShellWord.h"
+
 namespace modelc {
 namespace {
 
@@ -238,8 +240,8 @@ Tensor addImageInput(Builder &builder, const std::string &name, ElementType type
                      const std::map<std::string, Interval> &ranges) {
   if (!countElements(shape).isConstant() || countElements(shape) == 0)
     refuse("--image: '{0}' has the shape {1}, but a picture is resized to a fixed size\n"
-           "  note: give one, such as --shape {0}=1x3x224x224",
-           name, toString(shape));
+           "  note: give one, such as --shape {2}=1x3x224x224",
+           name, toString(shape), format::toShellWord(name));
   if (!isFloat(type) && type != UInt8 && type != Int8)
     refuse("--image: '{0}' is {1}, but a picture becomes floats, uint8 or int8", name,
            getName(type));

@@ -3,6 +3,7 @@
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Support/Suggestion.h"
 
+#include "ShellWord.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 
@@ -44,8 +45,8 @@ std::map<std::string, Interval> collectRanges(const std::vector<DeclaredInput> &
 /// The declared shape, with the symbols that `ranges` bounds.
 Shape resolveShape(const DeclaredInput &input, const std::map<std::string, Interval> &ranges) {
   if (!input.shape)
-    refuse("input '{0}' has no shape\n  note: give one, such as --shape {0}=1x3x224x224",
-           input.name);
+    refuse("input '{0}' has no shape\n  note: give one, such as --shape {1}=1x3x224x224",
+           input.name, format::toShellWord(input.name));
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(*input.shape)) {
     const auto *declared = std::get_if<std::string>(&size);
@@ -54,6 +55,24 @@ Shape resolveShape(const DeclaredInput &input, const std::map<std::string, Inter
                              : std::get<int64_t>(size));
   }
   return shape;
+}
+
+/// The most that a name such as "past + 2*seq - 1" stands for. Nothing unless its terms are known.
+std::optional<int64_t> boundFormula(llvm::StringRef formula,
+                                    const std::map<std::string, Interval> &ranges) {
+  double sum = 0;
+  for (llvm::StringRef term : llvm::split(formula, '+')) {
+    double product = 1;
+    for (llvm::StringRef factor : llvm::split(term.split(" - ").first, '*')) {
+      auto known = ranges.find(factor.trim().str());
+      int64_t most = known == ranges.end() ? 0 : known->second.max;
+      if (known == ranges.end() && factor.trim().getAsInteger(10, most))
+        return std::nullopt;
+      product *= static_cast<double>(most);
+    }
+    sum += product;
+  }
+  return std::clamp<double>(sum, 0, INT32_MAX);
 }
 
 /// From a byte for each element to the form that a model's file has.
@@ -103,8 +122,8 @@ std::vector<std::string> getNames(const std::vector<DeclaredInput> &inputs) {
 
 void noteDefaultRange(Builder &builder, const std::string &name, Interval range) {
   builder.note(
-      llvm::formatv("size '{0}' gets the default range {1}; change it with --dim {0}=MIN..MAX",
-                    name, toString(range)));
+      llvm::formatv("size '{0}' gets the default range {1}; change it with --dim {2}=MIN..MAX",
+                    name, toString(range), format::toShellWord(name)));
 }
 
 bool InputOverrides::canShrinkDefaults(const GraphState &graph) const {
@@ -162,6 +181,12 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
   for (auto &[name, range] : defaults)
     if (overrides.widerDefaults.contains(name))
       range.max = overrides.widerDefaults.at(name);
+  // Such a size stays a symbol of its own, since exporters write "past + 1" for "past + seq" too.
+  std::map<std::string, Interval> terms = ranges;
+  terms.insert(defaults.begin(), defaults.end());
+  for (auto &[name, range] : defaults)
+    if (builder.getGraph().isGenerous)
+      range.max = std::max(range.max, boundFormula(name, terms).value_or(0));
   for (const auto &[name, range] : overrides.ranges)
     // A computed size is called NODE:NAME, and is not known yet.
     if (!llvm::is_contained(symbols, name) && name.find(':') != std::string::npos)

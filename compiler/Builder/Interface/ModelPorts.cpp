@@ -4,6 +4,7 @@
 #include "compiler/Builder/Interface/Images.h"
 #include "compiler/Builder/Interface/StateSizes.h"
 
+#include "ShellWord.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace modelc {
@@ -85,11 +86,11 @@ void ModelPorts::tieStateSizes(std::vector<DeclaredInput> &inputs, const StateSi
     }
     if (range)
       refuse("--dim gives a range to '{0}', but no input has that size and no run changes it\n"
-             "  note: fix it with --dim {0}=N",
-             name);
+             "  note: fix it with --dim {1}=N",
+             name, format::toShellWord(name));
     builder.note(llvm::formatv("no input has the size '{0}' of a state, so it is {1}; change it "
-                               "with --dim {0}=N",
-                               name, std::get<int64_t>(size)));
+                               "with --dim {2}=N",
+                               name, std::get<int64_t>(size), format::toShellWord(name)));
   }
   for (DeclaredInput &input : inputs)
     forEachSymbol(input, [&](const std::string &name, DeclaredSize &size) {

@@ -91,6 +91,7 @@ std::set<std::string> importOnnx(Builder &builder, const Bytes &bytes, const std
   GraphImporter::Context context{builder, file};
   GraphImporter importer(context, readOpsets(file.getProto().opset_import()));
   std::vector<DeclaredInput> inputs = declareInputs(graph, overrides);
+  releaseFixedSizes(inputs, overrides);
   ModelPorts ports(builder, overrides, inputs, chooseOutputs(graph, {}));
   ports.includeStates(names);
   if (!keep.empty())

@@ -7,6 +7,7 @@
 #include "compiler/Import/Onnx/SparseTensors.h"
 #include "compiler/Import/Onnx/StandardFunctions.h"
 
+#include "ShellWord.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace modelc::onnx_import {
@@ -42,8 +43,8 @@ std::vector<Scalar> Node::getKnown(size_t input) const {
     return *known;
   std::string remedies;
   for (const std::string &name : importer.getOrigins().findInputs(inputs[input]))
-    remedies += "\n  note: it comes from an input of the model, which --const " + name +
-                "=FILE.npy would fix";
+    remedies += "\n  note: it comes from an input of the model, which --const " +
+                format::toShellWord(name) + "=FILE.npy would fix";
   if (remedies.empty())
     remedies = "\n  note: if it comes from a symbolic size, fix that with --dim";
   refuse("input {0} ('{1}') decides a shape, so it must be known at compile time{2}", input,

@@ -1,5 +1,6 @@
 #include "bundle/Bundle.h"
 
+#include "ShellWord.h"
 #include "bundle/FileVerifier.h"
 #include "bundle/ScheduleVerifier.h"
 #include "bundle/Tensors.h"
@@ -134,11 +135,15 @@ Status Bundle::checkRange(const char *kind, const char *tensor, uint32_t index,
   const modelc_symbol_info &symbol = symbolInfos[index];
   if (size >= symbol.min && size <= symbol.max)
     return MODELC_OK;
-  return fail(MODELC_INVALID_ARGUMENT,
-              "%s '%s' has %s=%" PRId64 ", but %s was compiled for %s=%" PRId64 "..%" PRId64
-              "\n  note: compile with --dim %s=%" PRId64 "..%" PRId64,
-              kind, tensor, symbol.name, size, name(), symbol.name, symbol.min, symbol.max,
-              symbol.name, std::min(size, symbol.min), std::max(size, symbol.max));
+  fail(MODELC_INVALID_ARGUMENT,
+       "%s '%s' has %s=%" PRId64 ", but %s was compiled for %s=%" PRId64 "..%" PRId64
+       "\n  note: compile with --dim ",
+       kind, tensor, symbol.name, size, name(), symbol.name, symbol.min, symbol.max);
+  format::putShellWord(symbol.name, [](std::string_view piece) {
+    appendToError("%.*s", static_cast<int>(piece.size()), piece.data());
+  });
+  appendToError("=%" PRId64 "..%" PRId64, std::min(size, symbol.min), std::max(size, symbol.max));
+  return MODELC_INVALID_ARGUMENT;
 }
 
 Status Bundle::failOnShape(const char *kind, const modelc_tensor &tensor,

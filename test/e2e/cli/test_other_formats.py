@@ -24,6 +24,10 @@ FILES = {
     "hdf5": (b"\x89HDF\r\n\x1a\n\0\0", "from_keras_model"),
     "saved_model": (b"\x08\x01\x12\x09\x0a\x07\x22\x05serve", "from_saved_model"),
     "frozen": (b"\x0a\x10\x0a\x01x\x12\x0bPlaceholder", "from_frozen_graph"),
+    "gguf": (b"GGUF\3\0\0\0", "(?s)GGUF file.*optimum-cli"),
+    "ort": (b"\x14\0\0\0ORTM\0\0", r"(?s)\.ort format.*\.onnx file"),
+    "stablehlo": (b"module @f {\r\n  %0 = stablehlo.add %a, %a", "(?s)StableHLO.*TFLite"),
+    "bytecode": (b"ML\xefR\x0dStableHLO_v1.9.0", "StableHLO"),
     "task": (archive("face_detector.tflite"), "unzip it"),
 }
 

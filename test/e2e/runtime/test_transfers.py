@@ -175,3 +175,20 @@ def test_the_profile_shows_what_is_copied(path, bar, variables, staged):
     assert copy_in["ms"] == pytest.approx(copy_in["host_ms"] + copy_in["device_ms"])
     assert staged or copy_in["device_ms"] == 0
     assert report["compute_ms"] == pytest.approx(sum(each["ms"] for each in report["dispatches"]))
+
+
+class OnlyDlpack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_dlpack_and_the_callers_arrays():
+    model = parse("(float[2, 3] x) => (y, z) { y = Neg(x) z = Abs(x) }")
+    own, x = modelc.Session(modelc.compile(model)), floats(2, 3)
+    y, z = np.zeros((2, 3), "f4"), np.zeros((3, 2), "f4").T
+    assert own.run({"x": OnlyDlpack(x)}, outputs={"y": OnlyDlpack(y), "z": z})["z"] is z
+    np.testing.assert_array_equal([y, z], [-x, abs(x)])
+    for wrong, cause in [(z.T, "shape"), (y.astype("f8"), "float32"), ([0], "needs an array")]:
+        with pytest.raises(modelc.Error, match=f"'z'.*{cause}"):
+            own.run({"x": x + 1}, outputs={"y": y, "z": wrong})
+    np.testing.assert_array_equal(y, -x)

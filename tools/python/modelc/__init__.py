@@ -9,6 +9,7 @@
 import importlib
 from types import ModuleType
 
+from . import _pytorch
 from ._bundle import Bundle, TensorInfo, load
 from ._compile import compile
 from ._errors import CompileError, Error
@@ -27,9 +28,11 @@ __all__ = [
     "load",
 ]
 
+_pytorch.register_backend()
+
 
 def __getattr__(name: str) -> ModuleType:
     # Loaded on demand, because each needs other packages.
-    if name in ("backend", "bindsnet", "dsstne", "nengo"):
+    if name in ("backend", "bindsnet", "dsstne", "nengo", "onnxruntime"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -175,6 +175,12 @@ class OutputPool:
 
 
 def copy_out(tensor: _native.Tensor, dtype: np.dtype[Any]) -> NDArray[Any]:
-    array = np.empty(tensor.shape[: tensor.rank], dtype)
-    ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+    return copy_into(np.empty(tensor.shape[: tensor.rank], dtype), tensor)
+
+
+def copy_into(array: NDArray[Any], tensor: _native.Tensor) -> NDArray[Any]:
+    if array.flags.c_contiguous:
+        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+    else:
+        array[...] = copy_out(tensor, array.dtype)
     return array

@@ -15,13 +15,14 @@ from typing import IO, TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from . import _native
+from . import _native, _pytorch
 from ._bundle import Bundle
-from ._errors import CompileError, Error
+from ._errors import CompileError, Error, needs_extra
 from ._files import replacing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+    from torch.export import ExportedProgram
 
 _EXIT_REFUSED = 1
 _EXIT_USAGE = 2
@@ -34,7 +35,7 @@ class ModelProto(Protocol):
 
 
 def compile(
-    model: str | os.PathLike[str] | ModelProto,
+    model: str | os.PathLike[str] | ModelProto | ExportedProgram,
     *,
     caffemodel: str | os.PathLike[str] | None = None,
     signature: str | None = None,
@@ -57,7 +58,7 @@ def compile(
     _flags: Sequence[str] = (),
     _quiet: bool = False,
 ) -> Bundle:
-    """Compiles an ONNX, TFLite or Caffe file, or an onnx.ModelProto.
+    """Compiles an ONNX, TFLite or Caffe file, an onnx.ModelProto, or a PyTorch ExportedProgram.
 
     `caffemodel` has the weights of a Caffe prototxt. `signature` picks one of a TFLite model's.
 
@@ -103,6 +104,9 @@ def compile(
 
     with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
         output = Path(folder, "model.mcb")
+        if _pytorch.is_program(model):
+            model, ranges = _export_program(model, Path(folder), {*(dims or {})}, {*(shapes or {})})
+            options += ranges
         source = _model_file(model, Path(folder))
         for index, (name, value) in enumerate((consts or {}).items()):
             options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
@@ -203,6 +207,21 @@ def _format_dim(name: str, dim: int | tuple[int, int]) -> str:
     if len(dim) != 2:
         raise Error(f"dims[{name!r}] must be a number or a (min, max) pair, not {dim!r}")
     return f"{dim[0]}..{dim[1]}"
+
+
+def _export_program(
+    program: object, folder: Path, given_sizes: set[str], given_shapes: set[str]
+) -> tuple[Path, list[str]]:
+    """The ONNX file, and the flags for those of the program's ranges that the caller leaves."""
+    with needs_extra("torch"):
+        from ._pytorch.programs import export
+    exported = export(program, folder)
+    given = given_sizes.union(*(exported.shapes.get(name, ()) for name in given_shapes))
+    return exported.path, [
+        f"--dim={name}={_format_dim(name, bounds)}"
+        for name, size in exported.sizes.items()
+        if name not in given and (bounds := size.choose_range())
+    ]
 
 
 def _model_file(model: str | os.PathLike[str] | ModelProto, folder: Path) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
 
 
 class Error(Exception):
@@ -16,6 +17,11 @@ class CompileError(Error):
     """The compiler refused a model."""
 
     __module__ = "modelc"
+
+
+def list_inputs_to_fix(error: CompileError, inputs: Iterable[str]) -> list[str]:
+    """Those that the compiler says must be constants."""
+    return [name for name in inputs if f"--const {shlex.quote(name)}=FILE" in str(error)]
 
 
 class DeviceLostError(Error):

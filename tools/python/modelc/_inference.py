@@ -64,6 +64,8 @@ class InferenceSession:
         dims: Mapping[str, int | tuple[int, int]] | None = None,
         precision: str | None = None,
         weights: str | None = None,
+        _shapes: Mapping[str, Sequence[int]] | None = None,
+        _consts: Mapping[str, NDArray[Any]] | None = None,
         **kwargs: object,
     ) -> None:
         if not isinstance(path_or_bytes, (str, bytes, os.PathLike)):
@@ -72,7 +74,12 @@ class InferenceSession:
             path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
         )
         self._device, self._lock = device, ProcessLock()
-        self._options: dict[str, Any] = {"precision": precision, "weights": weights}
+        self._options: dict[str, Any] = {
+            "precision": precision,
+            "weights": weights,
+            "shapes": _shapes,
+        }
+        self._consts = dict(_consts or {})
         self._dims = dict(dims or {})
         folder = _cache.get_folder()
         self._cached = folder and folder / f"{self._compute_key()}.mcb"
@@ -114,6 +121,8 @@ class InferenceSession:
         digest = hashlib.sha256(
             read_profile(self._device) + repr([self._options, self._dims]).encode()
         )
+        for name, value in self._consts.items():
+            digest.update(repr([name, value.dtype, value.shape]).encode() + value.tobytes())
         compiler = (_native.PACKAGE / "bin" / "modelc").stat()
         digest.update(f"{compiler.st_size} {compiler.st_mtime_ns}".encode())
         if isinstance(self._model, bytes):
@@ -158,9 +167,8 @@ class InferenceSession:
             path = self._model if isinstance(self._model, Path) else Path(folder, "model.onnx")
             if isinstance(self._model, bytes):
                 path.write_bytes(self._model)
-            return compile(
-                path, target=target, dims=self._dims | dims, _quiet=True, **self._options
-            )
+            options = {"dims": self._dims | dims, "consts": self._consts, **self._options}
+            return compile(path, target=target, _quiet=True, **options)
 
 
 def _list_locations(model: bytes) -> list[str]:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._buffers import Buffer, OutputPool, copy_out
+from ._buffers import Buffer, OutputPool, copy_into, copy_out
 from ._bundle import Bundle
 from ._devices import with_device
 from ._errors import Error
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _FOREVER = 2**64 - 1
 _SELF_CHECK_VERDICTS = (None, "passed", "remembered")
+# What NumPy, and the libraries that it asks for their memory, raise.
+_CONVERSION_ERRORS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 
 
 class Session:
@@ -105,9 +107,14 @@ class Session:
             info = self._c.modelc_session_get_info(self._handle)[0]
             return int(info.state_bytes + info.scratch_bytes)
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """Runs the model, and returns new arrays by output name, in the model's order."""
-        return self._run(inputs, 0, 0)
+    def run(
+        self, inputs: Mapping[str, ArrayLike], *, outputs: Mapping[str, ArrayLike] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the model, and returns arrays by output name, in the model's order.
+
+        They are new, except that an output which `outputs` names is written into that array.
+        """
+        return self._run(inputs, 0, 0, self._view_outputs(outputs or {}))
 
     def map_input(self, name: str, shape: Sequence[int] | None = None) -> NDArray[Any]:
         """A new array of zeros, of the input's type, that a run takes without a copy on the host.
@@ -141,7 +148,7 @@ class Session:
         """
         steps = _to_count("steps", steps, 1)
         kept = steps if last is None else min(_to_count("last", last, 1), steps)
-        rings = self._run(inputs, steps, kept)
+        rings = self._run(inputs, steps, kept, {})
         oldest = steps % kept
         return {name: np.roll(r, -oldest, axis=0) if oldest else r for name, r in rings.items()}
 
@@ -183,8 +190,30 @@ class Session:
         with self._lock():
             _native.check(self._c.modelc_session_truncate_state(self._handle, chosen, length))
 
+    def _view_outputs(self, outputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        if not isinstance(outputs, Mapping):
+            raise Error(f"outputs takes a dict of arrays by name, not {type(outputs).__name__}")
+        views = {}
+        for name, given in outputs.items():
+            types = {info.name: info.dtype for info in self.bundle.outputs}
+            if name not in types:
+                note = f"note: the outputs are {list(types)}"
+                raise Error(f"the model has no output '{name}'\n  {note}")
+            try:
+                view = given if isinstance(given, np.ndarray) else np.from_dlpack(given)  # type: ignore[arg-type]
+            except _CONVERSION_ERRORS as error:
+                raise Error(f"output '{name}' needs an array to write to: {error}") from None
+            if view.dtype != _numpy_type(types[name]) or not view.flags.writeable:
+                raise Error(f"output '{name}' needs a writable array of {types[name]}")
+            views[name] = view
+        return views
+
     def _run(
-        self, inputs: Mapping[str, ArrayLike], steps: int, ring_slots: int
+        self,
+        inputs: Mapping[str, ArrayLike],
+        steps: int,
+        ring_slots: int,
+        into: Mapping[str, NDArray[Any]],
     ) -> dict[str, NDArray[Any]]:
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict of arrays by input name, not {type(inputs).__name__}")
@@ -209,22 +238,39 @@ class Session:
                     # A KeyboardInterrupt must not leave the session running.
                     status = c.modelc_session_wait(handle, _FOREVER, outputs)
                 _native.check(status)
+            results = list(zip(self.bundle.outputs, self._pools, offered, outputs))
+            for info, _, _, tensor in results if into else ():
+                _check_shape(info.name, tensor, into.get(info.name))
             return {
-                info.name: pool.take(outputs[index], _numpy_type(info.dtype), offered[index])
-                for index, (info, pool) in enumerate(zip(self.bundle.outputs, self._pools))
+                info.name: copy_into(into[info.name], tensor)
+                if info.name in into
+                else pool.take(tensor, _numpy_type(info.dtype), buffer)
+                for info, pool, buffer, tensor in results
             }
 
     def _to_array(self, name: str, value: ArrayLike) -> NDArray[Any]:
         """A dense array in native byte order. Only plain Python values change their type."""
         try:
-            array = np.asarray(value)
-            if not hasattr(value, "dtype") and name in self._types:
-                array = _adopt_type(array, _numpy_type(self._types[name]))
-        except (TypeError, ValueError) as error:
+            array = to_array(value, _numpy_type(self._types[name]) if name in self._types else None)
+        except _CONVERSION_ERRORS as error:
             raise Error(f"input '{name}' is not an array: {error}") from None
         if array.flags.c_contiguous and array.dtype.isnative:
             return array
         return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def to_array(value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    """Only plain Python values take on `dtype`."""
+    if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    array = np.asarray(value)
+    return array if dtype is None or hasattr(value, "dtype") else _adopt_type(array, dtype)
+
+
+def _check_shape(name: str, tensor: _native.Tensor, array: NDArray[Any] | None) -> None:
+    shape = tensor.shape[: tensor.rank]
+    if array is not None and list(array.shape) != shape:
+        raise Error(f"output '{name}' has the shape {shape}, but its array has {list(array.shape)}")
 
 
 def _to_count(name: str, value: int, least: int) -> int:

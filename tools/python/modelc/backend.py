@@ -18,7 +18,7 @@ from onnx.backend import base
 
 from ._bundle import Bundle
 from ._compile import compile
-from ._errors import CompileError, Error
+from ._errors import CompileError, Error, list_inputs_to_fix
 from ._session import Session
 
 _Arrays = dict[str, NDArray[Any]]
@@ -65,7 +65,7 @@ class PreparedModel(base.BackendRep):
                 return compile(self._model, **{"shapes": shapes, **self._options}, consts=consts)
             except CompileError as error:
                 # A node after a refused one goes unseen, so this may take several rounds.
-                wanted = [name for name in arrays if f"--const {name}=FILE" in str(error)]
+                wanted = list_inputs_to_fix(error, arrays)
                 if set(wanted) <= set(self._fixed):
                     raise
                 self._fixed += [name for name in wanted if name not in self._fixed]
