@@ -78,8 +78,8 @@ InputOverrides parseOverrides(const Arguments &arguments) {
   }
   overrides.states = arguments.values("--state");
   for (llvm::StringRef flag : overrides.states)
-    if (flag.empty() || !flag.drop_front().substr(0, flag.size() - 2).contains('='))
-      throw UsageError("--state takes INPUT=OUTPUT, not '" + flag.str() + "'");
+    if (flag.empty() || (flag.count('=') == 1 && (flag.starts_with("=") || flag.ends_with("="))))
+      throw UsageError("--state takes INPUT=OUTPUT or INPUT, not '" + flag.str() + "'");
   for (const std::string &flag : arguments.values("--image"))
     if (auto [name, image] = parseImage(flag); !overrides.images.emplace(name, image).second)
       throw UsageError("--image is given twice for '" + name + "'");
@@ -216,7 +216,7 @@ Command compileCommand() {
             .help = "Fix the value of an input",
             .repeats = true},
            {.name = "--state",
-            .value = "INPUT=OUTPUT",
+            .value = "INPUT[=OUTPUT]",
             .help = "Keep an input on the device, where an output replaces it; * pairs many",
             .repeats = true},
            {.name = "--image",

@@ -48,7 +48,7 @@ State *ModelPorts::findState(const std::string &input) {
 
 void ModelPorts::includeStates(std::vector<std::string> &outputs) const {
   for (const State &state : states)
-    if (!llvm::is_contained(outputs, state.output))
+    if (!state.output.empty() && !llvm::is_contained(outputs, state.output))
       outputs.push_back(state.output);
 }
 
@@ -128,7 +128,8 @@ void ModelPorts::addOutputs(const std::vector<std::string> &names,
   std::vector<std::string> returned;
   std::set<std::string> taken;
   for (State &state : states) {
-    state.next = values[llvm::find(names, state.output) - names.begin()];
+    state.next =
+        state.output.empty() ? state.old : values[llvm::find(names, state.output) - names.begin()];
     checkKind(state);
     taken.insert(state.output);
   }

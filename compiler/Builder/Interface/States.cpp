@@ -37,7 +37,8 @@ std::optional<std::string> translate(StringRef name, StringRef from, StringRef t
   return result;
 }
 
-/// By input. A name may hold '=', so each place is tried as the one that divides the pair.
+/// By input, and empty for a state that runs only read. A name may hold '=', so each place is tried
+/// as the one that divides the pair.
 std::map<std::string, std::string> expand(StringRef pair, const std::vector<std::string> &inputs) {
   std::map<std::string, std::string> outputs;
   for (size_t at = pair.find('='); at != StringRef::npos && outputs.empty();
@@ -45,6 +46,10 @@ std::map<std::string, std::string> expand(StringRef pair, const std::vector<std:
     for (const std::string &input : inputs)
       if (auto output = translate(input, pair.take_front(at), pair.drop_front(at + 1)))
         outputs[input] = *output;
+  if (outputs.empty())
+    for (const std::string &input : inputs)
+      if (translate(input, pair, pair))
+        outputs[input] = "";
   if (outputs.empty())
     refuse("--state {0} matches no input\n  note: the inputs are {1}{2}", pair, listNames(inputs),
            pair.contains('*') ? "\n  note: both sides need the same number of '*'" : "");
@@ -214,7 +219,7 @@ std::vector<State> matchStates(const std::vector<std::string> &pairs,
   std::map<std::string, std::string> matched;
   for (const std::string &pair : pairs)
     for (const auto &[input, output] : expand(pair, inputs)) {
-      if (!llvm::is_contained(outputs, output))
+      if (!output.empty() && !llvm::is_contained(outputs, output))
         refuse("--state pairs '{0}' with '{1}', which is not an output\n"
                "  note: the outputs are {2}",
                input, output, listNames(outputs));

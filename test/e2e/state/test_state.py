@@ -199,3 +199,19 @@ def test_silero_vad_with_a_batch_under_validation(target, tmp_path):
     feeds = [{"input": chunk} for chunk in speech(4, 3)]
     for feed, outputs in zip(feeds, run_validated(tmp_path / "model.mcb", feeds)):
         assert_same(outputs, reference.run({**feed, "sr": np.array(16000)}), floor=1e-5)
+
+
+@pytest.mark.parametrize("target", ["portable", "native"])
+def test_a_state_that_runs_only_read(target, tmp_path):
+    model = parse("""(float[n, 4] x, float[4, 4] style0, float[n, 4] style1) => (y) {
+        a = MatMul(x, style0) y = Add(a, style1) }""")
+    session = modelc.Session(modelc.compile(model, target=target, state={"style*": None}))
+    x, matrix, bias = floats(3, 4), floats(4, 4), floats(3, 4, seed=1)
+    assert_close(session.run({"x": x})["y"], 0 * x)
+    session.write_state("style0", matrix)
+    session.write_state("style1", bias)
+    for _ in range(2):
+        assert_close(session.run({"x": x})["y"], x @ matrix + bias)
+    onnx.save(model, tmp_path / "m.onnx")
+    done = command("verify", tmp_path / "m.onnx", "--state=style0", f"--target={target}")
+    assert done.returncode == 0, done.stdout + done.stderr

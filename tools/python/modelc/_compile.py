@@ -43,7 +43,7 @@ def compile(
     dims: Mapping[str, int | tuple[int, int]] | None = None,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     consts: Mapping[str, ArrayLike] | None = None,
-    state: Mapping[str, str] | None = None,
+    state: Mapping[str, str | None] | None = None,
     images: Mapping[str, str] | None = None,
     keep: str | Sequence[str] | None = None,
     memory_limit: int | str | None = None,
@@ -66,9 +66,10 @@ def compile(
     inclusive (min, max) pair. `shapes` replaces the shapes of inputs, and `consts` fixes their
     values. `keep` names the outputs, or inner values, to compute.
 
-    `state` keeps inputs on the device, each replaced by an output in every run. `images` makes
-    inputs and outputs pictures, such as {"input": "rgba8,scale=1/255"}. `self_check` stores a test
-    of the driver: True generates it, and a .npz file or a dict gives its inputs and any outputs.
+    `state` keeps inputs on the device, each replaced by an output in every run, or for None only
+    by `write_state`. `images` makes inputs and outputs pictures, such as
+    {"input": "rgba8,scale=1/255"}. `self_check` stores a test of the driver: True generates it, and
+    a .npz file or a dict gives its inputs and any outputs.
 
     `precision` is "fp32", "fp16" or "auto", which keeps in fp32 the layers that would put the
     outputs for `samples` further off than `tolerance`. `weights` is "int8" or "int4". With
@@ -83,7 +84,10 @@ def compile(
     options += [f"--shape={name}={'x'.join(map(str, s))}" for name, s in (shapes or {}).items()]
     options += [f"--keep={name}" for name in _as_list(keep)]
     options += [f"--tuning={os.fspath(path)}" for path in _as_list(tuning)]
-    options += [f"--state={old}={new}" for old, new in _items("state", state)]
+    options += [
+        f"--state={old}" if new is None else f"--state={old}={new}"
+        for old, new in _items("state", state)
+    ]
     options += [f"--image={name}={image}" for name, image in _items("images", images)]
     if caffemodel is not None:
         options.append(f"--caffemodel={os.fspath(caffemodel)}")
@@ -147,7 +151,7 @@ def _as_list(
     return [names] if isinstance(names, (str, os.PathLike)) else list(names)
 
 
-def _items(keyword: str, pairs: Mapping[str, str] | None) -> list[tuple[str, str]]:
+def _items(keyword: str, pairs: Mapping[str, str | None] | None) -> list[tuple[str, str | None]]:
     if pairs is not None and not isinstance(pairs, Mapping):
         raise Error(f"{keyword} takes a dict by name, not {type(pairs).__name__}")
     return list((pairs or {}).items())

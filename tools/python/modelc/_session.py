@@ -238,7 +238,8 @@ class Session:
                     # A KeyboardInterrupt must not leave the session running.
                     status = c.modelc_session_wait(handle, _FOREVER, outputs)
                 _native.check(status)
-            results = list(zip(self.bundle.outputs, self._pools, offered, outputs))
+            made = outputs[: len(offered)]
+            results = list(zip(self.bundle.outputs, self._pools, offered, made))
             for info, _, _, tensor in results if into else ():
                 _check_shape(info.name, tensor, into.get(info.name))
             return {

@@ -101,7 +101,7 @@ class Case:
     def run(self, watched: Collection[Node] = ()) -> Run:
         flags = self._watching(watched)
         session = self._open(flags)
-        first_states = make_first_states(session, self.runs[0]) if self._states else {}
+        first_states = make_first_states(session, self.runs[0]) if self._bundle.states else {}
         ours = self._run_bundle(session)
         if self.checks_unpacking:
             widened = [*_without(flags, *_PRECISION_OPTIONS), "--widen-weights"]
@@ -151,7 +151,7 @@ class Case:
 
     def _run_reference(self, names: list[str], first_states: Arrays) -> list[Arrays]:
         results: list[Arrays] = []
-        states = {name: first_states[name] for name in self._states}
+        states = {info.name: first_states[info.name] for info in self._bundle.states}
         inputs_and_states = {info.name for info in self._bundle.inputs + self._bundle.states}
         self.reference.reset()
         for inputs in self.runs:
@@ -160,7 +160,7 @@ class Case:
                 feed[image.name] = image.to_model(inputs, self._model_inputs[image.name])
                 feed = {name: x for name, x in feed.items() if name not in image.parameters}
             values = dict(self._ask(self.reference.run, feed, names))
-            states = {old: values[new] for old, new in self._states.items()}
+            states |= {old: values[new] for old, new in self._states.items()}
             for name in self._images.keys() & values.keys() - inputs_and_states:
                 values[name] = self._images[name].from_model(values[name])
             results.append(values)
