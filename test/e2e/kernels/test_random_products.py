@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from harness import GPU_FAMILIES, build, check, floats, on_grid, sample
+import modelc
+from harness import GPU_FAMILIES, build, check, describe_program, floats, on_grid, sample
 
 TARGETS = ["portable", "native", *(f"{family}@native" for family in ["portable", *GPU_FAMILIES])]
 NARROW = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 17, 24, 31, 33, 40, 63, 65, 100]
@@ -73,11 +74,7 @@ def test_random_product(seed):
     if bits == 16:
         x, w = (each.astype("f2").astype("f4") for each in (x, w))
     model = build(nodes, {"x": (np.float32, declared)}, ["y"], {"w": w})
-    check(
-        model,
-        {"x": x},
-        dims=dims,
-        target=TARGETS[seed % len(TARGETS)],
-        tolerance=1e-5,
-        **options,
-    )
+    options |= {"dims": dims, "target": TARGETS[seed % len(TARGETS)]}
+    # Except that a kernel which multiplies in packed halves rounds its short sums.
+    needs = describe_program(modelc.compile(model, **options))["requirements"] if bits == 16 else []
+    check(model, {"x": x}, tolerance=2e-3 if "float16" in needs else 1e-5, **options)

@@ -23,7 +23,8 @@ class Stepper:
         self.graph = graph
         self.most_steps = most_steps or graph.count_steps_in_a_run()
         with native_target(device) as target:
-            self.session = Session(graph.compile(self.most_steps, target=target), device)
+            bundle = graph.compile(self.most_steps, target=target, _quiet=True)
+        self.session = Session(bundle, device)
 
     def run(self, tapes: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         return self.session.run(tapes)

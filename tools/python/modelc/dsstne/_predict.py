@@ -125,7 +125,9 @@ def predict(network: Network, files: Files, k: int, batch: int, device: str | No
         if not path.exists():
             raise Error(f"{path}: there is no such file")
     with native_target(device) as target:
-        bundle = network.compile(min(k, len(names)), batch, len(names), entries=room, target=target)
+        bundle = network.compile(
+            min(k, len(names)), batch, len(names), entries=room, target=target, _quiet=True
+        )
     session = Session(bundle, device)
     total = files.samples.stat().st_size if files.samples.is_file() else None
     with (
