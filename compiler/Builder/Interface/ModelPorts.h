@@ -17,8 +17,7 @@ struct ImportAgain {
   StateSizes sizes;
 };
 
-/// For formats whose engines let an app resize any input: makes a fixed axis symbolic if --dim
-/// names it as INPUT.AXIS.
+/// Gives an axis a symbolic size of its own if --dim names it as INPUT.AXIS.
 void releaseFixedSizes(std::vector<DeclaredInput> &inputs, const InputOverrides &overrides);
 
 class ModelPorts {

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Shape = Optional[Sequence[Union[int, str, None]]]
 _Arrays = Mapping[str, "NDArray[Any]"]
 
+#: Those that users of a provider or a backend may set.
+OPTIONS = ("device", "precision", "weights")
 _MAX_SESSIONS = 8
 
 

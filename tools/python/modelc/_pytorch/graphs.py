@@ -19,11 +19,10 @@ import torch
 from numpy.typing import NDArray
 
 from .._errors import CompileError, Error
-from .._specializer import Specializer
+from .._specializer import OPTIONS, Specializer
 from .._threads import ProcessLock
 from .programs import describe, export
 
-_OPTIONS = ("device", "precision", "weights")
 # The layers of a model often share a graph, each with its own weights.
 _MAX_VARIANTS = 256
 
@@ -151,8 +150,8 @@ class _Variant:
 
 class CompiledGraph:
     def __init__(self, graph: Any, options: Mapping[str, Any]) -> None:
-        if unknown := sorted(set(options) - set(_OPTIONS)):
-            raise Error(f"the backend takes the options {list(_OPTIONS)}, not {unknown}")
+        if unknown := sorted(set(options) - set(OPTIONS)):
+            raise Error(f"the backend takes the options {list(OPTIONS)}, not {unknown}")
         self.graph, self.options = graph, options
         inputs = graph.graph.find_nodes(op="placeholder")
         self.examples = list(map(_get_example, inputs))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._errors import Error
 from .._inference import NodeArg
 from .._session import to_array
-from .._specializer import Specializer
+from .._specializer import OPTIONS, Specializer
 from ._exceptions import Fail, InvalidArgument
 from ._model import Declarations, ModelMetadata, Port
 from ._options import (
@@ -27,8 +27,6 @@ from ._options import (
     choose_providers,
 )
 from ._values import IOBinding, OrtValue
-
-_OWN_OPTIONS = ("device", "precision", "weights")
 
 
 @contextlib.contextmanager
@@ -70,8 +68,8 @@ class InferenceSession:
     ) -> None:
         chosen = choose_providers(providers, provider_options)
         options: dict[str, Any] = dict(chosen.get(OWN_PROVIDER, {}))
-        if unknown := sorted(set(options) - set(_OWN_OPTIONS)):
-            raise InvalidArgument(f"{OWN_PROVIDER} takes {list(_OWN_OPTIONS)}, not {unknown}")
+        if unknown := sorted(set(options) - set(OPTIONS)):
+            raise InvalidArgument(f"{OWN_PROVIDER} takes {list(OPTIONS)}, not {unknown}")
         if options.get("device", "").isdecimal():
             options["device"] = int(options["device"])
         shapes = {port.name: port.shape for port in self._declared.inputs}
