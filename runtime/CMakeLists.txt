@@ -29,6 +29,7 @@ add_library(modelc-runtime-objects OBJECT
   src/model/Weights.cpp
   src/run/Costs.cpp
   src/run/Frame.cpp
+  src/run/Generator.cpp
   src/run/GuestFrame.cpp
   src/run/InputMatcher.cpp
   src/run/Loader.cpp

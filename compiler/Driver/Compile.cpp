@@ -2,6 +2,7 @@
 
 #include "compiler/Driver/ModelLowering.h"
 #include "compiler/Driver/SharedWeights.h"
+#include "compiler/Import/Generation/Generator.h"
 #include "compiler/Import/Lookalikes.h"
 #include "compiler/Serialize/BundleWriter.h"
 #include "compiler/Serialize/SpirvBinary.h"
@@ -33,7 +34,7 @@ void print(ModuleOp module, const std::string &stage, llvm::raw_ostream &stream)
   module.print(stream);
 }
 
-Provenance describe(const CompileOptions &options, const ModelSource &source,
+Provenance describe(const CompileOptions &options, const BundleSource &source,
                     const Tuning &tuning) {
   std::string flags;
   for (const std::string &target : options.targets)
@@ -50,29 +51,52 @@ Provenance describe(const CompileOptions &options, const ModelSource &source,
   flags += options.reuseBuffers ? "" : " --no-buffer-reuse";
   flags += options.forcedTiling.empty() ? "" : " --force-tiling " + options.forcedTiling;
   flags += options.signature.empty() ? "" : " --signature " + options.signature;
+  flags += options.context == 0 ? "" : " --context " + std::to_string(options.context);
   llvm::BLAKE3 hash;
-  hash.update(llvm::StringRef(source.file.data));
-  hash.update(llvm::StringRef(source.caffemodel.value_or(Bytes()).data));
+  for (const Bytes &file : source.files)
+    hash.update(llvm::StringRef(file.data));
   return {MODELC_VERSION, flags.substr(1), llvm::toHex(hash.final(), true)};
 }
 
-ModelSource openSource(const CompileOptions &options) {
-  refuseModelFolder(options.modelPath);
-  ModelSource source{options.modelPath, mapFile(options.modelPath), {}, options.signature};
-  if (!options.caffemodelPath.empty())
-    source.caffemodel = mapFile(options.caffemodelPath);
+BundleSource openSource(const CompileOptions &options) {
+  if (llvm::sys::fs::is_directory(options.modelPath)) {
+    refuseModelFolder(options.modelPath);
+    if (!options.keep.empty() || !options.inputs.states.empty())
+      refuse("{0}: --keep and --state go only with a model's file, and this is a folder",
+             options.modelPath);
+    return openGenerator(options.modelPath, options.context);
+  }
+  BundleSource source;
+  auto add = [&](const std::string &name, const std::string &path, const std::string &label) {
+    ModelSource model{path, mapFile(path), {}, options.signature};
+    source.files.push_back(model.file);
+    if (!options.caffemodelPath.empty())
+      model.caffemodel = source.files.emplace_back(mapFile(options.caffemodelPath));
+    source.entries.push_back({name, label, [model, &options](Builder &builder, auto &overrides) {
+                                std::set<std::string> files =
+                                    importModel(builder, model, overrides, options.keep);
+                                files.insert(model.path);
+                                return files;
+                              }});
+  };
+  if (options.entries.empty())
+    add("main", options.modelPath, "");
+  for (const auto &[name, path] : options.entries)
+    add(name, path, path);
+  if (options.context != 0)
+    refuse("--context goes only with the folder of an exported language model, not with a file");
   return source;
 }
 
 SelfCheck createSelfCheck(const CompileOptions &options, ModuleOp portable,
-                          const WeightStore &weights) {
+                          const BundleInterface &interface, const WeightStore &weights) {
   SmallString<128> path;
   if (std::error_code error = llvm::sys::fs::createTemporaryFile("modelc", "mcb", path))
     refuse("--self-check: cannot create a temporary file: {0}", error.message());
   llvm::FileRemover remover(path);
   llvm::sys::RemoveFileOnSignal(path);
   replaceFile(path.str().str(), [&](llvm::raw_pwrite_stream &stream) {
-    writeBundle(portable, nullptr, weights, {}, std::nullopt, stream);
+    writeBundle(portable, nullptr, interface, weights, {}, std::nullopt, stream);
   });
   return options.createSelfCheck(path.str().str());
 }
@@ -127,7 +151,8 @@ void compile(const CompileOptions &options) {
   context.loadDialect<func::FuncDialect, graph::GraphDialect>();
   context.printOpOnDiagnostic(false);
 
-  ModelSource source = openSource(options);
+  BundleSource source = openSource(options);
+  llvm::for_each(source.notes, options.note);
   std::vector<Tiers> targets = resolveTargets(context, options);
   Tuning tuning;
   for (const std::string &path : options.tuningPaths)
@@ -138,6 +163,8 @@ void compile(const CompileOptions &options) {
   WeightStore &weights = *lowered.weights;
   for (const std::string &note : programs.notes)
     options.note(note);
+  if (options.tune && lowered.entries.size() > 1)
+    refuse("{0}: it becomes several graphs, and `modelc tune` takes one", options.modelPath);
   if (options.tune)
     return options.tune(TunableModel(*programs.tiled, weights, [&](Operation *module) {
       runPipeline(cast<ModuleOp>(module), buildPipelineFromTilings, lowered.pipeline,
@@ -153,20 +180,22 @@ void compile(const CompileOptions &options) {
                                       : replaceFile(options.outputPath, write);
   }
 
+  BundleInterface interface{lowered.entries, source.endTokens};
   std::optional<SelfCheck> selfCheck;
   base::TargetAttr portable = resolveTarget(&context, "portable", options.nativeProfile);
   if (options.createSelfCheck)
     selfCheck = createSelfCheck(
         options,
         *llvm::find_if(modules, [&](ModuleOp module) { return getTarget(module) == portable; }),
-        weights);
+        interface, weights);
 
   options.progress(0.7, "optimising kernels and packing weights");
   OwningOpRef<ModuleOp> packers = shareWeights(modules, weights);
   if (packers)
     runPipeline(*packers, buildPipelineFromGraph, {}, options.verifyEach, programs.notes);
   replaceFile(options.outputPath, [&](llvm::raw_pwrite_stream &stream) {
-    writeBundle(modules, *packers, weights, describe(options, source, tuning), selfCheck, stream);
+    writeBundle(modules, *packers, interface, weights, describe(options, source, tuning), selfCheck,
+                stream);
   });
   noteMemory(options, modules);
 }

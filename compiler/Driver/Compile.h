@@ -11,7 +11,12 @@
 namespace modelc {
 
 struct CompileOptions {
+  /// A model's file, or the folder of a model that generates tokens. Empty with `entries`.
   std::string modelPath;
+  /// The name and the file of each entry.
+  std::vector<std::pair<std::string, std::string>> entries;
+  /// For a folder: the most tokens, or zero for a default.
+  int64_t context = 0;
   /// The weights of a Caffe prototxt, and the signature of a TFLite model. Either may be empty.
   std::string caffemodelPath, signature;
   /// With `emit`, empty means standard output.

@@ -1,9 +1,8 @@
 #include "compiler/Driver/ModelLowering.h"
 
-#include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Interface/DefaultRanges.h"
-#include "compiler/Builder/Interface/ModelPorts.h"
 #include "compiler/Support/RangeRefusal.h"
+#include "compiler/Support/Text.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -37,14 +36,6 @@ void refuseOverwriting(const CompileOptions &options, std::set<std::string> sour
              source);
 }
 
-/// Starts each problem with the model's name.
-[[noreturn]] void refuseModel(const std::string &path, StringRef problems) {
-  SmallVector<std::string> lines;
-  for (StringRef line : llvm::split(problems, '\n'))
-    lines.push_back((line.starts_with("  ") ? "" : path + ": ") + line.str());
-  throw Refusal(llvm::join(lines, "\n"));
-}
-
 bool usesFloat64(ModuleOp module) {
   return module
       .walk([](Operation *op) {
@@ -58,15 +49,11 @@ bool usesFloat64(ModuleOp module) {
 
 class ModelLowering {
 public:
-  ModelLowering(MLIRContext &context, const CompileOptions &options, const ModelSource &source,
+  ModelLowering(MLIRContext &context, const CompileOptions &options, const BundleSource &source,
                 const Tuning &tuning, ArrayRef<Tiers> targets)
       : context(context), options(options), source(source), tuning(tuning), targets(targets) {}
 
-  /// What an import depends on, besides the file.
-  struct Choice {
-    InputOverrides inputs;
-    bool isGenerous = true;
-  };
+  using Choice = ImportOptions;
 
   /// If no default range is small enough, the first refusal stands.
   LoweredModel lowerWithRangesThatFit(Choice choice, Stage last) {
@@ -74,14 +61,12 @@ public:
     while (true) {
       try {
         return importAndLower(choice, last);
-      } catch (const ImportAgain &again) {
-        choice.inputs.stateSizes = again.sizes;
       } catch (const RangeRefusal &refusal) {
         first = first.empty() ? refusal.what() : first;
         if (!choice.inputs.shrinkDefaults())
-          refuseModel(options.modelPath, first);
+          throw Refusal(prefixProblems(options.modelPath, first));
       } catch (const Refusal &refusal) {
-        refuseModel(options.modelPath, first.empty() ? refusal.what() : first);
+        throw Refusal(prefixProblems(options.modelPath, first.empty() ? refusal.what() : first));
       }
     }
   }
@@ -101,19 +86,10 @@ public:
   }
 
 private:
-  struct Imported {
-    OwningOpRef<ModuleOp> module;
-    std::unique_ptr<GraphState> graph;
-  };
-
-  Imported import(const Choice &choice, bool hasFloat64, WeightStore &weights) const {
-    Imported imported{ModuleOp::create(UnknownLoc::get(&context))};
-    imported.graph = std::make_unique<GraphState>(*imported.module, weights);
-    imported.graph->hasFloat64 = hasFloat64;
-    imported.graph->isGenerous = choice.isGenerous;
-    Builder builder(*imported.graph);
-    refuseOverwriting(options, importModel(builder, source, choice.inputs, options.keep));
-    imported.graph->finish();
+  ImportedEntries import(Choice choice, bool hasFloat64, WeightStore &weights) const {
+    choice.hasFloat64 = hasFloat64;
+    ImportedEntries imported = importEntries(context, source, choice, weights);
+    refuseOverwriting(options, imported.files);
     return imported;
   }
 
@@ -121,7 +97,7 @@ private:
     LoweredModel lowered;
     auto hasFloat64 = [](const Tiers &tiers) { return tiers.targets[0].has(Feature::Float64); };
     options.progress(0, "reading the model");
-    Imported imported = import(choice, llvm::all_of(targets, hasFloat64), *lowered.weights);
+    ImportedEntries imported = import(choice, llvm::all_of(targets, hasFloat64), *lowered.weights);
     const GraphState &graph = *imported.graph;
     try {
       if (Choice wider = choice; widenDefaults(graph, wider.inputs))
@@ -149,9 +125,10 @@ private:
                         .stripBytes = graph.hasDefaultLength ? kGenerousStripBytes : 0,
                         .largeTensors = !canShrink || graph.hasDefaultLength};
     lowered.programs.notes = graph.notes;
+    lowered.entries = imported.names;
 
     // A tier that needs no feature cannot take a model in float64.
-    Imported narrow;
+    ImportedEntries narrow;
     std::mutex mutex;
     bool needsFloat64 = graph.hasFloat64 && usesFloat64(*imported.module);
     lowerInParallel(lowered, [&](base::TargetAttr target) {
@@ -239,7 +216,7 @@ private:
 
   MLIRContext &context;
   const CompileOptions &options;
-  const ModelSource &source;
+  const BundleSource &source;
   const Tuning &tuning;
   ArrayRef<Tiers> targets;
   /// Whether the latest import has a default range that can be halved.
@@ -249,7 +226,7 @@ private:
 } // namespace
 
 LoweredModel lowerModel(MLIRContext &context, const CompileOptions &options,
-                        const ModelSource &source, const Tuning &tuning, ArrayRef<Tiers> targets) {
+                        const BundleSource &source, const Tuning &tuning, ArrayRef<Tiers> targets) {
   ModelLowering lowering(context, options, source, tuning, targets);
   LoweredModel lowered = lowering.lowerWithRangesThatFit({options.inputs}, getLastStage(options));
   if (size_t tuned = lowered.programs.tuned.size(); tuned < tuning.tilings.size())

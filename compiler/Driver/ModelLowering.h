@@ -1,8 +1,8 @@
 // From a model's file to its programs for all targets.
 #pragma once
 
+#include "compiler/Driver/Entries.h"
 #include "compiler/Driver/ProgramLowering.h"
-#include "compiler/Import/Import.h"
 
 namespace modelc {
 
@@ -12,12 +12,13 @@ struct LoweredModel {
   PipelineOptions pipeline;
   /// In the order of the targets.
   Programs programs;
+  std::vector<EntryName> entries;
 };
 
 /// Chooses the default ranges too. Throws a Refusal, each of whose problems starts with the model's
 /// name.
 LoweredModel lowerModel(mlir::MLIRContext &context, const CompileOptions &options,
-                        const ModelSource &source, const Tuning &tuning,
+                        const BundleSource &source, const Tuning &tuning,
                         llvm::ArrayRef<Tiers> targets);
 
 } // namespace modelc

@@ -23,6 +23,8 @@ void registerDialects(DialectRegistry &registry) {
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   OpPassManager &graph = passes.nest<func::FuncOp>();
   graph.addPass(createCSEPass());
+  if (!options.firstRules)
+    graph.addPass(createHoistSlices());
   graph.addPass(createFormIntegerProducts(options.weights));
   graph.addPass(createExpandDequantize());
   graph.addPass(createInlineScales());
@@ -63,6 +65,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());
   graph.addPass(createChooseTilings({.forced = options.forcedTiling}));
+  passes.addPass(createAlignEntries());
   if (options.last != Stage::Tilings)
     buildPipelineFromTilings(passes, options);
 }

@@ -1,6 +1,7 @@
 #include "compiler/Driver/ProgramLowering.h"
 
 #include "compiler/Codegen/Spirv/Spirv.h"
+#include "compiler/Serialize/Interfaces.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "compiler/Support/RangeRefusal.h"
 #include "compiler/Transforms/Tiling/Retiling.h"
@@ -42,8 +43,20 @@ void runOrRefuse(MLIRContext *context, std::vector<std::string> &notes,
   throw Refusal(report);
 }
 
-schedule::EntryOp getEntry(ModuleOp program) {
-  return *program.getOps<schedule::EntryOp>().begin();
+int64_t countActivations(schedule::EntryOp entry) {
+  int64_t bytes = 0;
+  for (auto buffer : entry.getOps<schedule::BufferOp>())
+    if (buffer.getKind() == schedule::BufferKind::Arena)
+      bytes += static_cast<int64_t>(buffer.getSize());
+  return bytes;
+}
+
+/// The node at which the most memory is in use.
+std::string findFullestNode(ModuleOp program) {
+  auto entries = llvm::to_vector(program.getOps<schedule::EntryOp>());
+  return std::ranges::max(entries, {}, countActivations)
+      ->getAttrOfType<StringAttr>(schedule::kFullestAttribute)
+      .str();
 }
 
 /// Whether every device that the target describes can run the program.
@@ -62,13 +75,14 @@ bool serves(ModuleOp program, base::TargetAttr target) {
             llvm::is_contained(target.getSubgroupWidths(), count(kSubgroupAttribute)));
   };
   bool canBind = true;
-  getEntry(program).walk([&](schedule::DispatchOp dispatch) {
-    canBind = canBind && std::ssize(dispatch.getBindings()) <= target.getStorageBuffers() &&
-              llvm::all_of(dispatch.getBindings(), [&](Value binding) {
-                return std::cmp_less_equal(schedule::getSlice(binding).getSize(),
-                                           target.getBindingBytes());
-              });
-  });
+  for (auto entry : program.getOps<schedule::EntryOp>())
+    entry.walk([&](schedule::DispatchOp dispatch) {
+      canBind = canBind && std::ssize(dispatch.getBindings()) <= target.getStorageBuffers() &&
+                llvm::all_of(dispatch.getBindings(), [&](Value binding) {
+                  return std::cmp_less_equal(schedule::getSlice(binding).getSize(),
+                                             target.getBindingBytes());
+                });
+    });
   return canBind && llvm::all_of(getSpirvModules(program), fits);
 }
 
@@ -154,8 +168,7 @@ private:
         return module;
       }
       if (aimed.memoryAim == 1)
-        throw OverMemoryLimit{
-            bytes, getEntry(*module)->getAttrOfType<StringAttr>(schedule::kFullestAttribute).str()};
+        throw OverMemoryLimit{bytes, findFullestNode(*module)};
       int64_t lower =
           aimed.memoryAim - (bytes - options.memoryLimit) - tries * options.memoryLimit / 32;
       aimed.memoryAim = tries < kMaxTries ? std::max<int64_t>(lower, 1) : 1;
@@ -186,8 +199,9 @@ void runPipeline(ModuleOp module, decltype(buildPipeline) build, const PipelineO
 
 MemoryNeeds measureMemory(ModuleOp program) {
   MemoryNeeds needs;
-  for (auto buffer : getEntry(program).getOps<schedule::BufferOp>()) {
+  for (const SmallVector<schedule::BufferOp> &same : joinBuffers(program)) {
     using enum schedule::BufferKind;
+    schedule::BufferOp buffer = std::ranges::max(same, {}, [](auto op) { return op.getSize(); });
     schedule::BufferKind kind = buffer.getKind();
     (kind == Arena      ? needs.activations
      : kind == Constant ? needs.weights

@@ -37,7 +37,7 @@ void write(ArrayRef<OwningOpRef<ModuleOp>> programs, const WeightStore &weights,
            const std::string &path) {
   auto modules = llvm::map_to_vector(programs, [](const auto &program) { return *program; });
   replaceFile(path, [&](llvm::raw_pwrite_stream &stream) {
-    writeBundle(modules, nullptr, weights, {}, std::nullopt, stream);
+    writeBundle(modules, nullptr, {{{"main"}}}, weights, {}, std::nullopt, stream);
   });
 }
 

@@ -1,9 +1,11 @@
-// Turns the model's function into a schedule.entry. Lifetimes are counted in the waves of a
+// Turns each entry's function into a schedule.entry. Lifetimes are counted in the waves of a
 // Timeline and sizes at their upper bounds, so the plan is safe at every size. A session that grows
 // keeps the order in which that plan stacks the tensors, and closes the gaps.
 #include "compiler/Planning/ArenaPlanner.h"
 #include "compiler/Planning/Growth.h"
 #include "compiler/Planning/Passes.h"
+#include "compiler/Support/HostSizes.h"
+#include "compiler/Weights/Recipes.h"
 
 using namespace mlir;
 
@@ -14,11 +16,23 @@ namespace {
 
 using schedule::BufferKind;
 
+/// Buffers of one kind and number are the same in all entries. This is what they hold so far.
+struct Shared {
+  struct Place {
+    int64_t buffer = 0, offset = 0;
+  };
+
+  /// Where the weights of earlier entries lie, by their recipes, and where the next one may.
+  std::map<std::string, Place> weights;
+  Place end;
+  int64_t failureCount = 0;
+};
+
 class Planner {
 public:
-  Planner(func::FuncOp model, const PlanScheduleOptions &options)
-      : model(model), options(options), target(getTarget(model)), builder(model), timeline(model),
-        growth(model, timeline) {}
+  Planner(func::FuncOp model, const PlanScheduleOptions &options, Shared &shared)
+      : model(model), options(options), shared(shared), target(getTarget(model)), builder(model),
+        timeline(model), growth(model, timeline) {}
 
   LogicalResult run() {
     if (failed(checkSizes()))
@@ -27,6 +41,8 @@ public:
         builder, model.getLoc(), model.getSymNameAttr(), getPorts(model.getArgAttrsAttr()),
         getPorts(model.getResAttrsAttr()),
         getPorts(model.getArgAttrsAttr(), graph::kStateAttribute), getChecks(), ArrayAttr());
+    if (Attribute sizes = model->getAttr(kHostSizesAttribute))
+      entry->setAttr(kHostSizesAttribute, sizes);
     builder.createBlock(&entry.getSteps());
     placePorts();
     placeActivations();
@@ -251,24 +267,57 @@ private:
         weights.push_back(weight);
         total += static_cast<int64_t>(llvm::alignTo(getBytes(weight), schedule::kSliceAlignment));
       }
-    auto getEnd = [&] {
-      return static_cast<int64_t>(llvm::alignTo(constants.getSize(), schedule::kSliceAlignment));
-    };
-    int64_t horizon = constants ? getEnd() + total - getReach() : 0;
+    for (graph::ConstantOp weight :
+         shared.weights.empty() ? ArrayRef<graph::ConstantOp>() : weights)
+      if (!slices.contains(weight))
+        if (auto found = shared.weights.extract(describeWeight(weight)))
+          upload(weight, found.mapped());
+    if (areWithinReach(weights))
+      return;
+    int64_t horizon = shared.end.offset + total - getReach();
     for (graph::ConstantOp weight : weights) {
-      Value &slice = slices[weight];
+      Value slice = slices.lookup(weight);
       // A large weight is worth a binding of its own.
-      if (slice && (target.getDeviceAddresses() || getBytes(weight) > getReach() / 4 ||
-                    (schedule::getSlice(slice).getBuffer() == constants &&
-                     static_cast<int64_t>(schedule::getSlice(slice).getOffset()) >= horizon)))
+      if (slice &&
+          (target.getDeviceAddresses() || getBytes(weight) > getReach() / 4 ||
+           (getPlace(slice).buffer == shared.end.buffer && getPlace(slice).offset >= horizon)))
         continue;
-      if (!constants || getEnd() + getBytes(weight) > schedule::kMaxBufferBytes)
-        constants =
-            createBuffer(BufferKind::Constant, constants ? constants.getNumber() + 1 : 0, 0);
-      slice = createSlice(constants, getEnd(), getBytes(weight));
-      constants.setSize(schedule::getSlice(slice).getEnd());
-      uploads[weight].push_back(slice);
+      if (shared.end.offset > 0 && shared.end.offset + getBytes(weight) > schedule::kMaxBufferBytes)
+        shared.end = {shared.end.buffer + 1, 0};
+      upload(weight, shared.end);
+      shared.end.offset +=
+          static_cast<int64_t>(llvm::alignTo(getBytes(weight), schedule::kSliceAlignment));
     }
+  }
+
+  static std::string describeWeight(graph::ConstantOp weight) {
+    return describeRecipe(graph::getYielded(*weight.getBody()));
+  }
+
+  static Shared::Place getPlace(Value slice) {
+    return {static_cast<int64_t>(schedule::getSlice(slice).getBufferOp().getNumber()),
+            static_cast<int64_t>(schedule::getSlice(slice).getOffset())};
+  }
+
+  bool areWithinReach(ArrayRef<graph::ConstantOp> weights) const {
+    auto isPlaced = [&](graph::ConstantOp weight) { return slices.contains(weight); };
+    return llvm::all_of(weights, isPlaced) && llvm::all_of(weights, [&](graph::ConstantOp last) {
+             return llvm::all_of(weights, [&](graph::ConstantOp first) {
+               Shared::Place from = getPlace(slices.lookup(first)),
+                             to = getPlace(slices.lookup(last));
+               return from.buffer == to.buffer &&
+                      to.offset + getBytes(last) - from.offset <= getReach();
+             });
+           });
+  }
+
+  void upload(graph::ConstantOp weight, Shared::Place place) {
+    schedule::BufferOp &buffer = constants[place.buffer];
+    if (!buffer)
+      buffer = createBuffer(BufferKind::Constant, place.buffer, 0);
+    Value slice = slices[weight] = createSlice(buffer, place.offset, getBytes(weight));
+    buffer.setSize(std::max(buffer.getSize(), schedule::getSlice(slice).getEnd()));
+    uploads[weight].push_back(slice);
   }
 
   Value getSlice(Value tensor) { return slices[timeline.getStorage(tensor)]; }
@@ -279,6 +328,11 @@ private:
     convertBlock(model.front(), steps);
     entry.getBody()->getOperations().splice(entry.getBody()->end(), steps.getOperations());
     entry.setFailuresAttr(builder.getArrayAttr(failures));
+    shared.failureCount += std::ssize(failures);
+    bool isLast = llvm::hasSingleElement(model->getBlock()->getOps<func::FuncOp>());
+    for (auto &[weight, targets] : uploads)
+      if (!isLast)
+        shared.weights.try_emplace(describeWeight(weight), getPlace(targets[0]));
     for (auto &[weight, targets] : uploads)
       schedule::UploadOp::create(builder, weight.getLoc(), targets, IntegerAttr(), IntegerAttr())
           .getRecipe()
@@ -326,7 +380,7 @@ private:
     if (canFail(launch)) {
       status = status ? status : createWhole(BufferKind::Status, 0, kBufferGranule);
       writes.push_back(status);
-      sizes.emplace_back(static_cast<int64_t>(failures.size()) + 1);
+      sizes.emplace_back(shared.failureCount + std::ssize(failures) + 1);
       llvm::append_range(failures, launch.getFailuresAttr());
     }
     schedule::DispatchOp::create(commands, launch.getLoc(), launch.getKernelAttr(), reads, writes,
@@ -338,13 +392,14 @@ private:
 
   func::FuncOp model;
   PlanScheduleOptions options;
+  Shared &shared;
   base::TargetAttr target;
   OpBuilder builder;
   Timeline timeline;
   Growth growth;
   SmallVector<Value> activations;
   schedule::EntryOp entry;
-  schedule::BufferOp constants;
+  std::map<int64_t, schedule::BufferOp> constants;
   Value status;
   SmallVector<Attribute> failures;
   DenseMap<Value, Value> slices;
@@ -357,8 +412,9 @@ public:
 
 private:
   void runOnOperation() override {
+    Shared shared;
     for (auto model : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>()))
-      if (failed(Planner(model, {reuse, largeTensors}).run()))
+      if (failed(Planner(model, {reuse, largeTensors}, shared).run()))
         return signalPassFailure();
   }
 };

@@ -5,7 +5,6 @@
 #include "compiler/Serialize/ProgramWriter.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "compiler/Serialize/Tables.h"
-#include "compiler/Support/ElementType.h"
 #include "compiler/Weights/Evaluator.h"
 #include "compiler/Weights/Recipes.h"
 #include "dialects/Graph/Graph.h"
@@ -18,50 +17,6 @@ using namespace mlir;
 
 namespace modelc {
 namespace {
-
-void writePorts(ArrayAttr ports, ExpressionTable &expressions,
-                std::vector<std::unique_ptr<schema::TensorT>> &tensors) {
-  for (auto port : ports.getAsRange<DictionaryAttr>()) {
-    schema::TensorT &tensor = appendTable(tensors);
-    tensor.name = port.getAs<StringAttr>("name").str();
-    tensor.type = static_cast<schema::ElementType>(
-        *parseElementType(port.getAs<StringAttr>("type").getValue()));
-    for (const Size &extent : port.getAs<base::ShapeAttr>("shape").getSizes())
-      tensor.shape.push_back(expressions.add(extent));
-    if (auto scale = port.getAs<FloatAttr>("scale")) {
-      tensor.scale = scale.getValue().convertToFloat();
-      tensor.zero_point = static_cast<int32_t>(port.getAs<IntegerAttr>("zero_point").getInt());
-    }
-  }
-}
-
-void writeGrowths(ArrayAttr states, ExpressionTable &expressions, schema::BundleT &bundle) {
-  std::map<Size, Size, SizeOrder> lengths;
-  for (auto state : states.getAsRange<DictionaryAttr>())
-    if (auto next = state.getAs<base::ShapeAttr>("next"))
-      for (auto [before, after] :
-           llvm::zip(state.getAs<base::ShapeAttr>("shape").getSizes(), next.getSizes()))
-        if (before != after)
-          lengths.emplace(before, after);
-  for (const auto &[before, after] : lengths) {
-    schema::GrowthT &growth = appendTable(bundle.growths);
-    growth.symbol = expressions.addSymbol(before);
-    growth.next = expressions.add(after);
-  }
-}
-
-void writeInterface(schedule::EntryOp entry, ExpressionTable &expressions,
-                    schema::BundleT &bundle) {
-  writePorts(entry.getInputs(), expressions, bundle.inputs);
-  writePorts(entry.getOutputs(), expressions, bundle.outputs);
-  writePorts(entry.getStates(), expressions, bundle.states);
-  writeGrowths(entry.getStates(), expressions, bundle);
-  for (auto op : entry.getChecks().getAsRange<ArrayAttr>()) {
-    schema::SizeCheckT &check = appendTable(bundle.checks);
-    check.slack = expressions.add(cast<base::SizeAttr>(op[0]).getValue());
-    check.failure = writeFailure(op.getValue().drop_front());
-  }
-}
 
 /// Equal recipes, within a program or across programs, share a segment.
 class Segments {
@@ -156,9 +111,9 @@ writePackers(ModuleOp module, ArrayRef<std::vector<uint32_t>> binaries, schema::
 
 } // namespace
 
-void writeBundle(ArrayRef<ModuleOp> modules, ModuleOp packers, const WeightStore &weights,
-                 const Provenance &provenance, const std::optional<SelfCheck> &selfCheck,
-                 llvm::raw_pwrite_stream &file) {
+void writeBundle(ArrayRef<ModuleOp> modules, ModuleOp packers, const BundleInterface &interface,
+                 const WeightStore &weights, const Provenance &provenance,
+                 const std::optional<SelfCheck> &selfCheck, llvm::raw_pwrite_stream &file) {
   schema::BundleT bundle;
   bundle.provenance = std::make_unique<schema::ProvenanceT>();
   bundle.provenance->compiler_version = provenance.compilerVersion;
@@ -166,7 +121,7 @@ void writeBundle(ArrayRef<ModuleOp> modules, ModuleOp packers, const WeightStore
   bundle.provenance->source_hash = provenance.sourceHash;
   ExpressionTable expressions(bundle);
   Segments segments(bundle);
-  writeInterface(*ModuleOp(modules[0]).getOps<schedule::EntryOp>().begin(), expressions, bundle);
+  writeInterfaces(modules[0], interface, expressions, bundle);
   SmallVector<Operation *> kernels;
   for (ModuleOp module : llvm::concat<const ModuleOp>(ArrayRef(&packers, packers ? 1 : 0), modules))
     llvm::append_range(kernels, getSpirvModules(module));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/Serialize/Interfaces.h"
 #include "compiler/Serialize/SelfCheck.h"
 #include "compiler/Weights/WeightStore.h"
 
@@ -15,7 +16,8 @@ struct Provenance {
 /// Writes one program for each module, which is the same model fully lowered for one target.
 /// `packers` is null, or the lowered module that their uploads' `packing` refers to.
 void writeBundle(llvm::ArrayRef<mlir::ModuleOp> modules, mlir::ModuleOp packers,
-                 const WeightStore &weights, const Provenance &provenance,
-                 const std::optional<SelfCheck> &selfCheck, llvm::raw_pwrite_stream &file);
+                 const BundleInterface &interface, const WeightStore &weights,
+                 const Provenance &provenance, const std::optional<SelfCheck> &selfCheck,
+                 llvm::raw_pwrite_stream &file);
 
 } // namespace modelc

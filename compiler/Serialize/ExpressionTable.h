@@ -29,6 +29,9 @@ public:
   /// For a field of the schema that ends in "_now".
   static flatbuffers::Optional<uint32_t> unlessConstant(Operand operand);
 
+  /// A node that is shared with nothing.
+  uint32_t append(schema::Operator op, int64_t value, uint32_t lhs = 0, uint32_t rhs = 0);
+
   uint32_t size() const { return bundle.expressions.size(); }
   /// Forgets the nodes of earlier programs, so that a run has to evaluate only its own.
   void startProgram();
@@ -36,7 +39,6 @@ public:
 private:
   uint32_t addNew(const Size &size);
   uint32_t addAtom(const Atom &atom);
-  uint32_t append(schema::Operator op, int64_t value, uint32_t lhs = 0, uint32_t rhs = 0);
 
   schema::BundleT &bundle;
   std::map<Size, uint32_t, SizeOrder> known, symbols;

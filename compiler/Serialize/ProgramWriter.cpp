@@ -1,6 +1,7 @@
 #include "compiler/Serialize/ProgramWriter.h"
 
 #include "compiler/Codegen/Spirv/Spirv.h"
+#include "compiler/Serialize/Interfaces.h"
 #include "compiler/Serialize/SlicePlaces.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "compiler/Support/StateStorage.h"
@@ -38,8 +39,7 @@ uint32_t getNumber(Operation *op, StringRef attribute) {
 class Writer {
 public:
   Writer(ModuleOp module, ExpressionTable &expressions, schema::ProgramT &program)
-      : target(getTarget(module)), entry(*module.getOps<schedule::EntryOp>().begin()),
-        expressions(expressions), places(entry, expressions), program(program),
+      : target(getTarget(module)), source(module), expressions(expressions), program(program),
         modules(getSpirvModules(module)) {
     program.target = target.getFamily();
     program.for_family = module->hasAttr(kTunedAsAttribute);
@@ -76,22 +76,51 @@ public:
     }
   }
 
-  void writeEntry(Placer place) {
-    for (auto op : entry.getOps<schedule::BufferOp>()) {
-      bufferNumbers[op] = program.buffers.size();
-      schema::BufferT &buffer = appendTable(program.buffers);
-      buffer.kind = convert(op.getKind());
-      buffer.size = op.getSize();
-      buffer.size_now = ExpressionTable::unlessConstant(places.getSize(op));
-      if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output ||
-          buffer.kind == schema::BufferKind::State)
-        buffer.tensor = op.getNumber();
-      if (buffer.kind == schema::BufferKind::State) {
-        auto state = cast<DictionaryAttr>(entry.getStates()[buffer.tensor]);
-        buffer.halves =
-            state.contains(kStoredAsHalves) && state.getAs<StringAttr>("type") == "float32";
-      }
+  void writeEntries(Placer place) {
+    std::vector<SmallVector<schedule::BufferOp>> buffers = joinBuffers(source);
+    for (const SmallVector<schedule::BufferOp> &same : buffers) {
+      for (schedule::BufferOp op : same)
+        bufferNumbers[op] = program.buffers.size();
+      writeBuffer(same, appendTable(program.buffers));
     }
+    std::vector<std::optional<SlicePlaces::Operand>> sizes(buffers.size());
+    for (auto entry : source.getOps<schedule::EntryOp>()) {
+      places = std::make_unique<SlicePlaces>(entry, expressions);
+      for (auto op : entry.getOps<schedule::BufferOp>()) {
+        std::optional<SlicePlaces::Operand> &size = sizes[bufferNumbers[op]];
+        size = size ? expressions.combine(schema::Operator::Max, *size, places->getSize(op))
+                    : places->getSize(op);
+      }
+      writeEntry(entry, place);
+    }
+    for (auto [buffer, size] : llvm::zip(program.buffers, sizes)) {
+      buffer->size_now = ExpressionTable::unlessConstant(size.value_or(SlicePlaces::Operand{}));
+      // Entries put an equal weight in the same place.
+      auto getOffset = [](const auto &placed) { return placed->offset; };
+      std::ranges::sort(buffer->placements, {}, getOffset);
+      buffer->placements.erase(std::ranges::unique(buffer->placements, {}, getOffset).begin(),
+                               buffer->placements.end());
+    }
+  }
+
+private:
+  static void writeBuffer(ArrayRef<schedule::BufferOp> same, schema::BufferT &buffer) {
+    schedule::BufferOp first = same.front();
+    buffer.kind = convert(first.getKind());
+    for (schedule::BufferOp op : same)
+      buffer.size = std::max(buffer.size, op.getSize());
+    if (buffer.kind == schema::BufferKind::Input || buffer.kind == schema::BufferKind::Output ||
+        buffer.kind == schema::BufferKind::State)
+      buffer.tensor = getBundleNumber(first);
+    if (buffer.kind == schema::BufferKind::State) {
+      auto state = cast<DictionaryAttr>(
+          first->getParentOfType<schedule::EntryOp>().getStates()[first.getNumber()]);
+      buffer.halves =
+          state.contains(kStoredAsHalves) && state.getAs<StringAttr>("type") == "float32";
+    }
+  }
+
+  void writeEntry(schedule::EntryOp entry, Placer place) {
     for (auto upload : entry.getOps<schedule::UploadOp>()) {
       schema::PlacementT placed = place(upload);
       for (schedule::SliceOp slice : llvm::map_range(upload.getTargets(), schedule::getSlice)) {
@@ -100,8 +129,6 @@ public:
         placement.offset = slice.getOffset();
       }
     }
-    for (auto &buffer : program.buffers)
-      std::ranges::sort(buffer->placements, {}, [](const auto &placed) { return placed->offset; });
     for (auto failure : entry.getFailures().getAsRange<ArrayAttr>())
       program.failures.push_back(writeFailure(failure.getValue()));
     schema::EntryT &written = appendTable(program.entries);
@@ -109,7 +136,6 @@ public:
     written.steps = writeSteps(entry.getSteps());
   }
 
-private:
   void writeFeatures(schema::RequirementsT &needs) const {
     llvm::StringSet<> used;
     for (Operation *module : modules)
@@ -159,12 +185,12 @@ private:
     read.deferred = op.getDeferred();
     read.for_room = op.getForRoom();
     read.offset_now =
-        ExpressionTable::unlessConstant(places.getOffset(schedule::getSlice(op.getSlice())));
+        ExpressionTable::unlessConstant(places->getOffset(schedule::getSlice(op.getSlice())));
     for (schedule::SliceOp slice : llvm::map_range(op.getLive(), schedule::getSlice)) {
       schema::LiveRangeT &range = appendTable(read.live);
       range.buffer = getBuffer(slice);
-      range.offset = expressions.getNode(places.getOffset(slice));
-      range.size = expressions.getNode(places.getSize(slice));
+      range.offset = expressions.getNode(places->getOffset(slice));
+      range.size = expressions.getNode(places->getSize(slice));
     }
     return read;
   }
@@ -240,7 +266,7 @@ private:
       dispatch.indirect->buffer = getBuffer(slice);
       dispatch.indirect->offset = slice.getOffset() + indirect[1];
       dispatch.indirect->offset_now = ExpressionTable::unlessConstant(
-          expressions.combine(schema::Operator::Add, places.getOffset(slice), {indirect[1]}));
+          expressions.combine(schema::Operator::Add, places->getOffset(slice), {indirect[1]}));
       dispatch.indirect->part = indirect[2];
     }
     schema::KernelT &kernel = *program.kernels[dispatch.kernel];
@@ -255,14 +281,14 @@ private:
                                                  schema::DispatchT &dispatch) {
     std::map<int64_t, SlicePlaces::Range> ranges;
     for (auto [operand, number] : llvm::enumerate(numbers)) {
-      SlicePlaces::Range own = places.getRange(op, operand);
+      SlicePlaces::Range own = places->getRange(op, operand);
       SlicePlaces::Range &range = ranges.try_emplace(number, own).first->second;
-      range = places.join(range, own);
+      range = places->join(range, own);
     }
     SmallVector<SlicePlaces::Operand> starts;
     for (auto [binding, range] : llvm::zip(dispatch.bindings, llvm::make_second_range(ranges))) {
       binding->offset_now = ExpressionTable::unlessConstant(range.start);
-      binding->size_now = ExpressionTable::unlessConstant(places.subtract(range.end, range.start));
+      binding->size_now = ExpressionTable::unlessConstant(places->subtract(range.end, range.start));
       starts.push_back(range.start);
     }
     return starts;
@@ -277,10 +303,10 @@ private:
         field.kind = schema::FieldKind::Address;
         field.buffer = getBuffer(slice);
         field.offset = slice.getOffset();
-        field.offset_now = ExpressionTable::unlessConstant(places.getOffset(slice));
+        field.offset_now = ExpressionTable::unlessConstant(places->getOffset(slice));
       } else {
         SlicePlaces::Operand bytes =
-            places.subtract(places.getRange(op, operand).start, starts[bindings[operand]]);
+            places->subtract(places->getRange(op, operand).start, starts[bindings[operand]]);
         field.expression =
             expressions.getNode(expressions.combine(schema::Operator::FloorDivide, bytes, {4}));
       }
@@ -290,9 +316,10 @@ private:
   }
 
   base::TargetAttr target;
-  schedule::EntryOp entry;
+  ModuleOp source;
   ExpressionTable &expressions;
-  SlicePlaces places;
+  /// Of the entry that is being written.
+  std::unique_ptr<SlicePlaces> places;
   schema::ProgramT &program;
   SmallVector<Operation *> modules;
   struct Kernel {
@@ -320,7 +347,7 @@ std::unique_ptr<schema::ProgramT> writeProgram(ModuleOp module,
   program->expressions_begin = expressions.size();
   Writer writer(module, expressions, *program);
   writer.writeKernels(binaries);
-  writer.writeEntry(place);
+  writer.writeEntries(place);
   program->expressions_end = expressions.size();
   return program;
 }

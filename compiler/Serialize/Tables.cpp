@@ -21,7 +21,8 @@ public:
         builder, pack(*bundle.provenance), pack(bundle.symbols), pack(bundle.expressions),
         pack(bundle.inputs), pack(bundle.outputs), pack(bundle.states), pack(bundle.checks),
         pack(bundle.segments), pack(bundle.programs), pack(bundle.growths),
-        bundle.self_check ? pack(*bundle.self_check) : 0, pack(bundle.packers)));
+        bundle.self_check ? pack(*bundle.self_check) : 0, pack(bundle.packers),
+        pack(bundle.interfaces), bundle.generation ? pack(*bundle.generation) : 0));
     return builder.Release();
   }
 

@@ -9,4 +9,9 @@ namespace modelc {
 /// float32 one that may be rounded.
 constexpr llvm::StringLiteral kStoredAsHalves = "halves";
 
+/// The same kind of key. Runs of this entry only read the state, or only write all of it.
+constexpr llvm::StringLiteral kStateIsKept = "kept", kStateIsReplaced = "replaced";
+/// Other entries use it too, so no pass may change how it is stored.
+constexpr llvm::StringLiteral kStateIsShared = "shared";
+
 } // namespace modelc

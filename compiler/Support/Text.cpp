@@ -1,6 +1,7 @@
 #include "compiler/Support/Text.h"
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/ConvertUTF.h"
 
@@ -18,6 +19,13 @@ std::string decodeText(std::string_view content) {
     if (!text.starts_with("\r\n"))
       lines += text[0] == '\r' ? '\n' : text[0];
   return lines;
+}
+
+std::string prefixProblems(const std::string &source, std::string_view problems) {
+  llvm::SmallVector<std::string> lines;
+  for (llvm::StringRef line : llvm::split(problems, '\n'))
+    lines.push_back((line.starts_with("  ") || source.empty() ? "" : source + ": ") + line.str());
+  return llvm::join(lines, "\n");
 }
 
 } // namespace modelc

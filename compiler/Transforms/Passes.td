@@ -12,6 +12,10 @@ class GraphPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
 def FirstRules : Option<"firstRules", "first-rules", "bool", "false",
                         "Decide as the first release did, so that its tuning files fit">;
 
+def HoistSlices : GraphPass<"graph-hoist-slices"> {
+  let summary = "Compute only those rows of a matmul that a slice keeps";
+}
+
 def FormIntegerProducts : GraphPass<"graph-form-integer-products"> {
   let summary = "Multiply 8-bit activations and weights four at a time, where the target can";
 }
@@ -127,6 +131,11 @@ def ChooseTilings : GraphPass<"graph-choose-tilings"> {
   let summary = "Give each dispatch a generator and the best row of the target's tile table";
   let options = [Option<"forced", "force", "std::string", "",
                         "TABLE:ROW, which every dispatch that can take it gets">];
+}
+
+def AlignEntries : Pass<"graph-align-entries", "::mlir::ModuleOp"> {
+  let summary = "Tile the matmuls of several entries alike if they have one weight, to pack it once";
+  let dependentDialects = ["::modelc::graph::GraphDialect"];
 }
 
 def MergeDispatches : GraphPass<"graph-merge-dispatches"> {

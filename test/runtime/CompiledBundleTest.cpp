@@ -21,7 +21,10 @@ std::string requireVariable(const char *name) {
 
 class CompiledBundle : public testing::Test {
 protected:
-  CompiledBundle() { host::generateMissingInputs(*bundle, path, {}, inputs); }
+  CompiledBundle() {
+    host::generateMissingInputs(*bundle, *modelc_bundle_get_entry(bundle.get(), 0), path, {},
+                                inputs);
+  }
 
   [[nodiscard]] std::vector<std::byte> bytesOf(const modelc_tensor *outputs) const {
     std::vector<std::byte> bytes;
@@ -86,7 +89,8 @@ TEST_F(CompiledBundle, GivesTheSameAsAGuestThatGrows) {
   uint64_t held = 0;
   for (int64_t rows : {1, 40, 300}) {
     inputs.clear();
-    host::generateMissingInputs(*bundle, path, {{"n", rows}}, inputs);
+    host::generateMissingInputs(*bundle, *modelc_bundle_get_entry(bundle.get(), 0), path,
+                                {{"n", rows}}, inputs);
     std::vector<modelc_tensor> views = host::viewsOf(inputs);
     const modelc_tensor *outputs = nullptr;
     host::check(modelc_session_run(reserved.get(), views.data(), views.size(), &outputs));

@@ -42,8 +42,9 @@ std::string formatNode(const schema::Bundle &bundle, uint32_t index, unsigned de
     return call("min");
   case schema::Operator::Max:
     return call("max");
+  default:
+    return "?";
   }
-  return "?";
 }
 
 } // namespace

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <random>
 
+#include "Entries.h"
 #include "ShellWord.h"
 
 namespace modelc::host {
@@ -45,8 +46,8 @@ uint64_t generateBits(modelc_type type, uint64_t noise) {
   }
 }
 
-const Tensor *findTensor(const std::vector<Tensor> &tensors, const schema::Tensor &input) {
-  auto found = std::ranges::find(tensors, input.name()->str(), &Tensor::name);
+const Tensor *findTensor(const std::vector<Tensor> &tensors, const std::string &name) {
+  auto found = std::ranges::find(tensors, name, &Tensor::name);
   return found == tensors.end() ? nullptr : &*found;
 }
 
@@ -71,13 +72,12 @@ void checkDims(const schema::Bundle &schedule, const std::string &path, const Di
                  names.empty() ? "all its sizes are fixed" : "its sizes are " + join(names)));
 }
 
-void addDimsOfInputs(const modelc_bundle &bundle, const std::vector<Tensor> &inputs, Dims &dims,
+void addDimsOfInputs(const modelc_entry_info &entry, const std::vector<Tensor> &inputs, Dims &dims,
                      std::string_view flag) {
   const Dims asked = dims;
-  const auto &declared = *scheduleOf(bundle).inputs();
-  for (uint32_t index = 0; index < declared.size(); ++index) {
-    const modelc_tensor_info &info = *modelc_bundle_get_input(&bundle, index);
-    const Tensor *tensor = findTensor(inputs, *declared[index]);
+  for (size_t index = 0; index < entry.input_count; ++index) {
+    const modelc_tensor_info &info = *entry.inputs[index];
+    const Tensor *tensor = findTensor(inputs, info.name);
     // The run reports a wrong rank.
     if (!tensor || tensor->shape.size() != info.rank)
       continue;
@@ -109,24 +109,28 @@ Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> s
   return tensor;
 }
 
-void generateMissingInputs(const modelc_bundle &bundle, const std::string &path, const Dims &dims,
-                           std::vector<Tensor> &inputs, std::string_view flag) {
+void generateMissingInputs(const modelc_bundle &bundle, const modelc_entry_info &entry,
+                           const std::string &path, const Dims &dims, std::vector<Tensor> &inputs,
+                           std::string_view flag) {
   const schema::Bundle &schedule = scheduleOf(bundle);
   checkDims(schedule, path, dims, flag);
   Dims known = dims;
-  addDimsOfInputs(bundle, inputs, known, flag);
+  addDimsOfInputs(entry, inputs, known, flag);
 
   std::vector<int64_t> symbols;
   for (const schema::Symbol *symbol : *schedule.symbols()) {
     auto dim = known.find(symbol->name()->str());
     symbols.push_back(dim == known.end() ? symbol->max() : dim->second);
   }
-  if (schedule.growths())
-    for (const schema::Growth *growth : *schedule.growths())
-      symbols[growth->symbol()] = 0;
+  format::Entry own = format::getEntry(schedule, 0);
+  while (own.name != std::string_view(entry.name))
+    own = format::getEntry(schedule, own.index + 1);
+  for (const schema::Growth *growth : own.growths)
+    if (!growth->replaces())
+      symbols[growth->symbol()] = schedule.symbols()->Get(growth->symbol())->min();
   std::vector<int64_t> sizes = evaluateAll(schedule, symbols);
-  for (const schema::Tensor *input : *schedule.inputs()) {
-    if (findTensor(inputs, *input))
+  for (const schema::Tensor *input : own.inputs) {
+    if (findTensor(inputs, input->name()->str()))
       continue;
     std::vector<int64_t> shape;
     for (uint32_t size : *input->shape())

@@ -16,9 +16,9 @@ Tensor generateTensor(std::string name, modelc_type type, std::vector<int64_t> s
 /// Adds a generated tensor for each input that `inputs` lacks. A symbol takes its size from the
 /// tensors that are there, or else from `dims`, or else is at its maximum. Messages say that
 /// `dims` come from `flag`.
-void generateMissingInputs(const modelc_bundle &bundle, const std::string &path,
-                           const std::map<std::string, int64_t> &dims, std::vector<Tensor> &inputs,
-                           std::string_view flag = "--dim");
+void generateMissingInputs(const modelc_bundle &bundle, const modelc_entry_info &entry,
+                           const std::string &path, const std::map<std::string, int64_t> &dims,
+                           std::vector<Tensor> &inputs, std::string_view flag = "--dim");
 
 } // namespace modelc::host
 

@@ -1,7 +1,7 @@
 #include "host/Loading.h"
 
+#include "Entries.h"
 #include "FileFormat.h"
-#include "bundle_generated.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Threads.h"
@@ -65,6 +65,18 @@ const schema::Bundle &scheduleOf(const modelc_bundle &bundle) {
   return *schema::GetBundle(file + sizeof(format::Header));
 }
 
+const modelc_entry_info &findEntry(const modelc_bundle &bundle, const Arguments &arguments) {
+  std::optional<std::string> wanted = arguments.value(kEntryOption.name);
+  std::vector<std::string> names;
+  while (const modelc_entry_info *entry = modelc_bundle_get_entry(&bundle, names.size())) {
+    if (!wanted || entry->name == *wanted)
+      return *entry;
+    names.push_back(concat("'", entry->name, "'"));
+  }
+  throw Refusal(concat(arguments.operand, " has no entry named '", wanted.value_or(""),
+                       "'\n  note: its entries are ", join(names)));
+}
+
 Owned<modelc_device> openDevice(const std::string &selector) {
   modelc_device_options options{.struct_size = sizeof(options), .selector = selector.c_str()};
   return own<modelc_device>(modelc_device_create, &options);
@@ -86,9 +98,9 @@ std::string describeChoice(const modelc_model_info &model) {
 }
 
 LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
-    : device(openDevice(arguments.value(kDeviceOption.name).value_or(""))),
-      outputCount(modelc_bundle_get_info(&bundle)->output_count),
-      grows(flatbuffers::VectorLength(scheduleOf(bundle).growths()) != 0) {
+    : device(openDevice(arguments.value(kDeviceOption.name).value_or(""))) {
+  for (const schema::Growth *growth : format::allOf(scheduleOf(bundle).growths()))
+    grows = grows || format::grows(scheduleOf(bundle), *growth);
   noteIfSoftware(*modelc_device_get_info(device.get()));
   modelc_model_options options{.struct_size = sizeof(options), .parallel_for = runOnAllCores};
   model = own<modelc_model>(modelc_model_create, device.get(), &bundle, &options);
@@ -96,6 +108,7 @@ LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
     reportNote(describeChoice(info));
   modelc_session_options growing{.struct_size = sizeof(growing), .grow_on_demand = 1};
   session = own<modelc_session>(modelc_session_create, model.get(), &growing);
+  check(modelc_session_select_entry(session.get(), findEntry(bundle, arguments).name));
   if (uint64_t bytes = modelc_model_get_info(model.get())->system_memory_bytes)
     reportNote(concat("the GPU's memory is full, so ", bytes,
                       " bytes of the model are in system memory, which is much slower"));
@@ -104,7 +117,7 @@ LoadedModel::LoadedModel(modelc_bundle &bundle, const Arguments &arguments)
 std::span<const modelc_tensor> LoadedModel::run(std::span<const modelc_tensor> inputs) {
   const modelc_tensor *outputs = nullptr;
   check(modelc_session_run(session.get(), inputs.data(), inputs.size(), &outputs));
-  return {outputs, outputCount};
+  return {outputs, modelc_session_get_info(session.get())->entry->output_count};
 }
 
 void LoadedModel::rewind() {

@@ -29,6 +29,9 @@ using Owned = std::unique_ptr<Handle, Release>;
 inline constexpr Option kDeviceOption = {
     .name = "--device", .value = "N|NAME", .help = "The device's index, or part of its name"};
 
+inline constexpr Option kEntryOption = {
+    .name = "--entry", .value = "NAME", .help = "The bundle's entry; the default is the first"};
+
 /// The values of an option that takes NAME=VALUE, split at the first "=".
 std::vector<std::pair<std::string, std::string>> assignmentsOf(const Arguments &arguments,
                                                                const Option &option);
@@ -45,6 +48,9 @@ Owned<modelc_bundle> openBundle(const std::string &path,
 /// The verified FlatBuffer, which says more than the C API does.
 const schema::Bundle &scheduleOf(const modelc_bundle &bundle);
 
+/// The entry that --entry chooses.
+const modelc_entry_info &findEntry(const modelc_bundle &bundle, const Arguments &arguments);
+
 /// An empty selector takes the default device.
 Owned<modelc_device> openDevice(const std::string &selector);
 
@@ -53,7 +59,7 @@ void noteIfSoftware(const modelc_device_info &device);
 /// Which program runs, and a line for each reason that the ones before it do not.
 std::string describeChoice(const modelc_model_info &model);
 
-/// A bundle that is ready to run on the device that --device chooses.
+/// A bundle that is ready to run the entry and on the device that the options choose.
 class LoadedModel {
 public:
   LoadedModel(modelc_bundle &bundle, const Arguments &arguments);
@@ -68,8 +74,7 @@ public:
   Owned<modelc_session> session;
 
 private:
-  size_t outputCount;
-  bool grows;
+  bool grows = false;
 };
 
 } // namespace modelc::host

@@ -123,7 +123,7 @@ private:
 
     Outputs outputs;
     for (Sample &sample : samples) {
-      matchInputs(sample.inputs, bundle, sample.path + ": the model");
+      matchInputs(sample.inputs, *modelc_bundle_get_entry(&bundle, 0), sample.path + ": the model");
       std::vector<modelc_tensor> inputs = viewsOf(sample.inputs);
       const modelc_tensor *results = nullptr;
       if (modelc_session_run(session.get(), inputs.data(), inputs.size(), &results) != MODELC_OK)

@@ -100,6 +100,29 @@ int64_t parseMemoryLimit(const std::string &flag) {
   return count << (10 * unit);
 }
 
+/// Each operand is NAME=FILE, unless there is just one, and a file has that very name.
+void parseModels(const Arguments &arguments, CompileOptions &options) {
+  const std::string &first = arguments.operand;
+  if (arguments.operands.size() == 1 &&
+      (llvm::sys::fs::exists(first) ||
+       !llvm::sys::fs::exists(llvm::StringRef(first).split('=').second))) {
+    options.modelPath = first;
+    return;
+  }
+  for (const std::string &operand : arguments.operands) {
+    auto [name, path] = llvm::StringRef(operand).split('=');
+    if (name.empty() || path.empty())
+      throw UsageError("unexpected argument '" + arguments.operands.back() +
+                       "'\n  note: several models are each given as NAME=FILE");
+    if (llvm::is_contained(llvm::make_first_range(options.entries), name))
+      throw UsageError("two entries have the name '" + name.str() + "'");
+    options.entries.emplace_back(name, path);
+  }
+  for (const char *flag : {"--keep", "--caffemodel", "--signature"})
+    if (options.entries.size() > 1 && arguments.has(flag))
+      throw UsageError(std::string(flag) + " goes only with one model");
+}
+
 std::string getNativeProfile() {
   ProfileResult profile = queryDeviceProfile();
   if (!profile.error.empty())
@@ -113,7 +136,10 @@ std::string getNativeProfile() {
 
 CompileOptions parseCompileOptions(const Arguments &arguments) {
   CompileOptions options;
-  options.modelPath = arguments.operand;
+  parseModels(arguments, options);
+  if (std::optional<std::string> context = arguments.value("--context");
+      context && (!parseExtent(*context, options.context) || options.context < 2))
+    throw UsageError("--context takes a number of tokens from 2 on, not '" + *context + "'");
   options.caffemodelPath = arguments.value("--caffemodel").value_or("");
   options.signature = arguments.value("--signature").value_or("");
   options.outputPath = arguments.value("--output").value_or("");
@@ -149,6 +175,9 @@ CompileOptions parseCompileOptions(const Arguments &arguments) {
   if (precision != "auto" &&
       (arguments.has(kSamplesOption.name) || arguments.has(kToleranceOption.name)))
     throw UsageError("--samples and --tolerance go only with --precision auto");
+  if (precision == "auto" &&
+      (options.entries.size() > 1 || llvm::sys::fs::is_directory(options.modelPath)))
+    throw UsageError("--precision auto goes only with one model's file");
   options.precision.half = precision != "fp32";
   if (std::optional<std::string> weights = arguments.value("--weights")) {
     if (weights != "int8" && weights != "int4")
@@ -183,6 +212,7 @@ Command compileCommand() {
   return {
       .name = "compile",
       .operand = "MODEL",
+      .operandRepeats = true,
       .summary = "Compile an ONNX, TFLite or Caffe model to a bundle",
       .options =
           {{.name = "--output",
@@ -200,6 +230,10 @@ Command compileCommand() {
                     "all, or a "
                     "profile; best first",
             .repeats = true},
+           {.name = "--context",
+            .value = "N",
+            .help =
+                "For the folder of a language model: the most tokens of a prompt and its answer"},
            {.name = "--memory-limit",
             .value = "BYTES",
             .help = "The most memory for activations, such as 64M; larger work runs in strips"},
@@ -255,7 +289,9 @@ Command compileCommand() {
       .examples = {"model.onnx -o model.mcb",
                    "model.onnx -o model.mcb --target native --dim seq=1..512 --precision fp16",
                    "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target android "
-                   "--memory-limit 64M"},
+                   "--memory-limit 64M",
+                   "encode=encoder.onnx decode=decoder.onnx --state memory=encoded -o model.mcb",
+                   "exported-folder --context 2048 -o chat.mcb"},
       .run = [](const Arguments &arguments) {
         CompileOptions options = parseCompileOptions(arguments);
         ProgressBar bar;

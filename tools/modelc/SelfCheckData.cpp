@@ -212,7 +212,8 @@ private:
       for (const modelc_tensor_info *info : infos)
         if (names.emplace_back(info->name) == name)
           return *info;
-    if (const modelc_tensor_info *only = findOnlyInput(*bundle); only && name == kUnnamedArray)
+    if (const modelc_tensor_info *only = findOnlyInput(*modelc_bundle_get_entry(bundle.get(), 0));
+        only && name == kUnnamedArray)
       return *only;
     throw Refusal(concat(request.path, ": '", name, "' is neither an input nor an output",
                          "\n  note: those are ", listNames(names)));
@@ -254,7 +255,8 @@ private:
   std::vector<Tensor> completeInputs(int64_t extent, int64_t batch,
                                      const Pattern *pattern = nullptr) {
     std::vector<Tensor> feed = givenInputs;
-    generateMissingInputs(*bundle, "the model", chooseSizes(extent, batch), feed);
+    generateMissingInputs(*bundle, *modelc_bundle_get_entry(bundle.get(), 0), "the model",
+                          chooseSizes(extent, batch), feed);
     std::minstd_rand noise;
     for (Tensor &tensor : std::span(feed).subspan(givenInputs.size()))
       if (pattern)

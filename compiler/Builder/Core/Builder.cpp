@@ -1,6 +1,7 @@
 // Tensors, constants and checks, and how a known tensor becomes IR.
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Core/Ops.h"
+#include "compiler/Support/HostSizes.h"
 #include "compiler/Support/ShapeRefusal.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -77,9 +78,8 @@ GraphState::GraphState(ModuleOp module, WeightStore &weights)
 }
 
 void GraphState::finish() {
-  for (const auto &[name, range] : userRanges)
-    if (!boundedNames.contains(name))
-      refuse("--dim names '{0}', which is not a size of this model", name);
+  if (!hostSizes.empty())
+    function->setAttr(kHostSizesAttribute, ops.getArrayAttr(hostSizes));
   func::ReturnOp::create(ops, ops.getUnknownLoc(), outputs);
   function.setType(
       ops.getFunctionType(function.front().getArgumentTypes(), ValueRange(outputs).getTypes()));

@@ -30,12 +30,21 @@ struct GraphState {
   std::vector<std::string> notes;
   /// How many tensors of random numbers have been drawn.
   uint32_t randomDraws = 0;
+  /// The uint32 state that makes them differ from run to run. Null until the first draw.
+  Tensor runCounter;
   /// The int32 counters of the loops that are now open.
   std::vector<Tensor> tripCounters;
   /// 1 where the branches and loops that are now open run, and else 0.
   Size reached = 1;
-  /// The sizes that are read back from the device, and those of them that --dim may bound.
+  /// The sizes that are read back from the device, and all the sizes that --dim may bound.
   std::set<std::string> symbolNames, boundedNames;
+  /// Those that the host computes instead, as `kHostSizesAttribute` has them.
+  std::vector<mlir::Attribute> hostSizes;
+  std::set<std::string> hostSymbolNames;
+  /// For each value that has been read, its size.
+  std::map<std::string, Size> sizesOfValues;
+  /// While an import finds out which axes of one name must be equal: the pairs of their symbols.
+  std::optional<std::set<std::pair<std::string, std::string>>> ties;
   /// The ranges of --dim that name no size of an input.
   std::map<std::string, Interval> userRanges;
   /// The sizes of inputs that have default ranges: those of first axes, and the others.

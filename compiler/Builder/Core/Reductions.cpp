@@ -194,7 +194,13 @@ Tensor reduce(Reduction kind, const Tensor &x, const Axes &axes) {
   }
   Axes reduced = allAxes(x.getRank());
   std::erase_if(reduced, [&](int64_t axis) { return loops[axis] != kNoLoop; });
-  if (countElements(pick(x.getShape(), reduced)).getMax() > kMaxSteps)
+  Size count = countElements(pick(x.getShape(), reduced));
+  // The sum of a mask of ones is a length, which may then decide shapes.
+  if (const std::vector<Scalar> &known = x.getState().known; kind == Reduction::Sum &&
+                                                             x.getType() == ElementType::Int64 &&
+                                                             known == std::vector<Scalar>{Size(1)})
+    return x.getBuilder().known(x.getType(), shape, {count});
+  if (count.getMax() > kMaxSteps)
     return reduceInStages(kind, x, reduced);
   return reduceInto(kind, x, shape, loops);
 }

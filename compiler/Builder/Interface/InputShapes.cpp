@@ -1,6 +1,7 @@
 #include "compiler/Builder/Interface/InputShapes.h"
 
 #include "compiler/Builder/Core/GraphState.h"
+#include "compiler/Builder/Interface/SharedPorts.h"
 #include "compiler/Support/Suggestion.h"
 
 #include "ShellWord.h"
@@ -178,6 +179,14 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
                         isFirst ? overrides.firstAxisDefault : overrides.otherAxesDefault};
       (isFirst ? builder.getGraph().firstDefaults : builder.getGraph().otherDefaults).insert(name);
     }
+  // A state that runs only read may have sizes of its own.
+  for (const DeclaredInput &input : inputs)
+    for (auto [axis, size] : llvm::enumerate(input.shape.value_or(std::vector<DeclaredSize>())))
+      if (input.isState && std::holds_alternative<std::string>(size) &&
+          !ranges.contains(getSymbolName(input, axis)))
+        defaults.try_emplace(
+            getSymbolName(input, axis),
+            Interval{1, axis == 0 ? overrides.firstAxisDefault : overrides.otherAxesDefault});
   for (auto &[name, range] : defaults)
     if (overrides.widerDefaults.contains(name))
       range.max = overrides.widerDefaults.at(name);
@@ -191,10 +200,11 @@ std::vector<Tensor> addInputs(Builder &builder, const std::vector<DeclaredInput>
     // A computed size is called NODE:NAME, and is not known yet.
     if (!llvm::is_contained(symbols, name) && name.find(':') != std::string::npos)
       builder.getGraph().userRanges[name] = range;
-    else if (!llvm::is_contained(symbols, name))
+    else if (!llvm::is_contained(symbols, name) && overrides.shared->isAlone)
       refuse("--dim names '{0}', which is not a symbolic size of an input\n"
              "  note: the symbolic sizes are {1}{2}",
              name, listNames(symbols), suggestName(name, symbols));
+  builder.getGraph().boundedNames.insert(symbols.begin(), symbols.end());
   for (const std::string &name : symbols)
     if (auto found = defaults.find(name); found != defaults.end())
       noteDefaultRange(builder, name, found->second);

@@ -27,6 +27,8 @@ struct StateSizes {
   std::map<std::string, DeclaredSize> tied;
 };
 
+struct SharedPorts;
+
 struct InputOverrides {
   std::map<std::string, Interval> ranges;
   std::map<std::string, std::vector<int64_t>> shapes;
@@ -40,6 +42,13 @@ struct InputOverrides {
   int64_t firstAxisDefault = 8, otherAxesDefault = 512;
   /// The sizes that get more than that, by name.
   std::map<std::string, int64_t> widerDefaults;
+  /// What the bundle's other entries have declared.
+  SharedPorts *shared = nullptr;
+  /// After a `SplitEntry`: the bool input, and the value that this import is for.
+  std::optional<std::pair<std::string, bool>> condition;
+  /// For each input and axis, the number of its group among the axes that share its name. Nothing
+  /// until an import has found those. An axis that is not listed is in the first group.
+  std::optional<std::map<std::pair<std::string, size_t>, int>> groups;
 
   /// Whether the imported graph has a default range that can still be halved.
   bool canShrinkDefaults(const GraphState &graph) const;

@@ -28,6 +28,9 @@ public:
   /// Adds the outputs that are states' next values, since --keep cannot cut those away.
   void includeStates(std::vector<std::string> &outputs) const;
 
+  /// The outputs that replace states with symbolic sizes.
+  std::vector<std::string> listVaryingStates(const std::vector<DeclaredInput> &inputs);
+
   /// What the graph sees of each input. One that is not kept gives a null tensor.
   std::vector<Tensor> addInputs(std::vector<DeclaredInput> inputs);
 
@@ -40,13 +43,21 @@ private:
   State *findState(const std::string &input);
   void prepareImage(const DeclaredInput &input);
   void tieStateSizes(std::vector<DeclaredInput> &inputs, const StateSizes &sizes);
+  /// Gives the states the shapes, or at least the ranges, that they have in other entries.
+  void adoptStates(std::vector<DeclaredInput> &inputs);
+  void addReplacedStates(const std::vector<std::string> &names);
   std::set<std::string> findStateOnlySizes(const std::vector<DeclaredInput> &inputs);
   Tensor addInput(const DeclaredInput &input, const Shape &shape);
 
   Builder &builder;
   InputOverrides overrides;
+  /// Stands in if the overrides have none.
+  SharedPorts alone;
+  SharedPorts &shared;
   std::vector<State> states;
   std::set<std::string> growing, inputNames;
+  /// The sizes of states that other entries have decided.
+  std::set<std::string> adopted;
   /// The ranges that --dim gives to the sizes of pictures, which the model does not declare.
   std::map<std::string, Interval> pictureRanges;
   /// The extents of the inputs that are fed.

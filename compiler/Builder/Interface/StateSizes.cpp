@@ -49,24 +49,26 @@ struct Axis {
   }
 };
 
-DeclaredSize chooseTie(const Axis &axis, const std::set<std::string> &unknown, Shape candidates) {
+/// Nothing for a size that the graph leaves open.
+std::optional<DeclaredSize> chooseTie(const Axis &axis, const std::set<std::string> &unknown,
+                                      Shape candidates) {
   if (axis.next.isConstant())
     return axis.next.getConstantTerm();
-  // Anything broadcasts with 1, so that is the last resort.
+  // Anything broadcasts with 1, so that shows nothing.
   std::erase(candidates, Size(1));
   std::ranges::stable_partition(candidates, [](const Size &size) { return !size.isConstant(); });
   for (const Size &size : candidates)
     if (axis.isMeantToBe(size, unknown))
       return size.isConstant() ? DeclaredSize(size.getConstantTerm()) : getSymbolName(size);
-  return int64_t{1};
+  return std::nullopt;
 }
 
 } // namespace
 
 std::optional<StateSizes> reviseStateSizes(const std::vector<State> &states,
-                                           const std::set<std::string> &guessed, const Shape &fed) {
+                                           const std::set<std::string> &guessed, const Shape &fed,
+                                           std::set<std::string> seen) {
   StateSizes sizes;
-  std::set<std::string> seen;
   bool wasRight = true;
   for (const State &state : states)
     for (auto [extent, next] : llvm::zip(state.old.getShape(), state.next.getShape())) {
@@ -78,10 +80,11 @@ std::optional<StateSizes> reviseStateSizes(const std::vector<State> &states,
           axis.demands.push_back(slack);
       bool wasGuessed = guessed.contains(axis.name);
       bool grows = axis.keepsGrowing() || (wasGuessed && axis.isFree());
+      std::optional<DeclaredSize> tie = chooseTie(axis, guessed, fed);
       if (grows)
         sizes.growing.insert(axis.name);
-      else if (wasGuessed)
-        sizes.tied[axis.name] = chooseTie(axis, guessed, fed);
+      else if (wasGuessed && (tie || !state.output.empty()))
+        sizes.tied[axis.name] = tie.value_or(1);
       wasRight = wasRight && grows == wasGuessed;
     }
   return wasRight ? std::nullopt : std::optional(sizes);

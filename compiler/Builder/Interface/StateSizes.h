@@ -7,8 +7,10 @@
 namespace modelc {
 
 /// Judges an import in which the `guessed` sizes were taken to grow. Nothing if that was right.
-/// `fed` has the extents of the model's other inputs.
+/// `fed` has the extents of the model's other inputs. The sizes in `seen` are other entries' to
+/// judge.
 std::optional<StateSizes> reviseStateSizes(const std::vector<State> &states,
-                                           const std::set<std::string> &guessed, const Shape &fed);
+                                           const std::set<std::string> &guessed, const Shape &fed,
+                                           std::set<std::string> seen);
 
 } // namespace modelc

@@ -20,6 +20,8 @@ using namespace mlir;
 namespace modelc {
 namespace {
 
+constexpr const char *kRunCounter = "random_counter";
+
 /// The name that `to` gives, if `name` matches `from`.
 std::optional<std::string> translate(StringRef name, StringRef from, StringRef to) {
   if (name == from)
@@ -50,9 +52,6 @@ std::map<std::string, std::string> expand(StringRef pair, const std::vector<std:
     for (const std::string &input : inputs)
       if (translate(input, pair, pair))
         outputs[input] = "";
-  if (outputs.empty())
-    refuse("--state {0} matches no input\n  note: the inputs are {1}{2}", pair, listNames(inputs),
-           pair.contains('*') ? "\n  note: both sides need the same number of '*'" : "");
   return outputs;
 }
 
@@ -157,17 +156,21 @@ public:
     if (state.holdsHalves)
       port.set(kStoredAsHalves, graph.ops.getUnitAttr());
     Tensor memory;
+    if (state.output.empty() || state.isReplaced)
+      port.set(state.isReplaced ? kStateIsReplaced : kStateIsKept, graph.ops.getUnitAttr());
     if (after != before) {
       port.set("next", base::ShapeAttr::get(graph.ops.getContext(), after));
       if ((memory = appendInPlace(state)))
         port.set("appends", graph.ops.getUnitAttr());
-      else
+      else if (!state.isReplaced && !startsAnew(state))
         builder.note(llvm::formatv(
             "state '{0}' is copied in each run; only a state of float32, float16 or 32- or 64-bit "
             "integers, whose next value is a concatenation that starts with it, grows in place",
             state.input));
     }
-    if (!memory) {
+    if (state.output.empty()) {
+      graph.outputs.push_back(graph.function.getArgument(state.argument));
+    } else if (!memory) {
       memory = toStored(state, view(state.next, after, indicesOf(after)));
       if (before != getCapacity(before))
         memory = getBitWidth(type) < 32 && !state.holdsHalves
@@ -176,12 +179,24 @@ public:
     }
     graph.inputPorts[state.argument] = graph.ops.getDictionaryAttr(
         NamedAttribute(graph::kStateAttribute, graph.ops.getDictionaryAttr(port)));
-    addResult(memory, state.holdsHalves ? ElementType::Float32 : type,
-              {graph::kNextStateAttribute,
-               graph.ops.getI64IntegerAttr(static_cast<int64_t>(state.argument))});
+    NamedAttribute link(graph::kNextStateAttribute,
+                        graph.ops.getI64IntegerAttr(static_cast<int64_t>(state.argument)));
+    if (memory)
+      addResult(memory, state.holdsHalves ? ElementType::Float32 : type, link);
+    else
+      graph.outputPorts.push_back(graph.ops.getDictionaryAttr(link));
   }
 
 private:
+  /// Whether the next value starts anew, whatever the length of the old one.
+  bool startsAnew(const State &state) const {
+    bool usesLength = false;
+    countElements(state.next.getShape()).forEachLeaf([&](const Atom &leaf) {
+      usesLength = usesLength || growing.contains(leaf.name);
+    });
+    return !usesLength;
+  }
+
   Shape getNextShape(const State &state) {
     Builder &builder = state.old.getBuilder();
     Shape shape = state.old.getShape();
@@ -190,11 +205,13 @@ private:
       refuse("{0}, and only one axis of a state may grow", describeMismatch(state));
     for (auto [extent, next] : llvm::zip(shape, state.next.getShape())) {
       std::string name = getSymbolName(extent), mismatch = describeMismatch(state);
-      if (growing.contains(name)) {
+      if (growing.contains(name) || (state.isReplaced && !name.empty())) {
         next.forEachLeaf([&](const Atom &leaf) {
           if (builder.getGraph().symbolNames.contains(leaf.name))
             refuse("{0}, and a state's size cannot depend on data", mismatch);
         });
+        if (state.isReplaced)
+          builder.require(min(extent.getMax() - next, next - extent.getBounds().min), mismatch);
         extent = lengths.try_emplace(name, next).first->second;
       } else if (extent.isConstant() && isNonNegative(next - extent - 1)) {
         refuse("{0}\n  note: an axis that grows must be symbolic, and --dim gives it a range such "
@@ -215,21 +232,30 @@ private:
 
 std::vector<State> matchStates(const std::vector<std::string> &pairs,
                                const std::vector<std::string> &inputs,
-                               const std::vector<std::string> &outputs) {
-  std::map<std::string, std::string> matched;
-  for (const std::string &pair : pairs)
-    for (const auto &[input, output] : expand(pair, inputs)) {
-      if (!output.empty() && !llvm::is_contained(outputs, output))
+                               const std::vector<std::string> &outputs, SharedPorts &shared) {
+  std::map<std::string, State> matched;
+  for (const std::string &pair : pairs) {
+    std::map<std::string, std::string> expanded = expand(pair, inputs);
+    if (!expanded.empty())
+      shared.usedFlags.insert("--state " + pair);
+    else if (shared.isAlone)
+      refuse("--state {0} matches no input\n  note: the inputs are {1}{2}", pair, listNames(inputs),
+             StringRef(pair).contains('*') ? "\n  note: both sides need the same number of '*'"
+                                           : "");
+    for (const auto &[input, output] : expanded) {
+      bool isOwn = output.empty() || llvm::is_contained(outputs, output);
+      if (!isOwn && shared.isAlone)
         refuse("--state pairs '{0}' with '{1}', which is not an output\n"
                "  note: the outputs are {2}",
                input, output, listNames(outputs));
-      if (!matched.emplace(input, output).second)
+      if (!matched.emplace(input, State{input, isOwn ? output : "", isOwn ? "" : output}).second)
         refuse("--state names the input '{0}' twice", input);
     }
+  }
   std::vector<State> states;
   for (const std::string &input : inputs)
     if (matched.contains(input))
-      states.push_back({.input = input, .output = matched[input]});
+      states.push_back(matched[input]);
   return states;
 }
 
@@ -263,6 +289,20 @@ Tensor addState(Builder &builder, State &state, ElementType type, const Shape &s
              state.holdsHalves ? wrap(builder, type, materialize(part)) : fromBits(part, type);
 }
 
+Tensor getRunCounter(Builder &builder) {
+  GraphState &graph = builder.getGraph();
+  if (graph.runCounter)
+    return graph.runCounter;
+  builder.note(
+      llvm::formatv("each run draws new random numbers; to repeat or choose them, reset or "
+                    "write the state '{0}'",
+                    kRunCounter));
+  NamedAttrList port = describePort(graph.ops, kRunCounter, ElementType::UInt32, {});
+  return graph.runCounter =
+             addArgument(builder, ElementType::UInt32, {},
+                         {graph::kStateAttribute, graph.ops.getDictionaryAttr(port)});
+}
+
 void checkKind(const State &state) {
   if (state.old.getType() != state.next.getType() || state.old.getRank() != state.next.getRank())
     throw Refusal(describeMismatch(state));
@@ -273,10 +313,18 @@ std::string getSymbolName(const Size &extent) {
   return atom && atom->kind == Atom::Kind::Symbol ? atom->name : "";
 }
 
-void updateStates(const std::vector<State> &states, const std::set<std::string> &growing) {
+void updateStates(Builder &builder, const std::vector<State> &states,
+                  const std::set<std::string> &growing) {
   Updater updater(growing);
   for (const State &state : states)
     updater.update(state);
+  GraphState &graph = builder.getGraph();
+  if (!graph.runCounter)
+    return;
+  builder.setNode(kRunCounter, "state");
+  unsigned argument = cast<BlockArgument>(materialize(graph.runCounter)).getArgNumber();
+  addResult(graph.runCounter + 1, ElementType::UInt32,
+            {graph::kNextStateAttribute, graph.ops.getI64IntegerAttr(argument)});
 }
 
 } // namespace modelc

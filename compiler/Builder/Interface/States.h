@@ -1,12 +1,17 @@
 // A state is an input that stays on the device, and that one of the outputs replaces in each run.
 #pragma once
 
-#include "compiler/Builder/Interface/InputShapes.h"
+#include "compiler/Builder/Interface/SharedPorts.h"
 
 namespace modelc {
 
 struct State {
+  /// The output is empty if runs of this entry only read the state.
   std::string input, output;
+  /// The output of another entry that then replaces it, if there is one.
+  std::string foreignOutput;
+  /// Whether the entry has just the output, and no such input.
+  bool isReplaced = false;
   /// What the graph reads, and what it computes to take its place.
   Tensor old, next;
   /// The function's argument, and its bits as they are laid out, at `capacity`.
@@ -21,11 +26,14 @@ struct State {
 /// in the order of the inputs.
 std::vector<State> matchStates(const std::vector<std::string> &pairs,
                                const std::vector<std::string> &inputs,
-                               const std::vector<std::string> &outputs);
+                               const std::vector<std::string> &outputs, SharedPorts &shared);
 
 /// Gives `state.old`. `growing` names the sizes that a run may change.
 Tensor addState(Builder &builder, State &state, ElementType type, const Shape &shape,
                 const std::set<std::string> &growing);
+
+/// A uint32 scalar that counts the session's runs. It is a state, which the first call adds.
+Tensor getRunCounter(Builder &builder);
 
 /// Refuses a next value of another type or rank.
 void checkKind(const State &state);
@@ -34,6 +42,7 @@ void checkKind(const State &state);
 std::string getSymbolName(const Size &extent);
 
 /// Writes each next value to its state's memory. Only the axes named in `growing` may change.
-void updateStates(const std::vector<State> &states, const std::set<std::string> &growing);
+void updateStates(Builder &builder, const std::vector<State> &states,
+                  const std::set<std::string> &growing);
 
 } // namespace modelc

@@ -1,6 +1,7 @@
 #include "compiler/Builder/Ops/Random.h"
 
 #include "compiler/Builder/Core/GraphState.h"
+#include "compiler/Builder/Interface/States.h"
 #include "compiler/Builder/Numerics/Bits.h"
 
 #include <numbers>
@@ -15,10 +16,16 @@ static Tensor scramble(Tensor x) {
 }
 
 Tensor drawUniform(Builder &builder, const Shape &shape, uint32_t seed) {
-  builder.note("the model's random numbers are the same in every run");
+  return drawUniform(builder, shape, seed, {getRunCounter(builder)});
+}
+
+Tensor drawUniform(Builder &builder, const Shape &shape, uint32_t seed,
+                   const std::vector<Tensor> &keys) {
   Tensor counter =
       builder.fromIndices(ElementType::UInt32, shape, linearize(indicesOf(shape), shape));
-  Tensor first = scramble(scramble(like(counter, seed)) + ++builder.getGraph().randomDraws);
+  Tensor first = scramble(like(counter, seed)) + ++builder.getGraph().randomDraws;
+  for (const Tensor &key : keys)
+    first = scramble(first + scramble(key));
   for (const Tensor &trip : builder.getGraph().tripCounters)
     first = scramble(first + relabel(trip, ElementType::UInt32));
   // With the second key, two draws are not shifted copies of each other.

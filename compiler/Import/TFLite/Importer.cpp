@@ -107,9 +107,13 @@ void importGraph(GraphImporter &graph, const Signature *signature, InputOverride
   for (auto [name, tensor] : llvm::zip(inputs.names, inputs.tensors))
     declared.push_back(declare(name, graph.getInfo(tensor)));
   releaseFixedSizes(declared, overrides);
+  // ModelPorts refuses a pair that names nothing.
+  SharedPorts lenient{.isAlone = false};
   if (!keep.empty())
-    for (const State &state : matchStates(overrides.states, inputs.names, declaredOutputs.names))
-      wanted.push_back(state.output);
+    for (const State &state :
+         matchStates(overrides.states, inputs.names, declaredOutputs.names, lenient))
+      if (!state.output.empty())
+        wanted.push_back(state.output);
   Ports outputs = chooseOutputs(graph, declaredOutputs, wanted);
   if (outputs.names.empty())
     refuse("the model has no output");

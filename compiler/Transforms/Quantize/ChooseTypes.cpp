@@ -77,6 +77,8 @@ bool isOnlyLoaded(Value tensor) {
 
 /// Why a float32 state that grows cannot be rounded, or null.
 const char *findObstacleToHalves(DictionaryAttr state, Value next) {
+  if (state.contains(kStateIsShared))
+    return "several entries use it";
   if (!state.contains("appends"))
     return "it does not grow in place";
   if (!next.getDefiningOp()->hasAttr(graph::kHalfStorageAttribute))

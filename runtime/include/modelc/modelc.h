@@ -133,6 +133,7 @@ typedef struct modelc_bundle_options {
 } modelc_bundle_options;
 
 typedef struct modelc_bundle_info {
+  // These two are of the first entry.
   size_t input_count;
   size_t output_count;
   size_t symbol_count;
@@ -140,6 +141,7 @@ typedef struct modelc_bundle_info {
   const void *data;
   size_t size;
   size_t state_count;
+  size_t entry_count;
 } modelc_bundle_info;
 
 typedef struct modelc_tensor_info {
@@ -162,6 +164,19 @@ typedef struct modelc_symbol_info {
   int64_t max;
 } modelc_symbol_info;
 
+// One of the graphs in a bundle. They share their weights, and a session's memory and states.
+typedef struct modelc_entry_info {
+  // "main" if the bundle was compiled from one model with no name.
+  const char *name;
+  size_t input_count;
+  const modelc_tensor_info *const *inputs;
+  size_t output_count;
+  const modelc_tensor_info *const *outputs;
+  // Where its tensors start in `input_bytes` and `output_bytes` of `modelc_model_info`.
+  size_t first_input;
+  size_t first_output;
+} modelc_entry_info;
+
 // Maps the file and verifies every byte of it.
 MODELC_API modelc_status modelc_bundle_open_file(const char *path,
                                                  const modelc_bundle_options *options,
@@ -179,7 +194,9 @@ MODELC_API modelc_status modelc_bundle_open_descriptor(int descriptor, uint64_t 
 MODELC_API void modelc_bundle_release(modelc_bundle *bundle);
 
 MODELC_API const modelc_bundle_info *modelc_bundle_get_info(const modelc_bundle *bundle);
-// These four return NULL for an index past the end.
+// These five return NULL for an index past the end. Inputs and outputs are the first entry's.
+MODELC_API const modelc_entry_info *modelc_bundle_get_entry(const modelc_bundle *bundle,
+                                                            size_t index);
 MODELC_API const modelc_tensor_info *modelc_bundle_get_input(const modelc_bundle *bundle,
                                                              size_t index);
 MODELC_API const modelc_tensor_info *modelc_bundle_get_output(const modelc_bundle *bundle,
@@ -401,6 +418,8 @@ typedef struct modelc_session_info {
   // and outputs belong to the frames, and do not count.
   uint64_t state_bytes;
   uint64_t scratch_bytes;
+  // The entry that runs take.
+  const modelc_entry_info *entry;
 } modelc_session_info;
 
 MODELC_API modelc_status modelc_session_create(modelc_model *model,
@@ -408,6 +427,10 @@ MODELC_API modelc_status modelc_session_create(modelc_model *model,
                                                modelc_session **out_session);
 MODELC_API void modelc_session_release(modelc_session *session);
 MODELC_API const modelc_session_info *modelc_session_get_info(const modelc_session *session);
+
+// Makes the session's later runs take the named entry, also in guest mode. They start with the
+// first entry, which NULL names too.
+MODELC_API modelc_status modelc_session_select_entry(modelc_session *session, const char *name);
 
 // Runs the model and waits. `inputs` holds each input once, in any order. `*out_outputs` gets the
 // outputs in the model's order. They belong to the session, and last until its next run.
@@ -476,6 +499,48 @@ MODELC_API modelc_status modelc_session_get_state_length(const modelc_session *s
 // Shortens a growing state to `length`, or all of them if `name` is NULL.
 MODELC_API modelc_status modelc_session_truncate_state(modelc_session *session, const char *name,
                                                        int64_t length);
+
+//===--- Generating tokens, with a bundle that was compiled from a folder -------------------===//
+//
+//   modelc_session_start_generating(session, prompt, prompt_length, &options);
+//   while (modelc_session_next_tokens(session, &tokens) == MODELC_OK && !tokens.is_last)
+//     show(tokens.ids, tokens.count);
+
+typedef struct modelc_generate_options {
+  size_t struct_size;
+  // The most tokens to give. The default is no limit.
+  uint32_t max_tokens;
+  // The encoder's inputs, if the model has an encoder.
+  const modelc_tensor *inputs;
+  size_t input_count;
+  // Zero takes the likeliest token. Anything higher samples, from the `top_k` likeliest tokens, and
+  // then from the fewest of those whose probabilities reach `top_p`. Zero leaves either limit out.
+  float temperature;
+  uint32_t top_k;
+  float top_p;
+  // Equal seeds give equal tokens on one device.
+  uint64_t seed;
+} modelc_generate_options;
+
+// It never grows.
+typedef struct modelc_tokens {
+  // They last until the session's next call.
+  const int32_t *ids;
+  size_t count;
+  // Not zero, and with no ids, after `max_tokens` or at the model's end token, which is not given.
+  uint32_t is_last;
+} modelc_tokens;
+
+// Empties the states, runs the encoder if there is one, and keeps a copy of the prompt. Any other
+// run of the session, and any change to its states, ends the generation.
+MODELC_API modelc_status modelc_session_start_generating(modelc_session *session,
+                                                         const int32_t *prompt,
+                                                         size_t prompt_length,
+                                                         const modelc_generate_options *options);
+// Reads one chunk of the prompt, which gives no token unless it is the last, or decodes as many
+// tokens as take about 30 ms. Fails with MODELC_CHECK_FAILED when the context is full.
+MODELC_API modelc_status modelc_session_next_tokens(modelc_session *session,
+                                                    modelc_tokens *out_tokens);
 
 #ifdef __cplusplus
 }

@@ -157,6 +157,7 @@ public:
   }
 
   const modelc_bundle_info &info() const { return *modelc_bundle_get_info(get()); }
+  const modelc_entry_info *entry(size_t at) const { return modelc_bundle_get_entry(get(), at); }
   const modelc_tensor_info *input(size_t at) const { return modelc_bundle_get_input(get(), at); }
   const modelc_tensor_info *output(size_t at) const { return modelc_bundle_get_output(get(), at); }
   const modelc_tensor_info *state(size_t at) const { return modelc_bundle_get_state(get(), at); }
@@ -190,19 +191,11 @@ class Model : public detail::Owner<modelc_model, modelc_model_release> {
 public:
   static Result<Model> create(const Device &device, const Bundle &bundle,
                               modelc_model_options options = {}) {
-    auto model = detail::create<Model>(modelc_model_create, device.get(), bundle.get(),
-                                       detail::sized(options));
-    if (model)
-      model->outputCount = bundle.info().output_count;
-    return model;
+    return detail::create<Model>(modelc_model_create, device.get(), bundle.get(),
+                                 detail::sized(options));
   }
 
   const modelc_model_info &info() const { return *modelc_model_get_info(get()); }
-
-private:
-  friend class Session;
-
-  size_t outputCount = 0;
 };
 
 class Session : public detail::Owner<modelc_session, modelc_session_release> {
@@ -211,19 +204,17 @@ public:
   using Outputs = View<modelc_tensor>;
 
   static Result<Session> create(const Model &model, modelc_session_options options = {}) {
-    auto session =
-        detail::create<Session>(modelc_session_create, model.get(), detail::sized(options));
-    session->outputs = model.outputCount;
-    return session;
+    return detail::create<Session>(modelc_session_create, model.get(), detail::sized(options));
   }
 
   const modelc_session_info &info() const { return *modelc_session_get_info(get()); }
-  size_t outputCount() const { return outputs; }
+  size_t outputCount() const { return get() ? info().entry->output_count : 0; }
+  Status selectEntry(const char *name) { return modelc_session_select_entry(get(), name); }
 
   Result<Outputs> run(View<modelc_tensor> inputs) {
     const modelc_tensor *first = nullptr;
     modelc_status status = modelc_session_run(get(), inputs.data(), inputs.size(), &first);
-    return {status, Outputs(first, first ? outputs : 0)};
+    return {status, Outputs(first, first ? outputCount() : 0)};
   }
   Status start(View<modelc_tensor> inputs, modelc_run_options options = {}) {
     return modelc_session_start(get(), inputs.data(), inputs.size(), detail::sized(options));
@@ -231,7 +222,7 @@ public:
   Result<Outputs> wait(uint64_t timeoutNanoseconds = UINT64_MAX) {
     const modelc_tensor *first = nullptr;
     modelc_status status = modelc_session_wait(get(), timeoutNanoseconds, &first);
-    return {status, Outputs(first, first ? outputs : 0)};
+    return {status, Outputs(first, first ? outputCount() : 0)};
   }
 
   Result<modelc_tensor> readState(const char *name) {
@@ -252,8 +243,15 @@ public:
     return modelc_session_truncate_state(get(), name, length);
   }
 
-private:
-  size_t outputs = 0;
+  Status startGenerating(View<int32_t> prompt, modelc_generate_options options = {}) {
+    return modelc_session_start_generating(get(), prompt.data(), prompt.size(),
+                                           detail::sized(options));
+  }
+  Result<modelc_tokens> nextTokens() {
+    modelc_tokens tokens = {};
+    modelc_status status = modelc_session_next_tokens(get(), &tokens);
+    return {status, tokens};
+  }
 };
 
 } // namespace modelc

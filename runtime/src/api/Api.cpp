@@ -59,12 +59,20 @@ const modelc_bundle_info *modelc_bundle_get_info(const modelc_bundle *bundle) {
   return bundle ? &unwrap(bundle)->info() : nullptr;
 }
 
+const modelc_entry_info *modelc_bundle_get_entry(const modelc_bundle *bundle, size_t index) {
+  if (bundle)
+    for (const Entry &entry : unwrap(bundle)->entries())
+      if (!entry.isAlternative && index-- == 0)
+        return &entry.info;
+  return nullptr;
+}
+
 const modelc_tensor_info *modelc_bundle_get_input(const modelc_bundle *bundle, size_t index) {
-  return bundle ? elementOrNull(unwrap(bundle)->inputs(), index) : nullptr;
+  return bundle ? elementOrNull(unwrap(bundle)->entries()[0].inputInfos, index) : nullptr;
 }
 
 const modelc_tensor_info *modelc_bundle_get_output(const modelc_bundle *bundle, size_t index) {
-  return bundle ? elementOrNull(unwrap(bundle)->outputs(), index) : nullptr;
+  return bundle ? elementOrNull(unwrap(bundle)->entries()[0].outputInfos, index) : nullptr;
 }
 
 const modelc_tensor_info *modelc_bundle_get_state(const modelc_bundle *bundle, size_t index) {
@@ -140,6 +148,11 @@ void modelc_session_release(modelc_session *session) { releaseHandle(unwrap(sess
 
 const modelc_session_info *modelc_session_get_info(const modelc_session *session) {
   return session ? &unwrap(session)->info() : nullptr;
+}
+
+modelc_status modelc_session_select_entry(modelc_session *session, const char *name) {
+  MODELC_USE(session);
+  return unwrap(session)->selectEntry(name);
 }
 
 modelc_status modelc_session_run(modelc_session *session, const modelc_tensor *inputs,
@@ -219,6 +232,24 @@ modelc_status modelc_session_truncate_state(modelc_session *session, const char 
   MODELC_TRY(unwrap(session)->session().states.truncate(name, length));
   unwrap(session)->session().startTurn();
   return MODELC_OK;
+}
+
+modelc_status modelc_session_start_generating(modelc_session *session, const int32_t *prompt,
+                                              size_t prompt_length,
+                                              const modelc_generate_options *options) {
+  MODELC_USE(session);
+  modelc_generate_options chosen;
+  MODELC_TRY(readOptions(options, chosen));
+  if ((!prompt && prompt_length != 0) || (!chosen.inputs && chosen.input_count != 0))
+    return failOnNull("prompt or inputs");
+  return unwrap(session)->generator.start(*unwrap(session), {prompt, prompt_length}, chosen);
+}
+
+modelc_status modelc_session_next_tokens(modelc_session *session, modelc_tokens *out_tokens) {
+  MODELC_USE(session);
+  if (!out_tokens)
+    return failOnNull("out_tokens");
+  return unwrap(session)->generator.next(*unwrap(session), *out_tokens);
 }
 
 // NOLINTEND(readability-identifier-naming)

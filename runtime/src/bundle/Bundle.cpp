@@ -37,15 +37,14 @@ Status Bundle::initFromMemory(Bytes file, const char *displayName) {
   MODELC_TRY(verifySchedule(name(), *root));
 
   dataSection = file.subspan(format::dataOffset(header.flatbufferSize));
-  summary = {.input_count = root->inputs()->size(),
-             .output_count = root->outputs()->size(),
-             .symbol_count = root->symbols()->size(),
+  summary = {.symbol_count = root->symbols()->size(),
              .data = file.data(),
              .size = file.size(),
              .state_count = root->states()->size()};
   headerChecksum = header.headerChecksum;
   MODELC_TRY(describeSymbols());
-  return describeTensors();
+  MODELC_TRY(describeTensors());
+  return describeEntries();
 }
 
 Bytes Bundle::segment(uint32_t index) const {
@@ -67,7 +66,8 @@ Status Bundle::describeTensors() {
   for (const auto *list : lists)
     for (const schema::Tensor *tensor : *list)
       axisCount += tensor->shape()->size();
-  MODELC_TRY(tensors.allocate(summary.input_count + summary.output_count + summary.state_count));
+  MODELC_TRY(
+      tensors.allocate(root->inputs()->size() + root->outputs()->size() + summary.state_count));
   MODELC_TRY(axisSizes.allocate(axisCount));
   MODELC_TRY(axisSymbols.allocate(axisCount));
 
@@ -89,6 +89,42 @@ Status Bundle::describeTensors() {
     }
   }
   return MODELC_OK;
+}
+
+Status Bundle::describeEntries() {
+  MODELC_TRY(tensorAddresses.allocate(tensors.size()));
+  for (size_t index = 0; index < tensors.size(); ++index)
+    tensorAddresses[index] = &tensors[index];
+  MODELC_TRY(entryList.allocate(format::countEntries(*root)));
+  for (uint32_t index = 0; index < entryList.size(); ++index) {
+    format::Entry own = format::getEntry(*root, index);
+    entryList[index] = {own,
+                        {own.name, own.inputs.size(), tensorAddresses.data() + own.inputs.first,
+                         own.outputs.size(),
+                         tensorAddresses.data() + inputs().size() + own.outputs.first,
+                         own.inputs.first, own.outputs.first},
+                        inputs().subspan(own.inputs.first, own.inputs.size()),
+                        outputs().subspan(own.outputs.first, own.outputs.size())};
+    summary.entry_count += own.isAlternative ? 0 : 1;
+  }
+  summary.input_count = entryList[0].info.input_count;
+  summary.output_count = entryList[0].info.output_count;
+  return MODELC_OK;
+}
+
+Status Bundle::findEntry(const char *wanted, const Entry *&entry) const {
+  for (const Entry &each : entryList) {
+    if (!each.isAlternative && (!wanted || std::strcmp(each.name, wanted) == 0)) {
+      entry = &each;
+      return MODELC_OK;
+    }
+  }
+  fail(MODELC_INVALID_ARGUMENT, "%s has no entry named '%s'", name(), wanted);
+  const char *separator = "\n  note: its entries are ";
+  for (const Entry &each : entryList)
+    if (!each.isAlternative)
+      appendToError("%s'%s'", std::exchange(separator, ", "), each.name);
+  return MODELC_INVALID_ARGUMENT;
 }
 
 void noteNames(const char *kind, std::span<const modelc_tensor_info> infos) {

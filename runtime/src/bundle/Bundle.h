@@ -1,7 +1,7 @@
 #ifndef MODELC_RUNTIME_BUNDLE_H
 #define MODELC_RUNTIME_BUNDLE_H
 
-#include "bundle_generated.h"
+#include "Entries.h"
 #include "support/Memory.h"
 #include "support/Platform.h"
 
@@ -11,6 +11,11 @@ using Steps = flatbuffers::Vector<flatbuffers::Offset<schema::Step>>;
 
 /// Continues the current error message with the names of the inputs, outputs or states.
 void noteNames(const char *kind, std::span<const modelc_tensor_info> infos);
+
+struct Entry : format::Entry {
+  modelc_entry_info info;
+  std::span<const modelc_tensor_info> inputInfos, outputInfos;
+};
 
 /// A verified bundle. It knows nothing of devices.
 class Bundle : public RefCounted {
@@ -28,11 +33,16 @@ public:
   void evict(Bytes part) const { mapping.evict(part); }
 
   [[nodiscard]] const modelc_bundle_info &info() const { return summary; }
+  /// With the alternatives, which callers do not see.
+  [[nodiscard]] std::span<const Entry> entries() const { return entryList; }
+  /// A null name means the first.
+  Status findEntry(const char *wanted, const Entry *&entry) const;
+  /// These two are of all entries.
   [[nodiscard]] std::span<const modelc_tensor_info> inputs() const {
-    return {tensors.data(), summary.input_count};
+    return {tensors.data(), root->inputs()->size()};
   }
   [[nodiscard]] std::span<const modelc_tensor_info> outputs() const {
-    return {tensors.data() + summary.input_count, summary.output_count};
+    return {tensors.data() + root->inputs()->size(), root->outputs()->size()};
   }
   [[nodiscard]] std::span<const modelc_tensor_info> states() const {
     return {tensors.end() - summary.state_count, summary.state_count};
@@ -55,6 +65,7 @@ public:
 private:
   Status describeSymbols();
   Status describeTensors();
+  Status describeEntries();
 
   MappedFile mapping;
   Array<char> nameText;
@@ -70,6 +81,8 @@ private:
   Array<modelc_tensor_info> tensors;
   Array<int64_t> axisSizes;
   Array<const char *> axisSymbols;
+  Array<const modelc_tensor_info *> tensorAddresses;
+  Array<Entry> entryList;
 };
 
 } // namespace modelc::runtime

@@ -1,6 +1,7 @@
 #include "bundle/ScheduleVerifier.h"
 
 #include "Arithmetic.h"
+#include "Entries.h"
 #include "FileFormat.h"
 #include "Subgroups.h"
 #include "bundle/Spirv.h"
@@ -38,17 +39,22 @@ public:
     MODELC_TRY(verifyEach("state", *bundle.states(), &ScheduleVerifier::verifyTensor));
     MODELC_TRY(verifyEach("size check", *bundle.checks(), &ScheduleVerifier::verifySizeCheck));
     MODELC_TRY(isGrowing.allocate(bundle.symbols()->size()));
+    MODELC_TRY(isInputSymbol.allocate(isGrowing.size()));
     if (bundle.growths())
       MODELC_TRY(verifyEach("growth", *bundle.growths(), &ScheduleVerifier::verifyGrowingSymbol));
+    if (bundle.interfaces())
+      MODELC_TRY(verifyEach("entry", *bundle.interfaces(), &ScheduleVerifier::verifyInterface));
     MODELC_TRY(findWhatInputsDetermine());
     if (bundle.growths())
       MODELC_TRY(verifyEach("growth", *bundle.growths(), &ScheduleVerifier::verifyNextLength));
     MODELC_TRY(verifyEach("state", *bundle.states(), &ScheduleVerifier::verifyState));
     if (const schema::SelfCheck *check = bundle.self_check()) {
-      MODELC_TRY(verifyTestTensors("self-check input", *check->inputs(), *bundle.inputs()));
-      MODELC_TRY(verifyTestTensors("self-check output", *check->outputs(), *bundle.outputs()));
+      format::Entry first = format::getEntry(bundle, 0);
+      MODELC_TRY(verifyTestTensors("self-check input", *check->inputs(), first.inputs));
+      MODELC_TRY(verifyTestTensors("self-check output", *check->outputs(), first.outputs));
     }
-    MODELC_TRY(verifyEach("input", *bundle.inputs(), &ScheduleVerifier::verifyInput));
+    for (uint32_t entry = 0; entry < format::countEntries(bundle); ++entry)
+      MODELC_TRY(verifyNamesAndSymbols(format::getEntry(bundle, entry)));
     if (bundle.packers())
       MODELC_TRY(verifyEach("packer", *bundle.packers(), &ScheduleVerifier::verifyPacker));
     if (bundle.programs()->size() == 0)
@@ -111,6 +117,8 @@ private:
     MODELC_TRY(require(node.op() <= schema::Operator::MAX, "has an unknown operator"));
     if (node.op() == schema::Operator::Constant)
       return MODELC_OK;
+    if (node.op() == schema::Operator::Element)
+      return requireIndex("input", node.value(), bundle.inputs()->size());
     if (format::isLeaf(node))
       return requireIndex("symbol", node.value(), bundle.symbols()->size());
     return require(node.lhs() < place.index && node.rhs() < place.index,
@@ -134,14 +142,40 @@ private:
 
   Status verifyGrowingSymbol(const schema::Growth &growth) {
     MODELC_TRY(requireIndex("symbol", growth.symbol(), bundle.symbols()->size()));
-    MODELC_TRY(require(bundle.symbols()->Get(growth.symbol())->min() == 0,
-                       "has a symbol that cannot be zero"));
-    return require(!std::exchange(isGrowing[growth.symbol()], true),
-                   "has the symbol of an earlier growth");
+    MODELC_TRY(requireExpression(growth.next()));
+    isInputSymbol[growth.symbol()] = true;
+    if (!format::grows(bundle, growth))
+      return MODELC_OK;
+    isGrowing[growth.symbol()] = true;
+    return require(bundle.symbols()->Get(growth.symbol())->min() == 0,
+                   "has a symbol that cannot be zero");
+  }
+
+  Status verifyInterface(const schema::Interface & /*interface*/) {
+    format::Entry entry = format::getEntry(bundle, place.index);
+    bool isLast = place.index + 1 == bundle.interfaces()->size();
+    auto fits = [&](const auto &tables) {
+      uint32_t count = format::allOf(tables.all).size();
+      return tables.first <= tables.last && (isLast ? tables.last == count : tables.last <= count);
+    };
+    MODELC_TRY(require(fits(entry.inputs) && fits(entry.outputs) && fits(entry.checks) &&
+                           fits(entry.growths),
+                       "has an impossible range"));
+    for (const schema::ComputedSymbol *computed : entry.computed) {
+      MODELC_TRY(requireIndex("symbol", computed->symbol(), bundle.symbols()->size()));
+      MODELC_TRY(requireExpression(computed->value()));
+      isInputSymbol[computed->symbol()] = true;
+    }
+    if (entry.isAlternative)
+      return require(!entry.condition &&
+                         entry.outputs.size() ==
+                             format::getEntry(bundle, place.index - 1).outputs.size(),
+                     "differs from the entry that it stands in for");
+    return require(!entry.condition || (!isLast && *entry.condition < entry.inputs.size()),
+                   "has an impossible condition");
   }
 
   Status verifyNextLength(const schema::Growth &growth) {
-    MODELC_TRY(requireExpression(growth.next()));
     return require(isKnownFromInputs[growth.next()], "depends on more than the inputs' sizes");
   }
 
@@ -159,7 +193,7 @@ private:
   Status
   verifyTestTensors(const char *kind,
                     const flatbuffers::Vector<flatbuffers::Offset<schema::TestTensor>> &tests,
-                    const Tensors &tensors) {
+                    const format::Tables<schema::Tensor> &tensors) {
     place = {kind, std::min(tests.size(), tensors.size())};
     MODELC_TRY(require(tests.size() == tensors.size(), "is missing, or is one too many"));
     for (place.index = 0; place.index < tests.size(); ++place.index) {
@@ -180,10 +214,8 @@ private:
     return MODELC_OK;
   }
 
-  /// A growing symbol counts as an input's: it too is known before the run.
+  /// A growing or a computed symbol counts as an input's: it too is known before the run.
   Status findWhatInputsDetermine() {
-    MODELC_TRY(isInputSymbol.allocate(bundle.symbols()->size()));
-    std::ranges::copy(isGrowing, isInputSymbol.begin());
     MODELC_TRY(isKnownFromInputs.allocate(bundle.expressions()->size()));
     for (const schema::Tensor *input : *bundle.inputs())
       for (uint32_t size : *input->shape())
@@ -194,20 +226,30 @@ private:
       const schema::Expression &node = *bundle.expressions()->Get(index);
       if (node.op() == schema::Operator::Symbol)
         isKnownFromInputs[index] = isInputSymbol[node.value()];
-      else if (node.op() != schema::Operator::Room)
+      else if (node.op() != schema::Operator::Room && node.op() != schema::Operator::Element)
         isKnownFromInputs[index] = node.op() == schema::Operator::Constant ||
                                    (isKnownFromInputs[node.lhs()] && isKnownFromInputs[node.rhs()]);
     }
     return MODELC_OK;
   }
 
-  Status verifyInput(const schema::Tensor &input) {
-    for (uint32_t earlier = 0; earlier < place.index; ++earlier)
-      MODELC_TRY(require(
-          std::strcmp(bundle.inputs()->Get(earlier)->name()->c_str(), input.name()->c_str()) != 0,
-          "has the name of an earlier input"));
-    for (uint32_t size : *input.shape())
-      MODELC_TRY(require(isKnownFromInputs[size], "uses a symbol that is no input's axis"));
+  Status verifyNamesAndSymbols(const format::Entry &entry) {
+    for (uint32_t index = 0; index < entry.inputs.size(); ++index) {
+      place = {"input", entry.inputs.first + index};
+      const schema::Tensor &input = *entry.inputs[index];
+      for (uint32_t earlier = 0; earlier < index; ++earlier)
+        MODELC_TRY(
+            require(std::strcmp(entry.inputs[earlier]->name()->c_str(), input.name()->c_str()) != 0,
+                    "has the name of an earlier input"));
+      for (uint32_t size : *input.shape())
+        MODELC_TRY(require(isKnownFromInputs[size], "uses a symbol that is no input's axis"));
+    }
+    for (uint32_t index = 0; index < entry.growths.size(); ++index) {
+      place = {"growth", entry.growths.first + index};
+      for (uint32_t earlier = 0; earlier < index; ++earlier)
+        MODELC_TRY(require(entry.growths[earlier]->symbol() != entry.growths[index]->symbol(),
+                           "has the symbol of an earlier growth"));
+    }
     return MODELC_OK;
   }
 
@@ -229,7 +271,8 @@ private:
     MODELC_TRY(verifyEach("entry", *current.entries(), &ScheduleVerifier::verifyEntry));
     MODELC_TRY(findWhatComesTooLate());
     MODELC_TRY(verifyEach("dispatch", *current.dispatches(), &ScheduleVerifier::verifyDispatch));
-    MODELC_TRY(require(current.entries()->size() > 0, "has no entry"));
+    MODELC_TRY(
+        require(current.entries()->size() >= format::countEntries(bundle), "lacks an entry"));
     MODELC_TRY(require(countBuffers(BufferKind::Status, 0) <= 1, "has several status words"));
     for (uint32_t tensor = 0; tensor < bundle.outputs()->size(); ++tensor)
       MODELC_TRY(

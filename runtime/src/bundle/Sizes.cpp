@@ -40,14 +40,26 @@ void Sizes::set(uint32_t symbol, int64_t value) {
   origins[symbol] = Origin::Given;
 }
 
-Status Sizes::setRead(uint32_t symbol, int32_t value) {
+Status Sizes::setRead(uint32_t symbol, int64_t value) {
   const modelc_symbol_info &info = bundle->symbols()[symbol];
   if (value < info.min || value > info.max)
     return fail(MODELC_CHECK_FAILED,
-                "the model computed %s=%d, but %s was compiled for %s=%" PRId64 "..%" PRId64,
+                "the model computed %s=%" PRId64 ", but %s was compiled for %s=%" PRId64
+                "..%" PRId64,
                 info.name, value, bundle->name(), info.name, info.min, info.max);
   symbols[symbol] = value;
   origins[symbol] = Origin::Read;
+  return MODELC_OK;
+}
+
+Status Sizes::compute(const Entry &entry) {
+  const uint32_t *first = varying.data();
+  for (const schema::ComputedSymbol *computed : entry.computed) {
+    evaluate({first, std::upper_bound(first, first + varyingCount, computed->value())});
+    MODELC_TRY(setRead(computed->symbol(), values[computed->value()]));
+    origins[computed->symbol()] = Origin::Given;
+  }
+  evaluate();
   return MODELC_OK;
 }
 
@@ -68,6 +80,8 @@ void Sizes::evaluate(std::span<const uint32_t> nodes) {
   const auto &expressions = *bundle->schedule().expressions();
   for (uint32_t index : nodes) {
     const schema::Expression &node = *expressions[index];
+    if (node.op() == schema::Operator::Element)
+      continue;
     int64_t value = format::evaluate(node, symbols.data(), rooms, values.data());
     if (std::exchange(values[index], value) != value)
       ++changes;
@@ -78,8 +92,8 @@ void Sizes::evaluate(std::span<const uint32_t> nodes) {
   }
 }
 
-Status Sizes::check() const {
-  for (const schema::SizeCheck *check : *bundle->schedule().checks()) {
+Status Sizes::check(const Entry &entry) const {
+  for (const schema::SizeCheck *check : entry.checks) {
     if (!known[check->slack()] || values[check->slack()] >= 0)
       continue;
     failCheck(*bundle, *check->failure());

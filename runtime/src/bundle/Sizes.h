@@ -18,15 +18,19 @@ public:
   /// Expressions show the new value after the next `evaluate`.
   void set(uint32_t symbol, int64_t value);
   /// For a value from a Read step. Fails if it is out of range.
-  Status setRead(uint32_t symbol, int32_t value);
+  Status setRead(uint32_t symbol, int64_t value);
+  /// Gives an expression that is an input's element its value.
+  void setElement(uint32_t expression, int64_t value) { values[expression] = value; }
+  /// Sets the entry's computed symbols, and evaluates. Fails if one is out of range.
+  Status compute(const Entry &entry);
   /// Starts another step of the run.
   void unsetReads();
   /// Evaluates what depends on symbols, which is quick, or on rooms too.
   void evaluate();
   void evaluateWithRooms();
 
-  /// Tests each size check whose symbols are all set.
-  [[nodiscard]] Status check() const;
+  /// Tests each of the entry's size checks whose symbols are all set.
+  [[nodiscard]] Status check(const Entry &entry) const;
 
   int64_t operator[](uint32_t expression) const { return values[expression]; }
   /// A field that the schema gives both at the upper bounds and as an optional expression.

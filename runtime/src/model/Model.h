@@ -19,7 +19,9 @@ public:
   [[nodiscard]] Device &device() const { return *target; }
   [[nodiscard]] const Bundle &bundle() const { return *source; }
   [[nodiscard]] const schema::Program &program() const { return *chosen; }
-  [[nodiscard]] const Steps &steps() const { return *chosen->entries()->Get(0)->steps(); }
+  [[nodiscard]] const Steps &steps(const Entry &entry) const {
+    return *chosen->entries()->Get(entry.index)->steps();
+  }
   [[nodiscard]] bool usesAddresses() const { return isAddressed; }
   /// The size of each tensor's buffer, or zero if it has none.
   [[nodiscard]] const uint64_t *inputBytes() const { return tensorBytes.data(); }

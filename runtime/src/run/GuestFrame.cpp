@@ -35,7 +35,7 @@ Status GuestFrame::begin(const modelc_vulkan_run &request) {
 
 Status GuestFrame::plan(double budget, modelc_vulkan_progress &progress) {
   if (std::exchange(isFirstPiece, false) && budget != 0 &&
-      isWorthMeasuring(runner->session().budgetedRuns++))
+      isWorthMeasuring(runner->session().budgetedRuns()++))
     MODELC_TRY(run.measure());
   commands.clear();
   MODELC_TRY(run.record(commands, budget, progress));

@@ -1,6 +1,10 @@
 #include "run/InputMatcher.h"
 
+#include "Arithmetic.h"
+#include "Elements.h"
 #include "bundle/Tensors.h"
+
+#include <bit>
 
 namespace modelc::runtime {
 
@@ -29,17 +33,63 @@ Status checkImage(const Bundle &bundle, const modelc_vulkan_image &image,
 
 Status InputMatcher::init(const Bundle &owner) {
   bundle = &owner;
-  return inputs.allocate(owner.inputs().size());
+  return allInputs.allocate(owner.inputs().size());
 }
 
-Status InputMatcher::match(std::span<const modelc_vulkan_tensor> given, uint32_t steps,
-                           Sizes &sizes) {
+Status InputMatcher::choose(std::span<const modelc_vulkan_tensor> given, const Entry *&chosen) {
+  entry = chosen;
+  inputs = {allInputs.data(), entry->inputs.size()};
   MODELC_TRY(matchNames(given));
+  if (!entry->condition)
+    return MODELC_OK;
+  int64_t holds = 0;
+  MODELC_TRY(describe(*entry->condition, 0));
+  MODELC_TRY(readElement(*entry->condition, 0, holds));
+  return holds != 0 ? MODELC_OK : choose(given, ++chosen);
+}
+
+Status InputMatcher::readElement(size_t input, uint32_t element, int64_t &value) const {
+  const modelc_tensor &tensor = inputs[input].tensor;
+  const modelc_vulkan_tensor &given = *inputs[input].given;
+  value = 0;
+  if (byteSize(tensor, UINT64_MAX).value_or(0) / describeType(tensor.type).size() <= element)
+    return MODELC_OK;
+  if (!tensor.data || given.buffer.handle || given.image.handle || inputs[input].isTape)
+    return fail(MODELC_INVALID_ARGUMENT,
+                "the host reads input '%s' before the run, so it must be in host memory, and the "
+                "same in all steps",
+                tensor.name);
+  double number = format::readElement(tensor.type, tensor.data, element);
+  bool isFloat = tensor.type <= MODELC_TYPE_FLOAT64;
+  value = std::bit_cast<int64_t>(number);
+  value = isFloat ? value : format::apply(schema::Operator::ToInteger, value, 0);
+  return MODELC_OK;
+}
+
+Status InputMatcher::readElements(Sizes &sizes) const {
+  if (entry->computed.size() == 0)
+    return MODELC_OK;
+  const auto &nodes = *bundle->schedule().expressions();
+  uint32_t shared = bundle->schedule().programs()->Get(0)->expressions_begin();
+  for (uint32_t index = 0; index < shared; ++index) {
+    const schema::Expression &node = *nodes[index];
+    uint64_t input = node.value() - entry->inputs.first;
+    if (node.op() != schema::Operator::Element || input >= inputs.size())
+      continue;
+    int64_t value = 0;
+    MODELC_TRY(readElement(input, node.lhs(), value));
+    sizes.setElement(index, value);
+  }
+  return MODELC_OK;
+}
+
+Status InputMatcher::match(uint32_t steps, Sizes &sizes) {
   for (size_t input = 0; input < inputs.size(); ++input) {
     MODELC_TRY(describe(input, steps));
     MODELC_TRY(bindSymbols(input, sizes));
   }
-  sizes.evaluate();
+  MODELC_TRY(readElements(sizes));
+  MODELC_TRY(sizes.compute(*entry));
   for (size_t input = 0; input < inputs.size(); ++input)
     MODELC_TRY(checkSymbolicAxes(input, sizes));
   return MODELC_OK;
@@ -50,16 +100,16 @@ Status InputMatcher::matchNames(std::span<const modelc_vulkan_tensor> given) {
     input.given = nullptr;
   for (const modelc_vulkan_tensor &tensor : given) {
     uint32_t index = 0;
-    MODELC_TRY(bundle->find("input", bundle->inputs(), tensor.name, index));
+    MODELC_TRY(bundle->find("input", entry->inputInfos, tensor.name, index));
     if (std::exchange(inputs[index].given, &tensor))
       return fail(MODELC_INVALID_ARGUMENT, "input '%s' is given twice", tensor.name);
   }
   for (size_t input = 0; input < inputs.size(); ++input) {
     if (inputs[input].given)
       continue;
-    fail(MODELC_INVALID_ARGUMENT, "input '%s' of %s is missing", bundle->inputs()[input].name,
+    fail(MODELC_INVALID_ARGUMENT, "input '%s' of %s is missing", entry->inputInfos[input].name,
          bundle->name());
-    noteNames("input", bundle->inputs());
+    noteNames("input", entry->inputInfos);
     return MODELC_INVALID_ARGUMENT;
   }
   return MODELC_OK;
@@ -67,7 +117,7 @@ Status InputMatcher::matchNames(std::span<const modelc_vulkan_tensor> given) {
 
 Status InputMatcher::describe(size_t index, uint32_t steps) {
   Input &input = inputs[index];
-  const modelc_tensor_info &expected = bundle->inputs()[index];
+  const modelc_tensor_info &expected = entry->inputInfos[index];
   modelc_tensor &tensor = input.tensor = plainTensorOf(*input.given);
   if (const modelc_vulkan_image &image = input.given->image; image.handle) {
     MODELC_TRY(checkImage(*bundle, image, expected, /*isOutput=*/false));
@@ -88,7 +138,7 @@ Status InputMatcher::describe(size_t index, uint32_t steps) {
 
 Status InputMatcher::bindSymbols(size_t input, Sizes &sizes) const {
   const modelc_tensor &tensor = inputs[input].tensor;
-  const auto &shape = *bundle->schedule().inputs()->Get(input)->shape();
+  const auto &shape = *entry->inputs[input]->shape();
   for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
     const schema::Expression &node = *bundle->schedule().expressions()->Get(shape[axis]);
     if (node.op() != schema::Operator::Symbol || sizes.isSet(node.value()))
@@ -101,11 +151,11 @@ Status InputMatcher::bindSymbols(size_t input, Sizes &sizes) const {
 
 Status InputMatcher::checkSymbolicAxes(size_t input, const Sizes &sizes) const {
   const modelc_tensor &tensor = inputs[input].tensor;
-  const auto &shape = *bundle->schedule().inputs()->Get(input)->shape();
+  const auto &shape = *entry->inputs[input]->shape();
   for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
     if (tensor.shape[axis] == sizes[shape[axis]])
       continue;
-    bundle->failOnShape("input", tensor, bundle->inputs()[input]);
+    bundle->failOnShape("input", tensor, entry->inputInfos[input]);
     const char *separator = "\n  note: the sizes given before it make that [";
     for (uint32_t size : shape)
       appendToError("%s%" PRId64, std::exchange(separator, ", "), sizes[size]);

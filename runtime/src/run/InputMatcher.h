@@ -18,7 +18,7 @@ Status checkImage(const Bundle &bundle, const modelc_vulkan_image &image,
                   const modelc_tensor_info &expected, bool isOutput);
 
 /// Checks a caller's tensors against the model's inputs, and takes the symbols from their shapes.
-/// It never looks at their elements.
+/// It reads only the elements that decide a size or the entry.
 class InputMatcher {
 public:
   struct Input {
@@ -32,8 +32,10 @@ public:
 
   Status init(const Bundle &owner);
 
+  /// Finds the entry's inputs. If its condition is false, `chosen` becomes its alternative.
+  Status choose(std::span<const modelc_vulkan_tensor> given, const Entry *&chosen);
   /// Sets the symbols that `sizes` lacks. On success it is evaluated for the run's first step.
-  Status match(std::span<const modelc_vulkan_tensor> given, uint32_t steps, Sizes &sizes);
+  Status match(uint32_t steps, Sizes &sizes);
 
   /// From the last `match`, in the model's order. They point into the caller's tensors.
   [[nodiscard]] std::span<const Input> matched() const { return inputs; }
@@ -44,8 +46,14 @@ private:
   Status bindSymbols(size_t input, Sizes &sizes) const;
   Status checkSymbolicAxes(size_t input, const Sizes &sizes) const;
 
+  /// As an expression has it. An element that the input lacks is zero.
+  Status readElement(size_t input, uint32_t element, int64_t &value) const;
+  Status readElements(Sizes &sizes) const;
+
   const Bundle *bundle = nullptr;
-  Array<Input> inputs;
+  const Entry *entry = nullptr;
+  Array<Input> allInputs;
+  std::span<Input> inputs;
 };
 
 } // namespace modelc::runtime

@@ -42,8 +42,9 @@ Status Ports::init(const Model &owner, bool growsOnDemand) {
   model = &owner;
   isGrowing = growsOnDemand;
   const Bundle &bundle = owner.bundle();
-  MODELC_TRY(inputs.allocate(bundle.inputs().size()));
-  MODELC_TRY(outputs.allocate(bundle.outputs().size()));
+  MODELC_TRY(ports.allocate(bundle.inputs().size() + bundle.outputs().size()));
+  inputs = std::span(ports).first(bundle.inputs().size());
+  outputs = allOutputs = std::span(ports).subspan(inputs.size());
   for (size_t index = 0; index < inputs.size(); ++index) {
     inputs[index].info = &bundle.inputs()[index];
     inputs[index].capacity = owner.inputBytes()[index];
@@ -66,9 +67,8 @@ Status Ports::init(const Model &owner, bool growsOnDemand) {
 
 uint64_t Ports::bytes() const {
   uint64_t sum = 0;
-  for (const Array<Port> *side : {&inputs, &outputs})
-    for (const Port &port : *side)
-      sum += port.host.size() + port.twin.size();
+  for (const Port &port : ports)
+    sum += port.host.size() + port.twin.size();
   return sum;
 }
 
@@ -90,9 +90,8 @@ Status Ports::resizeOutputs(const Sizes &sizes) {
 }
 
 Status Ports::reserve() {
-  for (Array<Port> *side : {&inputs, &outputs})
-    for (Port &port : *side)
-      MODELC_TRY(bind(port));
+  for (Port &port : ports)
+    MODELC_TRY(bind(port));
   return MODELC_OK;
 }
 
@@ -199,15 +198,19 @@ Status Ports::measure(Port &port, const modelc_tensor &tensor) const {
   return MODELC_OK;
 }
 
-Status Ports::place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run,
-                    HostBuffer *const *destinations, const Sizes &sizes) {
+Status Ports::place(const Entry &chosen, std::span<const InputMatcher::Input> matched,
+                    const modelc_vulkan_run &run, HostBuffer *const *destinations,
+                    const Sizes &sizes) {
   if (run.ring_slots > run.steps)
     return fail(MODELC_INVALID_ARGUMENT, "a ring of %u slots is longer than the run's %u steps",
                 run.ring_slots, run.steps);
   stepCount = run.steps;
   copied = {};
-  for (Array<Port> *side : {&inputs, &outputs})
-    for (Port &port : *side)
+  entry = &chosen;
+  inputs = std::span(ports).subspan(chosen.inputs.first, chosen.inputs.size());
+  outputs = allOutputs.subspan(chosen.outputs.first, chosen.outputs.size());
+  for (std::span<Port> side : {inputs, outputs})
+    for (Port &port : side)
       port.capacity = findCapacity(port, sizes);
   for (size_t index = 0; index < inputs.size(); ++index)
     if (inputs[index].capacity != 0)
@@ -242,8 +245,8 @@ Status Ports::lend(Port &output, HostBuffer &destination) {
   if (&destination.device() != &model->device())
     return fail(MODELC_INVALID_ARGUMENT, "the buffer for output '%s' belongs to another device",
                 output.info->name);
-  for (Array<Port> *side : {&inputs, &outputs})
-    for (const Port &other : *side)
+  for (std::span<Port> side : {inputs, outputs})
+    for (const Port &other : side)
       if (other.lent && &*other.lent == &destination)
         return fail(MODELC_INVALID_ARGUMENT, "the buffer for output '%s' already holds %s '%s'",
                     output.info->name, other.kind(), other.info->name);
@@ -264,7 +267,7 @@ Status Ports::placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *dest
       MODELC_TRY(lend(outputs[index], *destinations[index]));
   for (const modelc_vulkan_tensor &tensor : std::span(run.outputs, run.output_count)) {
     uint32_t index = 0;
-    MODELC_TRY(bundle.find("output", bundle.outputs(), tensor.name, index));
+    MODELC_TRY(bundle.find("output", entry->outputInfos, tensor.name, index));
     Port &port = outputs[index];
     if (!port.isOnHost())
       return fail(MODELC_INVALID_ARGUMENT, "output '%s' is given twice", tensor.name);
@@ -298,7 +301,7 @@ Status Ports::recordInputs(CommandList &commands, const Sizes &sizes, uint32_t s
   for (uint32_t index = 0; index < inputs.size(); ++index) {
     const Port &port = inputs[index];
     uint64_t bytes = describeType(port.info->type).size();
-    for (uint32_t size : *model->bundle().schedule().inputs()->Get(index)->shape())
+    for (uint32_t size : *entry->inputs[index]->shape())
       bytes *= sizes[size];
     if (port.capacity != 0 && bytes != port.bytes)
       return fail(
@@ -324,7 +327,7 @@ Status Ports::shapeOutput(uint32_t index, const Sizes &sizes, uint32_t step,
   bool isKnown = true;
   int64_t *axis = port.shape.data();
   *axis++ = port.slots;
-  for (uint32_t size : *model->bundle().schedule().outputs()->Get(index)->shape()) {
+  for (uint32_t size : *entry->outputs[index]->shape()) {
     if (step != 0 && *axis != sizes[size])
       return fail(MODELC_CHECK_FAILED,
                   "output '%s' changes its shape between steps, so a ring cannot hold it",

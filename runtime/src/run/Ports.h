@@ -29,13 +29,13 @@ public:
 
   /// Decides where each tensor of a run lives, and copies in those that the device cannot reach.
   /// `destinations` is null, or has a buffer or null for each output.
-  Status place(std::span<const InputMatcher::Input> matched, const modelc_vulkan_run &run,
-               HostBuffer *const *destinations, const Sizes &sizes);
+  Status place(const Entry &chosen, std::span<const InputMatcher::Input> matched,
+               const modelc_vulkan_run &run, HostBuffer *const *destinations, const Sizes &sizes);
   /// Call after a Read, while nothing is in flight. It may have given an output its size.
   Status resizeOutputs(const Sizes &sizes);
-  /// Where kernels find the tensors.
-  [[nodiscard]] BufferView input(uint32_t index) const { return inputs[index].bound; }
-  [[nodiscard]] BufferView output(uint32_t index) const { return outputs[index].bound; }
+  /// Where kernels find the tensors, by their places in the bundle's lists.
+  [[nodiscard]] BufferView input(uint32_t index) const { return ports[index].bound; }
+  [[nodiscard]] BufferView output(uint32_t index) const { return allOutputs[index].bound; }
   /// Changes when a view does or a buffer is replaced, and is never zero.
   [[nodiscard]] uint64_t generation() const { return changes; }
 
@@ -99,8 +99,12 @@ private:
   void recordCopy(CommandList &commands, const Port &port, uint32_t step);
 
   const Model *model = nullptr;
-  Array<Port> inputs;
-  Array<Port> outputs;
+  /// The inputs of all entries, and then their outputs.
+  Array<Port> ports;
+  std::span<Port> allOutputs;
+  /// These three are of the current run.
+  const Entry *entry = nullptr;
+  std::span<Port> inputs, outputs;
   Array<modelc_tensor> resultTensors;
   bool isGrowing = false;
   uint32_t stepCount = 0;

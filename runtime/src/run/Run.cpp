@@ -52,15 +52,17 @@ Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinati
   phase = Phase::Idle;
   MODELC_TRY(session->model().device().checkNotLost());
   sizeValues.unsetSymbols();
-  session->states.bind(sizeValues);
-  MODELC_TRY(matcher.match({request.inputs, request.input_count}, request.steps, sizeValues));
-  MODELC_TRY(sizeValues.check());
+  entry = session->entry;
+  MODELC_TRY(matcher.choose({request.inputs, request.input_count}, entry));
+  session->states.bind(*entry, sizeValues);
+  MODELC_TRY(matcher.match(request.steps, sizeValues));
+  MODELC_TRY(sizeValues.check(*entry));
   MODELC_TRY(session->states.checkRoom(sizeValues));
   MODELC_TRY(keepCounts({request.counts, request.count_count}));
   noteIdle();
   turn = session->startTurn();
   MODELC_TRY(makeRoom(nullptr, nullptr));
-  MODELC_TRY(ports.place(matcher.matched(), request, destinations, sizeValues));
+  MODELC_TRY(ports.place(*entry, matcher.matched(), request, destinations, sizeValues));
   MODELC_TRY(stopwatch.reset(session->model(), /*isWanted=*/false));
   frame.bind(ports);
   frame.clearStatus();
@@ -97,7 +99,8 @@ Status Run::keepCounts(std::span<const modelc_vulkan_count> given) {
 }
 
 double Run::estimateSeconds() const {
-  return std::max(stepCount, 1U) * session->costs.seconds(session->model().steps(), sizeValues);
+  return std::max(stepCount, 1U) *
+         session->costs.seconds(session->model().steps(*entry), sizeValues);
 }
 
 Status Run::record(CommandList &commands, double budget, modelc_vulkan_progress &progress) {
@@ -170,7 +173,7 @@ Status Run::resume(CommandList &commands) {
     walker.noteRead();
     MODELC_TRY(sizeValues.setRead(read->symbol(), frame.wordOf(read->symbol())));
     sizeValues.evaluate();
-    MODELC_TRY(sizeValues.check());
+    MODELC_TRY(sizeValues.check(*entry));
   }
   // Only a Read that lists what is alive may move it. At any other, its symbol sizes no memory.
   if (read ? read->live() != nullptr : phase == Phase::BeforeStep)
@@ -187,8 +190,8 @@ Status Run::closeStep(CommandList &commands) {
     return MODELC_OK;
   session->states.lengthen(sizeValues);
   sizeValues.unsetReads();
-  sizeValues.evaluate();
-  MODELC_TRY(sizeValues.check());
+  MODELC_TRY(sizeValues.compute(*entry));
+  MODELC_TRY(sizeValues.check(*entry));
   MODELC_TRY(session->states.checkRoom(sizeValues));
   isWaiting = session->lacksRoom(sizeValues);
   return MODELC_OK;
@@ -200,7 +203,7 @@ Status Run::openStep(CommandList &commands) {
     session->recordFillArenas(commands, kPoison);
     ports.recordFillOutputs(commands, kPoison);
   }
-  walker.start(session->model().steps());
+  walker.start(session->model().steps(*entry));
   phase = Phase::InStep;
   return ports.recordInputs(commands, sizeValues, step);
 }
@@ -277,7 +280,7 @@ Status Run::applyDeferredReads() {
     if (isDeferred[symbol])
       MODELC_TRY(sizeValues.setRead(symbol, frame.wordOf(symbol)));
   sizeValues.evaluate();
-  return sizeValues.check();
+  return sizeValues.check(*entry);
 }
 
 Status Run::finish(const modelc_tensor *&outputs) {

@@ -100,6 +100,7 @@ private:
   Status applyDeferredReads();
 
   Session *session = nullptr;
+  const Entry *entry = nullptr;
   Ports ports;
   Frame frame;
   Sizes sizeValues;

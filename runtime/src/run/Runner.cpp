@@ -18,7 +18,15 @@ Runner::~Runner() {
     loader->noteSpilled(-static_cast<int64_t>(spilledBytes));
 }
 
+Status Runner::selectEntry(const char *name) {
+  MODELC_TRY(checkIdle());
+  MODELC_TRY(stream.model().bundle().findEntry(name, stream.entry));
+  noteMemory();
+  return MODELC_OK;
+}
+
 void Runner::noteMemory() {
+  summary.entry = &stream.entry->info;
   summary.state_bytes = stream.states.bytes();
   summary.scratch_bytes = stream.scratchBytes() + run.portBytes();
   if (uint64_t before = std::exchange(spilledBytes, stream.spilledBytes()); before != spilledBytes)
@@ -72,8 +80,8 @@ Status Runner::begin(std::span<const modelc_tensor> inputs, const modelc_run_opt
 
 Status Runner::start(std::span<const modelc_tensor> inputs, const modelc_run_options &options) {
   MODELC_TRY(begin(inputs, options));
-  if (stream.budgetedRuns < 3 && run.estimateSeconds() >= kMeasuredSeconds &&
-      stream.budgetedRuns++ != 0)
+  if (stream.budgetedRuns() < 3 && run.estimateSeconds() >= kMeasuredSeconds &&
+      stream.budgetedRuns()++ != 0)
     MODELC_TRY(run.measure());
   Status status = submitPieces();
   if (status == MODELC_OK)
@@ -177,6 +185,7 @@ Status Runner::writeState(const modelc_tensor &state) {
     MODELC_TRY(copyState(contents, dense, /*intoState=*/true));
   }
   stream.states.resize(contents);
+  stream.startTurn();
   return MODELC_OK;
 }
 

@@ -1,6 +1,7 @@
 #ifndef MODELC_RUNTIME_RUNNER_H
 #define MODELC_RUNTIME_RUNNER_H
 
+#include "run/Generator.h"
 #include "run/Loader.h"
 #include "run/Profiler.h"
 
@@ -24,6 +25,7 @@ public:
   /// Brings the infos of the session and the model up to date, after memory may have grown.
   void noteMemory();
 
+  Status selectEntry(const char *name);
   Status start(std::span<const modelc_tensor> inputs, const modelc_run_options &options);
   Status wait(uint64_t nanoseconds, const modelc_tensor *&outputs);
   Status profile(std::span<const modelc_tensor> inputs, Profiler::Visitor visit, void *userData);
@@ -31,9 +33,11 @@ public:
   Status readState(const char *name, const modelc_tensor *&state);
   Status writeState(const modelc_tensor &state);
   [[nodiscard]] Status checkIdle() const;
+  [[nodiscard]] Status checkCanSubmit() const;
+
+  Generator generator;
 
 private:
-  [[nodiscard]] Status checkCanSubmit() const;
   Status begin(std::span<const modelc_tensor> inputs, const modelc_run_options &options);
   /// Submits pieces until the host has to wait.
   Status submitPieces();

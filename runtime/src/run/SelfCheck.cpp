@@ -35,7 +35,7 @@ Status SelfCheck::init(const Model &model) {
   MODELC_TRY(run.init(session));
   const Bundle &bundle = model.bundle();
   Array<modelc_vulkan_tensor> inputs;
-  MODELC_TRY(inputs.allocate(bundle.inputs().size()));
+  MODELC_TRY(inputs.allocate(bundle.info().input_count));
   for (uint32_t index = 0; index < inputs.size(); ++index) {
     const schema::TestTensor &test = *bundle.schedule().self_check()->inputs()->Get(index);
     const modelc_tensor_info &info = bundle.inputs()[index];

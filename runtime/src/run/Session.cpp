@@ -22,6 +22,8 @@ Status Session::init(const Model &owner, bool growsOnDemand) {
   MODELC_TRY(owner.device().checkNotLost());
   MODELC_TRY(owner.checkMemory(/*atLargest=*/!isGrowing));
   const Bundle &bundle = owner.bundle();
+  entry = bundle.entries().data();
+  MODELC_TRY(budgetedRunCounts.allocate(bundle.entries().size()));
   MODELC_TRY(arenas.allocate(owner.program().buffers()->size()));
   MODELC_TRY(roomValues.allocate(bundle.symbols().size()));
   MODELC_TRY(earlierRooms.allocate(roomValues.size()));

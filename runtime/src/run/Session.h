@@ -46,8 +46,10 @@ public:
   States states;
   Costs costs;
   RetiredBuffers retired;
-  /// How many runs have been recorded against a budget.
-  uint64_t budgetedRuns = 0;
+  /// The entry that the next run takes.
+  const Entry *entry = nullptr;
+  /// How many of its runs have been recorded against a budget.
+  uint64_t &budgetedRuns() { return budgetedRunCounts[entry->index]; }
 
 private:
   [[nodiscard]] int64_t neededRoom(const Sizes &sizes, uint32_t symbol) const;
@@ -59,6 +61,7 @@ private:
                    CommandList *commands);
 
   const Model *loaded = nullptr;
+  Array<uint64_t> budgetedRunCounts;
   Array<Buffer> arenas;
   /// For each symbol. One that no expression asks the room of starts at its maximum.
   Array<int64_t> roomValues, earlierRooms;

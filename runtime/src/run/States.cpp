@@ -10,10 +10,9 @@ Status States::init(const Model &owner) {
   device = &owner.device();
   bundle = &owner.bundle();
   MODELC_TRY(lengths.allocate(bundle->symbols().size()));
-  MODELC_TRY(growths.allocate(lengths.size()));
-  if (const auto *list = bundle->schedule().growths())
-    for (const schema::Growth *growth : *list)
-      growths[growth->symbol()] = growth;
+  MODELC_TRY(growing.allocate(lengths.size()));
+  for (const schema::Growth *growth : format::allOf(bundle->schedule().growths()))
+    growing[growth->symbol()] |= format::grows(bundle->schedule(), *growth);
   reset();
 
   MODELC_TRY(buffers.allocate(bundle->states().size()));
@@ -105,39 +104,46 @@ void States::noteDelivered() {
       layout.source = VK_NULL_HANDLE;
 }
 
-void States::bind(Sizes &sizes) const {
+void States::bind(const Entry &chosen, Sizes &sizes) {
+  growths = chosen.growths;
   for (const schema::Growth *growth : growths)
-    if (growth)
+    if (!growth->replaces())
       sizes.set(growth->symbol(), lengths[growth->symbol()]);
 }
 
 void States::lengthen(Sizes &sizes) const {
   for (const schema::Growth *growth : growths)
-    if (growth)
+    if (!growth->replaces())
       sizes.set(growth->symbol(), sizes[growth->next()]);
+}
+
+int64_t States::lengthAfter(const Sizes &sizes, uint32_t symbol) const {
+  for (const schema::Growth *growth : growths)
+    if (growth->symbol() == symbol)
+      return sizes[growth->next()];
+  return 0;
 }
 
 Status States::checkRoom(const Sizes &sizes) const {
   for (const schema::Growth *growth : growths) {
-    if (!growth)
-      continue;
     const modelc_symbol_info &symbol = bundle->symbols()[growth->symbol()];
-    if (int64_t next = sizes[growth->next()]; next < 0 || next > symbol.max)
+    if (int64_t next = sizes[growth->next()]; next < symbol.min || next > symbol.max)
       return fail(MODELC_CHECK_FAILED,
-                  "this run would make %s=%" PRId64 ", but %s was compiled for %s=0..%" PRId64
+                  "this run would make %s=%" PRId64 ", but %s was compiled for %s=%" PRId64
+                  "..%" PRId64
                   "\n  note: truncate or reset the state, or compile with a larger --dim",
-                  symbol.name, next, bundle->name(), symbol.name, symbol.max);
+                  symbol.name, next, bundle->name(), symbol.name, symbol.min, symbol.max);
   }
   return MODELC_OK;
 }
 
 void States::advance(const Sizes &sizes) {
-  for (uint32_t symbol = 0; symbol < lengths.size(); ++symbol) {
-    if (growths[symbol])
-      lengths[symbol] = sizes[growths[symbol]->next()];
-    else if (sizes.isSet(symbol))
+  // With several entries, only their Growths tell which states a run has written.
+  for (uint32_t symbol = 0; bundle->entries().size() == 1 && symbol < lengths.size(); ++symbol)
+    if (sizes.isSet(symbol))
       lengths[symbol] = sizes.symbol(symbol);
-  }
+  for (const schema::Growth *growth : growths)
+    lengths[growth->symbol()] = sizes[growth->next()];
 }
 
 Status States::find(const char *name, uint32_t &state) const {
@@ -163,7 +169,7 @@ Status States::findGrowingSymbol(const char *name, uint32_t &symbol) const {
   uint32_t state = 0;
   MODELC_TRY(find(name, state));
   for (uint32_t axis = 0; axis < bundle->states()[state].rank; ++axis) {
-    if (int64_t found = symbolOf(state, axis); found >= 0 && growths[found]) {
+    if (int64_t found = symbolOf(state, axis); found >= 0 && growing[found]) {
       symbol = found;
       return MODELC_OK;
     }
@@ -182,12 +188,9 @@ Status States::truncate(const char *name, int64_t length) {
   uint32_t named = 0;
   if (name)
     MODELC_TRY(findGrowingSymbol(name, named));
-  else if (std::ranges::none_of(growths,
-                                [](const schema::Growth *growth) { return growth != nullptr; }))
+  else if (std::ranges::count(growing, true) == 0)
     return fail(MODELC_INVALID_ARGUMENT, "%s has no state that grows", bundle->name());
-  auto isChosen = [&](uint32_t symbol) {
-    return name ? symbol == named : growths[symbol] != nullptr;
-  };
+  auto isChosen = [&](uint32_t symbol) { return name ? symbol == named : growing[symbol]; };
   for (uint32_t symbol = 0; symbol < lengths.size(); ++symbol)
     if (isChosen(symbol) && (length < 0 || length > lengths[symbol]))
       return fail(MODELC_INVALID_ARGUMENT,

@@ -28,15 +28,15 @@ public:
   void recordOpening(CommandList &commands) const;
   void noteDelivered();
 
-  /// Sets the growing symbols for a new run.
-  void bind(Sizes &sizes) const;
+  /// Sets the symbols that a new run of the entry takes from the session. The calls below are for
+  /// that entry.
+  void bind(const Entry &chosen, Sizes &sizes);
   /// Sets them to what they are after a step at `sizes`, which are left to be evaluated.
   void lengthen(Sizes &sizes) const;
-  [[nodiscard]] bool isGrowing(uint32_t symbol) const { return growths[symbol] != nullptr; }
-  /// What a growing symbol is after a step at `sizes`. Zero for any other.
-  [[nodiscard]] int64_t lengthAfter(const Sizes &sizes, uint32_t symbol) const {
-    return growths[symbol] ? sizes[growths[symbol]->next()] : 0;
-  }
+  /// Whether any entry makes it grow.
+  [[nodiscard]] bool isGrowing(uint32_t symbol) const { return growing[symbol]; }
+  /// What a step at `sizes` makes of the symbol. Zero if the entry has no Growth for it.
+  [[nodiscard]] int64_t lengthAfter(const Sizes &sizes, uint32_t symbol) const;
   /// Fails if a step at `sizes` would not fit.
   [[nodiscard]] Status checkRoom(const Sizes &sizes) const;
   /// Takes over the sizes that a run's last step leaves.
@@ -93,7 +93,8 @@ private:
   Array<HalfConverter> converter;
   /// For each of the bundle's symbols.
   Array<int64_t> lengths;
-  Array<const schema::Growth *> growths;
+  Array<bool> growing;
+  format::Tables<schema::Growth> growths;
   Array<int64_t> describedShape;
   bool needsClearing = true;
   bool needsMoving = false;

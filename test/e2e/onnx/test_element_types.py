@@ -208,7 +208,7 @@ def test_python_numbers_take_a_narrow_type():
 def test_without_ml_dtypes_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ml_dtypes", None)
     with pytest.raises(modelc.Error, match="install ml_dtypes"):
-        modelc._session._numpy_type("float6_unknown_to_numpy")
+        modelc._arrays.numpy_type("float6_unknown_to_numpy")
 
 
 def test_the_commands_read_write_and_print_narrow_types(tmp_path):

@@ -70,7 +70,7 @@ private:
 
   [[nodiscard]] std::vector<Tensor> readInputs(const modelc_bundle &bundle, size_t run) const {
     std::vector<Tensor> inputs = readNpz(file("inputs", run));
-    matchInputs(inputs, bundle, file("inputs", run) + ": the model");
+    matchInputs(inputs, *modelc_bundle_get_entry(&bundle, 0), file("inputs", run) + ": the model");
     return inputs;
   }
 

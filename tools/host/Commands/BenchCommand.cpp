@@ -135,9 +135,10 @@ int bench(const Arguments &arguments) {
   Results results{.device = modelc_device_get_info(model.device.get())->name,
                   .target = info.target,
                   .loadSeconds = loading.seconds()};
-  results.inputs = files.getTensors(*bundle);
+  const modelc_entry_info &entry = findEntry(*bundle, arguments);
+  results.inputs = files.getTensors(entry);
   results.givenCount = results.inputs.size();
-  generateMissingInputs(*bundle, arguments.operand, dims, results.inputs);
+  generateMissingInputs(*bundle, entry, arguments.operand, dims, results.inputs);
   timeRuns(model, warmup, runs, results);
 
   bool showsProfile = arguments.has(kProfileOption.name);
@@ -167,7 +168,7 @@ Command benchCommand() {
           .operand = "BUNDLE",
           .summary = "Time a bundle, generating the inputs that are not given",
           .options = {kInputOption, kDimOption, kRunsOption, kWarmupOption, kProfileOption,
-                      kTraceOption, kJsonOption, kDeviceOption},
+                      kTraceOption, kJsonOption, kEntryOption, kDeviceOption},
           .examples = {"model.mcb --profile", "model.mcb --dim batch=1 --trace trace.json"},
           .run = bench};
 }

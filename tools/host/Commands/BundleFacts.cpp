@@ -1,6 +1,7 @@
 #include "host/Commands/BundleFacts.h"
 
 #include "CompactSpirv.h"
+#include "Entries.h"
 #include "Features.h"
 #include "FileFormat.h"
 #include "Subgroups.h"
@@ -65,6 +66,18 @@ Json describeTensor(const schema::Bundle &bundle, const schema::Tensor &tensor) 
   if (tensor.scale() != 0)
     described.update({{"scale", tensor.scale()}, {"zero_point", tensor.zero_point()}});
   return described;
+}
+
+Json describeEntry(const schema::Bundle &bundle, const format::Entry &entry) {
+  auto describeAll = [&](const format::Tables<schema::Tensor> &tensors) {
+    Json described = Json::array();
+    for (const schema::Tensor *tensor : tensors)
+      described.push_back(describeTensor(bundle, *tensor));
+    return described;
+  };
+  return Json::object({{"name", entry.name},
+                       {"inputs", describeAll(entry.inputs)},
+                       {"outputs", describeAll(entry.outputs)}});
 }
 
 Json describeProgram(const schema::Bundle &bundle, const schema::Program &program) {
@@ -158,7 +171,10 @@ uint64_t countBytes(const schema::Program &program, schema::BufferKind kind) {
 }
 
 size_t countReadBacks(const schema::Program &program) {
-  return countWaits(*program.entries()->Get(0)->steps());
+  size_t count = 0;
+  for (const schema::Entry *entry : *program.entries())
+    count += countWaits(*entry->steps());
+  return count;
 }
 
 std::vector<int64_t> evaluateAtMaxima(const schema::Bundle &bundle) {
@@ -177,6 +193,10 @@ Json describeBundle(const std::string &path, const modelc_bundle &handle) {
     return Json::object(
         {{"name", each.name()->string_view()}, {"min", each.min()}, {"max", each.max()}});
   };
+  Json entries = Json::array();
+  for (uint32_t index = 0; index < format::countEntries(bundle); ++index)
+    if (format::Entry entry = format::getEntry(bundle, index); !entry.isAlternative)
+      entries.push_back(describeEntry(bundle, entry));
   return Json::object({{"path", path},
                        {"bundle_id", identify(handle)},
                        {"bytes", modelc_bundle_get_info(&handle)->size},
@@ -185,8 +205,9 @@ Json describeBundle(const std::string &path, const modelc_bundle &handle) {
                        {"flags", provenance.flags()->string_view()},
                        {"source_hash", provenance.source_hash()->string_view()},
                        {"has_self_check", bundle.self_check() != nullptr},
-                       {"inputs", describeEach(bundle.inputs(), tensor)},
-                       {"outputs", describeEach(bundle.outputs(), tensor)},
+                       {"inputs", entries[0]["inputs"]},
+                       {"outputs", entries[0]["outputs"]},
+                       {"entries", entries},
                        {"states", describeEach(bundle.states(), tensor)},
                        {"sizes", describeEach(bundle.symbols(), symbol)},
                        {"programs", describeEach(bundle.programs(), program)}});

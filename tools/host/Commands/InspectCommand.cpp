@@ -1,3 +1,4 @@
+#include "Entries.h"
 #include "FileFormat.h"
 #include "InspectPage.inc"
 #include "host/Commands/BundleFacts.h"
@@ -26,7 +27,7 @@ constexpr Option kProfileOption = {.name = "--profile",
 /// The word in the page whose place the data takes.
 constexpr std::string_view kPageData = "PAGE_DATA";
 
-using Tensors = flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>;
+using Tensors = format::Tables<schema::Tensor>;
 
 std::string describeQuantization(const schema::Tensor &tensor) {
   if (tensor.scale() == 0)
@@ -46,15 +47,14 @@ void printTensors(const schema::Bundle &bundle, std::string_view title, const Te
     table.add({tensor->name()->str(), modelc_type_name(static_cast<modelc_type>(tensor->type())),
                concat("[", join(sizes), "]"), describeQuantization(*tensor)});
   }
-  std::cout << title << (flatbuffers::VectorLength(&tensors) == 0 ? ": none\n" : ":\n");
+  std::cout << title << (tensors.size() == 0 ? ": none\n" : ":\n");
   table.print(std::cout);
 }
 
 std::string describeGrowth(const schema::Bundle &bundle, uint32_t symbol) {
-  if (bundle.growths())
-    for (const schema::Growth *growth : *bundle.growths())
-      if (growth->symbol() == symbol)
-        return concat(", which each run makes ", formatExpression(bundle, growth->next()));
+  for (const schema::Growth *growth : format::allOf(bundle.growths()))
+    if (growth->symbol() == symbol && format::grows(bundle, *growth))
+      return concat(", which each run makes ", formatExpression(bundle, growth->next()));
   return "";
 }
 
@@ -68,8 +68,8 @@ void printSelfCheck(const schema::Bundle &bundle, const schema::SelfCheck &check
                  areOutputs ? concat("expected within ", test.tolerance()) : "given"});
     }
   };
-  add(*bundle.inputs(), *check.inputs(), false);
-  add(*bundle.outputs(), *check.outputs(), true);
+  add(format::allOf(bundle.inputs()), *check.inputs(), false);
+  add(format::allOf(bundle.outputs()), *check.outputs(), true);
   std::cout << "self-check:\n";
   table.print(std::cout);
 }
@@ -127,10 +127,17 @@ void printBundle(const std::string &path, const modelc_bundle &handle) {
             << "\nflags: " << provenance.flags()->str()
             << "\nsource hash: " << provenance.source_hash()->str() << "\n\n";
 
-  printTensors(bundle, "inputs", *bundle.inputs());
-  printTensors(bundle, "outputs", *bundle.outputs());
+  for (uint32_t index = 0; index < format::countEntries(bundle); ++index) {
+    format::Entry entry = format::getEntry(bundle, index);
+    if (entry.isAlternative)
+      continue;
+    std::string owner =
+        modelc_bundle_get_info(&handle)->entry_count == 1 ? "" : concat(" of '", entry.name, "'");
+    printTensors(bundle, "inputs" + owner, entry.inputs);
+    printTensors(bundle, "outputs" + owner, entry.outputs);
+  }
   if (bundle.states()->size() > 0)
-    printTensors(bundle, "states", *bundle.states());
+    printTensors(bundle, "states", format::allOf(bundle.states()));
   if (bundle.symbols()->size() > 0)
     std::cout << "sizes:\n";
   for (uint32_t index = 0; index < bundle.symbols()->size(); ++index) {

@@ -72,7 +72,7 @@ int run(const Arguments &arguments) {
   double tolerance = parseTolerance(arguments);
   InputFiles files(arguments);
   Owned<modelc_bundle> bundle = openBundle(arguments.operand);
-  std::vector<Tensor> inputs = files.getTensors(*bundle);
+  std::vector<Tensor> inputs = files.getTensors(findEntry(*bundle, arguments));
   LoadedModel model(*bundle, arguments);
   std::span<const modelc_tensor> outputs = model.run(viewsOf(inputs));
   std::optional<std::string> folder = arguments.value(kOutputDirOption.name);
@@ -88,14 +88,14 @@ int run(const Arguments &arguments) {
 } // namespace
 
 Command runCommand() {
-  return {
-      .name = "run",
-      .operand = "BUNDLE",
-      .summary = "Run a bundle on inputs from files",
-      .options = {kInputOption, kOutputDirOption, kExpectOption, kToleranceOption, kDeviceOption},
-      .examples = {"model.mcb --input image=cat.jpg",
-                   "model.mcb --input inputs.npz --output-dir out"},
-      .run = run};
+  return {.name = "run",
+          .operand = "BUNDLE",
+          .summary = "Run a bundle on inputs from files",
+          .options = {kInputOption, kOutputDirOption, kExpectOption, kToleranceOption, kEntryOption,
+                      kDeviceOption},
+          .examples = {"model.mcb --input image=cat.jpg",
+                       "model.mcb --input inputs.npz --output-dir out"},
+          .run = run};
 }
 
 } // namespace modelc::host

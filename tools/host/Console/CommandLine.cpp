@@ -121,10 +121,11 @@ void parse(const Command &command, Words words, Arguments &arguments) {
   size_t expected = command.operand.empty() ? 0 : 1;
   if (operands.size() < expected)
     throw UsageError(concat(command.operand, " is missing"));
-  if (operands.size() > expected)
+  if (operands.size() > expected && !command.operandRepeats)
     throw UsageError(concat("unexpected argument '", operands[expected], "'"));
   if (expected == 1)
     arguments.operand = operands.front();
+  arguments.operands.assign(operands.begin(), operands.end());
   for (const Option &option : command.options)
     if (option.required && !arguments.has(option.name))
       throw UsageError(concat(shortestForm(option), " is missing"));
@@ -133,7 +134,7 @@ void parse(const Command &command, Words words, Arguments &arguments) {
 void protectSources(const Command &command, Arguments &arguments) {
   for (unsigned char letter : command.operand)
     arguments.operandName += static_cast<char>(std::tolower(letter));
-  arguments.sources = {arguments.operand};
+  arguments.sources = arguments.operands;
   for (const Option &option : command.options) {
     if (option.writes || option.value.find("FILE") == std::string_view::npos)
       continue;

@@ -46,6 +46,8 @@ struct Arguments {
   /// What starts this program again.
   std::string program;
   std::string operand;
+  /// That one, and any others of a command that takes several.
+  std::vector<std::string> operands;
   std::map<std::string, std::vector<std::string>, std::less<>> options;
   /// The operand's name in help, and the paths that the command may read.
   std::string operandName;
@@ -64,6 +66,7 @@ struct Command {
   std::string_view name;
   /// What help calls the one required operand, such as "BUNDLE". Empty if it takes none.
   std::string_view operand;
+  bool operandRepeats = false;
   std::string_view summary;
   std::vector<Option> options;
   /// Each is what follows the command's name.

@@ -14,17 +14,17 @@ namespace modelc::host {
 
 namespace {
 
-const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::string &model,
+const modelc_tensor_info &findInput(const modelc_entry_info &entry, const std::string &model,
                                     const std::string &name) {
   std::vector<std::string_view> names;
   std::vector<std::string> quoted;
-  for (size_t index = 0; index < modelc_bundle_get_info(&bundle)->input_count; ++index) {
-    names.emplace_back(modelc_bundle_get_input(&bundle, index)->name);
+  for (const modelc_tensor_info *input : std::span(entry.inputs, entry.input_count)) {
+    names.emplace_back(input->name);
     quoted.push_back(concat("'", names.back(), "'"));
   }
   if (auto found = std::ranges::find(names, name); found != names.end())
-    return *modelc_bundle_get_input(&bundle, found - names.begin());
-  if (const auto *only = findOnlyInput(bundle); only && (name.empty() || name == kUnnamedArray))
+    return *entry.inputs[found - names.begin()];
+  if (const auto *only = findOnlyInput(entry); only && (name.empty() || name == kUnnamedArray))
     return *only;
   std::string listed = concat("\n  note: its inputs are ", names.empty() ? "none" : join(quoted));
   if (name.empty())
@@ -36,19 +36,21 @@ const modelc_tensor_info &findInput(const modelc_bundle &bundle, const std::stri
 
 } // namespace
 
-const modelc_tensor_info *findOnlyInput(const modelc_bundle &bundle) {
-  const modelc_tensor_info *first = modelc_bundle_get_input(&bundle, 0);
-  for (size_t index = 1; const auto *other = modelc_bundle_get_input(&bundle, index); ++index)
+const modelc_tensor_info *findOnlyInput(const modelc_entry_info &entry) {
+  if (entry.input_count == 0)
+    return nullptr;
+  const modelc_tensor_info *first = entry.inputs[0];
+  for (const modelc_tensor_info *other : std::span(entry.inputs, entry.input_count).subspan(1))
     if (other->name != concat(first->name, ".region") &&
         other->name != concat(first->name, ".planes"))
       return nullptr;
   return first;
 }
 
-void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle,
+void matchInputs(std::vector<Tensor> &tensors, const modelc_entry_info &entry,
                  const std::string &model) {
   for (Tensor &tensor : tensors) {
-    const modelc_tensor_info &input = findInput(bundle, model, tensor.name);
+    const modelc_tensor_info &input = findInput(entry, model, tensor.name);
     tensor.name = input.name;
     adoptRawType(tensor, input.type);
   }
@@ -91,11 +93,11 @@ void InputFiles::add(const std::string &name, const std::string &path) {
   }
 }
 
-std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle) const {
+std::vector<Tensor> InputFiles::getTensors(const modelc_entry_info &entry) const {
   std::vector<Tensor> all = tensors;
-  matchInputs(all, bundle, model);
+  matchInputs(all, entry, model);
   for (const PictureFile &file : pictures)
-    all.push_back(fitImage(file.path, file.image, findInput(bundle, model, file.name)));
+    all.push_back(fitImage(file.path, file.image, findInput(entry, model, file.name)));
   return all;
 }
 

@@ -16,11 +16,11 @@ inline constexpr Option kInputOption = {
 
 /// The input that a file or an array with no name is for. Null unless the model has just one,
 /// beside those that --image adds to it.
-const modelc_tensor_info *findOnlyInput(const modelc_bundle &bundle);
+const modelc_tensor_info *findOnlyInput(const modelc_entry_info &entry);
 
 /// Gives each tensor its input's name and raw type, and refuses one for which there is no input.
 /// Messages call the bundle `model`.
-void matchInputs(std::vector<Tensor> &tensors, const modelc_bundle &bundle,
+void matchInputs(std::vector<Tensor> &tensors, const modelc_entry_info &entry,
                  const std::string &model);
 
 /// The files are read at once, so that a mistake shows before any long work.
@@ -28,8 +28,8 @@ class InputFiles {
 public:
   explicit InputFiles(const Arguments &arguments);
 
-  /// The bundle decides the form of a picture, and the input of a file without a name.
-  [[nodiscard]] std::vector<Tensor> getTensors(const modelc_bundle &bundle) const;
+  /// The entry decides the form of a picture, and the input of a file without a name.
+  [[nodiscard]] std::vector<Tensor> getTensors(const modelc_entry_info &entry) const;
 
 private:
   struct PictureFile {

@@ -76,12 +76,13 @@ std::vector<Tensor> makeInputs(const TrialFolder &folder, const TrialPlan &plan,
   if (trial.wholeModel)
     for (const auto &[name, file] : plan.inputs)
       inputs.emplace_back(readNpy(folder.file(file))).name = name;
-  matchInputs(inputs, bundle, trial.bundle);
+  const modelc_entry_info &entry = *modelc_bundle_get_entry(&bundle, 0);
+  matchInputs(inputs, entry, trial.bundle);
   std::map<std::string, int64_t> sizes;
   for (size_t index = 0; const auto *symbol = modelc_bundle_get_symbol(&bundle, index); ++index)
     if (auto size = plan.sizes.find(symbol->name); size != plan.sizes.end())
       sizes.insert(*size);
-  generateMissingInputs(bundle, trial.bundle, sizes, inputs);
+  generateMissingInputs(bundle, entry, trial.bundle, sizes, inputs);
   if (!trial.wholeModel)
     varyIntegers(inputs);
   return inputs;

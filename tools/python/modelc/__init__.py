@@ -10,7 +10,7 @@ import importlib
 from types import ModuleType
 
 from . import _pytorch
-from ._bundle import Bundle, TensorInfo, load
+from ._bundle import Bundle, Entry, TensorInfo, load
 from ._compile import compile
 from ._errors import CompileError, Error
 from ._inference import InferenceSession, NodeArg
@@ -19,6 +19,7 @@ from ._session import Session
 __all__ = [
     "Bundle",
     "CompileError",
+    "Entry",
     "Error",
     "InferenceSession",
     "NodeArg",

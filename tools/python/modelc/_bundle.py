@@ -26,6 +26,14 @@ class TensorInfo:
     zero_point: int = 0
 
 
+@dataclass(frozen=True)
+class Entry:
+    """One of the graphs in a bundle."""
+
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+
+
 def _describe(info: _native.TensorInfo) -> TensorInfo:
     def axis(index: int) -> int | str | None:
         if info.symbols[index] is not None:
@@ -40,8 +48,11 @@ def _describe(info: _native.TensorInfo) -> TensorInfo:
 class Bundle:
     """A compiled model, from `compile` or `load`. It needs no device."""
 
+    entries: dict[str, Entry]
+    """Its graphs by name. A single model is called "main"."""
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+    """These two are the first entry's."""
     states: tuple[TensorInfo, ...]
     dims: dict[str, tuple[int, int]]
     """The inclusive range of each size that is chosen at run time."""
@@ -61,12 +72,16 @@ class Bundle:
         )
         self._info = info = c.modelc_bundle_get_info(handle)[0]
         self.size = info.size
-        self.inputs = tuple(
-            _describe(c.modelc_bundle_get_input(handle, i)[0]) for i in range(info.input_count)
-        )
-        self.outputs = tuple(
-            _describe(c.modelc_bundle_get_output(handle, i)[0]) for i in range(info.output_count)
-        )
+        entries = (c.modelc_bundle_get_entry(handle, i)[0] for i in range(info.entry_count))
+        self.entries = {
+            _native.decode(entry.name): Entry(
+                tuple(_describe(each[0]) for each in entry.inputs[: entry.input_count]),
+                tuple(_describe(each[0]) for each in entry.outputs[: entry.output_count]),
+            )
+            for entry in entries
+        }
+        first = next(iter(self.entries.values()))
+        self.inputs, self.outputs = first.inputs, first.outputs
         self.states = tuple(
             _describe(c.modelc_bundle_get_state(handle, i)[0]) for i in range(info.state_count)
         )

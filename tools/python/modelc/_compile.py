@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -34,9 +34,14 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+if TYPE_CHECKING:
+    Model = str | os.PathLike[str] | ModelProto | ExportedProgram
+
+
 def compile(
-    model: str | os.PathLike[str] | ModelProto | ExportedProgram,
+    model: Model | Mapping[str, Model],
     *,
+    context: int | None = None,
     caffemodel: str | os.PathLike[str] | None = None,
     signature: str | None = None,
     target: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
@@ -59,6 +64,9 @@ def compile(
     _quiet: bool = False,
 ) -> Bundle:
     """Compiles an ONNX, TFLite or Caffe file, an onnx.ModelProto, or a PyTorch ExportedProgram.
+
+    A dict of those makes one bundle with an entry for each. The folder of an exported language
+    model makes one for `Session.generate`, with room for `context` tokens.
 
     `caffemodel` has the weights of a Caffe prototxt. `signature` picks one of a TFLite model's.
 
@@ -89,6 +97,8 @@ def compile(
         for old, new in _items("state", state)
     ]
     options += [f"--image={name}={image}" for name, image in _items("images", images)]
+    if context is not None:
+        options.append(f"--context={context}")
     if caffemodel is not None:
         options.append(f"--caffemodel={os.fspath(caffemodel)}")
     if signature is not None:
@@ -108,16 +118,20 @@ def compile(
 
     with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
         output = Path(folder, "model.mcb")
-        if _pytorch.is_program(model):
-            model, ranges = _export_program(model, Path(folder), {*(dims or {})}, {*(shapes or {})})
-            options += ranges
-        source = _model_file(model, Path(folder))
+        sources = []
+        for index, (entry, given) in enumerate(_name_models(model)):
+            place = Path(folder, str(index) if entry else "")
+            place.mkdir(exist_ok=True)
+            if _pytorch.is_program(given):
+                given, ranges = _export_program(given, place, {*(dims or {})}, {*(shapes or {})})
+                options += [flag for flag in ranges if flag not in options]
+            sources.append(entry + _model_file(given, place))
         for index, (name, value) in enumerate((consts or {}).items()):
             options.append(f"--const={name}={_save(name, value, Path(folder, f'{index}.npy'))}")
         options += _sample_options(samples, Path(folder))
         options += _self_check_options(self_check, Path(folder))
         run_program(
-            ["compile", "-o", str(output), *options, *_flags, "--", source], folder, quiet=_quiet
+            ["compile", "-o", str(output), *options, *_flags, "--", *sources], folder, quiet=_quiet
         )
         # The mapping outlives the file.
         return Bundle(output, _name="the bundle")
@@ -141,6 +155,15 @@ def native_target(device: int | str | None) -> Iterator[Path]:
         path = Path(folder, "native.json")
         path.write_bytes(read_profile(device))
         yield path
+
+
+def _name_models(model: Model | Mapping[str, Model]) -> list[tuple[str, Any]]:
+    """Each model, with what goes before its path on the command line."""
+    if not isinstance(model, Mapping):
+        return [("", model)]
+    if not model or not all(isinstance(name, str) and name and "=" not in name for name in model):
+        raise Error(f"the entries need names, none of which may hold '=', not {list(model)}")
+    return [(f"{name}=", each) for name, each in model.items()]
 
 
 def _as_list(

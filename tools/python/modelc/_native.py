@@ -50,6 +50,17 @@ class BundleInfo(ctypes.Structure):
         ("data", c_void_p),
         ("size", c_size_t),
         ("state_count", c_size_t),
+        ("entry_count", c_size_t),
+    )
+
+
+class EntryInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("input_count", c_size_t),
+        ("inputs", POINTER(POINTER(TensorInfo))),
+        ("output_count", c_size_t),
+        ("outputs", POINTER(POINTER(TensorInfo))),
     )
 
 
@@ -107,6 +118,23 @@ class RunOptions(ctypes.Structure):
     )
 
 
+class GenerateOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("max_tokens", c_uint32),
+        ("inputs", POINTER(Tensor)),
+        ("input_count", c_size_t),
+        ("temperature", ctypes.c_float),
+        ("top_k", c_uint32),
+        ("top_p", ctypes.c_float),
+        ("seed", c_uint64),
+    )
+
+
+class Tokens(ctypes.Structure):
+    _fields_ = (("ids", POINTER(ctypes.c_int32)), ("count", c_size_t), ("is_last", c_uint32))
+
+
 class BufferInfo(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("size", c_size_t), ("is_cached", c_uint32))
 
@@ -119,8 +147,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "bundle_open_file": (c_int, c_char_p, POINTER(BundleOptions), _OUT),
     "bundle_release": (None, c_void_p),
     "bundle_get_info": (POINTER(BundleInfo), c_void_p),
-    "bundle_get_input": (POINTER(TensorInfo), c_void_p, c_size_t),
-    "bundle_get_output": (POINTER(TensorInfo), c_void_p, c_size_t),
+    "bundle_get_entry": (POINTER(EntryInfo), c_void_p, c_size_t),
     "bundle_get_state": (POINTER(TensorInfo), c_void_p, c_size_t),
     "bundle_get_symbol": (POINTER(SymbolInfo), c_void_p, c_size_t),
     "device_create": (c_int, POINTER(DeviceOptions), _OUT),
@@ -135,6 +162,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "session_create": (c_int, c_void_p, POINTER(SessionOptions), _OUT),
     "session_get_info": (POINTER(SessionInfo), c_void_p),
     "session_release": (None, c_void_p),
+    "session_select_entry": (c_int, c_void_p, c_char_p),
+    "session_start_generating": (c_int, c_void_p, c_void_p, c_size_t, POINTER(GenerateOptions)),
+    "session_next_tokens": (c_int, c_void_p, POINTER(Tokens)),
     "session_run": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(POINTER(Tensor))),
     "session_start": (c_int, c_void_p, POINTER(Tensor), c_size_t, POINTER(RunOptions)),
     "session_wait": (c_int, c_void_p, c_uint64, POINTER(POINTER(Tensor))),

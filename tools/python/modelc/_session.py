@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import ctypes
-import functools
-import importlib
 import math
+import numbers
 import operator
 import os
+import secrets
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
+from ._arrays import CONVERSION_ERRORS, numpy_type, to_input, to_tensor
 from ._buffers import Buffer, OutputPool, copy_into, copy_out
-from ._bundle import Bundle
+from ._bundle import Bundle, Entry
 from ._devices import with_device
 from ._errors import Error
 from ._models import load_model
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 
 _FOREVER = 2**64 - 1
 _SELF_CHECK_VERDICTS = (None, "passed", "remembered")
-# What NumPy, and the libraries that it asks for their memory, raise.
-_CONVERSION_ERRORS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 
 
 class Session:
@@ -96,8 +95,13 @@ class Session:
             )
 
         self._c = c
-        self._types = {tensor.name: tensor.dtype for tensor in bundle.inputs + bundle.states}
-        self._pools = [OutputPool(self._device) for _ in bundle.outputs]
+        self._state_types = {tensor.name: tensor.dtype for tensor in bundle.states}
+        self._entry = next(iter(bundle.entries))
+        self._pools = {
+            name: [OutputPool(self._device) for _ in entry.outputs]
+            for name, entry in bundle.entries.items()
+        }
+        self._generation: object = None
         self._lock = ProcessLock()
 
     @property
@@ -108,20 +112,90 @@ class Session:
             return int(info.state_bytes + info.scratch_bytes)
 
     def run(
-        self, inputs: Mapping[str, ArrayLike], *, outputs: Mapping[str, ArrayLike] | None = None
+        self,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        entry: str | None = None,
+        outputs: Mapping[str, ArrayLike] | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns arrays by output name, in the model's order.
 
         They are new, except that an output which `outputs` names is written into that array.
+        `entry` names one of the bundle's graphs. The default is the first.
         """
-        return self._run(inputs, 0, 0, self._view_outputs(outputs or {}))
+        entry = self._find_entry(entry)
+        return self._run(
+            entry, inputs, 0, 0, _view_outputs(self.bundle.entries[entry], outputs or {})
+        )
 
-    def map_input(self, name: str, shape: Sequence[int] | None = None) -> NDArray[Any]:
+    def generate(
+        self,
+        prompt_ids: Sequence[int],
+        max_tokens: int = 64,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        temperature: float = 0.0,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        seed: int | None = None,
+    ) -> Iterator[int]:
+        """Yields the tokens that follow the prompt, up to the model's end token.
+
+        `inputs` feeds the encoder, if there is one. At a `temperature` of zero each token is the
+        likeliest. Otherwise it is drawn from the `top_k` likeliest, and then from the fewest of
+        those whose probabilities reach `top_p`. With no `seed`, each call draws anew.
+        """
+        prompt = to_input("prompt_ids", prompt_ids, "int32")
+        if prompt.ndim != 1 or prompt.dtype.kind not in "iu" or (abs(prompt) >= 2**31).any():
+            raise Error(f"prompt_ids must be a list of token ids, not {prompt_ids!r:.60}")
+        prompt = prompt.astype(np.int32)
+        max_tokens = _to_count("max_tokens", max_tokens, 0)
+        if not all(isinstance(number, numbers.Real) for number in (temperature, top_p)):
+            raise Error(f"temperature and top_p take numbers, not {temperature!r} and {top_p!r}")
+        if not isinstance(seed, (numbers.Integral, type(None))):
+            raise Error(f"seed must be a whole number or None, not {seed!r}")
+        entry = next(iter(self.bundle.entries.values()))
+        arrays = _to_inputs(entry, {} if inputs is None else inputs)
+        if "input_ids" in arrays and "attention_mask" not in arrays:
+            mask = {info.name: info.dtype for info in entry.inputs}.get("attention_mask")
+            arrays |= {"attention_mask": np.ones(arrays["input_ids"].shape, mask)} if mask else {}
+        options = _native.GenerateOptions(
+            ctypes.sizeof(_native.GenerateOptions),
+            max_tokens,
+            _to_tensors(arrays),
+            len(arrays),
+            temperature,
+            # No share at all leaves the likeliest token, whereas C takes zero for no limit.
+            1 if top_p == 0 else _to_count("top_k", top_k, 0),
+            top_p,
+            secrets.randbits(64) if seed is None else int(seed) % 2**64,
+        )
+        with self._lock():
+            _native.check(
+                self._c.modelc_session_start_generating(
+                    self._handle, prompt.ctypes.data, prompt.size, options
+                )
+            )
+            self._generation = own = object()
+        return self._read_tokens(own) if max_tokens else iter(())
+
+    def _read_tokens(self, generation: object) -> Iterator[int]:
+        tokens = _native.Tokens()
+        while not tokens.is_last:
+            with self._lock():
+                if self._generation is not generation:
+                    raise Error("a later call of generate has taken over the session's caches")
+                _native.check(self._c.modelc_session_next_tokens(self._handle, tokens))
+                ids = tokens.ids[: tokens.count]
+            yield from ids
+
+    def map_input(
+        self, name: str, shape: Sequence[int] | None = None, *, entry: str | None = None
+    ) -> NDArray[Any]:
         """A new array of zeros, of the input's type, that a run takes without a copy on the host.
 
         `shape` is needed if the input has symbolic axes. Fill the array, and pass it to `run`.
         """
-        inputs = {info.name: info for info in self.bundle.inputs}
+        inputs = {info.name: info for info in self.bundle.entries[self._find_entry(entry)].inputs}
         if name not in inputs:
             raise Error(f"the model has no input '{name}'\n  note: the inputs are {list(inputs)}")
         given: Any = inputs[name].shape if shape is None else shape
@@ -130,7 +204,7 @@ class Session:
         if not isinstance(given, (Sequence, np.ndarray)):
             raise Error(f"the shape must be a sequence of sizes, not {given!r}")
         extents = tuple(_to_count("a size", extent, 0) for extent in given)
-        dtype = _numpy_type(inputs[name].dtype)
+        dtype = numpy_type(inputs[name].dtype)
         size = math.prod(extents) * dtype.itemsize
         if math.prod(filter(None, extents)) * dtype.itemsize > sys.maxsize:
             raise Error(f"the shape {list(extents)} is too large")
@@ -139,7 +213,12 @@ class Session:
         return buffer.lend(extents, dtype, size)
 
     def run_steps(
-        self, inputs: Mapping[str, ArrayLike], steps: int, *, last: int | None = None
+        self,
+        inputs: Mapping[str, ArrayLike],
+        steps: int,
+        *,
+        last: int | None = None,
+        entry: str | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model `steps` times, with no wait between.
 
@@ -148,7 +227,7 @@ class Session:
         """
         steps = _to_count("steps", steps, 1)
         kept = steps if last is None else min(_to_count("last", last, 1), steps)
-        rings = self._run(inputs, steps, kept, {})
+        rings = self._run(self._find_entry(entry), inputs, steps, kept, {})
         oldest = steps % kept
         return {name: np.roll(r, -oldest, axis=0) if oldest else r for name, r in rings.items()}
 
@@ -159,13 +238,13 @@ class Session:
             _native.check(
                 self._c.modelc_session_read_state(self._handle, _native.encode(str(name)), state)
             )
-            return copy_out(state[0], _numpy_type(self._types[name]))
+            return copy_out(state[0], numpy_type(self._state_types[name]))
 
     def write_state(self, name: str, value: ArrayLike) -> None:
         """Replaces a state. A growing one takes the array's length."""
-        array = self._to_array(name, value)
+        array = to_input(name, value, self._state_types.get(name))
         with self._lock():
-            _native.check(self._c.modelc_session_write_state(self._handle, _to_tensor(name, array)))
+            _native.check(self._c.modelc_session_write_state(self._handle, to_tensor(name, array)))
 
     def reset_state(self) -> None:
         """Makes every state zero, and every growing one empty."""
@@ -190,40 +269,32 @@ class Session:
         with self._lock():
             _native.check(self._c.modelc_session_truncate_state(self._handle, chosen, length))
 
-    def _view_outputs(self, outputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        if not isinstance(outputs, Mapping):
-            raise Error(f"outputs takes a dict of arrays by name, not {type(outputs).__name__}")
-        views = {}
-        for name, given in outputs.items():
-            types = {info.name: info.dtype for info in self.bundle.outputs}
-            if name not in types:
-                note = f"note: the outputs are {list(types)}"
-                raise Error(f"the model has no output '{name}'\n  {note}")
-            try:
-                view = given if isinstance(given, np.ndarray) else np.from_dlpack(given)  # type: ignore[arg-type]
-            except _CONVERSION_ERRORS as error:
-                raise Error(f"output '{name}' needs an array to write to: {error}") from None
-            if view.dtype != _numpy_type(types[name]) or not view.flags.writeable:
-                raise Error(f"output '{name}' needs a writable array of {types[name]}")
-            views[name] = view
-        return views
+    def _find_entry(self, name: str | None) -> str:
+        if name is None:
+            return next(iter(self.bundle.entries))
+        if not isinstance(name, str) or name not in self.bundle.entries:
+            note = f"note: its entries are {list(self.bundle.entries)}"
+            raise Error(f"the bundle has no entry named {name!r}\n  {note}")
+        return name
 
     def _run(
         self,
+        entry: str,
         inputs: Mapping[str, ArrayLike],
         steps: int,
         ring_slots: int,
         into: Mapping[str, NDArray[Any]],
     ) -> dict[str, NDArray[Any]]:
-        if not isinstance(inputs, Mapping):
-            raise Error(f"run takes a dict of arrays by input name, not {type(inputs).__name__}")
-        # `arrays` keeps alive the memory that `tensors` points to.
-        arrays = [(name, self._to_array(name, value)) for name, value in inputs.items()]
-        tensors = (_native.Tensor * len(arrays))(*[_to_tensor(*item) for item in arrays])
+        ports, pools = self.bundle.entries[entry], self._pools[entry]
+        arrays = _to_inputs(ports, inputs)
+        tensors = _to_tensors(arrays)
         outputs = ctypes.POINTER(_native.Tensor)()
         c, handle = self._c, self._handle
         with self._lock():
-            offered = [pool.offer() for pool in self._pools]
+            if entry != self._entry:
+                _native.check(c.modelc_session_select_entry(handle, _native.encode(entry)))
+                self._entry = entry
+            offered = [pool.offer() for pool in pools]
             if steps == 0 and not any(offered):
                 _native.check(c.modelc_session_run(handle, tensors, len(arrays), outputs))
             else:
@@ -239,33 +310,46 @@ class Session:
                     status = c.modelc_session_wait(handle, _FOREVER, outputs)
                 _native.check(status)
             made = outputs[: len(offered)]
-            results = list(zip(self.bundle.outputs, self._pools, offered, made))
+            results = list(zip(ports.outputs, pools, offered, made))
             for info, _, _, tensor in results if into else ():
                 _check_shape(info.name, tensor, into.get(info.name))
             return {
                 info.name: copy_into(into[info.name], tensor)
                 if info.name in into
-                else pool.take(tensor, _numpy_type(info.dtype), buffer)
+                else pool.take(tensor, numpy_type(info.dtype), buffer)
                 for info, pool, buffer, tensor in results
             }
 
-    def _to_array(self, name: str, value: ArrayLike) -> NDArray[Any]:
-        """A dense array in native byte order. Only plain Python values change their type."""
+
+def _to_inputs(entry: Entry, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+    if not isinstance(inputs, Mapping):
+        raise Error(f"run takes a dict of arrays by input name, not {type(inputs).__name__}")
+    types = {info.name: info.dtype for info in entry.inputs}
+    return {name: to_input(name, value, types.get(name)) for name, value in inputs.items()}
+
+
+def _to_tensors(arrays: Mapping[str, NDArray[Any]]) -> ctypes.Array[_native.Tensor]:
+    """They point into the arrays, which the caller keeps alive."""
+    return (_native.Tensor * len(arrays))(*[to_tensor(*item) for item in arrays.items()])
+
+
+def _view_outputs(entry: Entry, outputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+    if not isinstance(outputs, Mapping):
+        raise Error(f"outputs takes a dict of arrays by name, not {type(outputs).__name__}")
+    views = {}
+    for name, given in outputs.items():
+        types = {info.name: info.dtype for info in entry.outputs}
+        if name not in types:
+            note = f"note: the outputs are {list(types)}"
+            raise Error(f"the model has no output '{name}'\n  {note}")
         try:
-            array = to_array(value, _numpy_type(self._types[name]) if name in self._types else None)
-        except _CONVERSION_ERRORS as error:
-            raise Error(f"input '{name}' is not an array: {error}") from None
-        if array.flags.c_contiguous and array.dtype.isnative:
-            return array
-        return array.astype(array.dtype.newbyteorder("="), order="C")
-
-
-def to_array(value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
-    """Only plain Python values take on `dtype`."""
-    if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
-    array = np.asarray(value)
-    return array if dtype is None or hasattr(value, "dtype") else _adopt_type(array, dtype)
+            view = given if isinstance(given, np.ndarray) else np.from_dlpack(given)  # type: ignore[arg-type]
+        except CONVERSION_ERRORS as error:
+            raise Error(f"output '{name}' needs an array to write to: {error}") from None
+        if view.dtype != numpy_type(types[name]) or not view.flags.writeable:
+            raise Error(f"output '{name}' needs a writable array of {types[name]}")
+        views[name] = view
+    return views
 
 
 def _check_shape(name: str, tensor: _native.Tensor, array: NDArray[Any] | None) -> None:
@@ -279,45 +363,3 @@ def _to_count(name: str, value: int, least: int) -> int:
     if not hasattr(value, "__index__") or not least <= operator.index(value) < 2**31:
         raise Error(f"{name} must be a whole number from {least} to below 2**31, not {value!r}")
     return operator.index(value)
-
-
-def _adopt_type(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Converts numbers that came without a type, unless that would do more than round them."""
-    if array.dtype.kind not in "iuf":
-        return array
-    if "float" in dtype.name or array.size == 0:
-        return array.astype(dtype)
-    if "int" in dtype.name and array.dtype.kind != "f":
-        limits = (np if dtype.kind in "iu" else importlib.import_module("ml_dtypes")).iinfo(dtype)
-        if limits.min <= int(array.min()) and int(array.max()) <= limits.max:
-            return array.astype(dtype)
-    return array
-
-
-@functools.cache
-def _numpy_type(name: str) -> np.dtype[Any]:
-    try:
-        return np.dtype(name)
-    except TypeError:
-        pass
-    try:
-        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
-    except (ImportError, AttributeError):
-        raise Error(
-            f"NumPy has no {name}\n  note: install ml_dtypes 0.5 or newer, which adds it"
-        ) from None
-    return np.dtype(scalar)
-
-
-@functools.cache
-def _type_code(dtype: np.dtype[Any]) -> int | None:
-    # Cached because dtype.name takes microseconds.
-    return _native.type_codes().get(dtype.name)
-
-
-def _to_tensor(name: str, array: NDArray[Any]) -> _native.Tensor:
-    code = _type_code(array.dtype)
-    if code is None:
-        raise Error(f"input '{name}' has type {array.dtype}, which no model takes")
-    shape = (ctypes.c_int64 * array.ndim)(*array.shape)
-    return _native.Tensor(_native.encode(str(name)), code, array.ndim, shape, array.ctypes.data)

@@ -221,6 +221,12 @@ Results buildGroupQueryAttention(Node &n) {
                       castTo(n.builder.known(Int64, {}, {count - 1}), Int32);
   pastCounts =
       relu(pastCounts) * castTo(n.builder.known(Int64, {}, {min(total - count, 1)}), Int32);
+  // Where the sizes alone show that every sequence fills its cache, that can grow in place.
+  std::optional<std::vector<Scalar>> ends = n[5].getKnown();
+  bool appends = ends && n.hasInput(3) && n[3].getExtent(2) + count == total &&
+                 std::ranges::count(*ends, Scalar(total - 1)) == std::ssize(*ends);
+  if (appends)
+    pastCounts = n.builder.known(Int32, {batch, 1, 1, 1}, {total - count});
   Tensor positions = pastCounts + countAlong(n.builder, {count, 1}, 0);
   bool interleaved = n.getInt("rotary_interleaved", 0) != 0;
   if (n.getInt("do_rotary", 0)) {
@@ -229,8 +235,9 @@ Results buildGroupQueryAttention(Node &n) {
     key = rotate(key, ids, n[7], n[8], interleaved);
   }
   Size length = n.hasInput(3) ? max(total, n[3].getExtent(2)) : total;
-  key = appendToCache(n.getOptional(3), key, pastCounts, length);
-  value = appendToCache(n.getOptional(4), value, pastCounts, length);
+  key = appends ? concat({n[3], key}, 2) : appendToCache(n.getOptional(3), key, pastCounts, length);
+  value = appends ? concat({n[4], value}, 2)
+                  : appendToCache(n.getOptional(4), value, pastCounts, length);
 
   Tensor scores = capScores(n, score(query, slice(key, 2, 0, total), getScale(n)));
   if (n.hasInput(10))

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from .. import _compile
+from .._arrays import numpy_type
 from .._bundle import Bundle, TensorInfo
 from .._errors import Error
-from .._session import Session, _numpy_type
+from .._session import Session
 from .compare import Difference, compare
 from .images import Image
 from .inputs import generate_missing
@@ -252,7 +253,7 @@ class Case:
             if (path := Path(f"{self._path}.{index}.npy")).exists():
                 array = np.load(path)
                 given[info.name] = (
-                    array.view(_numpy_type(info.dtype)) if array.dtype.kind == "V" else array
+                    array.view(numpy_type(info.dtype)) if array.dtype.kind == "V" else array
                 )
         return given
 

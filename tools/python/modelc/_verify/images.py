@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import numpy_type
 from .._bundle import TensorInfo
 from .._errors import Error
-from .._session import _numpy_type
 
 Array = NDArray[Any]
 
@@ -105,7 +105,7 @@ class Image:
             red, blue = _LUMA["bt601"]
             colours = np.tensordot([[red, 1 - red - blue, blue]], colours, 1)
         planar[:] = self._normalise(colours[::-1] if self._is_bgr else colours)
-        dtype = _numpy_type(port.dtype)
+        dtype = numpy_type(port.dtype)
         if dtype.kind in "iu":
             tensor = np.clip(np.round(tensor), np.iinfo(dtype).min, np.iinfo(dtype).max)
         return tensor.astype(dtype)

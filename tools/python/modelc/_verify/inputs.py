@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import numpy_type
 from .._bundle import Bundle
-from .._session import _numpy_type
 
 _FIRST_AXIS, _OTHER_AXES = 2, 64
 
@@ -43,7 +43,7 @@ def generate_missing(
     for info in bundle.inputs:
         if info.name not in given:
             dtype, shape = (
-                _numpy_type(info.dtype),
+                numpy_type(info.dtype),
                 [choose(*axis) for axis in enumerate(info.shape)],
             )
             generated[info.name] = draw(dtype, shape).astype(dtype)

@@ -12,9 +12,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._arrays import to_array
 from .._errors import Error
 from .._inference import NodeArg
-from .._session import to_array
 from .._specializer import OPTIONS, Specializer
 from ._exceptions import Fail, InvalidArgument
 from ._model import Declarations, ModelMetadata, Port
