@@ -3,7 +3,9 @@
 #include "compiler/Driver/Entries.h"
 
 #include "compiler/Builder/Interface/ModelPorts.h"
+#include "compiler/Builder/Sizes/LooseSizes.h"
 #include "compiler/Support/RangeRefusal.h"
+#include "compiler/Support/SizeNames.h"
 #include "compiler/Support/StateStorage.h"
 #include "compiler/Support/Text.h"
 
@@ -18,6 +20,8 @@ struct Entry {
   OwningOpRef<ModuleOp> module;
   std::unique_ptr<GraphState> graph;
   std::vector<std::string> returned;
+  /// The symbol whose value of 1 the next entry serves, or empty.
+  std::string sizeNotOne;
 };
 
 void markSharedStates(ModuleOp module) {
@@ -45,8 +49,11 @@ public:
            WeightStore &weights)
       : context(context), options(options), weights(weights) {
     shared.isAlone = source.entries.size() == 1;
-    for (const EntrySource &each : source.entries)
+    for (const EntrySource &each : source.entries) {
       entries.push_back({&each, options.inputs});
+      if (options.isGenerous)
+        entries.back().inputs.looseSizes.emplace();
+    }
   }
 
   ImportedEntries run() {
@@ -60,6 +67,8 @@ public:
             return llvm::is_contained(entry.returned, state.output);
           }))
         import(entry);
+    for (size_t index = entries.size(); options.splitsRanks && index-- > 0;)
+      splitByRank(index);
     ImportedEntries joined = join();
     shared.refuseUnusedFlags(options.inputs, joined.graph->boundedNames);
     return joined;
@@ -80,12 +89,62 @@ private:
     }
   }
 
+  /// If either half cannot be built, the entry stays as it is, and refuses the other's sizes.
+  void splitByRank(size_t index) {
+    const Entry &whole = entries[index];
+    const std::string &size = whole.graph->rankDecider;
+    if (size.empty() || size != getDeclaredName(size) || whole.inputs.condition)
+      return;
+    Entry many{whole.source, whole.inputs}, one{whole.source, whole.inputs};
+    many.sizeNotOne = size;
+    one.inputs.ranges[size] = {1, 1};
+    try {
+      import(many);
+      import(one);
+    } catch (const Refusal &) {
+      return;
+    }
+    entries[index] = std::move(many);
+    entries.insert(entries.begin() + static_cast<ptrdiff_t>(index) + 1, std::move(one));
+  }
+
+  /// Goes on until an import ties no more sizes.
+  void importAndTie(Entry &entry, InputOverrides &inputs) {
+    while (inputs.looseSizes) {
+      try {
+        importOnce(entry, inputs);
+        if (!adoptTies(entry, inputs))
+          return;
+      } catch (const AllSizesTied &) {
+        inputs.looseSizes.reset();
+      } catch (const Refusal &) {
+        if (entry.graph->looseSizes.empty())
+          throw;
+        // The names may say what the graph's own shapes do not.
+        if (!adoptTies(entry, inputs))
+          inputs.looseSizes.reset();
+      }
+    }
+    importOnce(entry, inputs);
+  }
+
+  static bool adoptTies(const Entry &entry, InputOverrides &inputs) {
+    bool isNew = false;
+    for (const auto &[name, leader] : entry.graph->looseSizes)
+      if (inputs.looseSizes)
+        isNew |= std::exchange(inputs.looseSizes->try_emplace(name, name).first->second, leader) !=
+                 leader;
+    return isNew;
+  }
+
   void import(Entry &entry) {
     InputOverrides inputs = entry.inputs;
     inputs.shared = &shared;
     while (true) {
       try {
-        return importOnce(entry, inputs);
+        importAndTie(entry, inputs);
+        entry.inputs.looseSizes = inputs.looseSizes;
+        return;
       } catch (const ImportAgain &again) {
         inputs.stateSizes = again.sizes;
       } catch (const RangeRefusal &refusal) {
@@ -101,6 +160,8 @@ private:
     entry.graph = std::make_unique<GraphState>(*entry.module, weights);
     entry.graph->hasFloat64 = options.hasFloat64;
     entry.graph->isGenerous = options.isGenerous;
+    entry.graph->rankDecider = entry.sizeNotOne;
+    entry.graph->servesOneElsewhere = !entry.sizeNotOne.empty();
     Builder builder(*entry.graph);
     files.merge(entry.source->import(builder, inputs));
     entry.graph->finish();
@@ -111,8 +172,9 @@ private:
     ImportedEntries all{std::move(entries[0].module), {}, std::move(entries[0].graph), files};
     for (Entry &entry : entries) {
       const auto &condition = entry.inputs.condition;
-      all.names.push_back(
-          {entry.source->name, condition && condition->second ? condition->first : ""});
+      all.names.push_back({entry.source->name,
+                           condition && condition->second ? condition->first : "",
+                           entry.sizeNotOne});
       if (!entry.graph)
         continue;
       GraphState &own = *entry.graph, &first = *all.graph;

@@ -20,6 +20,8 @@ struct ImportOptions {
   InputOverrides inputs;
   /// As in GraphState.
   bool isGenerous = true, hasFloat64 = false;
+  /// Whether a size of 1 that changes a rank may get a graph of its own.
+  bool splitsRanks = true;
 };
 
 ImportedEntries importEntries(mlir::MLIRContext &context, const BundleSource &source,

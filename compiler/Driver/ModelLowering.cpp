@@ -88,6 +88,7 @@ public:
 private:
   ImportedEntries import(Choice choice, bool hasFloat64, WeightStore &weights) const {
     choice.hasFloat64 = hasFloat64;
+    choice.splitsRanks = choice.isGenerous && !options.tune;
     ImportedEntries imported = importEntries(context, source, choice, weights);
     refuseOverwriting(options, imported.files);
     return imported;

@@ -1,5 +1,6 @@
 #include "compiler/Serialize/ExpressionTable.h"
 
+#include "compiler/Support/SizeNames.h"
 #include "dialects/Base/Rooms.h"
 
 #include "Arithmetic.h"
@@ -19,7 +20,7 @@ uint32_t ExpressionTable::addSymbol(const Size &symbol) {
   auto [number, isNew] = symbols.try_emplace(symbol, bundle.symbols.size());
   if (isNew) {
     auto &table = bundle.symbols.emplace_back(std::make_unique<schema::SymbolT>());
-    table->name = symbol.asAtom()->name;
+    table->name = getDeclaredName(symbol.asAtom()->name);
     table->min = symbol.getBounds().min;
     table->max = symbol.getMax();
   }

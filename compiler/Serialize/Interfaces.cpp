@@ -103,6 +103,13 @@ void writeInterface(schedule::EntryOp entry, const EntryName &name, ExpressionTa
   for (size_t input = firstInput; !name.condition.empty() && input < bundle.inputs.size(); ++input)
     if (bundle.inputs[input]->name == name.condition)
       interface.condition = input - firstInput;
+  for (auto [input, port] : llvm::enumerate(entry.getInputs()))
+    for (auto [axis, extent] : llvm::enumerate(getPortShape(cast<DictionaryAttr>(port))))
+      if (extent.asAtom() && extent.asAtom()->isLeaf() &&
+          extent.asAtom()->name == name.sizeNotOne) {
+        interface.condition = input;
+        interface.condition_axis = axis;
+      }
   if (auto sizes = entry->getAttrOfType<ArrayAttr>(kHostSizesAttribute))
     for (auto size : sizes.getAsRange<ArrayAttr>())
       writeHostSize(size, firstInput, expressions, appendTable(interface.computed));

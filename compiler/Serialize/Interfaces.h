@@ -14,6 +14,8 @@ struct EntryName {
   std::string name;
   /// The bool input that must be true, or empty. If it is false, the next entry runs instead.
   std::string condition;
+  /// Or else the symbol that must not be 1.
+  std::string sizeNotOne;
 };
 
 struct BundleInterface {

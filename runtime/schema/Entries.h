@@ -43,7 +43,7 @@ struct Entry {
   Tables<schema::SizeCheck> checks;
   Tables<schema::Growth> growths;
   Tables<schema::ComputedSymbol> computed;
-  flatbuffers::Optional<uint32_t> condition;
+  flatbuffers::Optional<uint32_t> condition, conditionAxis;
   /// Whether it serves the entry before it, when that one's condition is false.
   bool isAlternative;
 };
@@ -70,6 +70,7 @@ inline Entry getEntry(const schema::Bundle &bundle, uint32_t index) {
   entry.growths.last = own.growths_end();
   entry.computed = allOf(own.computed());
   entry.condition = own.condition();
+  entry.conditionAxis = own.condition_axis();
   if (index == 0)
     return entry;
   const schema::Interface &before = *bundle.interfaces()->Get(index - 1);

@@ -1,6 +1,7 @@
 // Tensors, constants and checks, and how a known tensor becomes IR.
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Core/Ops.h"
+#include "compiler/Builder/Sizes/LooseSizes.h"
 #include "compiler/Support/HostSizes.h"
 #include "compiler/Support/ShapeRefusal.h"
 
@@ -217,6 +218,8 @@ Tensor Builder::fromIndices(ElementType type, const Shape &shape, const Size &fo
 
 void Builder::require(const Size &slack, const std::string &message) {
   spendSteps(*this, checkFormula(slack));
+  if (tieSizes(*this, slack))
+    return;
   Interval bounds = slack.getBounds();
   if (bounds.max < 0 && slack.isConstant())
     throw ShapeRefusal(message);

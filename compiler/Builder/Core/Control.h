@@ -10,12 +10,14 @@ using Tensors = std::vector<Tensor>;
 /// The one element of `value` as a size. Unless it is known, it is read back from the device into a
 /// new symbol, and a value outside [0, most] fails the run.
 Size readSize(const Tensor &value, const std::string &name, int64_t most);
+Size readSize(const Tensor &value, const std::string &name, Interval range);
 
 /// The bound of a computed size that has no natural one: the user's --dim, or a default and a note.
-int64_t getUserBound(Builder &builder, const std::string &name);
+int64_t getUserBound(Builder &builder, const std::string &name,
+                     std::optional<int64_t> fallback = {});
 
 /// Builds only the side that is taken if the condition is known. The sides may differ in extents,
-/// and in rank only if sizes alone decide: then the bundle serves the sizes that make it true.
+/// and in rank only if sizes alone decide: then this graph serves the sizes of one side.
 Tensors branch(const Tensor &condition, const std::function<Tensors()> &ifTrue,
                const std::function<Tensors()> &ifFalse);
 
@@ -36,7 +38,7 @@ struct Loop {
 };
 
 /// `body` gets the int64 number of the trip and the carried tensors. A short loop is unrolled. Any
-/// other runs on the device, and must carry tensors of the same shapes throughout.
+/// other runs on the device, where it can only append to a carried list.
 Trip repeat(Builder &builder, const Loop &loop,
             const std::function<Trip(const Tensor &, const Tensors &)> &body);
 

@@ -43,8 +43,11 @@ struct GraphState {
   std::set<std::string> hostSymbolNames;
   /// For each value that has been read, its size.
   std::map<std::string, Size> sizesOfValues;
-  /// While an import finds out which axes of one name must be equal: the pairs of their symbols.
-  std::optional<std::set<std::pair<std::string, std::string>>> ties;
+  /// See LooseSizes.h: each symbol that may yet be tied to another of its name, and that other.
+  std::map<std::string, std::string> looseSizes;
+  /// The input's symbol that changes a rank when it is 1, and whether another graph serves that.
+  std::string rankDecider;
+  bool servesOneElsewhere = false;
   /// The ranges of --dim that name no size of an input.
   std::map<std::string, Interval> userRanges;
   /// The sizes of inputs that have default ranges: those of first axes, and the others.
@@ -105,6 +108,10 @@ Tensor applyElementwise(ElementType type, const std::vector<Tensor> &operands,
 
 /// Brings an i32 back into the range of a narrower integer type.
 Tensor wrapAround(const Tensor &x);
+
+/// A new symbol, named after the node and `name`, which is added to `names`.
+Size createSymbol(GraphState &graph, std::set<std::string> &names, const std::string &name,
+                  Interval range);
 
 /// A tensor's bits as they are in a file, zero-extended to uint32 or uint64, and back.
 Tensor encode(const Tensor &x);

@@ -1,6 +1,7 @@
 // Ops that move elements without changing them. All are index arithmetic.
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Core/Ops.h"
+#include "compiler/Builder/Sizes/LooseSizes.h"
 
 using namespace mlir;
 
@@ -236,7 +237,7 @@ Shape broadcastShapes(Builder &builder, const Shape &lhs, const Shape &rhs) {
   Shape result = lhs.size() >= rhs.size() ? lhs : rhs;
   const Shape &shorter = lhs.size() >= rhs.size() ? rhs : lhs;
   for (auto [extent, other] : llvm::zip(llvm::reverse(result), llvm::reverse(shorter))) {
-    if (extent == other || other == 1)
+    if (extent == other || other == 1 || tieSizes(builder, slackOfEquality(extent, other)))
       continue;
     if (extent == 1) {
       extent = other;

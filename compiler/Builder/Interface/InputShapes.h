@@ -46,9 +46,8 @@ struct InputOverrides {
   SharedPorts *shared = nullptr;
   /// After a `SplitEntry`: the bool input, and the value that this import is for.
   std::optional<std::pair<std::string, bool>> condition;
-  /// For each input and axis, the number of its group among the axes that share its name. Nothing
-  /// until an import has found those. An axis that is not listed is in the first group.
-  std::optional<std::map<std::pair<std::string, size_t>, int>> groups;
+  /// What earlier imports have tied, as in `GraphState::looseSizes`. Nothing ties all equal names.
+  std::optional<std::map<std::string, std::string>> looseSizes;
 
   /// Whether the imported graph has a default range that can still be halved.
   bool canShrinkDefaults(const GraphState &graph) const;

@@ -3,6 +3,7 @@
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Interface/Images.h"
 #include "compiler/Builder/Interface/StateSizes.h"
+#include "compiler/Support/SizeNames.h"
 
 #include "ShellWord.h"
 #include "llvm/ADT/STLExtras.h"
@@ -185,8 +186,26 @@ std::vector<Tensor> ModelPorts::addInputs(std::vector<DeclaredInput> inputs) {
                                      : findStateOnlySizes(inputs));
   if (overrides.stateSizes)
     tieStateSizes(inputs, *overrides.stateSizes);
+  for (const DeclaredInput &input : inputs)
+    forEachSymbol(input, [&](const std::string &name, auto &) { axisCounts[name] = 0; });
+  for (const DeclaredInput &input : inputs)
+    if (input.isState || overrides.images.contains(input.name))
+      forEachSymbol(input, [&](const std::string &name, auto &) { axisCounts.erase(name); });
   return modelc::addInputs(builder, inputs, overrides, growing,
                            std::bind_front(&ModelPorts::addInput, this));
+}
+
+Shape ModelPorts::loosen(Shape shape) {
+  for (Size &extent : shape) {
+    auto count = axisCounts.find(getSymbolName(extent));
+    if (!overrides.looseSizes || count == axisCounts.end() || count->second++ == 0)
+      continue;
+    std::string name = count->first + std::string(kLooseMark) + std::to_string(count->second - 1);
+    const std::string &leader = builder.getGraph().looseSizes[name] =
+        overrides.looseSizes->try_emplace(name, name).first->second;
+    extent = Size::symbol(leader, extent.getBounds().min, extent.getMax());
+  }
+  return shape;
 }
 
 Tensor ModelPorts::addInput(const DeclaredInput &input, const Shape &shape) {
@@ -202,7 +221,7 @@ Tensor ModelPorts::addInput(const DeclaredInput &input, const Shape &shape) {
   if (auto image = overrides.images.find(input.name); image != overrides.images.end())
     return addImageInput(builder, input.name, input.type, shape, image->second, pictureRanges);
   llvm::append_range(fedExtents, shape);
-  Tensor fed = builder.addInput(input.name, input.type, shape);
+  Tensor fed = builder.addInput(input.name, input.type, loosen(shape));
   bool isCondition = overrides.condition && overrides.condition->first == input.name;
   return isCondition ? builder.full(input.type, shape, overrides.condition->second) : fed;
 }

@@ -47,6 +47,7 @@ private:
   void adoptStates(std::vector<DeclaredInput> &inputs);
   void addReplacedStates(const std::vector<std::string> &names);
   std::set<std::string> findStateOnlySizes(const std::vector<DeclaredInput> &inputs);
+  Shape loosen(Shape shape);
   Tensor addInput(const DeclaredInput &input, const Shape &shape);
 
   Builder &builder;
@@ -58,6 +59,8 @@ private:
   std::set<std::string> growing, inputNames;
   /// The sizes of states that other entries have decided.
   std::set<std::string> adopted;
+  /// For each size that no state or picture has, the axes of inputs that have had it so far.
+  std::map<std::string, int> axisCounts;
   /// The ranges that --dim gives to the sizes of pictures, which the model does not declare.
   std::map<std::string, Interval> pictureRanges;
   /// The extents of the inputs that are fed.

@@ -1,6 +1,7 @@
 #include "compiler/Builder/Ops/Indexing.h"
 
 #include "compiler/Builder/Core/Limits.h"
+#include "compiler/Builder/Sizes/ComputedSizes.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -59,6 +60,35 @@ Tensor sliceBetween(const Tensor &x, int64_t axis, const Size &from, const Size 
   end = step > 0 ? min(end, extent) : max(end, -1);
   Size count = ceilDiv(step > 0 ? end - start : start - end, std::abs(step));
   return slice(x, axis, start, max(count, 0), step);
+}
+
+Tensor sliceBetween(const Tensor &x, int64_t axis, const Tensor &from, const Tensor &to,
+                    int64_t step) {
+  std::optional<Size> knownFrom = findKnownSizes(from)[0], knownTo = findKnownSizes(to)[0];
+  if ((knownFrom && knownTo) || step == 0)
+    return sliceBetween(x, axis, knownFrom.value_or(0), knownTo.value_or(0), step);
+  Builder &builder = x.getBuilder();
+  int64_t most = x.getExtent(axis).getMax();
+  step = std::clamp<int64_t>(step, -INT32_MAX, INT32_MAX);
+  Tensor extent = builder.known(ElementType::Int64, {}, {x.getExtent(axis)});
+  auto resolve = [&](const Tensor &given, const std::optional<Size> &known, double lowest) {
+    Tensor bound =
+        known ? builder.known(ElementType::Int64, {}, {*known}) : castTo(given, ElementType::Int64);
+    bound = minimum(maximum(bound, like(bound, -INT32_MAX)), like(bound, INT32_MAX));
+    return minimum(maximum(where(bound < 0, bound + extent, bound), like(bound, lowest)),
+                   step > 0 ? extent : extent - 1);
+  };
+  Tensor start = resolve(from, knownFrom, 0), end = resolve(to, knownTo, step > 0 ? 0 : -1);
+  auto stride = static_cast<double>(std::abs(step));
+  Tensor count =
+      (maximum(step > 0 ? end - start : start - end, like(end, 0)) + (stride - 1)) / stride;
+  // A window of a fixed length bounds the result better than the axis does.
+  std::optional<Size> span = findKnownSizes(step > 0 ? to - from : from - to)[0];
+  int64_t longest = span && isNonNegative(*span) ? std::min(span->getMax(), most) : most;
+  Size first = computeSizes(maximum(start, like(start, 0)), "start", {.most = most})[0];
+  return slice(x, axis, first,
+               computeSizes(count, "count", {.most = ceilDiv(longest, std::abs(step)).getMax()})[0],
+               step);
 }
 
 std::vector<Tensor> split(const Tensor &x, int64_t axis, const Shape &parts) {

@@ -13,6 +13,9 @@ Axes getAxesFrom(const Tensor &x, int64_t first);
 /// NumPy's `x[from:to:step]` along an axis.
 Tensor sliceBetween(const Tensor &x, int64_t axis, const Size &from, const Size &to, int64_t step);
 /// The parts must add up to the axis.
+/// The same for integer scalars, which may be known only at run time.
+Tensor sliceBetween(const Tensor &x, int64_t axis, const Tensor &from, const Tensor &to,
+                    int64_t step);
 std::vector<Tensor> split(const Tensor &x, int64_t axis, const Shape &parts);
 Tensor tile(const Tensor &x, const Shape &repeats);
 /// Demands that no extent is negative, and gives a shape whose bounds show it.

@@ -78,6 +78,7 @@ public:
 
   std::set<std::string> importEncoder(Builder &builder, InputOverrides overrides) const {
     std::vector<DeclaredInput> inputs = encoder->inputs;
+    overrides.looseSizes.reset();
     for (DeclaredInput &input : inputs) {
       fixSizes(input, -1);
       // That is a text, whose length is best bounded by the same flag.

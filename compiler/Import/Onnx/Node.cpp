@@ -2,6 +2,7 @@
 
 #include "compiler/Builder/Core/Limits.h"
 #include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Sizes/ComputedSizes.h"
 #include "compiler/Import/Onnx/GraphImporter.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/SparseTensors.h"
@@ -45,8 +46,6 @@ std::vector<Scalar> Node::getKnown(size_t input) const {
   for (const std::string &name : importer.getOrigins().findInputs(inputs[input]))
     remedies += "\n  note: it comes from an input of the model, which --const " +
                 format::toShellWord(name) + "=FILE.npy would fix";
-  if (remedies.empty())
-    remedies = "\n  note: if it comes from a symbolic size, fix that with --dim";
   refuse("input {0} ('{1}') decides a shape, so it must be known at compile time{2}", input,
          proto.input(static_cast<int>(input)), remedies);
 }
@@ -54,16 +53,14 @@ std::vector<Scalar> Node::getKnown(size_t input) const {
 Shape Node::getSizes(size_t input) const {
   if (isFloat((*this)[input].getType()))
     refuse("input {0} is {1}, but integers are needed", input, getName((*this)[input].getType()));
-  Shape sizes;
-  for (const Scalar &scalar : getKnown(input))
-    sizes.push_back(std::get<Size>(scalar));
-  return sizes;
+  return computeSizes((*this)[input], "size");
 }
 
 Shape Node::getShape(size_t input) const { return requireExtents(builder, getSizes(input)); }
 
 std::vector<int64_t> Node::getIntegers(size_t input) const {
   std::vector<int64_t> integers;
+  (void)getKnown(input);
   for (const Size &size : getSizes(input)) {
     if (!size.isConstant())
       refuse("input {0} must be constant, but has the value {1}\n  note: fix that size with --dim",
@@ -87,6 +84,8 @@ std::vector<double> Node::getNumbers(size_t input) const {
 Shape Node::getTruncated(size_t input) const {
   if (!isFloat((*this)[input].getType()))
     return getSizes(input);
+  if (!(*this)[input].getKnown())
+    return computeSizes(castTo((*this)[input], ElementType::Int64), "size");
   Shape sizes;
   for (double number : getNumbers(input)) {
     if (!(std::abs(number) <= INT32_MAX))

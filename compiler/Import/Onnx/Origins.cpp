@@ -4,6 +4,8 @@
 
 namespace modelc::onnx_import {
 
+static constexpr int64_t kMostElementsToFix = 256;
+
 void Origins::addInput(const std::string &name, const Tensor &tensor) {
   if (tensor)
     origins.try_emplace(&tensor.getState(), Origin{tensor, name, {}});
@@ -29,7 +31,8 @@ std::set<std::string> Origins::findInputs(const Tensor &tensor) const {
     if (found == origins.end() || !seen.insert(found->first).second)
       continue;
     const Origin &origin = found->second;
-    if (origin.input)
+    // Nobody wants to fix an image.
+    if (origin.input && countElements(origin.tensor.getShape()).getMax() <= kMostElementsToFix)
       names.insert(*origin.input);
     pending.insert(pending.end(), origin.operands.begin(), origin.operands.end());
   }

@@ -36,16 +36,21 @@ Status InputMatcher::init(const Bundle &owner) {
   return allInputs.allocate(owner.inputs().size());
 }
 
-Status InputMatcher::choose(std::span<const modelc_vulkan_tensor> given, const Entry *&chosen) {
+Status InputMatcher::choose(std::span<const modelc_vulkan_tensor> given, uint32_t steps,
+                            const Entry *&chosen) {
   entry = chosen;
   inputs = {allInputs.data(), entry->inputs.size()};
   MODELC_TRY(matchNames(given));
   if (!entry->condition)
     return MODELC_OK;
   int64_t holds = 0;
-  MODELC_TRY(describe(*entry->condition, 0));
-  MODELC_TRY(readElement(*entry->condition, 0, holds));
-  return holds != 0 ? MODELC_OK : choose(given, ++chosen);
+  MODELC_TRY(describe(*entry->condition, steps));
+  const modelc_tensor &tensor = inputs[*entry->condition].tensor;
+  if (entry->conditionAxis)
+    holds = *entry->conditionAxis >= tensor.rank || tensor.shape[*entry->conditionAxis] != 1;
+  else
+    MODELC_TRY(readElement(*entry->condition, 0, holds));
+  return holds != 0 ? MODELC_OK : choose(given, steps, ++chosen);
 }
 
 Status InputMatcher::readElement(size_t input, uint32_t element, int64_t &value) const {

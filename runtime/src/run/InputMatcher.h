@@ -33,7 +33,7 @@ public:
   Status init(const Bundle &owner);
 
   /// Finds the entry's inputs. If its condition is false, `chosen` becomes its alternative.
-  Status choose(std::span<const modelc_vulkan_tensor> given, const Entry *&chosen);
+  Status choose(std::span<const modelc_vulkan_tensor> given, uint32_t steps, const Entry *&chosen);
   /// Sets the symbols that `sizes` lacks. On success it is evaluated for the run's first step.
   Status match(uint32_t steps, Sizes &sizes);
 

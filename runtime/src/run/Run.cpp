@@ -53,7 +53,7 @@ Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinati
   MODELC_TRY(session->model().device().checkNotLost());
   sizeValues.unsetSymbols();
   entry = session->entry;
-  MODELC_TRY(matcher.choose({request.inputs, request.input_count}, entry));
+  MODELC_TRY(matcher.choose({request.inputs, request.input_count}, request.steps, entry));
   session->states.bind(*entry, sizeValues);
   MODELC_TRY(matcher.match(request.steps, sizeValues));
   MODELC_TRY(sizeValues.check(*entry));

@@ -1,5 +1,6 @@
 // Operators that pick elements by position.
 #include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Sizes/ComputedSizes.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -8,23 +9,24 @@ namespace modelc::onnx_import {
 namespace {
 
 /// A list that is an input from some opset on, and an attribute before.
-Shape getList(Node &n, std::string_view attribute, size_t input) {
+Tensor getList(Node &n, std::string_view attribute, size_t input) {
   if (n.hasInput(input))
-    return n.getSizes(input);
+    return flatten(n[input]);
   std::vector<int64_t> values = n.getInts(attribute);
-  return {values.begin(), values.end()};
+  return n.builder.sizes({values.begin(), values.end()});
 }
 
 Tensor buildSlice(Node &n) {
   Tensor x = n[0];
-  Shape starts = getList(n, "starts", 1), ends = getList(n, "ends", 2);
+  Tensor starts = getList(n, "starts", 1), ends = getList(n, "ends", 2);
+  size_t count = findKnownSizes(starts).size();
   Axes axes = n.getIntsOrInput("axes", 3);
-  axes = axes.empty() ? allAxes(starts.size()) : axes;
-  std::vector<int64_t> steps = n.hasInput(4) ? n.getIntegers(4) : Axes(starts.size(), 1);
-  if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
+  axes = axes.empty() ? allAxes(count) : axes;
+  std::vector<int64_t> steps = n.hasInput(4) ? n.getIntegers(4) : Axes(count, 1);
+  if (!llvm::all_equal({count, findKnownSizes(ends).size(), axes.size(), steps.size()}))
     refuse("starts, ends, axes and steps differ in length");
-  for (auto [axis, from, to, step] : llvm::zip(axes, starts, ends, steps))
-    x = sliceBetween(x, axis, from, to, step);
+  for (int64_t i : allAxes(count))
+    x = sliceBetween(x, axes[i], view(starts, {}, {i}), view(ends, {}, {i}), steps[i]);
   return x;
 }
 
@@ -35,7 +37,19 @@ Tensor buildPad(Node &n) {
                  : name == "reflect" ? Padding::Reflect
                  : name == "edge"    ? Padding::Edge
                                      : Padding::Wrap;
-  Shape pads = getList(n, "pads", 1), before(x.getRank()), after(x.getRank());
+  Tensor given = getList(n, "pads", 1);
+  SizeLimits limits = {
+      .least = -countElements(x.getShape()).getMax(), .countElements = [&](double bound) {
+        std::vector<std::optional<Size>> known = findKnownSizes(given);
+        double count = 1;
+        for (auto [axis, extent] : llvm::enumerate(x.getShape())) {
+          bool isFixed = known.size() == 2 * x.getShape().size() && known[axis] &&
+                         known[axis + known.size() / 2];
+          count *= static_cast<double>(extent.getMax()) + (isFixed ? 0 : 2 * bound);
+        }
+        return count;
+      }};
+  Shape pads = computeSizes(given, "pad", limits), before(x.getRank()), after(x.getRank());
   Axes axes = n.hasInput(3) ? n.getIntegers(3) : allAxes(x.getRank());
   if (pads.size() != 2 * axes.size())
     refuse("there are {0} pads for {1} axes", pads.size(), axes.size());

@@ -1,5 +1,7 @@
+#include "compiler/Builder/Ops/Indexing.h"
 #include "compiler/Builder/Ops/Interpolation.h"
 #include "compiler/Builder/Ops/Resample.h"
+#include "compiler/Builder/Sizes/ComputedSizes.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -62,6 +64,8 @@ struct Change {
   int64_t axis;
   Size extent;
   Fraction scale;
+  /// In place of that, a float32 scalar that is known only at run time.
+  Tensor liveScale;
 };
 using Changes = std::vector<Change>;
 
@@ -110,6 +114,72 @@ void keepAspectRatio(const Tensor &x, Changes &changes, bool takesLargest) {
               scale};
 }
 
+/// If the batch and the channels of an image have sizes that are not known, they must stay as they
+/// are.
+Shape readExtents(const Tensor &x, const Axes &axes, const Tensor &given) {
+  std::vector<std::optional<Size>> known = findKnownSizes(given);
+  if (known.size() != axes.size())
+    refuse("there are {0} scales or sizes for {1} axes", known.size(), axes.size());
+  std::vector<Tensor> parts;
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    Tensor &part = parts.emplace_back(slice(flatten(given), 0, static_cast<int64_t>(i), 1));
+    if (known[i] || x.getRank() < 4 || x.resolveAxis(axis) >= 2 || known.back())
+      continue;
+    const Size &extent = x.getExtent(axis);
+    x.getBuilder().requireEqual(
+        computeSizes(part, "size" + std::to_string(i), {.most = extent.getMax() + 1})[0], extent,
+        "sizes from data can change only the axes after the second");
+    part = castTo(x.getBuilder().sizes({extent}), given.getType());
+  }
+  return requireExtents(x.getBuilder(), computeSizes(concat(parts, 0), "size"));
+}
+
+Changes scaleByTensor(const Tensor &x, const Axes &axes, const Tensor &given) {
+  Shape before;
+  for (int64_t axis : axes)
+    before.push_back(x.getExtent(axis));
+  requireShape(given, {std::ssize(axes)}, "the scales");
+  Tensor scales = castTo(given, ElementType::Float32);
+  Tensor extents = floor(castTo(x.getBuilder().sizes(before), ElementType::Float32) * scales);
+  // Some scales may be a constant 1, whatever the others come from.
+  std::vector<std::optional<Size>> ones = findKnownSizes(equal(scales, like(scales, 1)));
+  std::vector<Tensor> parts;
+  for (int64_t i : allAxes(axes.size()))
+    parts.push_back(ones[i] == Size(1) ? x.getBuilder().sizes({before[i]})
+                                       : castTo(slice(extents, 0, i, 1), ElementType::Int64));
+  Shape after = readExtents(x, axes, concat(parts, 0));
+  Changes changes;
+  for (int64_t i : allAxes(axes.size()))
+    changes.push_back({x.resolveAxis(axes[i]), after[i],
+                       Fraction{after[i], max(before[i], 1)}.simplify(),
+                       after[i] == before[i] ? Tensor() : view(scales, {}, {i})});
+  return changes;
+}
+
+/// Where each output lies in the input, for a scale that is known only at run time.
+Tensor locate(const Change &change, const Size &before, Coordinates kind) {
+  Builder &builder = change.liveScale.getBuilder();
+  const Tensor &scale = change.liveScale;
+  Tensor at =
+      builder.fromIndices(ElementType::Float32, {change.extent}, Size::index(0, change.extent));
+  Tensor from = toFloat(builder, before), to = toFloat(builder, change.extent);
+  Tensor centred = (at + 0.5) / scale - 0.5;
+  switch (kind) {
+  case Coordinates::Asymmetric:
+    return at / scale;
+  case Coordinates::ShiftedHalf:
+    return (at + 0.5) / scale;
+  case Coordinates::AlignCorners:
+    return at * (from - 1) / maximum(to - 1, like(to, 1));
+  case Coordinates::PytorchHalfPixel:
+    return where(to > 1, centred, like(at, 0));
+  case Coordinates::Symmetric:
+    return centred + from / 2 * (1 - to / (scale * from));
+  default:
+    return centred;
+  }
+}
+
 Changes parseChanges(Node &n, size_t scalesInput) {
   Tensor x = n[0];
   Axes axes = n.getInts("axes", allAxes(x.getRank()));
@@ -127,10 +197,12 @@ Changes parseChanges(Node &n, size_t scalesInput) {
   } else if (n.hasInput(scalesInput) && countElements(n[scalesInput].getShape()) != 0) {
     if (std::optional<std::vector<Fraction>> formulas = n.getFractions(scalesInput))
       addEach(*formulas, scaleByFraction);
-    else
+    else if (n[scalesInput].getKnown())
       addEach(n.getNumbers(scalesInput), scaleByNumber);
+    else
+      changes = scaleByTensor(x, axes, n[scalesInput]);
   } else {
-    addEach(n.getShape(3), [](const Tensor &image, int64_t axis, const Size &extent) {
+    addEach(readExtents(x, axes, n[3]), [](const Tensor &image, int64_t axis, const Size &extent) {
       return Change{axis, extent, Fraction{extent, max(image.getExtent(axis), 1)}.simplify()};
     });
     if (policy != "stretch" && !changes.empty())
@@ -176,8 +248,14 @@ Tensor buildResize(Node &n, bool isLegacy) {
   Tensor x = needsFloats ? castTo(n[0], ElementType::Float32) : n[0];
   if (method.crops)
     x = cropAndResize(x, n[1], changes, method, outside);
-  for (const auto &[axis, extent, scale] : method.crops ? Changes() : changes)
-    x = resample(x, axis, extent, scale, method);
+  for (const Change &change : method.crops ? Changes() : changes) {
+    if (change.liveScale && (method.antialias || method.filter == Filter::Legacy))
+      refuse("scales that are known only at run time need opset 11, and cannot be antialiased");
+    x = change.liveScale ? resampleAt(x, change.axis,
+                                      locate(change, x.getExtent(change.axis), method.coordinates),
+                                      change.scale, method)
+                         : resample(x, change.axis, change.extent, change.scale, method);
+  }
   return needsFloats ? roundToType(x, n[0].getType()) : x;
 }
 

@@ -1,5 +1,6 @@
-// Sequences and optionals, which are resolved at compile time.
-#include "compiler/Builder/Core/Control.h"
+// Sequences and optionals.
+#include "compiler/Builder/Core/Sequence.h"
+#include "compiler/Builder/Sizes/ComputedSizes.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -17,11 +18,7 @@ bool isEmptyOptional(const Tensor &value) {
 
 bool isPresent(Node &n) { return n.hasInput(0) && !isEmptyOptional(n[0]); }
 
-Tensors getItems(Node &n) {
-  if (!n[0].asList() || isEmptyOptional(n[0]))
-    refuse("input 0 is not a sequence");
-  return *n[0].asList();
-}
+Tensors getItems(Node &n) { return Sequence(n[0]).getItems(); }
 
 /// `last` is the highest position allowed, and the default.
 int64_t getPosition(Node &n, size_t input, int64_t count, int64_t last) {
@@ -31,12 +28,9 @@ int64_t getPosition(Node &n, size_t input, int64_t count, int64_t last) {
   return given[0] < 0 ? given[0] + count : given[0];
 }
 
-Tensor buildAt(Node &n) {
-  Tensors items = getItems(n);
-  return items[getPosition(n, 1, std::ssize(items), std::ssize(items) - 1)];
-}
-
 Tensor buildInsert(Node &n) {
+  if (!n.hasInput(2))
+    return Sequence(n[0]).append(n[1]);
   Tensors items = getItems(n);
   items.insert(items.begin() + getPosition(n, 2, std::ssize(items), std::ssize(items)), n[1]);
   return n.builder.list(items);
@@ -49,24 +43,45 @@ Tensor buildErase(Node &n) {
 }
 
 Tensor buildConcat(Node &n) {
-  Tensors items = getItems(n);
-  if (n.getInt("new_axis", 0))
-    for (Tensor &item : items)
-      item = unsqueeze(item, {n.getInt("axis")});
-  return concat(items, n.getInt("axis"));
+  Sequence items(n[0]);
+  return n.getInt("new_axis", 0) ? items.stack(n.getInt("axis")) : items.join(n.getInt("axis"));
+}
+
+/// For a number of parts that is not a constant.
+Tensor splitLazily(Node &n, int64_t axis, bool dropsAxis) {
+  Tensor x = n[0], parts = n.hasInput(1) ? castTo(n[1], ElementType::Int64) : n.builder.sizes({1});
+  Size extent = x.getExtent(axis);
+  if (!isAllOnes(parts)) {
+    if (parts.getRank() == 1)
+      return Sequence::fromJoined(x, axis, parts);
+    Size each = computeSizes(parts, "part", {.least = 1, .most = extent.getMax()})[0];
+    Shape count = {ceilDiv(extent, each)};
+    return Sequence::fromJoined(
+        x, axis,
+        n.builder.fromIndices(ElementType::Int64, count,
+                              min(each, extent - indicesOf(count)[0] * each)));
+  }
+  if (n.hasInput(1) && parts.getRank() == 1)
+    n.builder.requireEqual(parts.getExtent(0), extent,
+                           "the parts do not add up to " + extent.str());
+  Axes order = allAxes(x.getRank());
+  std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
+  Tensor stack = transpose(x, order);
+  return Sequence::fromStack(dropsAxis ? stack : unsqueeze(stack, {axis + 1}));
 }
 
 Tensor buildSplit(Node &n) {
   int64_t axis = n.getInt("axis", 0);
   bool dropsAxis = !n.getInt("keepdims", 1) && !n.hasInput(1);
   Size extent = n[0].getExtent(axis);
+  if (n.hasInput(1) && !n[1].getKnown())
+    return splitLazily(n, n[0].resolveAxis(axis), dropsAxis);
   Shape parts = n.hasInput(1) ? n.getShape(1) : Shape{1};
   if (!n.hasInput(1) || n[1].getRank() == 0) {
     Size each = parts[0];
     std::optional<int64_t> count = ceilDiv(extent, each).asConstant();
     if (!count || *count > kMaxItems)
-      refuse("splitting {0} by {1} must give a constant number of at most {2} parts", extent.str(),
-             each.str(), kMaxItems);
+      return splitLazily(n, n[0].resolveAxis(axis), dropsAxis);
     parts.clear();
     for (int64_t i = 0; i < *count; ++i)
       parts.push_back(min(each, extent - each * i));
@@ -91,7 +106,7 @@ Results buildMap(Node &n) {
   for (size_t i = 0; i < count; ++i) {
     Tensors arguments = n.getInputs();
     for (Tensor &argument : arguments) {
-      if (isEmptyOptional(argument) || (argument.asList() && argument.asList()->size() != count))
+      if (argument.asList() && Sequence(argument).getItems().size() != count)
         refuse("the sequences differ in length");
       argument = argument.asList() ? Tensor((*argument.asList())[i]) : argument;
     }
@@ -125,7 +140,7 @@ Operators getSequenceOperators() {
        }},
       {"OptionalHasElement", 15,
        [](Node &n) { return n.builder.full(ElementType::Bool, {}, isPresent(n)); }},
-      {"SequenceAt", 11, buildAt},
+      {"SequenceAt", 11, [](Node &n) { return Sequence(n[0]).at(n[1]); }},
       {"SequenceConstruct", 11, [](Node &n) { return n.builder.list(n.getInputs()); }},
       {"SequenceEmpty", 11,
        [](Node &n) {
@@ -136,7 +151,7 @@ Operators getSequenceOperators() {
       {"SequenceInsert", 11, buildInsert},
       {"SequenceLength", 11,
        [](Node &n) {
-         return n.builder.known(ElementType::Int64, {}, {Size(std::ssize(getItems(n)))});
+         return n.builder.known(ElementType::Int64, {}, {Sequence(n[0]).getLength()});
        }},
       {"SequenceMap", 17, buildMap},
       {"SplitToSequence", 11, buildSplit},

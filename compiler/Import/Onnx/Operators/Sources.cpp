@@ -1,6 +1,7 @@
 // Operators that make a tensor from attributes or from sizes.
 #include "compiler/Builder/Core/Control.h"
 #include "compiler/Builder/Numerics/Floats.h"
+#include "compiler/Builder/Sizes/ComputedSizes.h"
 #include "compiler/Import/Onnx/Lists.h"
 #include "compiler/Import/Onnx/Operators.h"
 
@@ -55,18 +56,32 @@ std::optional<Size> countFloatRange(Node &n, double step) {
   return max(ceilDiv(step > 0 ? distance : -distance, static_cast<int64_t>(std::abs(step))), 0);
 }
 
+Size computeCount(Node &n) {
+  Tensor distance = reshape(n[1], {}) - reshape(n[0], {}), step = reshape(n[2], {});
+  Tensor count = isFloat(step.getType())
+                     ? ceil(distance / step)
+                     : (where(step < 0, -distance, distance) + abs(step) - 1) / abs(step);
+  count = castTo(count, ElementType::Int64);
+  return computeSizes(maximum(count, like(count, 0)), "count")[0];
+}
+
 Size countRange(Node &n) {
   for (size_t input = 0; input < 3; ++input)
     if (countElements(n[input].getShape()) != 1)
       refuse("input {0} must be a scalar", input);
+  if (!n[2].getKnown() || (!isFloat(n[2].getType()) && !n.getSizes(2)[0].isConstant()))
+    return computeCount(n);
   double step = n.getNumbers(2)[0];
   if (step == 0)
     refuse("the step is zero");
   // A length that the model predicts, such as that of speech.
-  if (!n[1].getKnown() && n[0].getKnown() && !isFloat(n[0].getType()) && step > 0) {
+  if (!n[1].getKnown() && n[0].getKnown() && !isFloat(n[0].getType()) && step > 0 &&
+      !followsFromSizes(n[1])) {
     Tensor count = (maximum(n[1] - n[0], like(n[0], 0)) + n[2] - 1) / n[2];
     return readSize(count, "length", getUserBound(n.builder, "length"));
   }
+  if (!n[0].getKnown() || (!n[1].getKnown() && !countFloatRange(n, step)))
+    return computeCount(n);
   if (!isFloat(n[0].getType())) {
     Size distance = n.getSizes(1)[0] - n.getSizes(0)[0], stride = n.getSizes(2)[0];
     return max(step > 0 ? ceilDiv(distance, stride) : ceilDiv(-distance, -stride), 0);
