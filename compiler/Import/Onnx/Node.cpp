@@ -149,7 +149,11 @@ std::vector<std::string> Node::getStrings(std::string_view name) {
 }
 
 Tensor Node::getTensor(std::string_view name) {
-  return importer.getFile().readTensor(builder, find(name, AttributeProto::TENSOR, true)->t());
+  return importer.getFile().readTensor(builder, getTensorProto(name));
+}
+
+const onnx::TensorProto &Node::getTensorProto(std::string_view name) {
+  return find(name, AttributeProto::TENSOR, true)->t();
 }
 
 Tensor Node::getSparseTensor(std::string_view name) {

@@ -11,6 +11,7 @@ namespace onnx {
 class AttributeProto;
 class GraphProto;
 class NodeProto;
+class TensorProto;
 } // namespace onnx
 
 namespace modelc::onnx_import {
@@ -61,6 +62,7 @@ public:
   std::vector<double> getFloats(std::string_view name,
                                 std::optional<std::vector<double>> fallback = std::nullopt);
   Tensor getTensor(std::string_view name);
+  const onnx::TensorProto &getTensorProto(std::string_view name);
   Tensor getSparseTensor(std::string_view name);
   ElementType getElementType(std::string_view name);
   /// One of `choices`, of which the first is the default.

@@ -14,6 +14,7 @@ const Operators &getAllOperators() {
                         getAttentionOperators,
                         getClassicalOperators,
                         getControlOperators,
+                        getExperimentalOperators,
                         getIndexingOperators,
                         getMicrosoftAttentionOperators,
                         getMicrosoftFusedOperators,
@@ -36,6 +37,7 @@ const Operators &getAllOperators() {
                         getSourceOperators,
                         getSequenceOperators,
                         getSparseOperators,
+                        getTreeOperators,
                         getWindowOperators})
       std::ranges::move(family(), std::back_inserter(table));
     std::ranges::sort(table, {}, getKey);

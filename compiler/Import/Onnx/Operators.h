@@ -30,6 +30,7 @@ Operators getArithmeticOperators();
 Operators getAttentionOperators();
 Operators getClassicalOperators();
 Operators getControlOperators();
+Operators getExperimentalOperators();
 Operators getIndexingOperators();
 Operators getMicrosoftAttentionOperators();
 Operators getMicrosoftFusedOperators();
@@ -52,6 +53,7 @@ Operators getShapeOperators();
 Operators getSignalOperators();
 Operators getSourceOperators();
 Operators getSparseOperators();
+Operators getTreeOperators();
 Operators getWindowOperators();
 
 } // namespace modelc::onnx_import

@@ -12,8 +12,7 @@ Tensor toFeatures(const Tensor &x) {
   return castTo(x.getRank() == 1 ? unsqueeze(x, {0}) : x, ElementType::Float32);
 }
 
-Tensor transformScores(Node &n, const Tensor &scores) {
-  std::string name = n.getChoice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"});
+Tensor transformScores(std::string_view name, const Tensor &scores) {
   if (name == "SOFTMAX_ZERO") {
     Tensor isZero = abs(scores) <= 1e-7;
     return where(isZero, like(scores, 0),

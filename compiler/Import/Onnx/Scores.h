@@ -8,8 +8,15 @@ namespace modelc::onnx_import {
 /// A float32 matrix. A vector is one sample.
 Tensor toFeatures(const Tensor &x);
 
-/// Applies the node's `post_transform`.
-Tensor transformScores(Node &n, const Tensor &scores);
+/// The supported values of `post_transform`, in the order of their numbers.
+inline std::vector<std::string> getTransforms() {
+  return {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"};
+}
+inline std::string getTransform(Node &n) { return n.getChoice("post_transform", getTransforms()); }
+Tensor transformScores(std::string_view name, const Tensor &scores);
+inline Tensor transformScores(Node &n, const Tensor &scores) {
+  return transformScores(getTransform(n), scores);
+}
 
 /// The integer labels in `attribute`. Refuses strings.
 Tensor getLabels(Node &n, std::string_view attribute);

@@ -181,6 +181,43 @@ def test_multi_head_attention_with_a_past():
     compare("MultiHeadAttention", *operands, num_heads=2, unidirectional=1, outputs=3)
 
 
+def in_place_operands(count, filled):
+    fresh = [floats(4, count, 16, seed=seed) for seed in range(3)]
+    caches = [floats(4, 2, 7, 8, seed=seed) for seed in range(2)]
+    return [*fresh, floats(48), None, None, *caches, np.int32([filled])]
+
+
+@pytest.mark.parametrize(("count", "filled"), [(1, 0), (1, 6), (3, 2)])
+def test_multi_head_attention_in_place_equals_a_cache_that_grows(count, filled):
+    operands = in_place_operands(count, filled)
+    total = count + filled
+    operands[4] = np.int32(floats(4, total) > -0.7) | (np.arange(total) == 0)
+    operands[5] = floats(1, 2, count, total)
+    for cache in operands[6:8]:
+        cache[:, :, filled:] = np.nan
+    options = {"num_heads": 2, "unidirectional": 1, "outputs": 3, **MICROSOFT}
+    actual = run(*single("MultiHeadAttention", *operands, **options))
+    past = [cache[:, :, :filled] for cache in operands[6:8]]
+    model, feed = single("MultiHeadAttention", *operands[:6], *past, **options)
+    expected = reference_session(model).run(None, feed)
+    assert_close(actual[0], expected[0])
+    for cache, grown in zip(actual[1:], expected[1:]):
+        assert_close(cache[:, :, :total], grown)
+        assert cache.shape[2] == 7 and np.isnan(cache[:, :, total:]).all()
+
+
+def test_multi_head_attention_in_place_follows_beams():
+    beams = np.int32(floats(2, 2, 7) > 0)
+    compare("MultiHeadAttention", *in_place_operands(1, 4), beams, num_heads=2, outputs=3)
+
+
+@pytest.mark.parametrize("filled", [-1, 6])
+def test_multi_head_attention_in_place_needs_room(filled):
+    operands = in_place_operands(2, filled)
+    with pytest.raises(modelc.Error, match="MultiHeadAttention.*out of range"):
+        run(*single("MultiHeadAttention", *operands, num_heads=2, **MICROSOFT))
+
+
 @pytest.mark.parametrize("interleaved", [0, 1])
 @pytest.mark.parametrize(
     ("shape", "positions", "attributes"),
@@ -390,3 +427,46 @@ X = floats(2, 5, 12)
 def test_refusals(operator, operands, attributes, message):
     with pytest.raises(modelc.CompileError, match=message):
         run(*single(operator, *operands, **attributes, **MICROSOFT))
+
+
+@pytest.mark.parametrize("kind", [0, 1])
+@pytest.mark.parametrize(("depth", "columns", "block"), [(64, 40, 64), (37, 5, 16)])
+def test_bnb4(kind, depth, columns, block):
+    count = depth * columns
+    operands = floats(2, 3, depth), integers("u1", -(-count // 2)), scales(-(-count // block))
+    attributes = {"K": depth, "N": columns, "block_size": block, "quant_type": kind}
+    compare("MatMulBnb4", *operands, constant=(1, 2), tolerance=1e-5, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sides", "per_column", "steps"), [("i1", 1, False, 5), ("u1", 2, True, 12)]
+)
+def test_dynamically_quantized_lstm(dtype, sides, per_column, steps):
+    # Seven bits, so that ONNX Runtime's sums of pairs cannot saturate on any processor.
+    weights = [integers(dtype, sides, depth, 24) // 2 for depth in (9, 6)]
+    shape = (sides, 24) if per_column else (sides,)
+    zero = np.full(shape, 64 if dtype == "u1" else 0, dtype)
+    states = floats(sides, 2, 6), floats(sides, 2, 6, seed=1)
+    operands = floats(steps, 2, 9), *weights, floats(sides, 48), None, *states, floats(sides, 18)
+    operands += scales(*shape) / 3, zero, scales(*shape, seed=1) / 3, zero
+    attributes = {"hidden_size": 6, "direction": "bidirectional" if sides == 2 else "forward"}
+    compare("DynamicQuantizeLSTM", *operands, constant=range(1, 12), outputs=3, **attributes)
+
+
+# Geometry
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+def test_grid_sample(mode):
+    compare("GridSample", floats(2, 3, 5, 6), floats(2, 4, 3, 2), mode=mode, align_corners=1)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3, 4, 4), (12, 12)])
+def test_inverse(shape):
+    # The large entries lie off the diagonal, so rows must be swapped.
+    compare("Inverse", floats(*shape) + 6 * np.eye(shape[-1], dtype="f4")[::-1])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_distances(metric):
+    compare("CDist", floats(5, 33), floats(7, 33), metric=metric)

@@ -51,7 +51,25 @@ def convolution(kind, weights, **fields):
     return layer(kind, "convolution", blobs=blobs, shapes=fields.pop("shapes", (IMAGE,)), **fields)
 
 
+def interp(size, crop=0, **fields):
+    def expect(x, *_):
+        x = x[..., crop:, crop:]
+        for axis, extent in zip((2, 3), size):
+            old = np.arange(x.shape[axis])
+            new = np.linspace(0, old[-1], extent)
+            x = np.apply_along_axis(lambda line, a=new, b=old: np.interp(a, b, line), axis, x)
+        return x
+
+    return layer("Interp", "interp" if fields.keys() - {"shapes"} else "", expect=expect, **fields)
+
+
 def windows():
+    yield layer("Interp", "interp", height=13, width=4)
+    yield interp((25, 19), zoom_factor=3)
+    yield interp((5, 4), shrink_factor=2)
+    yield interp((9, 5), shrink_factor=4, zoom_factor=4)
+    yield interp((1, 11), crop=2, height=1, width=11, pad_beg=-2)
+    yield interp((4, 12), shapes=[IMAGE, (2, 1, 4, 12)])
     yield convolution("Convolution", (4, 6, 3, 3), kernel_size=3)
     yield convolution("Convolution", (4, 3, 3, 3), kernel_size=3, pad=2, stride=2, group=2)
     yield convolution("Convolution", (4, 6, 3, 2), kernel_size=[3, 2], dilation=2, pad=[1, 0])

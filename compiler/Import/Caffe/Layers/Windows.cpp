@@ -1,4 +1,5 @@
-// Convolutions, products and pooling.
+// Convolutions, products, pooling and resizing.
+#include "compiler/Builder/Ops/Resample.h"
 #include "compiler/Import/Caffe/Layer.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -118,6 +119,36 @@ Tensor buildPooling(Layer &layer) {
   return shape == y.getShape() ? y : view(y, shape, indicesOf(shape), 0);
 }
 
+/// DeepLab's bilinear resizing, in which the corners meet. Its pads can only crop. A second bottom
+/// gives the size, as in several forks.
+Tensor buildInterp(Layer &layer) {
+  const Field &parameters = layer.get("interp_param");
+  Tensor x = layer[0];
+  if (llvm::any_of(layer.bottoms, [](const Tensor &bottom) { return bottom.getRank() != 4; }))
+    refuse("its bottoms need four axes");
+  int64_t before = parameters.getInteger("pad_beg", 0), after = parameters.getInteger("pad_end", 0);
+  if (std::max(before, after) > 0 || std::min(before, after) < -INT32_MAX)
+    refuse("pad_beg and pad_end can only crop, but are {0} and {1}", before, after);
+  bool shrinks = parameters.has("shrink_factor"), zooms = parameters.has("zoom_factor");
+  bool hasSize = parameters.has("height") && parameters.has("width");
+  // The order of DeepLab's own tests: one factor, then a size, then both factors.
+  bool usesFactors = shrinks != zooms || (shrinks && !hasSize);
+  for (auto [axis, key] : {std::pair(2, "height"), std::pair(3, "width")}) {
+    Size kept = x.getExtent(axis) + before + after;
+    layer.builder.require(kept - 1, "the pads leave nothing of the input");
+    kept = max(kept, 1);
+    Size scaled = floorDiv(kept - 1, getPositive(parameters, "shrink_factor", 1)) *
+                      getPositive(parameters, "zoom_factor", 1) +
+                  1;
+    Size extent = layer.bottoms.size() > 1 ? layer[1].getExtent(axis)
+                  : usesFactors            ? scaled
+                                           : getPositive(parameters, key);
+    x = resample(slice(x, axis, -before, kept), axis, extent, {extent, kept},
+                 {.coordinates = Resampling::Coordinates::AlignCorners});
+  }
+  return x;
+}
+
 } // namespace
 
 Handlers getWindowHandlers() {
@@ -130,6 +161,7 @@ Handlers getWindowHandlers() {
       {"DepthwiseConvolution", convolution},
       {"Embed", buildEmbed},
       {"InnerProduct", buildInnerProduct},
+      {"Interp", buildInterp},
       {"Pooling", buildPooling},
   };
 }

@@ -45,10 +45,8 @@ Tensor readMask(const Tensor &given, const Shape &scores) {
   return (keys < part(0)) & (keys >= part(1));
 }
 
-/// `pastCount` of the keys come before the first query.
-Tensor attend(Node &n, const Tensor &query, const Tensor &key, const Tensor &value,
-              const Size &pastCount, const Tensor &mask, const Tensor &bias) {
-  requireRank(value, 4, "the value");
+Tensor scoreMasked(Node &n, const Tensor &query, const Tensor &key, const Tensor &mask,
+                   const Tensor &bias) {
   Tensor scores = score(query, key, getScale(n));
   const Shape shape = scores.getShape();
   double penalty = n.getFloat("mask_filter_value", -10000);
@@ -59,14 +57,24 @@ Tensor attend(Node &n, const Tensor &query, const Tensor &key, const Tensor &val
     scores =
         scores +
         broadcastTo(where(readMask(mask, shape), like(scores, 0), like(scores, penalty)), shape);
-  if (n.getInt("unidirectional", 0)) {
-    Shape square = {shape[2], shape[3]};
-    Indices at = indicesOf(square);
-    // A lone query sees every key.
-    Size lead = pastCount + shape[3] * max(2 - shape[2], 0);
-    scores = where(n.builder.fromIndices(Int32, square, at[0] + lead - at[1]) >= 0, scores,
-                   like(scores, kLowest));
-  }
+  return scores;
+}
+
+/// How far each query is after each key, if `pastCount` of the keys come before the first query. A
+/// lone query is after every key.
+Tensor getAges(const Tensor &scores, const Size &pastCount) {
+  Shape square = {scores.getExtent(2), scores.getExtent(3)};
+  Indices at = indicesOf(square);
+  Size lead = pastCount + square[1] * max(2 - square[0], 0);
+  return scores.getBuilder().fromIndices(Int32, square, at[0] + lead - at[1]);
+}
+
+Tensor attend(Node &n, const Tensor &query, const Tensor &key, const Tensor &value,
+              const Size &pastCount, const Tensor &mask, const Tensor &bias) {
+  requireRank(value, 4, "the value");
+  Tensor scores = scoreMasked(n, query, key, mask, bias);
+  if (n.getInt("unidirectional", 0))
+    scores = where(getAges(scores, pastCount) >= 0, scores, like(scores, kLowest));
   return joinHeads(multiplyHeads(softmax(scores, {-1}), value));
 }
 
@@ -108,11 +116,83 @@ Results buildQuantizedAttention(Node &n) {
   return attendToSelf(n, projected + n[2], n.getOptional(5), n.getOptional(8), {});
 }
 
+/// A cache of `length` positions, with `fresh` after each sequence's own number of past positions.
+/// What lies beyond is zero or, with `keepsRest`, stays.
+Tensor appendToCache(const Tensor &past, const Tensor &fresh, const Tensor &pastCounts,
+                     const Size &length, bool keepsRest = false) {
+  Shape shape = fresh.getShape();
+  shape[2] = length;
+  Tensor offsets = countAlong(fresh.getBuilder(), {length, 1}, 0) - pastCounts;
+  Tensor freshCount = castTo(fresh.getBuilder().known(Int64, {}, {fresh.getExtent(2)}), Int32);
+  Tensor isFresh = (offsets >= 0) & (offsets < freshCount);
+  Tensor moved = gather(fresh, shape, indicesOf(shape),
+                        {{2, where(isFresh, offsets, like(offsets, 0))}}, OutOfRange::Impossible);
+  Tensor zero = like(fresh, 0), kept = zero;
+  if (past) {
+    Shape expected = shape;
+    expected[2] = past.getExtent(2);
+    kept = view(broadcastTo(past, expected), shape, indicesOf(shape), 0);
+    kept = keepsRest ? kept : where(offsets < 0, kept, zero);
+  }
+  return where(isFresh, moved, kept);
+}
+
+/// In a beam search, `beams` is [batch, beams, positions], and names the beam that holds each past
+/// position. It counts only for a lone query.
+Tensor followBeams(const Tensor &cache, const Tensor &beams, const Tensor &pastCount,
+                   const Size &queries) {
+  requireRank(beams, 3, "the cache indirection");
+  Builder &builder = cache.getBuilder();
+  const Size &batch = cache.getExtent(0), &length = cache.getExtent(2);
+  Size width = max(beams.getExtent(1), 1), row = Size::index(0, batch);
+  auto perRow = [&](const Size &formula) {
+    return reshape(builder.fromIndices(Int32, {batch}, formula), {batch, 1, 1, 1});
+  };
+  Tensor isPast = countAlong(builder, {length, 1}, 0) <
+                  pastCount * builder.fromIndices(Int32, {}, max(2 - queries, 0));
+  Tensor named = perRow(row - mod(row, width)) + reshape(castTo(beams, Int32), {batch, 1, length, 1});
+  return gather(cache, cache.getShape(), indicesOf(cache.getShape()),
+                {{0, where(isPast, named, perRow(row))}});
+}
+
+/// The caches keep their capacity, and input 8 says how much of them is filled. A mask and a bias
+/// cover only what is filled after this step.
+Results attendInPlace(Node &n, const Tensor &query, const Tensor &key, const Tensor &value) {
+  requireRank(n[6], 4, "the past key");
+  Size capacity = n[6].getExtent(2), room = capacity - key.getExtent(2);
+  n.builder.require(room, "the cache is shorter than the keys");
+  // A length that leaves no room fails the run, as an index out of range does.
+  Tensor given = reshape(castTo(n[8], Int32), {});
+  Tensor pastCount = take(countAlong(n.builder, {max(room, 0) + 1}, 0),
+                          where(given < 0, like(given, INT32_MAX), given), 0);
+  Tensor keys = appendToCache(n[6], key, pastCount, capacity, /*keepsRest=*/true);
+  Tensor values = appendToCache(n[7], value, pastCount, capacity, /*keepsRest=*/true);
+  auto widen = [&](const Tensor &x) {
+    if (!x || x.getRank() < 2)
+      return x;
+    Shape shape = x.getShape();
+    shape.back() = capacity;
+    return view(x, shape, indicesOf(shape), 0);
+  };
+  Tensor isFilled = countAlong(n.builder, {capacity}, 0) <
+                    pastCount + n.builder.fromIndices(Int32, {}, key.getExtent(2));
+  // The rest may hold anything, and a weight of zero would not hide a NaN.
+  auto read = [&](const Tensor &cache) {
+    return where(unsqueeze(isFilled, {1}),
+                 n.hasInput(9) ? followBeams(cache, n[9], pastCount, query.getExtent(2)) : cache,
+                 like(cache, 0));
+  };
+  Tensor scores =
+      scoreMasked(n, query, read(keys), widen(n.getOptional(4)), widen(n.getOptional(5)));
+  Tensor visible =
+      n.getInt("unidirectional", 0) ? isFilled & (getAges(scores, 0) + pastCount >= 0) : isFilled;
+  scores = where(visible, scores, like(scores, kLowest));
+  return {joinHeads(multiplyHeads(softmax(scores, {-1}), read(values))), keys, values};
+}
+
 Results buildMultiHeadAttention(Node &n) {
   if (!n.hasInput(1) || !n.hasInput(2))
     refuse("a packed query, key and value are not supported");
-  if (n.hasInput(8) || n.hasInput(9))
-    refuse("a cache that is updated in place is not supported");
   auto part = [&](size_t input) {
     Tensor x = n[input];
     // Keys and values that come in heads have their bias already.
@@ -126,6 +206,8 @@ Results buildMultiHeadAttention(Node &n) {
     return splitHeads(x, countHeads(n));
   };
   Tensor query = part(0), key = part(1), value = part(2);
+  if (n.hasInput(6) && n.hasInput(8))
+    return attendInPlace(n, query, key, value);
   if (n.hasInput(6)) {
     key = concat({n[6], key}, 2);
     value = concat({n[7], value}, 2);
@@ -183,25 +265,6 @@ Tensor buildRotaryEmbedding(Node &n) {
   };
   x = rotate(x, positions, table(2), table(3), n.getInt("interleaved", 0) != 0);
   return inHeads ? x : joinHeads(x);
-}
-
-/// A cache of `length` positions, with `fresh` after each sequence's own number of past positions.
-Tensor appendToCache(const Tensor &past, const Tensor &fresh, const Tensor &pastCounts,
-                     const Size &length) {
-  Shape shape = fresh.getShape();
-  shape[2] = length;
-  Tensor offsets = countAlong(fresh.getBuilder(), {length, 1}, 0) - pastCounts;
-  Tensor freshCount = castTo(fresh.getBuilder().known(Int64, {}, {fresh.getExtent(2)}), Int32);
-  Tensor isFresh = (offsets >= 0) & (offsets < freshCount);
-  Tensor moved = gather(fresh, shape, indicesOf(shape),
-                        {{2, where(isFresh, offsets, like(offsets, 0))}}, OutOfRange::Impossible);
-  Tensor zero = like(fresh, 0), kept = zero;
-  if (past) {
-    Shape expected = shape;
-    expected[2] = past.getExtent(2);
-    kept = where(offsets < 0, view(broadcastTo(past, expected), shape, indicesOf(shape), 0), zero);
-  }
-  return where(isFresh, moved, kept);
 }
 
 Results buildGroupQueryAttention(Node &n) {

@@ -117,6 +117,48 @@ Tensor buildMatMulNBits(Node &n) {
   return addBias(n, matmul(n[0], transpose(weights, {1, 0})), 5);
 }
 
+/// The numbers that 4-bit codes stand for in bitsandbytes' FP4 and NF4. The second are quantiles of
+/// the normal distribution.
+constexpr std::array<std::array<double, 16>, 2> kBnb4Levels = {
+    {{0, 1. / 192, 2. / 3, 1, 1. / 3, 1. / 2, 1. / 6, 1. / 4, -0., -1. / 192, -2. / 3, -1, -1. / 3,
+      -1. / 2, -1. / 6, -1. / 4},
+     {-1, -0.696192801, -0.525073051, -0.394917488, -0.284441382, -0.18477343, -0.0910500363, 0,
+      0.0795802996, 0.160930201, 0.246112302, 0.337915242, 0.440709829, 0.562617004, 0.722956836,
+      1}}};
+
+/// By selects on the codes' bits, which fold into a weight as a gather would not.
+Tensor selectLevels(const Tensor &codes, std::span<const double> levels) {
+  if (levels.size() == 1)
+    return codes.getBuilder().full(Float32, {}, levels[0]);
+  size_t half = levels.size() / 2;
+  return where((codes & static_cast<double>(half)) > 0, selectLevels(codes, levels.subspan(half)),
+               selectLevels(codes, levels.first(half)));
+}
+
+/// The weights are a flat [N, K], high half of a byte first. Blocks run on across its rows.
+Tensor buildMatMulBnb4(Node &n) {
+  n.ignore({"training_mode"});
+  int64_t depth = n.getInt("K"), columns = n.getInt("N"), blockSize = n.getInt("block_size");
+  int64_t kind = n.getInt("quant_type");
+  if (kind != 0 && kind != 1)
+    refuse("quant_type must be 0 (FP4) or 1 (NF4), but is {0}", kind);
+  if (std::min({blockSize, depth, columns}) < 1 ||
+      std::max({blockSize, depth, columns}) > INT32_MAX)
+    refuse("block_size, K and N must be positive 32-bit numbers");
+  if (n[1].getType() != UInt8 || !isFloat(n[0].getType()))
+    refuse("the operands must be floats and uint8, but are {0} and {1}", getName(n[0].getType()),
+           getName(n[1].getType()));
+  Size count = depth * columns, bytes = ceilDiv(count, 2);
+  Shape shape = {columns, depth};
+  Size offset = linearize(indicesOf(shape), shape);
+  Tensor halves = reverse(unpackBits(reshape(n[1], {bytes, 1}), 4, 2), 1);
+  Tensor codes = view(halves, shape, {floorDiv(offset, 2), mod(offset, 2)});
+  Tensor scales = view(reshape(castTo(n[2], Float32), {ceilDiv(count, blockSize)}), shape,
+                       {floorDiv(offset, blockSize)});
+  Tensor weights = relabel(selectLevels(codes, kBnb4Levels[kind]) * scales, n[0].getType());
+  return matmul(n[0], n.getInt("transB", 1) ? transpose(weights, {1, 0}) : weights);
+}
+
 /// A weight stays packed, so only the rows that are gathered get dequantised.
 Tensor buildGatherBlockQuantized(Node &n) {
   int64_t bits = n.getInt("bits", 4), blockSize = n.getInt("block_size", 128);
@@ -168,6 +210,7 @@ Operators getMicrosoftQuantizedOperators() {
   Operators operators = {
       {"DynamicQuantizeMatMul", 1, buildDynamicQuantizeMatMul},
       {"GatherBlockQuantized", 1, buildGatherBlockQuantized},
+      {"MatMulBnb4", 1, buildMatMulBnb4},
       {"MatMulIntegerToFloat", 1, buildMatMulIntegerToFloat},
       {"MatMulNBits", 1, buildMatMulNBits},
       {"NhwcMaxPool", 1,

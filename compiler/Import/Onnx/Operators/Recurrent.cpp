@@ -1,5 +1,6 @@
 // RNN, GRU and LSTM. The product with the input is made for all steps at once, before the loop.
 #include "compiler/Builder/Core/Control.h"
+#include "compiler/Builder/Ops/Quantization.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Support/ShapeRefusal.h"
 
@@ -67,16 +68,20 @@ struct Cell {
   Node &n;
   int64_t direction;
   Size hidden;
-  /// [gates * hidden, hidden] and [gates * hidden].
-  Tensor weights, bias;
+  /// Float weights are [gates * hidden, hidden], and quantised ones are their transpose.
+  Quantized weights;
+  Tensor bias;
   std::vector<Activation> activations;
 
   Tensor gates(const Tensor &x, int64_t first, int64_t count = 1, int64_t axis = -1) const {
     return slice(x, axis, hidden * first, hidden * count);
   }
   Tensor recur(const Tensor &state, int64_t first, int64_t count) const {
-    return contract(state, {0, 2}, gates(weights, first, count, 0), {1, 2}, {0, 1}) +
-           gates(bias, first, count);
+    Tensor product =
+        weights.scale
+            ? gates(multiplyQuantized(quantizeDynamically(state), weights), first, count)
+            : contract(state, {0, 2}, gates(weights.values, first, count, 0), {1, 2}, {0, 1});
+    return product + gates(bias, first, count);
   }
   Tensor activate(size_t which, const Tensor &x) const {
     return activations[which](n.has("clip") ? clip(x, -n.getFloat("clip"), n.getFloat("clip")) : x);
@@ -121,6 +126,8 @@ struct Kind {
   size_t states;
   std::vector<std::string> activations;
   Step step;
+  /// Then the weights have scales and zero points, and each matmul quantises its other operand.
+  bool isQuantized = false;
 };
 
 void checkInput(Node &n, size_t input, const Shape &shape) {
@@ -162,9 +169,11 @@ Results buildRecurrent(Node &n, const Kind &kind) {
     throw ShapeRefusal("the input needs three axes, but has the shape " +
                        toString(n[0].getShape()));
   Tensor x = swapBatch(n[0]);
-  Size batch = x.getExtent(1), hidden = n[2].getExtent(-1), width = hidden * kind.gates;
-  checkInput(n, 1, {directions, width, x.getExtent(2)});
-  checkInput(n, 2, {directions, width, hidden});
+  Size batch = x.getExtent(1), hidden = n[2].getExtent(kind.isQuantized ? -2 : -1);
+  Size width = hidden * kind.gates;
+  for (auto [input, depth] : {std::pair(1, x.getExtent(2)), std::pair(2, hidden)})
+    checkInput(n, input,
+               kind.isQuantized ? Shape{directions, depth, width} : Shape{directions, width, depth});
   checkInput(n, 3, {directions, width * 2});
   checkInput(n, 4, {batch});
   for (size_t state = 0; state < kind.states; ++state)
@@ -182,7 +191,16 @@ Results buildRecurrent(Node &n, const Kind &kind) {
   for (int64_t side = 0; side < directions; ++side) {
     auto own = [&](const Tensor &both) { return squeeze(slice(both, 0, side, 1), {0}); };
     Tensor bias = n.hasInput(3) ? own(n[3]) : n.builder.full(x.getType(), {width * 2}, 0);
-    Cell cell{n, side, hidden, own(n[2]), slice(bias, 0, width, width)};
+    auto getWeights = [&](size_t input) -> Quantized {
+      if (!kind.isQuantized)
+        return {own(n[input])};
+      Tensor scales = n[6 + 2 * input], zeros = n[7 + 2 * input];
+      for (const Tensor &parameter : {scales, zeros})
+        requireShape(parameter, scales.getRank() == 1 ? Shape{directions} : Shape{directions, width},
+                     "a scale or a zero point");
+      return {own(n[input]), own(scales), own(zeros)};
+    };
+    Cell cell{n, side, hidden, getWeights(2), slice(bias, 0, width, width)};
     for (size_t i = 0; i < kind.activations.size(); ++i)
       cell.activations.push_back(
           parser.parse(names[(side * kind.activations.size() + i) % names.size()]));
@@ -192,8 +210,9 @@ Results buildRecurrent(Node &n, const Kind &kind) {
       initial.push_back(n.hasInput(input) ? view(own(swapBatch(n[input])), shape, indicesOf(shape))
                                           : n.builder.full(x.getType(), shape, 0));
     }
-    Tensor projected =
-        contract(x, {0, 1, 3}, own(n[1]), {2, 3}, {0, 1, 2}) + slice(bias, 0, 0, width);
+    Tensor projected = kind.isQuantized ? multiplyQuantized(quantizeDynamically(x), getWeights(1))
+                                        : contract(x, {0, 1, 3}, own(n[1]), {2, 3}, {0, 1, 2});
+    projected = projected + slice(bias, 0, 0, width);
     Trip trip =
         runDirection(cell, kind.step, projected, initial, side == 1 || direction == "reverse");
     outputs[0].push_back(unsqueeze(trip.collected[0], {1}));
@@ -211,6 +230,11 @@ Results buildRecurrent(Node &n, const Kind &kind) {
 
 Operators getRecurrentOperators() {
   return {
+      {"DynamicQuantizeLSTM", 1,
+       [](Node &n) {
+         return buildRecurrent(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, stepLstm, true});
+       },
+       kMicrosoft},
       {"GRU", 7, [](Node &n) { return buildRecurrent(n, {3, 1, {"Sigmoid", "Tanh"}, stepGru}); }},
       {"LSTM", 7,
        [](Node &n) { return buildRecurrent(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, stepLstm}); }},

@@ -96,6 +96,7 @@ Operators getSamplingOperators() {
   return {
       {"AffineGrid", 20, buildAffineGrid},
       {"GridSample", 16, buildGridSample},
+      {"GridSample", 1, buildGridSample, kMicrosoft},
   };
 }
 
