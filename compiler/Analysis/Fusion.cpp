@@ -172,6 +172,8 @@ private:
       return "its reader is in another branch or loop";
     if (graph::storesItself(op))
       return "it decides where its elements go";
+    if (auto concat = dyn_cast<graph::ConcatOp>(op); concat && hasManyUnknownParts(concat))
+      return "it joins too many parts of unknown lengths to repeat in each pass of a reader";
     base::TargetAttr target = getTarget(op);
     if (isa<graph::GatherOp>(op) && !target.getDeviceAddresses() &&
         getStoredBytes(op->getOperand(0)) > target.getBindingBytes() * 2 / 5)
@@ -274,6 +276,12 @@ private:
 };
 
 } // namespace
+
+bool hasManyUnknownParts(graph::ConcatOp concat) {
+  constexpr size_t kFew = 8;
+  return concat.getInputs().size() > kFew &&
+         getShape(concat.getType())[concat.getAxis()].getTerms().size() > kFew;
+}
 
 bool isFreeToRepeat(Operation *op) {
   if (isa<graph::ViewInterface, graph::SplatOp, graph::EmptyOp, graph::IndexOp>(op))

@@ -1,7 +1,7 @@
 // Decides which tensors are stored. Everything else is recomputed where it is read.
 #pragma once
 
-#include "mlir/IR/Operation.h"
+#include "dialects/Graph/Graph.h"
 
 #include <vector>
 
@@ -16,6 +16,9 @@ struct FusionGroup {
 
 /// An op that costs a reader no more than a load does, so each reader gets its own copy.
 bool isFreeToRepeat(mlir::Operation *op);
+
+/// Whether each part would add much to the formulas of where the later ones start.
+bool hasManyUnknownParts(graph::ConcatOp concat);
 
 /// The groups that compute `outputs`, in program order.
 std::vector<FusionGroup> planFusion(mlir::Operation *function, llvm::ArrayRef<mlir::Value> outputs,

@@ -39,6 +39,11 @@ def KeepSizesOnDevice : Pass<"keep-sizes-on-device", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
 
+def ShareKernels : Pass<"share-kernels", "::mlir::ModuleOp"> {
+  let summary = "Make one kernel of those that differ only in offsets and small constants";
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def VectorizeAccesses : KernelPass<"kernel-vectorize-accesses"> {
   let summary = "Join four aligned, neighbouring loads or stores into one";
 }

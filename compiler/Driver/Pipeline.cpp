@@ -32,7 +32,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
     graph.addPass(createMatchAttention({.firstRules = options.firstRules}));
     if (!options.firstRules)
       graph.addPass(createDropEmptyMasks(options.weights));
-    graph.addPass(createMergeSmallOps(options.weights));
+    graph.addPass(createMergeSmallOps(options.weights, options.firstRules));
     graph.addPass(createHoistFromLoops());
   }
   graph.addPass(createSinkViews());
@@ -93,6 +93,7 @@ void buildPipelineFromGraph(OpPassManager &passes, const PipelineOptions &option
   threads.addPass(createAllocateShared());
   threads.addPass(createPlaceBarriers());
   passes.addPass(createKeepSizesOnDevice());
+  passes.addPass(createShareKernels());
   passes.nest<kernel::FuncOp>().addPass(createCSEPass());
   if (options.last == Stage::Kernel)
     return;

@@ -1,5 +1,6 @@
 #include "compiler/Codegen/Emit/TensorReader.h"
 
+#include "compiler/Analysis/Fusion.h"
 #include "compiler/Arithmetic/Scalar.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -121,8 +122,14 @@ Value TensorReader::readView(graph::ViewInterface view, const Indices &indices, 
 Value TensorReader::readConcat(graph::ConcatOp concat, Indices indices, const Condition &mask) {
   Value value;
   Size &position = indices[concat.getAxis()];
+  Size whole = position, start;
+  // Formulas that grew with every part would take cubic time to simplify.
+  bool hidesStarts = hasManyUnknownParts(concat);
   for (Value input : concat.getInputs()) {
     Size extent = getShape(input)[concat.getAxis()];
+    if (hidesStarts)
+      start = kernel.rename(start, start.getMax() + 1);
+    position = whole - start;
     Condition inside = getOpenBounds(position, extent);
     if (!neverHolds(inside)) {
       Condition both = mask;
@@ -132,7 +139,7 @@ Value TensorReader::readConcat(graph::ConcatOp concat, Indices indices, const Co
                   ? arith::SelectOp::create(kernel.ops, kernel.location, holds, part, value)
                   : part;
     }
-    position = position - extent;
+    start = start + extent;
   }
   return value ? value : createConstant(kernel.ops.getZeroAttr(getElementType(concat)));
 }

@@ -15,6 +15,8 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace modelc {
@@ -173,6 +175,13 @@ LogicalResult generateVariant(graph::DispatchOp dispatch, graph::TilingAttr tili
   return success();
 }
 
+int64_t getCommonFactor(const Size &size) {
+  int64_t factor = size.getConstantTerm();
+  for (const Term &term : size.getTerms())
+    factor = std::gcd(factor, term.coefficient);
+  return factor;
+}
+
 LogicalResult generateVariants(graph::DispatchOp dispatch, std::vector<Generated> &generated,
                                size_t &count) {
   if (failed(checkIndexable(dispatch)))
@@ -185,6 +194,9 @@ LogicalResult generateVariants(graph::DispatchOp dispatch, std::vector<Generated
     auto variant = cast<graph::VariantAttr>(each);
     ArrayRef<int64_t> axes = variant.getAxes();
     Size size = countElements(pick(domain, axes));
+    // As after upsampling, where no length but zero is that small.
+    if (getCommonFactor(size) > variant.getUpTo())
+      continue;
     Size isReached = min(size, std::exchange(isLarger, min(max(size - variant.getUpTo(), 0), 1)));
     Shape own = domain;
     if (variant.getUpTo() == 1)

@@ -24,8 +24,9 @@ Value createZeros(func::FuncOp model) {
 class LowerTiles : public impl::LowerTilesBase<LowerTiles> {
   void runOnOperation() override {
     llvm::StringMap<LoweredKernel> kernels;
-    for (auto source : llvm::make_early_inc_range(getOperation().getOps<tile::FuncOp>())) {
-      kernels.try_emplace(source.getSymName(), lowerToKernel(source));
+    auto sources = llvm::to_vector(getOperation().getOps<tile::FuncOp>());
+    for (auto [source, lowered] : llvm::zip(sources, lowerToKernels(sources))) {
+      kernels.try_emplace(source.getSymName(), std::move(lowered));
       source.erase();
     }
     for (func::FuncOp model : getOperation().getOps<func::FuncOp>()) {

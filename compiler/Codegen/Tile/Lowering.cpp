@@ -9,6 +9,8 @@
 #include "compiler/Codegen/Tile/HeldTile.h"
 #include "compiler/Target/TilingLimits.h"
 
+#include "mlir/IR/Threading.h"
+
 using namespace mlir;
 
 namespace modelc {
@@ -342,6 +344,15 @@ private:
 
 } // namespace
 
-LoweredKernel lowerToKernel(tile::FuncOp source) { return Lowering(source).run(); }
+std::vector<LoweredKernel> lowerToKernels(ArrayRef<tile::FuncOp> sources) {
+  // Only starting a kernel touches the module.
+  auto lowerings = llvm::map_to_vector(
+      sources, [](tile::FuncOp source) { return std::make_unique<Lowering>(source); });
+  std::vector<LoweredKernel> kernels(sources.size());
+  if (!sources.empty())
+    parallelFor(sources[0]->getContext(), 0, sources.size(),
+                [&](size_t i) { kernels[i] = std::exchange(lowerings[i], nullptr)->run(); });
+  return kernels;
+}
 
 } // namespace modelc

@@ -13,7 +13,7 @@ struct LoweredKernel {
   mlir::ArrayAttr failures;
 };
 
-/// Writes a kernel of the same name ahead of `source`.
-LoweredKernel lowerToKernel(tile::FuncOp source);
+/// Writes a kernel of the same name ahead of each source, in parallel.
+std::vector<LoweredKernel> lowerToKernels(llvm::ArrayRef<tile::FuncOp> sources);
 
 } // namespace modelc

@@ -95,10 +95,10 @@ Tensor findLeaves(const Layout &layout, const Tensor &features) {
     Tensor test = lookUp(tests, places[0]), threshold = lookUp(thresholds, places[0]);
     Tensor x = gather(features, shape, indicesOf(shape),
                       {{1, shiftRight(test, like(test, kOutcomeBits))}}, OutOfRange::Impossible);
-    Tensor outcome =
-        where(isNaN(x), like(test, TreeNode::Missing),
-              where(x < threshold, like(test, TreeNode::Less),
-                    where(x > threshold, like(test, TreeNode::Greater), like(test, TreeNode::Equal))));
+    Tensor outcome = where(
+        isNaN(x), like(test, TreeNode::Missing),
+        where(x < threshold, like(test, TreeNode::Less),
+              where(x > threshold, like(test, TreeNode::Greater), like(test, TreeNode::Equal))));
     return Trip{{lookUp(children, 2 * places[0] + castTo((test & outcome) > 0, Int32))}};
   };
   Loop loop{.limit = builder.sizes({layout.depth}),

@@ -12,6 +12,7 @@
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -45,9 +46,9 @@ Value traceViews(Value value, Indices &indices) {
 
 class Merger {
 public:
-  Merger(Block &block, WeightStore *store, const ConstantAnalysis &constants)
+  Merger(Block &block, WeightStore *store, const ConstantAnalysis &constants, bool firstRules)
       : block(block), constants(constants), stacker(store, constants),
-        builder(block.getTerminator()) {}
+        builder(block.getTerminator()), firstRules(firstRules) {}
 
   void run() {
     for (const auto &level : sortByDepth()) {
@@ -88,16 +89,28 @@ private:
     return levels;
   }
 
-  /// A check's message names its own node.
-  static bool isCandidate(Operation *op) {
-    return canBatch(op, [](Value) { return true; }) && !op->hasAttr("checked") &&
+  bool isCandidate(Operation *op) const {
+    return canBatch(op, [](Value) { return true; }) &&
+           (!op->hasAttr("checked") || (isa<graph::GatherOp>(op) && !firstRules)) &&
            measure(op) <= kMaxSmallSteps;
+  }
+
+  /// A failure names its node, and a merged check cannot tell which that is.
+  static void shareBlame(Operation *check, size_t count) {
+    auto node = check->getLoc()->findInstanceOf<NameLoc>();
+    if (!node)
+      return;
+    std::string kind = llvm::formatv("{0}; or one of {1} other nodes like it",
+                                     getNodeName(node.getChildLoc()), count - 1);
+    check->setLoc(getNodeLocation(check->getContext(), node.getName(), kind));
   }
 
   void merge(ArrayRef<Operation *> ops) {
     builder.setInsertionPoint(ops.back());
     for (auto [number, stack] : llvm::enumerate(stacker.stackResults(builder, ops))) {
       merged.insert(stack);
+      if (stack.getDefiningOp()->hasAttr("checked"))
+        shareBlame(stack.getDefiningOp(), ops.size());
       for (auto [place, op] : llvm::enumerate(ops)) {
         Shape shape = getShape(op->getResult(number));
         Indices indices = withLeading(static_cast<int64_t>(place), indicesOf(shape));
@@ -168,11 +181,13 @@ private:
   Stacker stacker;
   OpBuilder builder;
   DenseSet<Value> merged;
+  bool firstRules;
 };
 
 class MergeSmallOps : public impl::MergeSmallOpsBase<MergeSmallOps> {
 public:
-  explicit MergeSmallOps(WeightStore *store = nullptr) : store(store) {}
+  explicit MergeSmallOps(WeightStore *store = nullptr, bool firstRules = false)
+      : store(store), firstRules(firstRules) {}
 
 private:
   void runOnOperation() override {
@@ -189,17 +204,18 @@ private:
     // No operand shows which ops need a size that is read, so their order must stay.
     for (Block *block : blocks)
       if (!reading.contains(block))
-        Merger(*block, store, constants).run();
+        Merger(*block, store, constants, firstRules).run();
     eraseDeadOps(getOperation());
   }
 
   WeightStore *store;
+  bool firstRules;
 };
 
 } // namespace
 
-std::unique_ptr<Pass> createMergeSmallOps(WeightStore *store) {
-  return std::make_unique<MergeSmallOps>(store);
+std::unique_ptr<Pass> createMergeSmallOps(WeightStore *store, bool firstRules) {
+  return std::make_unique<MergeSmallOps>(store, firstRules);
 }
 
 } // namespace modelc

@@ -150,7 +150,8 @@ Tensor followBeams(const Tensor &cache, const Tensor &beams, const Tensor &pastC
   };
   Tensor isPast = countAlong(builder, {length, 1}, 0) <
                   pastCount * builder.fromIndices(Int32, {}, max(2 - queries, 0));
-  Tensor named = perRow(row - mod(row, width)) + reshape(castTo(beams, Int32), {batch, 1, length, 1});
+  Tensor named =
+      perRow(row - mod(row, width)) + reshape(castTo(beams, Int32), {batch, 1, length, 1});
   return gather(cache, cache.getShape(), indicesOf(cache.getShape()),
                 {{0, where(isPast, named, perRow(row))}});
 }

@@ -173,7 +173,8 @@ Results buildRecurrent(Node &n, const Kind &kind) {
   Size width = hidden * kind.gates;
   for (auto [input, depth] : {std::pair(1, x.getExtent(2)), std::pair(2, hidden)})
     checkInput(n, input,
-               kind.isQuantized ? Shape{directions, depth, width} : Shape{directions, width, depth});
+               kind.isQuantized ? Shape{directions, depth, width}
+                                : Shape{directions, width, depth});
   checkInput(n, 3, {directions, width * 2});
   checkInput(n, 4, {batch});
   for (size_t state = 0; state < kind.states; ++state)
@@ -196,7 +197,8 @@ Results buildRecurrent(Node &n, const Kind &kind) {
         return {own(n[input])};
       Tensor scales = n[6 + 2 * input], zeros = n[7 + 2 * input];
       for (const Tensor &parameter : {scales, zeros})
-        requireShape(parameter, scales.getRank() == 1 ? Shape{directions} : Shape{directions, width},
+        requireShape(parameter,
+                     scales.getRank() == 1 ? Shape{directions} : Shape{directions, width},
                      "a scale or a zero point");
       return {own(n[input]), own(scales), own(zeros)};
     };

@@ -29,7 +29,8 @@ constexpr std::array<Mode, 6> kModes = {{{"BRANCH_LEQ", Less | Equal},
                                          {"BRANCH_EQ", Equal},
                                          {"BRANCH_NEQ", Less | Greater | Missing}}};
 
-template <typename Stored> Numbers decode(const std::string &raw, const auto &listed) {
+template <typename Stored>
+Numbers decode(const std::string &raw, const auto &listed) {
   std::vector<Stored> values(raw.size() / sizeof(Stored));
   if (values.empty())
     return Numbers(listed.begin(), listed.end());
@@ -59,7 +60,8 @@ Numbers readList(Node &n, const std::string &name) {
   return n.has(name + "_as_tensor") ? readTensor(n, name + "_as_tensor") : listed;
 }
 
-template <typename List> List requireLength(List list, size_t length, std::string_view name) {
+template <typename List>
+List requireLength(List list, size_t length, std::string_view name) {
   if (list.size() != length)
     refuse("attribute '{0}' has {1} entries, not {2}", name, list.size(), length);
   return list;
@@ -85,10 +87,9 @@ std::vector<TreeNode> readBranches(Node &n, size_t count, const Numbers &thresho
 Forest readListedForest(Node &n, const std::string &prefix, int64_t targets) {
   Axes trees = n.getInts("nodes_treeids");
   size_t count = trees.size();
-  Forest forest{
-      .nodes =
-          readBranches(n, count, requireLength(readList(n, "nodes_values"), count, "nodes_values")),
-      .targets = targets};
+  Forest forest{.nodes = readBranches(
+                    n, count, requireLength(readList(n, "nodes_values"), count, "nodes_values")),
+                .targets = targets};
   std::map<std::pair<int64_t, int64_t>, size_t> places;
   std::set<int64_t> begun;
   for (auto [place, tree, id] : llvm::enumerate(trees, readInts(n, "nodes_nodeids", count))) {
@@ -157,8 +158,8 @@ Forest readIndexedForest(Node &n) {
   };
   for (int64_t root : n.getInts("tree_roots"))
     forest.roots.push_back(find(root, false));
-  for (auto [side, child] : {std::pair("nodes_true", &TreeNode::ifTrue),
-                             std::pair("nodes_false", &TreeNode::ifFalse)})
+  for (auto [side, child] :
+       {std::pair("nodes_true", &TreeNode::ifTrue), std::pair("nodes_false", &TreeNode::ifFalse)})
     for (auto [node, number, isLeaf] :
          llvm::zip(forest.nodes, readInts(n, side + std::string("nodeids"), count),
                    readInts(n, side + std::string("leafs"), count)))
@@ -213,8 +214,9 @@ Tally tally(Node &n, const Forest &forest, std::string_view aggregate) {
 
 Tensor addBase(const Tensor &scores, const Numbers &base) {
   Tensor single = castTo(scores, ElementType::Float32);
-  return base.empty() ? single
-                      : single + broadcastTo(makeList(scores.getBuilder(), base), scores.getShape());
+  return base.empty()
+             ? single
+             : single + broadcastTo(makeList(scores.getBuilder(), base), scores.getShape());
 }
 
 void noteDeparture(Node &n, const std::string &what) {
@@ -231,8 +233,8 @@ Tensor transformTargets(Node &n, const Tensor &scores, const std::string &transf
 Tensor buildRegressor(Node &n) {
   Forest forest = readListedForest(n, "target", n.getInt("n_targets"));
   std::string aggregate = n.getChoice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"});
-  return transformTargets(n, addBase(tally(n, forest, aggregate).scores, readList(n, "base_values")),
-                          getTransform(n));
+  return transformTargets(
+      n, addBase(tally(n, forest, aggregate).scores, readList(n, "base_values")), getTransform(n));
 }
 
 /// Converters give two classes one score, as votes for class 0 that speak for class 1. It is a
