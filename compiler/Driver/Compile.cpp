@@ -192,7 +192,8 @@ void compile(const CompileOptions &options) {
   options.progress(0.7, "optimising kernels and packing weights");
   OwningOpRef<ModuleOp> packers = shareWeights(modules, weights);
   if (packers)
-    runPipeline(*packers, buildPipelineFromGraph, {}, options.verifyEach, programs.notes);
+    runPipeline(*packers, buildPipelineFromGraph, {.shareKernels = false}, options.verifyEach,
+                programs.notes);
   replaceFile(options.outputPath, [&](llvm::raw_pwrite_stream &stream) {
     writeBundle(modules, *packers, interface, weights, describe(options, source, tuning), selfCheck,
                 stream);

@@ -93,7 +93,8 @@ void buildPipelineFromGraph(OpPassManager &passes, const PipelineOptions &option
   threads.addPass(createAllocateShared());
   threads.addPass(createPlaceBarriers());
   passes.addPass(createKeepSizesOnDevice());
-  passes.addPass(createShareKernels());
+  if (options.shareKernels)
+    passes.addPass(createShareKernels());
   passes.nest<kernel::FuncOp>().addPass(createCSEPass());
   if (options.last == Stage::Kernel)
     return;

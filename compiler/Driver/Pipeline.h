@@ -43,6 +43,8 @@ struct PipelineOptions {
   /// Unless zero, tensors above this run in strips even if a binding reaches them.
   int64_t stripBytes = 0;
   bool largeTensors = true;
+  /// Whether a launch may pass constants to its kernel. The steps that pack weights cannot.
+  bool shareKernels = true;
 };
 
 void registerDialects(mlir::DialectRegistry &registry);

@@ -1,8 +1,10 @@
 """The operators of the com.microsoft domain, against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
+from onnxruntime.quantization import quantize_dynamic
 
 import modelc
 from harness import (
@@ -451,6 +453,15 @@ def test_dynamically_quantized_lstm(dtype, sides, per_column, steps):
     operands += scales(*shape) / 3, zero, scales(*shape, seed=1) / 3, zero
     attributes = {"hidden_size": 6, "direction": "bidirectional" if sides == 2 else "forward"}
     compare("DynamicQuantizeLSTM", *operands, constant=range(1, 12), outputs=3, **attributes)
+
+
+def test_what_quantize_dynamic_makes_of_an_lstm(tmp_path):
+    weights = floats(1, 64, 16) / 4, floats(1, 64, 16, seed=1) / 4
+    model, feed = single("LSTM", floats(3, 1, 16), *weights, constant=(1, 2), hidden_size=16)
+    quantize_dynamic(model, tmp_path / "lstm.onnx", reduce_range=True)
+    quantized = onnx.load(tmp_path / "lstm.onnx")
+    assert [node.op_type for node in quantized.graph.node] == ["DynamicQuantizeLSTM"]
+    check(quantized, feed)
 
 
 # Geometry

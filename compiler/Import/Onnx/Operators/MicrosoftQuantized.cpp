@@ -126,15 +126,6 @@ constexpr std::array<std::array<double, 16>, 2> kBnb4Levels = {
       0.0795802996, 0.160930201, 0.246112302, 0.337915242, 0.440709829, 0.562617004, 0.722956836,
       1}}};
 
-/// By selects on the codes' bits, which fold into a weight as a gather would not.
-Tensor selectLevels(const Tensor &codes, std::span<const double> levels) {
-  if (levels.size() == 1)
-    return codes.getBuilder().full(Float32, {}, levels[0]);
-  size_t half = levels.size() / 2;
-  return where((codes & static_cast<double>(half)) > 0, selectLevels(codes, levels.subspan(half)),
-               selectLevels(codes, levels.first(half)));
-}
-
 /// The weights are a flat [N, K], high half of a byte first. Blocks run on across its rows.
 Tensor buildMatMulBnb4(Node &n) {
   n.ignore({"training_mode"});
@@ -155,7 +146,9 @@ Tensor buildMatMulBnb4(Node &n) {
   Tensor codes = view(halves, shape, {floorDiv(offset, 2), mod(offset, 2)});
   Tensor scales = view(reshape(castTo(n[2], Float32), {ceilDiv(count, blockSize)}), shape,
                        {floorDiv(offset, blockSize)});
-  Tensor weights = relabel(selectLevels(codes, kBnb4Levels[kind]) * scales, n[0].getType());
+  Tensor levels =
+      n.builder.known(Float32, {16}, {kBnb4Levels[kind].begin(), kBnb4Levels[kind].end()});
+  Tensor weights = relabel(take(levels, codes, 0, OutOfRange::Impossible) * scales, n[0].getType());
   return matmul(n[0], n.getInt("transB", 1) ? transpose(weights, {1, 0}) : weights);
 }
 
