@@ -216,7 +216,7 @@ def test_multi_head_attention_in_place_follows_beams():
 @pytest.mark.parametrize("filled", [-1, 6])
 def test_multi_head_attention_in_place_needs_room(filled):
     operands = in_place_operands(2, filled)
-    with pytest.raises(modelc.Error, match="MultiHeadAttention.*out of range"):
+    with pytest.raises(modelc.Error, match=r"MultiHeadAttention.*out of range"):
         run(*single("MultiHeadAttention", *operands, num_heads=2, **MICROSOFT))
 
 
