@@ -1,8 +1,10 @@
 // A short transform is a product with a matrix of roots of unity. A long one is split by a factor
-// of its length, as Cooley and Tukey do, until the parts are short. Weak point: a length that is
-// symbolic, or has a large prime factor, costs its square.
+// of its length, as Cooley and Tukey do, until the parts are short. A length that is symbolic, or
+// has a large prime factor, becomes Bluestein's convolution, done with transforms of a power of
+// two.
 #include "compiler/Builder/Ops/Fourier.h"
 
+#include "compiler/Builder/Core/Control.h"
 #include "compiler/Builder/Numerics/Floats.h"
 #include "compiler/Builder/Ops/Layers.h"
 
@@ -14,6 +16,10 @@ namespace {
 /// Up to here one product is cheaper than several passes over the data.
 constexpr int64_t kMaxDirect = 256;
 constexpr int64_t kMaxFactor = 32;
+/// The same for a length that cannot be split. Many signals share the cost of making the matrix.
+constexpr int64_t kMaxUnsplit = 512, kMaxUnsplitForMany = 2048, kManySignals = 16;
+/// Keeps the indices of Bluestein's convolution within 32 bits.
+constexpr int64_t kMaxChirpLength = 1 << 27;
 
 Complex forBoth(const Complex &x, const std::function<Tensor(const Tensor &)> &change) {
   return {change(x.real), x.imaginary ? change(x.imaginary) : Tensor()};
@@ -30,18 +36,98 @@ Complex multiply(const Complex &x, const Complex &y,
 
 Complex conjugate(const Complex &x) { return {x.real, x.imaginary ? -x.imaginary : Tensor()}; }
 
-/// exp(-2 pi i * row * column / length)
-Complex getRoots(const Tensor &x, const Shape &shape, const Size &length) {
+/// exp(-2 pi i * steps / length), where `steps` is a formula of the indices of `shape`.
+Complex getRoots(const Tensor &x, const Shape &shape, const Size &steps, const Size &length) {
   Builder &builder = x.getBuilder();
-  Indices at = indicesOf(shape);
-  if ((at[0] * at[1] + length).getMax() > INT32_MAX)
-    refuse("a transform of length {0} is too long, unless that is a product of small numbers",
-           length.str());
   // Whole turns are dropped exactly, before anything is rounded.
-  Size half = floorDiv(length, 2), phase = mod(at[0] * at[1] + half, length) - half;
+  Size half = floorDiv(length, 2), phase = mod(steps + half, length) - half;
   Tensor angle = builder.fromIndices(getWorkingFloat(x), shape, phase) /
                  builder.fromIndices(getWorkingFloat(x), {}, length) * (-2 * std::numbers::pi);
   return {relabel(cos(angle), x.getType()), relabel(sin(angle), x.getType())};
+}
+
+/// exp(-2 pi i * row * column / length)
+Complex getRoots(const Tensor &x, const Shape &shape, const Size &length) {
+  Indices at = indicesOf(shape);
+  return getRoots(x, shape, at[0] * at[1], length);
+}
+
+struct PowerOfTwo {
+  Size exponent, value;
+};
+
+/// The least that is at least `size`, and at least 64, which keeps the formula short.
+PowerOfTwo roundUpToPower(const Size &size) {
+  PowerOfTwo power = {6, 64};
+  for (int64_t exponent = 6; int64_t{1} << exponent < size.getMax(); ++exponent) {
+    Size exceeds = min(floorDiv(max(size - 1, 0), int64_t{1} << exponent), 1);
+    power = {max(power.exponent, exceeds * (exponent + 1)),
+             max(power.value, exceeds * (int64_t{2} << exponent))};
+  }
+  return power;
+}
+
+/// Stockham's transform of [signals, length], with one pass of radix 2 in each iteration of a loop.
+Complex transformByHalves(const Complex &x, const PowerOfTwo &length) {
+  Builder &builder = x.real.getBuilder();
+  Shape line = {length.value}, shape = {2, x.real.getExtent(0), length.value};
+  Indices at = indicesOf(shape);
+  Complex roots = getRoots(x.real, line, indicesOf(line)[0], length.value);
+  auto scalar = [&](const Size &size) { return builder.known(ElementType::Int32, {}, {size}); };
+  auto joinHalves = [&](const Tensor &trip, const Tensors &carried) {
+    // The transforms so far are `span` long, and this pass joins them in pairs.
+    Tensor pass = castTo(trip, ElementType::Int32), span = shiftLeft(scalar(1), pass);
+    Tensor place = builder.fromIndices(ElementType::Int32, shape, at[2]);
+    Tensor even = shiftLeft(shiftRight(place, pass + 1), pass) + (place & (span - 1));
+    Tensor odd = even + scalar(floorDiv(length.value, 2));
+    Tensor turn = shiftLeft(place & (2 * span - 1), scalar(length.exponent - 1) - pass);
+    auto read = [&](const Size &part, const Tensor &position) {
+      return gather(carried[0], shape, {part, at[1], 0}, {{2, position}}, OutOfRange::Impossible);
+    };
+    Complex root =
+        forBoth(roots, [&](auto &part) { return take(part, turn, 0, OutOfRange::Impossible); });
+    Tensor crossed = root.imaginary * read(1 - at[0], odd);
+    Tensor isReal = builder.fromIndices(ElementType::Int32, shape, at[0]) < 1;
+    return Trip{
+        {read(at[0], even) + root.real * read(at[0], odd) + where(isReal, -crossed, crossed)}};
+  };
+  Loop loop = {.limit = builder.known(ElementType::Int64, {}, {length.exponent}),
+               .initial = {concat({unsqueeze(x.real, {0}), unsqueeze(x.imaginary, {0})}, 0)}};
+  Tensor both = repeat(builder, loop, joinHalves).carried[0];
+  return {squeeze(slice(both, 0, 0, 1), {0}), squeeze(slice(both, 0, 1, 1), {0})};
+}
+
+/// With the chirp c[k] = exp(-pi i k^2 / length), the transform of `x` is c times the convolution
+/// of x c with the conjugate of c.
+Complex transformByChirp(const Complex &x, const Size &bins) {
+  Size signals = x.real.getExtent(0), length = max(x.real.getExtent(1), 1);
+  if (length.getMax() > kMaxChirpLength)
+    refuse("a transform of length {0} is too long, unless that is a product of small numbers",
+           length.str());
+  PowerOfTwo padded = roundUpToPower(2 * length - 2);
+  Size k = indicesOf(Shape{length})[0];
+  Complex chirp = getRoots(x.real, {length}, k * k, 2 * length);
+  auto getChirp = [&](const Shape &shape, const Size &index) {
+    return forBoth(chirp, [&](auto &part) { return view(part, shape, {index}, 0); });
+  };
+  Shape shape = {signals, padded.value}, row = {1, padded.value};
+  Indices at = indicesOf(shape);
+  Complex scaled = multiply(forBoth(x, [&](auto &part) { return view(part, shape, at, 0); }),
+                            getChirp(shape, at[1]), operator*);
+  Complex filter = conjugate(getChirp(row, min(at[1], padded.value - at[1])));
+  // The filter is transformed as one more signal.
+  Complex spectra = transformByHalves(
+      {concat({scaled.real, filter.real}, 0), concat({scaled.imaginary, filter.imaginary}, 0)},
+      padded);
+  Complex product = multiply(
+      forBoth(spectra, [&](auto &part) { return slice(part, 0, 0, signals); }),
+      forBoth(spectra, [&](auto &part) { return view(part, shape, {signals, at[1]}); }), operator*);
+  Tensor count = relabel(x.real.getBuilder().fromIndices(ElementType::Float32, {}, padded.value),
+                         x.real.getType());
+  Complex sums = forBoth(transformByHalves(conjugate(product), padded),
+                         [&](auto &part) { return slice(part, 1, 0, bins) / count; });
+  shape = {signals, bins};
+  return multiply(conjugate(sums), getChirp(shape, indicesOf(shape)[1]), operator*);
 }
 
 /// 1 where the transform is better left whole.
@@ -60,6 +146,9 @@ int64_t chooseFactor(const Size &length) {
 Complex transformRows(const Complex &x, const Size &bins) {
   Size signals = x.real.getExtent(0), length = x.real.getExtent(1);
   int64_t factor = chooseFactor(length);
+  if (factor == 1 &&
+      length.getMax() > (signals.getMax() < kManySignals ? kMaxUnsplit : kMaxUnsplitForMany))
+    return transformByChirp(x, bins);
   if (factor == 1)
     return multiply(x, getRoots(x.real, {length, bins}, length), matmul);
   Size rest = floorDiv(length, factor);

@@ -4,6 +4,7 @@
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Numerics/Floats.h"
 #include "compiler/Builder/Ops/Indexing.h"
+#include "compiler/Builder/Ops/Sorting.h"
 
 #include <cmath>
 
@@ -14,8 +15,10 @@ using enum ElementType;
 
 /// How many neighbours one pass of `accumulate` combines.
 constexpr int64_t kRadix = 16;
-/// An axis of up to this length is put in order by comparing all its pairs.
-constexpr int64_t kMaxCountedLength = 256;
+/// An axis of up to this length is not searched in chunks.
+constexpr int64_t kMaxWholeLength = 256;
+/// Up to here, comparing all pairs is quicker than a radix sort.
+constexpr int64_t kMaxCountedLength = 2048;
 /// One workgroup suppresses a list, and cannot be interrupted. This many tests take it some tens of
 /// milliseconds, far from the two seconds after which a GPU is reset. More go in several launches.
 constexpr int64_t kMaxOverlapTests = 1 << 23, kMaxBlindLaunches = 8;
@@ -46,14 +49,20 @@ Tensor findSmallestByCounting(const Tensor &keys, const Size &count) {
   return reshape(scatter(broadcastTo(position, shape), offsets, countElements(result)), result);
 }
 
+Tensor findSmallestOfAll(const Tensor &keys, const Size &count) {
+  if (keys.getExtent(-1).getMax() <= kMaxCountedLength || !keys.getBuilder().getGraph().isGenerous)
+    return findSmallestByCounting(keys, count);
+  return slice(findOrder(keys), -1, 0, count);
+}
+
 /// The smallest keys lie in the `count` chunks with the smallest minima, so only those are
 /// searched. The chunks keep their order, which decides ties.
 Tensor findSmallest(const Tensor &keys, const Size &count) {
   Builder &builder = keys.getBuilder();
   const Size &length = keys.getExtent(-1);
   int64_t ratio = length.getMax() / std::max<int64_t>(count.getMax(), 1);
-  if (length.getMax() <= kMaxCountedLength || ratio < 4)
-    return findSmallestByCounting(keys, count);
+  if (length.getMax() <= kMaxWholeLength || ratio < 4)
+    return findSmallestOfAll(keys, count);
   auto width = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(std::sqrt(ratio))));
   Shape chunks = withLast(keys.getShape(), {max(ceilDiv(length, width), count), width});
   Indices all = indicesOf(chunks), indices(all.begin(), all.end() - 1);
@@ -62,7 +71,7 @@ Tensor findSmallest(const Tensor &keys, const Size &count) {
   double filler = keys.getType() == Int32 ? INT32_MAX : 0x1p63;
   Tensor minima = reduceWindow(Reduction::Min, view(keys, chunks, indices, filler), 1);
   Tensor chosen = findSmallest(minima, count);
-  chosen = takeAlongLast(chosen, findSmallestByCounting(chosen, count));
+  chosen = takeAlongLast(chosen, findSmallestOfAll(chosen, count));
   Tensor positions = reshape(unsqueeze(chosen, {-1}) * static_cast<double>(width) +
                                  countAlong(builder, {width}, 0),
                              withLast(keys.getShape(), {count * width}));

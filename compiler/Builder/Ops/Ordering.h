@@ -20,7 +20,7 @@ Tensor findTrue(const Tensor &mask);
 Tensor toSortKeys(const Tensor &x);
 
 /// The int32 positions of the `count` largest or smallest along the last axis, in order. Of equal
-/// values, the earlier comes first. The cost is linear in the axis, and quadratic in `count`.
+/// values, the earlier comes first. The cost is linear in the axis.
 Tensor findTop(const Tensor &x, const Size &count, bool largest);
 
 /// `table` is [rows, columns]. Row `rows[i]`, which must exist, becomes row `i` of `updates`. Where

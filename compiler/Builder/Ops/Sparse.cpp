@@ -3,6 +3,7 @@
 #include "compiler/Builder/Core/Control.h"
 #include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Ops/Ordering.h"
+#include "compiler/Builder/Ops/Sorting.h"
 
 namespace modelc {
 namespace {
@@ -32,19 +33,6 @@ Tensor createProduct(const Tensor &starts, const Tensor &counts, const Tensor &i
       graph.ops, graph.location, getTensorType(shape, graph.ops.getF32Type()), operands);
   product.setChecked(checked);
   return wrap(builder, table.getType(), product);
-}
-
-/// For each entry, by bisection: the last row that starts at or before it.
-Tensor findRows(const SparseRows &sparse) {
-  Builder &builder = sparse.offsets.getBuilder();
-  Tensor entry = countAlong(builder, sparse.indices.getShape(), 0);
-  Tensor row = builder.full(Int32, entry.getShape(), 0),
-         last = builder.known(Int32, {}, {sparse.rows});
-  for (uint64_t step = llvm::bit_floor<uint64_t>(sparse.rows.getMax()); step > 0; step /= 2) {
-    Tensor later = minimum(row + static_cast<double>(step), last);
-    row = where(take(sparse.offsets, later, 0, OutOfRange::Impossible) <= entry, later, row);
-  }
-  return row;
 }
 
 } // namespace
@@ -91,7 +79,8 @@ Tensor markEntries(const SparseRows &sparse, const Size &columns) {
   Tensor entry = countAlong(builder, sparse.indices.getShape(), 0);
   Tensor counts =
       (sparse.indices >= 0) & (sparse.indices < width) & (entry >= slice(sparse.offsets, 0, 0, 1));
-  Tensor places = where(counts, findRows(sparse) * width + sparse.indices, like(entry, -1));
+  Tensor places =
+      where(counts, bisect(sparse.offsets, entry) * width + sparse.indices, like(entry, -1));
   return reshape(findLastPositions(places, countElements(shape)), shape) >= 0;
 }
 

@@ -1,13 +1,22 @@
 // Convolution and pooling: a window view that feeds a contraction or a reduction.
+#include "compiler/Builder/Core/GraphState.h"
 #include "compiler/Builder/Numerics/Floats.h"
 #include "compiler/Builder/Ops/Interpolation.h"
 #include "compiler/Builder/Ops/Layers.h"
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace modelc {
 namespace {
+
+/// A transposed convolution of fewer multiply-adds visits every tap, which takes just one dispatch.
+constexpr double kMaxWastefulWork = 1 << 20;
+/// The windows of an overlap-add are stored, so they may only be this many times the result.
+constexpr double kMaxOverlap = 16;
+/// A pool of up to this many taps along an axis visits them all, even those in the padding.
+constexpr int64_t kMaxWholeWindow = 16;
 
 void checkWindow(const Tensor &x, const Window &window) {
   if (x.getRank() != static_cast<int64_t>(window.axes.size()) + 2)
@@ -62,6 +71,59 @@ Tensor slide(const Tensor &x, const Window &window, const Shape &positions, doub
   });
 }
 
+/// Like `slide`, but a window that is longer than the input has only as many taps as fit in that.
+Tensor slideWithin(const Tensor &x, const Window &window, const Shape &positions, double pad) {
+  Window cut = window;
+  for (auto [i, axis] : llvm::enumerate(cut.axes))
+    if (axis.kernel.getMax() > kMaxWholeWindow)
+      axis.kernel = min(axis.kernel, max(ceilDiv(x.getShape()[i + 2], axis.dilation), 1));
+  return viewWindows(x, cut, positions, pad, [&](size_t i, const Size &at, const Size &tap) {
+    const WindowAxis &axis = window.axes[i];
+    Size start = at * axis.stride - axis.padBefore, spare = axis.kernel - cut.axes[i].kernel;
+    Size skipped = spare == 0 ? 0 : min(max(ceilDiv(-start, axis.dilation), 0), spare);
+    return start + (skipped + tap) * axis.dilation;
+  });
+}
+
+/// An element's phase is its index modulo the stride. Only some taps can land on a phase: with a
+/// kernel of 6 and a stride of 3, phase 1 gets taps 1 and 4.
+struct Phases {
+  explicit Phases(const WindowAxis &axis)
+      : axis(axis), common(std::gcd(axis.stride, axis.dilation)), period(axis.stride / common),
+        taps(ceilDiv(axis.kernel, period)) {
+    // Euclid's algorithm, extended.
+    int64_t remainder = axis.dilation / common, next = period, factor = 0;
+    while (next != 0) {
+      inverse = std::exchange(factor, inverse - remainder / next * factor);
+      remainder = std::exchange(next, remainder % next);
+    }
+    inverse = (inverse % period + period) % period;
+  }
+
+  /// Whether each phase has `taps` taps, which read the same positions.
+  bool isRegular() const {
+    return axis.stride == 1 || (axis.dilation == 1 && isMultipleOf(axis.kernel, axis.stride));
+  }
+  /// A phase's tap number `step`, which may lie beyond the kernel.
+  Size getTap(const Size &phase, const Size &step) const {
+    return mod(floorDiv(phase, common) * inverse, period) + step * period;
+  }
+  /// The position of the window that puts that tap at `cell * stride + phase`. It is negative if
+  /// there is none. `cells` is above any cell.
+  Size getPosition(const Size &cell, const Size &phase, const Size &step, int64_t cells) const {
+    Size tap = getTap(phase, step);
+    Size misses = isRegular() ? 0 : min(mod(phase, common) + max(tap - axis.kernel + 1, 0), 1);
+    return cell + floorDiv(phase - tap * axis.dilation, axis.stride) - misses * cells;
+  }
+
+  WindowAxis axis;
+  /// The stride's common factor with the dilation, and the distance between a phase's taps.
+  int64_t common, period;
+  Size taps;
+  /// Of `dilation / common`, modulo the period.
+  int64_t inverse = 1;
+};
+
 /// The position of the window whose `tap` lies at `at`, in an image with `extent` elements.
 Size locateWindow(const WindowAxis &axis, const Size &at, const Size &tap, const Size &extent) {
   Size spread = at + axis.padBefore - tap * axis.dilation;
@@ -95,6 +157,14 @@ Tensor splitGroups(const Tensor &x, int64_t axis, int64_t groups) {
   return reshape(x, shape);
 }
 
+/// Joins axes 1 and 2.
+Tensor joinGroups(const Tensor &x) {
+  Shape shape = x.getShape();
+  shape[2] = shape[1] * shape[2];
+  shape.erase(shape.begin() + 1);
+  return reshape(x, shape);
+}
+
 /// Windows [batch, group, channel, positions..., taps...] times [group, output, channel, taps...].
 Tensor applyFilters(const Tensor &windows, const Tensor &filters) {
   enum Loop : uint8_t { Batch, Group, Output, Channel, FirstPosition };
@@ -105,11 +175,132 @@ Tensor applyFilters(const Tensor &windows, const Tensor &filters) {
     windowLoops.push_back(FirstPosition + i);
     (i < count ? resultLoops : filterLoops).push_back(FirstPosition + i);
   }
-  Tensor grouped = contract(windows, windowLoops, filters, filterLoops, resultLoops);
-  Shape shape = grouped.getShape();
-  shape[2] = shape[1] * shape[2];
-  shape.erase(shape.begin() + 1);
-  return reshape(grouped, shape);
+  return joinGroups(contract(windows, windowLoops, filters, filterLoops, resultLoops));
+}
+
+/// Adds up `windows`, [batch, channels, taps..., positions...], where they lie in an image.
+Tensor overlapAndAdd(const Tensor &windows, const Shape &image, const Window &window) {
+  size_t count = image.size();
+  Shape shape = join({windows.getExtent(0), windows.getExtent(1)}, image);
+  for (const WindowAxis &axis : window.axes)
+    shape.push_back(Phases(axis).taps);
+  Indices all = indicesOf(shape), indices = all;
+  for (auto [i, axis] : llvm::enumerate(window.axes)) {
+    Phases phases(axis);
+    Size at = all[2 + i] + axis.padBefore, phase = mod(at, axis.stride), step = all[2 + count + i];
+    Size cell = floorDiv(at, axis.stride);
+    indices[2 + i] = phases.getTap(phase, step);
+    indices[2 + count + i] =
+        phases.getPosition(cell, phase, step, std::max<int64_t>(cell.getMax(), 0) + 1);
+  }
+  return reduceWindow(Reduction::Sum, view(windows, shape, indices, 0), std::ssize(image));
+}
+
+// The three forms of a transposed convolution take `x` as [batch, group, channel, spatial...], and
+// `filters` as [group, output, channel, taps...].
+
+/// Every element of the result visits every tap, though most of those meet no input.
+Tensor transposeByTaps(const Tensor &x, const Tensor &filters, const Shape &image,
+                       const Window &window) {
+  auto locate = [&](size_t i, const Size &at, const Size &tap) {
+    return locateWindow(window.axes[i], at, tap, image[i]);
+  };
+  return applyFilters(viewWindows(x, window, image, 0, locate), filters);
+}
+
+/// One matmul gives each input element's window.
+Tensor transposeByOverlaps(const Tensor &x, const Tensor &filters, const Shape &image,
+                           const Window &window) {
+  enum Loop : uint8_t { Batch, Group, Output, Channel, FirstTap };
+  auto count = std::ssize(image);
+  Axes inputLoops = {Batch, Group, Channel}, filterLoops = {Group, Output, Channel};
+  Axes resultLoops = {Batch, Group, Output};
+  for (int64_t i = 0; i < 2 * count; ++i) {
+    resultLoops.push_back(FirstTap + i);
+    (i < count ? filterLoops : inputLoops).push_back(FirstTap + i);
+  }
+  return overlapAndAdd(joinGroups(contract(x, inputLoops, filters, filterLoops, resultLoops)),
+                       image, window);
+}
+
+/// Each phase is a convolution of stride 1 with its own taps (a sub-pixel convolution), and a view
+/// interleaves their results.
+Tensor transposeByPhases(const Tensor &x, const Tensor &filters, const Shape &image,
+                         const Window &window) {
+  enum Loop : uint8_t { Batch, Group, Output, Channel, FirstPhase };
+  auto count = std::ssize(image);
+  Shape extents = {x.getExtent(0), x.getExtent(1), filters.getExtent(1), x.getExtent(2)};
+  extents.resize(FirstPhase + 3 * count);
+  // The loops of each operand, and its source's indices in terms of all loops.
+  Axes inputLoops = {Batch, Group, Channel}, filterLoops = {Group, Output, Channel};
+  Axes resultLoops = {Batch, Group, Output};
+  Indices inputAt = pick(indicesOf(extents), inputLoops),
+          filterAt = pick(indicesOf(extents), filterLoops);
+  Shape shape = join({extents[Batch], extents[Group] * extents[Output]}, image);
+  Indices resultAt = indicesOf(shape);
+  resultAt.resize(2 + 2 * count);
+  for (int64_t i = 0; i < count; ++i) {
+    const WindowAxis &axis = window.axes[i];
+    Phases phases(axis);
+    int64_t phase = FirstPhase + i, cell = phase + count, step = cell + count;
+    Size first = floorDiv(axis.padBefore, axis.stride), at = resultAt[2 + i] + axis.padBefore;
+    extents[phase] = axis.stride;
+    extents[cell] = max(ceilDiv(image[i] + axis.padBefore, axis.stride) - first, 0);
+    extents[step] = phases.taps;
+    Indices all = indicesOf(extents);
+    Size own = first + all[cell];
+    inputAt.push_back(
+        phases.getPosition(own, all[phase], all[step], std::max<int64_t>(own.getMax(), 0) + 1));
+    filterAt.push_back(phases.getTap(all[phase], all[step]));
+    if (!phases.isRegular())
+      inputLoops.push_back(phase);
+    inputLoops.insert(inputLoops.end(), {cell, step});
+    filterLoops.insert(filterLoops.end(), {phase, step});
+    resultAt[2 + i] = mod(at, axis.stride);
+    resultAt[2 + count + i] = floorDiv(at, axis.stride) - first;
+  }
+  for (int64_t i = 0; i < 2 * count; ++i)
+    resultLoops.push_back(FirstPhase + i);
+  auto spread = [&](const Tensor &source, Axes &loops, Indices indices, std::optional<double> pad) {
+    llvm::sort(loops);
+    Indices own(extents.size());
+    place(own, loops, indicesOf(pick(extents, loops)));
+    for (Size &index : indices)
+      index = index.substituteIndices(own);
+    return view(source, pick(extents, loops), indices, pad);
+  };
+  bool isRegular = std::ssize(inputLoops) == 3 + 2 * count;
+  Tensor windows = spread(x, inputLoops, inputAt, 0);
+  Tensor taps =
+      spread(filters, filterLoops, filterAt, isRegular ? std::nullopt : std::optional(0.0));
+  return view(joinGroups(contract(windows, inputLoops, taps, filterLoops, resultLoops)), shape,
+              resultAt);
+}
+
+/// The form with the least work, unless that takes too much memory or saves too little.
+auto chooseTransposition(const Tensor &x, const Tensor &filters, const Shape &image,
+                         const Window &window) {
+  auto most = [](const Size &size) { return static_cast<double>(size.getMax()); };
+  // For one pair of channels.
+  double elements = 1, byTaps = 1, byOverlaps = 1, byPhases = 1;
+  bool isRegular = true, isStrided = false;
+  for (auto [i, axis] : llvm::enumerate(window.axes)) {
+    Phases phases(axis);
+    elements *= most(image[i]);
+    byTaps *= most(image[i]) * most(axis.kernel);
+    byOverlaps *= most(x.getShape()[i + 3]) * most(axis.kernel);
+    byPhases *= most(ceilDiv(image[i], axis.stride) * axis.stride) * most(phases.taps);
+    isRegular = isRegular && phases.isRegular();
+    isStrided = isStrided || axis.stride > 1;
+  }
+  double pairs = most(x.getExtent(0)) * most(countElements(std::span(filters.getShape()).first(3)));
+  // The first release's tuning files name the dispatches that visit every tap.
+  if (byTaps * pairs <= kMaxWastefulWork || !x.getBuilder().getGraph().isGenerous)
+    return transposeByTaps;
+  if ((!isRegular || byPhases > 2 * byOverlaps) && byOverlaps <= kMaxOverlap * elements)
+    return transposeByOverlaps;
+  // Phases take three loops for each axis, and a tensor has at most 16 axes.
+  return isStrided && image.size() <= 4 ? transposeByPhases : transposeByTaps;
 }
 
 void checkFilters(const Tensor &x, const Tensor &weights, const Size &channels) {
@@ -154,13 +345,11 @@ Tensor convolveTransposed(const Tensor &x, const Tensor &weights, const Window &
     x.getBuilder().require(extent, "the pads are larger than the result");
     positions.push_back(max(extent, 0));
   }
-  auto locate = [&](size_t i, const Size &at, const Size &tap) {
-    return locateWindow(window.axes[i], at, tap, positions[i]);
-  };
   Axes swapped = allAxes(weights.getRank() + 1);
   std::swap(swapped[1], swapped[2]);
-  return applyFilters(viewWindows(splitGroups(x, 1, groups), window, positions, 0, locate),
-                      transpose(splitGroups(weights, 0, groups), swapped));
+  Tensor input = splitGroups(x, 1, groups),
+         filters = transpose(splitGroups(weights, 0, groups), swapped);
+  return chooseTransposition(input, filters, positions, window)(input, filters, positions, window);
 }
 
 Tensor convolveDeformed(const Tensor &x, const Tensor &weights, const Tensor &offsets,
@@ -204,17 +393,12 @@ Tensor foldWindows(const Tensor &windows, const Shape &image, const Window &wind
   Shape positions = getPositions(windows.getBuilder().full(windows.getType(), shape, 0), window);
   requireShape(windows, {batch, channels * countElements(kernel), countElements(positions)},
                "the input");
-  Shape withTaps = join(shape, kernel);
-  Indices all = indicesOf(withTaps), indices = {all[0], all[1]};
-  indices.insert(indices.end(), all.end() - std::ssize(kernel), all.end());
-  for (size_t i = 0; i < image.size(); ++i)
-    indices.push_back(locateWindow(window.axes[i], all[2 + i], indices[2 + i], image[i]));
-  Tensor spread = reshape(windows, join(join({batch, channels}, kernel), positions));
-  return reduceWindow(Reduction::Sum, view(spread, withTaps, indices, 0), std::ssize(kernel));
+  return overlapAndAdd(reshape(windows, join(join({batch, channels}, kernel), positions)), image,
+                       window);
 }
 
 Tensor sumPool(const Tensor &x, const Window &window) {
-  return reduceWindow(Reduction::Sum, slide(x, window, getPositions(x, window), 0),
+  return reduceWindow(Reduction::Sum, slideWithin(x, window, getPositions(x, window), 0),
                       x.getRank() - 2);
 }
 
@@ -222,13 +406,13 @@ Tensor maxPool(const Tensor &x, const Window &window) {
   double lowest = isFloat(x.getType())           ? -std::numeric_limits<double>::infinity()
                   : isSignedInteger(x.getType()) ? -std::ldexp(1, getBitWidth(x.getType()) - 1)
                                                  : 0;
-  return reduceWindow(Reduction::Max, slide(x, window, getPositions(x, window), lowest),
+  return reduceWindow(Reduction::Max, slideWithin(x, window, getPositions(x, window), lowest),
                       x.getRank() - 2);
 }
 
 Tensor locateMaxPool(const Tensor &x, const Window &window) {
   Shape positions = getPositions(x, window);
-  Tensor values = slide(x, window, positions, 0), largest = maxPool(x, window);
+  Tensor values = slideWithin(x, window, positions, 0), largest = maxPool(x, window);
   Tensor offsets = x.getBuilder().fromIndices(ElementType::Int32, x.getShape(),
                                               linearize(indicesOf(x.getShape()), x.getShape()));
   Tensor wins = equal(values, view(largest, values.getShape(),
@@ -237,7 +421,7 @@ Tensor locateMaxPool(const Tensor &x, const Window &window) {
     wins = wins | isNaN(values);
   // The padding may equal the maximum, but its offset never is the least.
   Tensor candidates =
-      where(wins, slide(offsets, window, positions, INT32_MAX), like(offsets, INT32_MAX));
+      where(wins, slideWithin(offsets, window, positions, INT32_MAX), like(offsets, INT32_MAX));
   return reduceWindow(Reduction::Min, candidates, x.getRank() - 2);
 }
 

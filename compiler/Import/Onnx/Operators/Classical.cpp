@@ -1,4 +1,5 @@
 // The preprocessing and linear models of ai.onnx.ml, on numbers.
+#include "compiler/Builder/Ops/Sorting.h"
 #include "compiler/Import/Onnx/Lists.h"
 #include "compiler/Import/Onnx/Operators.h"
 #include "compiler/Import/Onnx/Scores.h"
@@ -68,11 +69,7 @@ Tensor buildLabelEncoder(Node &n) {
   Tensor fallback = n.has("default_tensor")
                         ? reshape(n.getTensor("default_tensor"), {1})
                         : castTo(isFloat(values.getType()) ? number : integer, values.getType());
-  // Entry 0 is the default. Of equal keys, the last counts.
-  Tensor entries =
-      n.builder.fromIndices(ElementType::Int32, keys.getShape(), indicesOf(keys.getShape())[0] + 1);
-  Tensor found = where(isSame(unsqueeze(n[0], {-1}), keys), entries, like(entries, 0));
-  return take(concat({fallback, values}, 0), reduceWindow(Reduction::Max, found, 1), 0);
+  return take(concat({fallback, values}, 0), lookUp(keys, n[0]), 0);
 }
 
 Tensor applyLinearModel(Node &n, const Size &targets) {

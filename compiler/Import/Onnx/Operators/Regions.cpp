@@ -1,11 +1,13 @@
 // Pooling over regions of interest. Results are [regions, channels, rows, columns].
 #include "compiler/Builder/Core/Control.h"
 #include "compiler/Builder/Ops/Interpolation.h"
+#include "compiler/Builder/Ops/Ordering.h"
+#include "compiler/Builder/Ops/Segments.h"
+#include "compiler/Builder/Ops/Sorting.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include <array>
 #include <cmath>
-#include <numeric>
 
 namespace modelc::onnx_import {
 namespace {
@@ -34,96 +36,158 @@ Tensor countUp(Builder &builder, ElementType type, int64_t axis, const Size &ext
   return builder.fromIndices(type, shape, indicesOf(shape)[axis]);
 }
 
-/// The evenly spaced samples of each bin, along one axis.
+/// The evenly spaced samples of each region's bins. All are [regions, 2, 1, 1], for y and then x.
 struct Samples {
-  Size extent;
-  Tensor binStart, spacing, count;
-  /// A region may be far larger than the image. Only `visited` samples from `first` on can matter.
-  Tensor first, visited;
-
-  Taps getTaps(const Tensor &step) const {
-    Tensor at = binStart + (first + step + 0.5) * spacing;
-    Tensor counts = (at >= -1) & (at <= toFloat(at.getBuilder(), extent));
-    Taps taps =
-        getLinearTaps(minimum(maximum(at, like(at, 0)), toFloat(at.getBuilder(), extent - 1)));
-    for (Tap &tap : taps)
-      tap.weight = where(counts, tap.weight, like(at, 0));
-    return taps;
-  }
-  Tensor has(const Tensor &step) const { return first + step < count; }
+  Tensor start, binLength, count;
 };
 
-Samples placeSamples(Node &n, int64_t axis, const Size &bins) {
+/// A size for y and one for x, as float32 [2, 1, 1].
+Tensor perAxis(Builder &builder, const Size &y, const Size &x) {
+  Shape shape = {2, 1, 1};
+  return builder.fromIndices(ElementType::Float32, shape, y + indicesOf(shape)[0] * (x - y));
+}
+
+Samples placeSamples(Node &n, const Shape &shape, int64_t ratio) {
   bool isCentred =
       n.getChoice("coordinate_transformation_mode",
                   n.opset < 16 ? std::vector<std::string>{"output_half_pixel"}
                                : std::vector<std::string>{"half_pixel", "output_half_pixel"}) ==
       "half_pixel";
-  auto corner = [&](int64_t column) {
-    return getColumn(n, column) * n.getFloat("spatial_scale", 1) - (isCentred ? 0.5 : 0);
+  auto corner = [&](int64_t yColumn) {
+    Tensor at = unsqueeze(slice(castTo(n[1], ElementType::Float32), 1, yColumn, 2, -1), {2, 3});
+    return at * n.getFloat("spatial_scale", 1) - (isCentred ? 0.5 : 0);
   };
-  Tensor start = corner(3 - axis), length = corner(5 - axis) - start;
+  Tensor start = corner(1), length = corner(3) - start;
   length = isCentred ? length : maximum(length, like(length, 1));
-  Tensor parts = toFloat(n.builder, bins), binLength = length / parts;
-  Samples samples = {n[0].getExtent(axis),
-                     start + countUp(n.builder, ElementType::Float32, axis, bins) * binLength};
-  int64_t ratio = n.getInt("sampling_ratio", 0);
-  samples.count = like(start, static_cast<double>(ratio));
-  if (ratio <= 0) {
-    // Multiplying back undoes a division that came out a little above a whole number.
-    Tensor count = ceil(binLength);
-    samples.count = where((count - 1) * parts >= length, count - 1, count);
+  Tensor parts = perAxis(n.builder, shape[2], shape[3]), binLength = length / parts;
+  if (ratio > 0)
+    return {start, binLength,
+            n.builder.full(ElementType::Float32, start.getShape(), static_cast<double>(ratio))};
+  // Multiplying back undoes a division that came out a little above a whole number.
+  Tensor count = ceil(binLength);
+  return {start, binLength, where((count - 1) * parts >= length, count - 1, count)};
+}
+
+/// A region may be far larger than the image. Its samples are more than half a pixel apart, so only
+/// this many of a bin can matter. That includes one on each side, whose zero a maximum must see.
+Tensor countVisited(const Tensor &x, const Tensor &count) {
+  Tensor most = 2 * perAxis(x.getBuilder(), x.getExtent(2), x.getExtent(3)) + 8;
+  return where(count > 0, minimum(count, most), like(count, 0));
+}
+
+/// Reduces some samples of every bin, into [regions, channels, rows, columns]. `steps` numbers them
+/// along each axis, and broadcasts to [regions, 2, 1, samples]. With `skips`, the numbers start at
+/// the image's edge.
+Tensor poolSamples(Reduction kind, const Tensor &x, const Tensor &images, const Samples &samples,
+                   const Tensor &steps, const Shape &bins, bool skips) {
+  Builder &builder = x.getBuilder();
+  Tensor zero = like(steps, 0), extent = perAxis(builder, x.getExtent(2), x.getExtent(3));
+  Tensor binStart =
+      samples.start +
+      countUp(builder, ElementType::Float32, 2, max(bins[0], bins[1])) * samples.binLength;
+  Tensor spacing = samples.binLength / maximum(samples.count, like(zero, 1)), number = steps;
+  if (skips) {
+    Tensor skipped = minimum(floor((-1 - binStart) / spacing) - 1, samples.count - 1);
+    number = number + where(skipped > 0, skipped, zero);
   }
-  samples.spacing = binLength / maximum(samples.count, like(start, 1));
-  samples.first = like(start, 0);
-  samples.visited = samples.count;
-  if (ratio <= 0) {
-    // Several samples in a bin are more than half a pixel apart. One more on each side is visited,
-    // so that a maximum sees the zeros outside.
-    Tensor skipped =
-        minimum(floor((-1 - samples.binStart) / samples.spacing) - 1, samples.count - 1);
-    samples.first = where(skipped > 0, skipped, samples.first);
-    Tensor most = toFloat(n.builder, 2 * samples.extent + 8);
-    samples.visited = where(samples.count > 0, minimum(samples.count, most), like(start, 0));
-  }
-  return samples;
+  // The last axis is that of a sample's two neighbours. A negative weight marks a missing sample.
+  Tensor at = binStart + (number + 0.5) * spacing;
+  Shape taps = at.getShape();
+  taps.emplace_back(2);
+  auto spread = [&](const Tensor &each) { return broadcastTo(unsqueeze(each, {-1}), taps); };
+  Tensor place = spread(at), last = spread(extent - 1);
+  Tensor inside = minimum(where(place > 0, place, zero), last), offset = inside - floor(inside);
+  Tensor side = builder.fromIndices(ElementType::Float32, taps, indicesOf(taps)[4]);
+  Tensor positions = castTo(minimum(floor(inside) + side, last), ElementType::Int32);
+  Tensor weights =
+      where((place >= -1) & (place <= last + 1), where(side > 0, offset, 1 - offset), zero);
+  weights = where(spread(number < samples.count), weights, like(zero, -1));
+
+  Shape shape = {taps[0], x.getExtent(1), bins[0], bins[1], taps[3], taps[3], 2, 2};
+  Indices all = indicesOf(shape);
+  auto along = [&](const Tensor &table, int64_t axis) {
+    return view(table, shape, {all[0], axis, all[2 + axis], all[4 + axis], all[6 + axis]});
+  };
+  Tensor values =
+      gather(x, shape, {0, all[1], 0, 0},
+             {{0, alongAxis(images, shape, 0)}, {2, along(positions, 0)}, {3, along(positions, 1)}},
+             OutOfRange::Impossible);
+  Tensor high = along(weights, 0), wide = along(weights, 1),
+         weight = relabel(high * wide, x.getType());
+  // An infinity that has no weight must not make a NaN.
+  Tensor terms = where(equal(weight, like(x, 0)), like(x, 0), values * weight);
+  // The standard's maximum is over the weighted corners, not over the samples.
+  return reduceWindow(kind, where((high < 0) | (wide < 0), getNeutral(kind, x), terms), 4);
+}
+
+/// For regions that differ in their numbers of samples. Each iteration of a loop takes one sample
+/// of every bin in every slot, and a large region is shared among several slots. So the work
+/// follows the sum of all samples, and not the largest region.
+Tensor poolInSlots(Reduction kind, const Tensor &x, const Tensor &images, const Samples &samples,
+                   const Shape &shape, bool skips) {
+  using enum ElementType;
+  // These keep the loop short when the regions are few.
+  constexpr int64_t kSpareSlots = 64;
+  Builder &builder = x.getBuilder();
+  const Size &regions = shape[0];
+  Tensor visited = castTo(skips ? countVisited(x, samples.count) : samples.count, Int32);
+  auto getSide = [](const Tensor &both, int64_t axis) {
+    return reshape(slice(both, 1, axis, 1), {both.getExtent(0)});
+  };
+  Tensor work = maximum(getSide(visited, 0) * getSide(visited, 1), like(visited, 1));
+  Tensor total = reshape(reduce(Reduction::Sum, castTo(work, Int64), {0}), {});
+  Tensor trips = (total - 1) / builder.known(Int64, {}, {regions + kSpareSlots}) + 1;
+  Tensor perSlot = castTo(trips, Int32), shares = (work - 1) / perSlot + 1;
+  Tensor ends = accumulate(Reduction::Sum, shares, 0), firsts = ends - shares;
+  Size slots =
+      readSize(reduce(Reduction::Sum, shares, {0}), "slots", 2 * regions.getMax() + kSpareSlots);
+
+  Tensor slot = countAlong(builder, {slots}, 0), owner = bisect(firsts, slot);
+  auto own = [&](const Tensor &each) { return take(each, owner, 0, OutOfRange::Impossible); };
+  Samples owned = {own(samples.start), own(samples.binLength), own(samples.count)};
+  Tensor starts = own(firsts), ownImages = own(images);
+  Tensor width = maximum(own(getSide(visited, 1)), like(slot, 1));
+  Shape both = {slots, 2, 1, 1}, pooled = {slots, shape[1], shape[2], shape[3]};
+  auto addSample = [&](const Tensor &trip, const Tensors &carried) {
+    Tensor number = alongAxis((slot - starts) * perSlot + castTo(trip, Int32), both, 0);
+    Tensor divisor = alongAxis(width, both, 0);
+    Tensor steps = where(countAlong(builder, both, 1) < 1, number / divisor, number % divisor);
+    Tensor more =
+        poolSamples(kind, x, ownImages, owned, castTo(steps, Float32), {shape[2], shape[3]}, skips);
+    return Trip{{combinePair(kind, carried[0], more)}};
+  };
+  Loop loop = {.limit = trips, .initial = {broadcastTo(getNeutral(kind, x), pooled)}};
+  Tensor parts =
+      reshape(repeat(builder, loop, addSample).carried[0], {slots, shape[1] * shape[2] * shape[3]});
+  return reshape(reduceSegments(kind, parts, {starts, {}}, ends - 1), shape);
 }
 
 Tensor buildRoiAlign(Node &n) {
-  constexpr int64_t kMaxRatio = 1024;
+  // Up to the first ratio, one thread takes all the samples of a bin.
+  constexpr int64_t kMaxDirectRatio = 16, kMaxRatio = 1024;
   Tensor x = n[0];
   Shape shape = getResultShape(n, 4, {n.getInt("output_height", 1), n.getInt("output_width", 1)});
-  bool isMax = n.getChoice("mode", {"avg", "max"}) == "max";
-  if (n.getInt("sampling_ratio", 0) > kMaxRatio)
+  Reduction kind = n.getChoice("mode", {"avg", "max"}) == "max" ? Reduction::Max : Reduction::Sum;
+  int64_t ratio = n.getInt("sampling_ratio", 0);
+  if (ratio > kMaxRatio)
     refuse("the sampling ratio is above {0}", kMaxRatio);
-  Samples rows = placeSamples(n, 2, shape[2]), columns = placeSamples(n, 3, shape[3]);
-  Position image = {0, alongAxis(n[2], shape, 0)};
-
-  // Each trip takes one sample in every bin, so the largest region decides how many there are.
-  auto most = [&](const Samples &samples) {
-    Tensor counts = castTo(samples.visited, ElementType::Int32);
-    return maximum(reshape(reduce(Reduction::Max, counts, allAxes(counts.getRank())), {}),
-                   like(counts, 0));
+  Samples samples = placeSamples(n, shape, ratio);
+  requireShape(n[2], {shape[0]}, "the batch indices");
+  // One that is out of range fails the run here.
+  Tensor images = take(countAlong(n.builder, {x.getExtent(0)}, 0),
+                       view(n[2], {shape[0]}, {indicesOf(shape)[0]}), 0);
+  Tensor pooled = ratio > 0 && ratio <= kMaxDirectRatio
+                      ? poolSamples(kind, x, images, samples,
+                                    countUp(n.builder, ElementType::Float32, 3, ratio),
+                                    {shape[2], shape[3]}, /*skips=*/false)
+                      : poolInSlots(kind, x, images, samples, shape, /*skips=*/ratio <= 0);
+  auto getCount = [&](int64_t axis) {
+    return broadcastTo(slice(samples.count, 1, axis, 1), shape);
   };
-  Tensor width = most(columns), trips = most(rows) * width;
-  auto addSample = [&](const Tensor &trip, const Tensors &carried) {
-    Tensor number = castTo(trip, ElementType::Int32);
-    Tensor row = castTo(number / width, ElementType::Float32);
-    Tensor column = castTo(number % width, ElementType::Float32);
-    Tensors terms = readTaps(x, shape, pick(indicesOf(shape), allAxes(2)),
-                             {rows.getTaps(row), columns.getTaps(column)}, {image});
-    // The standard's maximum is over the weighted corners, not over the samples.
-    Tensor next = std::accumulate(
-        terms.begin(), terms.end(), carried[0],
-        [&](const Tensor &a, const Tensor &b) { return isMax ? maximum(a, b) : a + b; });
-    return Trip{{where(rows.has(row) & columns.has(column), next, carried[0])}};
-  };
-  Loop loop = {.limit = castTo(trips, ElementType::Int64),
-               .initial = {n.builder.full(x.getType(), shape, isMax ? -INFINITY : 0)}};
-  Tensor pooled = repeat(n.builder, loop, addSample).carried[0];
-  if (!isMax)
-    pooled = pooled / relabel(rows.count * columns.count, x.getType());
-  return where((rows.count > 0) & (columns.count > 0), pooled, like(x, 0));
+  Tensor rows = getCount(0), columns = getCount(1);
+  if (kind == Reduction::Sum)
+    pooled = pooled / relabel(rows * columns, x.getType());
+  return where((rows > 0) & (columns > 0), pooled, like(x, 0));
 }
 
 /// The maximum of each bin along one axis, and whether the bin is empty.

@@ -1,5 +1,6 @@
 // Operators that write some elements of a tensor.
 #include "compiler/Builder/Ops/Ordering.h"
+#include "compiler/Builder/Ops/Segments.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -26,19 +27,40 @@ std::optional<Reduction> getReduction(Node &n) {
                          : Reduction::Max;
 }
 
-/// Every element looks through the updates along their last axis, which no device needs atomics for
-/// and which gives the same bits in every run.
-Tensor combine(Reduction kind, const Tensor &data, const Tensor &applies, const Tensor &updates) {
-  Tensor neutral = kind == Reduction::Sum       ? like(data, 0)
-                   : kind == Reduction::Product ? like(data, 1)
-                                                : unsqueeze(data, {-1});
-  Tensor all = reduceWindow(kind, where(applies, updates, neutral), 1);
-  if (data.getType() == Bool)
-    return kind == Reduction::Sum || kind == Reduction::Max ? data | all : data & all;
-  return kind == Reduction::Sum       ? data + all
-         : kind == Reduction::Product ? data * all
-         : kind == Reduction::Min     ? minimum(data, all)
-                                      : maximum(data, all);
+/// The row-major offsets in a tensor of `shape` that `positions` name along `axis`.
+Tensor toOffsets(const Tensor &positions, const Shape &shape, int64_t axis) {
+  Builder &builder = positions.getBuilder();
+  Indices rest = indicesOf(positions.getShape());
+  rest[axis] = 0;
+  Size stride = countElements(std::span(shape).subspan(axis + 1));
+  return positions * builder.known(Int32, {}, {stride}) +
+         builder.fromIndices(Int32, positions.getShape(), linearize(rest, shape));
+}
+
+/// Axes along which the indices repeat, as a graph network's do along its features, become the
+/// columns of whole rows. That leaves fewer indices to sort.
+Tensor combineElements(Reduction kind, const Tensor &data, Tensor indices, const Tensor &updates,
+                       int64_t axis) {
+  Axes order, columns = findRepeatingAxes(indices);
+  std::erase_if(columns, [&](int64_t other) {
+    return other == axis || indices.getExtent(other) != data.getExtent(other) ||
+           data.getExtent(other).getBounds().min < 1;
+  });
+  for (int64_t other : allAxes(data.getRank()))
+    if (llvm::is_contained(columns, other))
+      indices = slice(indices, other, 0, 1);
+    else
+      order.push_back(other);
+  Shape rowShape = data.getShape();
+  place(rowShape, columns, Shape(columns.size(), 1));
+  Size count = countElements(indices.getShape()),
+       width = countElements(pick(data.getShape(), columns));
+  Tensor rows = toOffsets(resolve(indices, data.getExtent(axis)), rowShape, axis);
+  llvm::append_range(order, columns);
+  Tensor table =
+      combineRows(kind, reshape(transpose(data, order), {countElements(rowShape), width}),
+                  reshape(rows, {count}), reshape(transpose(updates, order), {count, width}));
+  return transpose(reshape(table, pick(data.getShape(), order)), invertPermutation(order));
 }
 
 Tensor replaceElements(const Tensor &data, const Tensor &offsets, const Tensor &updates) {
@@ -59,23 +81,19 @@ Tensor buildScatterElements(Node &n) {
   for (int64_t other : allAxes(data.getRank()))
     if (other != axis)
       n.builder.require(data.getExtent(other) - shape[other], mismatch);
-  Tensor positions = resolve(n[1], data.getExtent(axis)), updates = broadcastTo(n[2], shape);
-
-  if (std::optional<Reduction> kind = getReduction(n)) {
-    Shape pairs = data.getShape();
-    pairs.push_back(shape[axis]);
-    Indices all = indicesOf(pairs), source(all.begin(), all.end() - 1);
-    source[axis] = all.back();
-    Tensor applies = equal(view(positions, pairs, source, -1), countAlong(n.builder, pairs, axis));
-    return combine(*kind, data, applies, view(updates, pairs, source, 0));
-  }
-  Indices rest = indicesOf(shape);
-  rest[axis] = 0;
-  Size stride = countElements(std::span(data.getShape()).subspan(axis + 1));
-  return replaceElements(data,
-                         positions * toScalar(n, stride) +
-                             n.builder.fromIndices(Int32, shape, linearize(rest, data.getShape())),
-                         updates);
+  Tensor updates = broadcastTo(n[2], shape);
+  std::optional<Reduction> kind = getReduction(n);
+  if (kind && !prefersScanning(countElements(data.getShape()), shape[axis]))
+    return combineElements(*kind, data, n[1], updates, axis);
+  Tensor positions = resolve(n[1], data.getExtent(axis));
+  if (!kind)
+    return replaceElements(data, toOffsets(positions, data.getShape(), axis), updates);
+  Shape pairs = data.getShape();
+  pairs.push_back(shape[axis]);
+  Indices all = indicesOf(pairs), source(all.begin(), all.end() - 1);
+  source[axis] = all.back();
+  Tensor applies = equal(view(positions, pairs, source, -1), countAlong(n.builder, pairs, axis));
+  return combineWhere(*kind, data, applies, view(updates, pairs, source, 0));
 }
 
 Tensor buildScatterND(Node &n) {
@@ -93,11 +111,9 @@ Tensor buildScatterND(Node &n) {
            resolve(reshape(slice(tuples, -1, axis, 1), {count}), data.getExtent(axis));
   Tensor table = reshape(data, {height, width}), updates = reshape(n[2], {count, width});
   std::optional<Reduction> kind = getReduction(n);
-  if (!kind)
-    return reshape(replaceRows(table, rows, updates), data.getShape());
-  Shape pairs = {height, width, count};
-  Tensor applies = equal(broadcastTo(rows, pairs), countAlong(n.builder, pairs, 0));
-  return reshape(combine(*kind, table, applies, transpose(updates, {1, 0})), data.getShape());
+  return reshape(kind ? combineRows(*kind, table, rows, updates)
+                      : replaceRows(table, rows, updates),
+                 data.getShape());
 }
 
 Tensor buildMaxUnpool(Node &n) {

@@ -2,6 +2,7 @@
 #include "compiler/Builder/Core/Control.h"
 #include "compiler/Builder/Ops/Indexing.h"
 #include "compiler/Builder/Ops/Ordering.h"
+#include "compiler/Builder/Ops/Sorting.h"
 #include "compiler/Import/Onnx/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -43,7 +44,6 @@ Tensor buildCompress(Node &n) {
   return pickAt(x, findTrue(slice(mask, 0, 0, min(mask.getExtent(0), x.getExtent(axis)))), axis);
 }
 
-/// Compares every item with every other, so the cost is quadratic.
 Results buildUnique(Node &n) {
   Tensor x = n.has("axis") ? n[0] : flatten(n[0]);
   int64_t axis = x.resolveAxis(n.getInt("axis", 0));
@@ -51,28 +51,10 @@ Results buildUnique(Node &n) {
   std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
   Tensor items = transpose(x, order);
   Size count = x.getExtent(axis), width = countElements(std::span(items.getShape()).subspan(1));
-  Tensor keys = reshape(toSortKeys(items), {count, width});
-  // The first place at which the second item is below the first, or above it.
-  auto findFirst = [&](const Tensor &differs) {
-    return reduceWindow(Reduction::Min,
-                        where(differs, countAlong(n.builder, differs.getShape(), -1),
-                              n.builder.full(Int32, {}, INT32_MAX)),
-                        1);
-  };
-  auto countWhere = [&](const Tensor &mask) {
-    return reduceWindow(Reduction::Sum, castTo(mask, Int32), 1);
-  };
-  Tensor own = unsqueeze(keys, {1}), other = unsqueeze(keys, {0});
-  Tensor same = equal(findFirst(~equal(other, own)), n.builder.full(Int32, {}, INT32_MAX));
-  Tensor first = findFirst(same), isFirst = equal(first, countAlong(n.builder, {count}, 0));
-  Tensor precedes = n.getInt("sorted", 1) ? findFirst(other < own) < findFirst(other > own)
-                                          : first < unsqueeze(first, {1});
-  Tensor place = countWhere(precedes & isFirst);
-  Size distinct =
-      readSize(reduce(Reduction::Sum, castTo(isFirst, Int32), {0}), "count", count.getMax());
-  Tensor chosen = scatter(first, where(isFirst, place, like(place, -1)), distinct);
-  return {pickAt(x, chosen, axis), castTo(chosen, Int64), castTo(place, Int64),
-          castTo(pickAt(countWhere(same), chosen), Int64)};
+  auto [firsts, counts, inverse] =
+      findDistinctRows(reshape(items, {count, width}), n.getInt("sorted", 1) != 0);
+  return {pickAt(x, firsts, axis), castTo(firsts, Int64), castTo(inverse, Int64),
+          castTo(counts, Int64)};
 }
 
 /// The low and high edges, each [batch, boxes, 2].

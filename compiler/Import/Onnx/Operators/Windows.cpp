@@ -65,6 +65,13 @@ Window parsePoolWindow(Node &n) {
   Axes kernel = getEach(n, "kernel_shape", n.getInts("kernel_shape").size(), 1);
   Window window = parseSlidingWindow(n, {kernel.begin(), kernel.end()});
   window.roundUp = n.getInt("ceil_mode", 0) != 0;
+  // ONNX Runtime rounds toward zero, and so keeps one window that overhangs by less than a stride.
+  // For a symbolic size under a stride of 2 that would complicate the shapes of most networks.
+  for (auto [i, axis] : llvm::enumerate(window.axes)) {
+    Size overhang = axis.getReach() - n[0].getShape()[i + 2] - axis.padBefore - axis.padAfter;
+    if (!window.roundUp && (axis.stride > 2 || overhang.getBounds().min > 0))
+      axis.padAfter = axis.padAfter + min(max(overhang, 0), axis.stride - 1);
+  }
   return window;
 }
 

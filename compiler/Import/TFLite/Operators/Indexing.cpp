@@ -1,6 +1,7 @@
 // Operators that read or write chosen elements.
 #include "compiler/Builder/Core/Limits.h"
 #include "compiler/Builder/Ops/Ordering.h"
+#include "compiler/Builder/Ops/Segments.h"
 #include "compiler/Import/TFLite/Operators.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -121,16 +122,15 @@ Tensor toOffsets(const Tensor &tuples, const Shape &shape) {
   return flatten(takeTuples(all, tuples, 0));
 }
 
-/// Row `r` of the result combines the rows of `updates` whose entry in `rows` is `r`. Each looks
-/// through all of them, which needs no atomics.
-Tensor combineRows(Reduction kind, const Tensor &rows, const Tensor &updates, const Shape &shape,
+/// Row `r` of the result combines the rows of `updates` whose entry in `rows` is `r`.
+Tensor collectRows(Reduction kind, const Tensor &rows, const Tensor &updates, const Shape &shape,
                    size_t indexedAxes, double neutral) {
   checkLimits(shape);
   Size height = countElements(std::span(shape).first(indexedAxes)), count = rows.getExtent(0);
   Size width = countElements(std::span(shape).subspan(indexedAxes));
-  Tensor applies = equal(castTo(rows, Int32), countAlong(rows.getBuilder(), {height, 1, count}, 0));
-  Tensor columns = transpose(reshape(updates, {count, width}), {1, 0});
-  return reshape(reduceWindow(kind, where(applies, columns, like(updates, neutral)), 1), shape);
+  Tensor table = rows.getBuilder().full(updates.getType(), {height, width}, neutral);
+  return reshape(combineRows(kind, table, castTo(rows, Int32), reshape(updates, {count, width})),
+                 shape);
 }
 
 Tensor buildScatterNd(Node &n) {
@@ -138,7 +138,7 @@ Tensor buildScatterNd(Node &n) {
   int64_t depth = n.getRaw(0).getExtent(-1).asConstant().value_or(0);
   if (depth < 1 || depth > std::ssize(shape))
     refuse("its indices do not fit the shape {0}", toString(shape));
-  return combineRows(Reduction::Sum, toOffsets(n.getRaw(0), pick(shape, allAxes(depth))), n[1],
+  return collectRows(Reduction::Sum, toOffsets(n.getRaw(0), pick(shape, allAxes(depth))), n[1],
                      shape, depth, 0);
 }
 
@@ -156,7 +156,7 @@ auto segments(Reduction kind) {
                      : kind == Reduction::Max ? -largest - (isReal ? 0 : 1)
                      : kind == Reduction::Sum ? 0
                                               : 1;
-    return combineRows(kind, flatten(n.getRaw(1)), x, shape, 1, neutral);
+    return collectRows(kind, flatten(n.getRaw(1)), x, shape, 1, neutral);
   };
 }
 
