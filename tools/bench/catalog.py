@@ -33,6 +33,22 @@ VULKAN_PEERS = ("ncnn", "ort-webgpu", "iree", "litert")
 
 MASK_CASES = ["is-causal", "where", "triangle", "group-query"]
 RANGE_CASES = ["matmul", "softmax", "norm", "cache", "layer"]
+#: For each job of --growth, its smaller and its larger size.
+GROWTH_SIZES = {
+    "conv_transpose_stride": (2, 16),
+    "overlap_add": (32, 320),
+    "scatter_nd_add": (200, 2000),
+    "unique": (1600, 16000),
+    "sort": (3200, 32000),
+    "label_encoder": (5000, 50000),
+    "dft_symbolic": (400, 4000),
+    "roi_align": (100, 1000),
+    "unrolled_rnn": (10, 100),
+    "slice_assignments": (20, 200),
+    "experts": (4, 16),
+    "symbolic_concat": (6, 60),
+    "few_rows_kept": (10000, 100000),
+}
 KERNEL_TARGETS = "native,nvidia@native,adreno@native"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-MICROSOFT = "com.microsoft"
+MICROSOFT, CLASSICAL = "com.microsoft", "ai.onnx.ml"
 
 
 class Graph:
@@ -40,8 +40,12 @@ class Graph:
     def length(self, x: str, axis: int) -> str:
         return self.add("Squeeze", self.add("Shape", x, start=axis, end=axis + 1))
 
-    def finish(self, *results: str) -> onnx.ModelProto:
+    def finish(self, *results: str, integers: Sequence[str] = ()) -> onnx.ModelProto:
+        """The outputs are the float32 `results`, and then the int64 `integers`."""
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in results]
+        outputs += [helper.make_tensor_value_info(x, TensorProto.INT64, None) for x in integers]
         graph = helper.make_graph(self._nodes, "model", self._inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", 23), helper.make_opsetid(MICROSOFT, 1)]
+        if any(node.domain == CLASSICAL for node in self._nodes):
+            opsets.append(helper.make_opsetid(CLASSICAL, 3))
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)

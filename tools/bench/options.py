@@ -11,6 +11,7 @@ from typing import Callable
 from .catalog import (
     DEFAULT_MODELS,
     ENGINES,
+    GROWTH_SIZES,
     KERNEL_TARGETS,
     MASK_CASES,
     MODELS,
@@ -35,6 +36,7 @@ class Options:
     startup: bool = False
     workloads: Sequence[str] = ()
     kernels: Sequence[str] = ()
+    growth: Sequence[str] = ()
     precision: str = "fp32"
     seconds_a_turn: float = 1.5
     #: The folder that has the package `modelc` of the engine "baseline".
@@ -104,7 +106,19 @@ def parse_options(arguments: Sequence[str]) -> Options:
         help="time what a causal mask saves and what a wide range of sizes costs instead, among "
         f"{', '.join(_KERNEL_CASES)} (default: all)",
     )
+    modes.add_argument(
+        "--growth",
+        type=names_among(GROWTH_SIZES),
+        nargs="?",
+        const=list(GROWTH_SIZES),
+        default=[],
+        metavar="A,B",
+        help=f"measure how costs grow with size instead, among {', '.join(GROWTH_SIZES)} "
+        "(default: all)",
+    )
     parsed = parser.parse_args(arguments)
+    if parsed.growth and (parsed.models or parsed.engines):
+        parser.error("--growth has its own models, and times modelc beside ONNX Runtime's CPU")
     if parsed.kernels and (parsed.models or parsed.engines):
         parser.error("--kernels has its own models, and times modelc alone")
     parsed.target = parsed.target or (KERNEL_TARGETS if parsed.kernels else "native")

@@ -43,6 +43,8 @@ struct WindowAxis {
   int64_t stride = 1;
   int64_t dilation = 1;
   Size padBefore, padAfter;
+  /// How far a window may reach past the padding.
+  Size overhang;
 
   Size getReach() const { return (kernel - 1) * dilation + 1; }
   /// Pads so that the result has ceil(extent / stride) positions.

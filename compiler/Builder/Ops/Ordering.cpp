@@ -17,8 +17,10 @@ using enum ElementType;
 constexpr int64_t kRadix = 16;
 /// An axis of up to this length is not searched in chunks.
 constexpr int64_t kMaxWholeLength = 256;
-/// Up to here, comparing all pairs is quicker than a radix sort.
-constexpr int64_t kMaxCountedLength = 2048;
+/// An axis is searched in chunks if it is this many times the count.
+constexpr int64_t kMinRatio = 4;
+/// Comparing all pairs is quicker than a radix sort if the axis is short, or the pairs are few.
+constexpr int64_t kMaxCountedLength = 512, kMaxCountedPairs = 1 << 23;
 /// One workgroup suppresses a list, and cannot be interrupted. This many tests take it some tens of
 /// milliseconds, far from the two seconds after which a GPU is reset. More go in several launches.
 constexpr int64_t kMaxOverlapTests = 1 << 23, kMaxBlindLaunches = 8;
@@ -49,20 +51,14 @@ Tensor findSmallestByCounting(const Tensor &keys, const Size &count) {
   return reshape(scatter(broadcastTo(position, shape), offsets, countElements(result)), result);
 }
 
-Tensor findSmallestOfAll(const Tensor &keys, const Size &count) {
-  if (keys.getExtent(-1).getMax() <= kMaxCountedLength || !keys.getBuilder().getGraph().isGenerous)
-    return findSmallestByCounting(keys, count);
-  return slice(findOrder(keys), -1, 0, count);
-}
-
 /// The smallest keys lie in the `count` chunks with the smallest minima, so only those are
 /// searched. The chunks keep their order, which decides ties.
 Tensor findSmallest(const Tensor &keys, const Size &count) {
   Builder &builder = keys.getBuilder();
   const Size &length = keys.getExtent(-1);
   int64_t ratio = length.getMax() / std::max<int64_t>(count.getMax(), 1);
-  if (length.getMax() <= kMaxWholeLength || ratio < 4)
-    return findSmallestOfAll(keys, count);
+  if (length.getMax() <= kMaxWholeLength || ratio < kMinRatio)
+    return findSmallestByCounting(keys, count);
   auto width = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(std::sqrt(ratio))));
   Shape chunks = withLast(keys.getShape(), {max(ceilDiv(length, width), count), width});
   Indices all = indicesOf(chunks), indices(all.begin(), all.end() - 1);
@@ -71,7 +67,7 @@ Tensor findSmallest(const Tensor &keys, const Size &count) {
   double filler = keys.getType() == Int32 ? INT32_MAX : 0x1p63;
   Tensor minima = reduceWindow(Reduction::Min, view(keys, chunks, indices, filler), 1);
   Tensor chosen = findSmallest(minima, count);
-  chosen = takeAlongLast(chosen, findSmallestOfAll(chosen, count));
+  chosen = takeAlongLast(chosen, findSmallestByCounting(chosen, count));
   Tensor positions = reshape(unsqueeze(chosen, {-1}) * static_cast<double>(width) +
                                  countAlong(builder, {width}, 0),
                              withLast(keys.getShape(), {count * width}));
@@ -150,7 +146,15 @@ Tensor toSortKeys(const Tensor &x) {
 
 Tensor findTop(const Tensor &x, const Size &count, bool largest) {
   Tensor keys = toSortKeys(x);
-  return findSmallest(largest ? ~keys : keys, count);
+  keys = largest ? ~keys : keys;
+  int64_t lists = countElements(withLast(keys.getShape(), {})).getMax();
+  // The most elements that the search compares in pairs.
+  int64_t paired = std::min(keys.getExtent(-1).getMax(), kMinRatio * count.getMax());
+  // The first release's tuning files name the dispatches of the search.
+  if (paired <= kMaxCountedLength || lists <= kMaxCountedPairs / paired / paired ||
+      !x.getBuilder().getGraph().isGenerous)
+    return findSmallest(keys, count);
+  return slice(findOrder(keys), -1, 0, count);
 }
 
 Tensor suppressOverlaps(const Tensor &keys, const Tensor &edges, const Tensor &threshold,

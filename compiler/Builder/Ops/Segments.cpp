@@ -25,10 +25,10 @@ Tensor pickAt(const Tensor &x, const Tensor &positions) {
 /// Like `reduceSegments`, but only over the entries in the block of each end.
 Tensor reduceInBlock(Reduction kind, const Tensor &values, const Segments &segments,
                      const Tensor &ends) {
-  Tensor end = unsqueeze(ends, {1});
-  Tensor entry = (end & -kBlock) + countAlong(values.getBuilder(), {kBlock}, 0);
-  Tensor counts =
-      (entry <= end) & (entry >= pickAt(segments.starts, broadcastTo(end, entry.getShape())));
+  Shape entries = {ends.getExtent(0), kBlock};
+  Tensor end = alongAxis(ends, entries, 0);
+  Tensor entry = (end & -kBlock) + countAlong(values.getBuilder(), entries, 1);
+  Tensor counts = (entry <= end) & (entry >= pickAt(segments.starts, end));
   Tensor rows = segments.rows ? pickAt(segments.rows, minimum(entry, end)) : entry;
   Shape shape = {ends.getExtent(0), values.getExtent(1), kBlock};
   rows = broadcastTo(unsqueeze(where(counts, rows, like(rows, -1)), {1}), shape);
@@ -77,11 +77,12 @@ Tensor reduceSegments(Reduction kind, const Tensor &values, const Segments &segm
   Tensor carries = scanSegments(kind, tails, reach);
 
   Tensor end = maximum(ends, like(ends, 0));
-  Tensor from =
-      where(pickAt(segments.starts, end) < (end & -kBlock), end / kBlock - 1, like(end, -1));
-  Tensor carried =
-      where(unsqueeze(from, {1}) >= 0, pickAt(carries, from), getNeutral(kind, values));
-  return combinePair(kind, carried, reduceInBlock(kind, values, segments, end));
+  Tensor isContinued = pickAt(segments.starts, end) < (end & -kBlock);
+  Shape shape = {ends.getExtent(0), values.getExtent(1)};
+  Tensor from = alongAxis(where(isContinued, end / kBlock - 1, like(end, -1)), shape, 0);
+  Tensor carried = gather(carries, shape, indicesOf(shape), {{0, from}}, OutOfRange::Impossible);
+  return combinePair(kind, where(from >= 0, carried, getNeutral(kind, values)),
+                     reduceInBlock(kind, values, segments, end));
 }
 
 bool prefersScanning(const Size &elements, const Size &count) {

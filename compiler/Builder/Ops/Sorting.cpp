@@ -41,20 +41,17 @@ Tensor sumEarlier(const Tensor &x) {
   const Size &lists = x.getExtent(0), &length = x.getExtent(1);
   bool isTop = length.getMax() <= kMaxTopLevel;
   int64_t width = isTop ? std::max<int64_t>(length.getMax(), 1) : kFanIn;
-  Shape shape = {lists, length, width};
-  Indices at = indicesOf(shape);
-  Size other = at[1] - mod(at[1], width) + at[2];
-  Tensor isEarlier = x.getBuilder().fromIndices(Int32, shape, at[2] - mod(at[1], width)) < 0;
-  Tensor within = reduceWindow(Reduction::Sum,
-                               where(isEarlier, view(x, shape, {at[0], other}, 0), like(x, 0)), 1);
+  Shape groups = {lists, ceilDiv(length, width), width}, shape = {lists, length, width - 1};
+  Indices at = indicesOf(groups);
+  Tensor grouped = view(x, groups, {at[0], at[1] * width + at[2]}, 0);
+  at = indicesOf(shape);
+  Indices earlier = {at[0], floorDiv(at[1], width), mod(at[1], width) - 1 - at[2]};
+  Tensor within = reduceWindow(Reduction::Sum, view(grouped, shape, earlier, 0), 1);
   if (isTop)
     return within;
-  shape[1] = ceilDiv(length, width);
-  at = indicesOf(shape);
-  Tensor groups =
-      reduceWindow(Reduction::Sum, view(x, shape, {at[0], at[1] * width + at[2]}, 0), 1);
+  Tensor before = sumEarlier(reduceWindow(Reduction::Sum, grouped, 1));
   at = indicesOf(x.getShape());
-  return within + view(sumEarlier(groups), x.getShape(), {at[0], floorDiv(at[1], width)});
+  return within + view(before, x.getShape(), {at[0], floorDiv(at[1], width)});
 }
 
 /// Where each element of a matrix of digits goes within its row.
@@ -64,17 +61,17 @@ Tensor placeByDigit(const Tensor &digits) {
   Size chunks = ceilDiv(shape[1], kChunk);
   Shape tests = {shape[0], chunks, kDigits, kChunk};
   Indices at = indicesOf(tests);
-  Tensor one = builder.full(UInt32, {}, 1);
+  Tensor bit =
+      shiftLeft(builder.full(UInt32, {}, 1), relabel(countAlong(builder, {kChunk}, 0), UInt32));
   Tensor matches = equal(view(digits, tests, {at[0], at[1] * kChunk + at[3]}, -1),
                          builder.fromIndices(Int32, tests, at[2]));
-  Tensor bits = shiftLeft(castTo(matches, UInt32), builder.fromIndices(UInt32, tests, at[3]));
-  Tensor masks = reduceWindow(Reduction::Sum, bits, 1);
+  Tensor masks = reduceWindow(Reduction::Sum, where(matches, bit, like(bit, 0)), 1);
   Tensor counts = reshape(transpose(countBits(masks), {0, 2, 1}), {shape[0], kDigits * chunks});
   Tensor starts = reshape(sumEarlier(counts), {shape[0], kDigits, chunks});
 
   at = indicesOf(shape);
   Size chunk = floorDiv(at[1], kChunk);
-  Tensor lower = shiftLeft(one, builder.fromIndices(UInt32, shape, mod(at[1], kChunk))) - one;
+  Tensor lower = view(bit - 1, shape, {mod(at[1], kChunk)});
   Tensor peers = gather(masks, shape, {at[0], chunk, 0}, {{2, digits}}, OutOfRange::Impossible);
   return gather(starts, shape, {at[0], 0, chunk}, {{1, digits}}, OutOfRange::Impossible) +
          countBits(peers & lower);

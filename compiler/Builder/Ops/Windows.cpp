@@ -15,6 +15,9 @@ namespace {
 constexpr double kMaxWastefulWork = 1 << 20;
 /// The windows of an overlap-add are stored, so they may only be this many times the result.
 constexpr double kMaxOverlap = 16;
+/// Storing an element and loading it again costs about this many multiply-adds.
+constexpr double kStoreCost = 128;
+constexpr int64_t kMinPhaseOutputs = 8;
 /// A pool of up to this many taps along an axis visits them all, even those in the padding.
 constexpr int64_t kMaxWholeWindow = 16;
 
@@ -29,7 +32,7 @@ void checkWindow(const Tensor &x, const Window &window) {
 }
 
 Size countPositions(const Tensor &x, const Size &extent, const WindowAxis &axis, bool roundUp) {
-  Size room = extent + axis.padBefore + axis.padAfter - axis.getReach();
+  Size room = extent + axis.padBefore + axis.padAfter + axis.overhang - axis.getReach();
   Size steps = floorDiv(room, axis.stride);
   // The extra window must still start inside the input or the padding before it.
   if (roundUp)
@@ -297,7 +300,12 @@ auto chooseTransposition(const Tensor &x, const Tensor &filters, const Shape &im
   // The first release's tuning files name the dispatches that visit every tap.
   if (byTaps * pairs <= kMaxWastefulWork || !x.getBuilder().getGraph().isGenerous)
     return transposeByTaps;
-  if ((!isRegular || byPhases > 2 * byOverlaps) && byOverlaps <= kMaxOverlap * elements)
+  // Irregular phases share no input, which is slow unless each has several outputs.
+  bool phasesAreSlow = !isRegular && filters.getExtent(1).getMax() < kMinPhaseOutputs;
+  double channels = most(filters.getExtent(2));
+  if (byOverlaps <= kMaxOverlap * elements &&
+      (phasesAreSlow ||
+       byOverlaps * (channels + kStoreCost) < byPhases * channels + elements * kStoreCost / 2))
     return transposeByOverlaps;
   // Phases take three loops for each axis, and a tensor has at most 16 axes.
   return isStrided && image.size() <= 4 ? transposeByPhases : transposeByTaps;

@@ -41,10 +41,9 @@ struct Samples {
   Tensor start, binLength, count;
 };
 
-/// A size for y and one for x, as float32 [2, 1, 1].
-Tensor perAxis(Builder &builder, const Size &y, const Size &x) {
-  Shape shape = {2, 1, 1};
-  return builder.fromIndices(ElementType::Float32, shape, y + indicesOf(shape)[0] * (x - y));
+/// A size for y and one for x, along axis 1 of `shape`, as float32.
+Tensor perAxis(Builder &builder, const Shape &shape, const Size &y, const Size &x) {
+  return builder.fromIndices(ElementType::Float32, shape, y + indicesOf(shape)[1] * (x - y));
 }
 
 Samples placeSamples(Node &n, const Shape &shape, int64_t ratio) {
@@ -59,7 +58,8 @@ Samples placeSamples(Node &n, const Shape &shape, int64_t ratio) {
   };
   Tensor start = corner(1), length = corner(3) - start;
   length = isCentred ? length : maximum(length, like(length, 1));
-  Tensor parts = perAxis(n.builder, shape[2], shape[3]), binLength = length / parts;
+  Tensor parts = perAxis(n.builder, start.getShape(), shape[2], shape[3]),
+         binLength = length / parts;
   if (ratio > 0)
     return {start, binLength,
             n.builder.full(ElementType::Float32, start.getShape(), static_cast<double>(ratio))};
@@ -71,49 +71,56 @@ Samples placeSamples(Node &n, const Shape &shape, int64_t ratio) {
 /// A region may be far larger than the image. Its samples are more than half a pixel apart, so only
 /// this many of a bin can matter. That includes one on each side, whose zero a maximum must see.
 Tensor countVisited(const Tensor &x, const Tensor &count) {
-  Tensor most = 2 * perAxis(x.getBuilder(), x.getExtent(2), x.getExtent(3)) + 8;
+  Tensor most = 2 * perAxis(x.getBuilder(), count.getShape(), x.getExtent(2), x.getExtent(3)) + 8;
   return where(count > 0, minimum(count, most), like(count, 0));
 }
 
-/// Reduces some samples of every bin, into [regions, channels, rows, columns]. `steps` numbers them
-/// along each axis, and broadcasts to [regions, 2, 1, samples]. With `skips`, the numbers start at
+/// The two neighbours of some samples of every bin, as [regions, 2, bins, samples, neighbour, 2]:
+/// their position and their weight, which is negative if the bin has no such sample. `steps`
+/// numbers the samples, and broadcasts to [regions, 2, 1, samples]. With `skips`, it counts from
 /// the image's edge.
-Tensor poolSamples(Reduction kind, const Tensor &x, const Tensor &images, const Samples &samples,
-                   const Tensor &steps, const Shape &bins, bool skips) {
+Tensor findNeighbours(const Tensor &x, const Samples &samples, const Tensor &steps,
+                      const Size &bins, bool skips) {
   Builder &builder = x.getBuilder();
-  Tensor zero = like(steps, 0), extent = perAxis(builder, x.getExtent(2), x.getExtent(3));
+  Shape shape = {samples.start.getExtent(0), 2, bins, steps.getExtent(3), 2, 2};
+  // Broadcasting first lets all of this be one dispatch.
+  auto spread = [&](const Tensor &each) { return broadcastTo(unsqueeze(each, {4, 5}), shape); };
+  Tensor count = spread(samples.count), binLength = spread(samples.binLength),
+         zero = like(count, 0);
   Tensor binStart =
-      samples.start +
-      countUp(builder, ElementType::Float32, 2, max(bins[0], bins[1])) * samples.binLength;
-  Tensor spacing = samples.binLength / maximum(samples.count, like(zero, 1)), number = steps;
+      spread(samples.start) +
+      builder.fromIndices(ElementType::Float32, shape, indicesOf(shape)[2]) * binLength;
+  Tensor spacing = binLength / maximum(count, like(count, 1)), number = spread(steps);
   if (skips) {
-    Tensor skipped = minimum(floor((-1 - binStart) / spacing) - 1, samples.count - 1);
+    Tensor skipped = minimum(floor((-1 - binStart) / spacing) - 1, count - 1);
     number = number + where(skipped > 0, skipped, zero);
   }
-  // The last axis is that of a sample's two neighbours. A negative weight marks a missing sample.
   Tensor at = binStart + (number + 0.5) * spacing;
-  Shape taps = at.getShape();
-  taps.emplace_back(2);
-  auto spread = [&](const Tensor &each) { return broadcastTo(unsqueeze(each, {-1}), taps); };
-  Tensor place = spread(at), last = spread(extent - 1);
-  Tensor inside = minimum(where(place > 0, place, zero), last), offset = inside - floor(inside);
-  Tensor side = builder.fromIndices(ElementType::Float32, taps, indicesOf(taps)[4]);
-  Tensor positions = castTo(minimum(floor(inside) + side, last), ElementType::Int32);
-  Tensor weights =
-      where((place >= -1) & (place <= last + 1), where(side > 0, offset, 1 - offset), zero);
-  weights = where(spread(number < samples.count), weights, like(zero, -1));
+  Tensor side = castTo(countAlong(builder, {2, 1}, 0), ElementType::Float32);
+  Shape pair = {1, 2, 1, 1, 1, 1};
+  Tensor extent = perAxis(builder, pair, x.getExtent(2), x.getExtent(3));
+  Tensor last = perAxis(builder, pair, x.getExtent(2) - 1, x.getExtent(3) - 1);
+  Tensor inside = minimum(where(at > 0, at, zero), last), offset = inside - floor(inside);
+  Tensor weight = where((at >= -1) & (at <= extent), where(side > 0, offset, 1 - offset), zero);
+  return where(countAlong(builder, {2}, 0) < 1, minimum(floor(inside) + side, last),
+               where(number < count, weight, like(weight, -1)));
+}
 
-  Shape shape = {taps[0], x.getExtent(1), bins[0], bins[1], taps[3], taps[3], 2, 2};
+/// Reduces what `findNeighbours` lists, into [regions, channels, rows, columns].
+Tensor poolSamples(Reduction kind, const Tensor &x, const Tensor &images, const Tensor &neighbours,
+                   const Shape &result) {
+  const Size &samples = neighbours.getExtent(3);
+  Shape shape = {neighbours.getExtent(0), result[1], result[2], result[3], samples, samples, 2, 2};
   Indices all = indicesOf(shape);
-  auto along = [&](const Tensor &table, int64_t axis) {
-    return view(table, shape, {all[0], axis, all[2 + axis], all[4 + axis], all[6 + axis]});
+  auto read = [&](int64_t axis, int64_t field) {
+    return view(neighbours, shape,
+                {all[0], axis, all[2 + axis], all[4 + axis], all[6 + axis], field});
   };
-  Tensor values =
-      gather(x, shape, {0, all[1], 0, 0},
-             {{0, alongAxis(images, shape, 0)}, {2, along(positions, 0)}, {3, along(positions, 1)}},
-             OutOfRange::Impossible);
-  Tensor high = along(weights, 0), wide = along(weights, 1),
-         weight = relabel(high * wide, x.getType());
+  std::vector<Position> positions = {{0, alongAxis(images, shape, 0)}};
+  for (int64_t axis : {0, 1})
+    positions.push_back({2 + axis, castTo(read(axis, 0), ElementType::Int32)});
+  Tensor values = gather(x, shape, {0, all[1], 0, 0}, positions, OutOfRange::Impossible);
+  Tensor high = read(0, 1), wide = read(1, 1), weight = relabel(high * wide, x.getType());
   // An infinity that has no weight must not make a NaN.
   Tensor terms = where(equal(weight, like(x, 0)), like(x, 0), values * weight);
   // The standard's maximum is over the weighted corners, not over the samples.
@@ -137,7 +144,8 @@ Tensor poolInSlots(Reduction kind, const Tensor &x, const Tensor &images, const 
   Tensor work = maximum(getSide(visited, 0) * getSide(visited, 1), like(visited, 1));
   Tensor total = reshape(reduce(Reduction::Sum, castTo(work, Int64), {0}), {});
   Tensor trips = (total - 1) / builder.known(Int64, {}, {regions + kSpareSlots}) + 1;
-  Tensor perSlot = castTo(trips, Int32), shares = (work - 1) / perSlot + 1;
+  Size perSlot = max(readSize(trips, "samples", INT32_MAX), 1);
+  Tensor shares = (work - 1) / builder.fromIndices(Int32, {regions}, perSlot) + 1;
   Tensor ends = accumulate(Reduction::Sum, shares, 0), firsts = ends - shares;
   Size slots =
       readSize(reduce(Reduction::Sum, shares, {0}), "slots", 2 * regions.getMax() + kSpareSlots);
@@ -146,17 +154,22 @@ Tensor poolInSlots(Reduction kind, const Tensor &x, const Tensor &images, const 
   auto own = [&](const Tensor &each) { return take(each, owner, 0, OutOfRange::Impossible); };
   Samples owned = {own(samples.start), own(samples.binLength), own(samples.count)};
   Tensor starts = own(firsts), ownImages = own(images);
-  Tensor width = maximum(own(getSide(visited, 1)), like(slot, 1));
   Shape both = {slots, 2, 1, 1}, pooled = {slots, shape[1], shape[2], shape[3]};
+  Tensor width =
+      relabel(maximum(alongAxis(own(getSide(visited, 1)), both, 0), like(slot, 1)), UInt32);
   auto addSample = [&](const Tensor &trip, const Tensors &carried) {
-    Tensor number = alongAxis((slot - starts) * perSlot + castTo(trip, Int32), both, 0);
-    Tensor divisor = alongAxis(width, both, 0);
-    Tensor steps = where(countAlong(builder, both, 1) < 1, number / divisor, number % divisor);
-    Tensor more =
-        poolSamples(kind, x, ownImages, owned, castTo(steps, Float32), {shape[2], shape[3]}, skips);
+    Tensor share = countAlong(builder, both, 0) - alongAxis(starts, both, 0);
+    Tensor number = share * builder.fromIndices(Int32, both, perSlot) + castTo(trip, Int32);
+    number = relabel(number, UInt32);
+    Tensor row = number / width;
+    Tensor steps = where(countAlong(builder, {2, 1, 1}, 0) < 1, row, number - row * width);
+    Tensor neighbours =
+        findNeighbours(x, owned, castTo(steps, Float32), max(shape[2], shape[3]), skips);
+    Tensor more = poolSamples(kind, x, ownImages, neighbours, shape);
     return Trip{{combinePair(kind, carried[0], more)}};
   };
-  Loop loop = {.limit = trips, .initial = {broadcastTo(getNeutral(kind, x), pooled)}};
+  Loop loop = {.limit = builder.known(Int64, {}, {perSlot}),
+               .initial = {broadcastTo(getNeutral(kind, x), pooled)}};
   Tensor parts =
       reshape(repeat(builder, loop, addSample).carried[0], {slots, shape[1] * shape[2] * shape[3]});
   return reshape(reduceSegments(kind, parts, {starts, {}}, ends - 1), shape);
@@ -176,11 +189,14 @@ Tensor buildRoiAlign(Node &n) {
   // One that is out of range fails the run here.
   Tensor images = take(countAlong(n.builder, {x.getExtent(0)}, 0),
                        view(n[2], {shape[0]}, {indicesOf(shape)[0]}), 0);
-  Tensor pooled = ratio > 0 && ratio <= kMaxDirectRatio
-                      ? poolSamples(kind, x, images, samples,
-                                    countUp(n.builder, ElementType::Float32, 3, ratio),
-                                    {shape[2], shape[3]}, /*skips=*/false)
-                      : poolInSlots(kind, x, images, samples, shape, /*skips=*/ratio <= 0);
+  Tensor pooled;
+  if (ratio > 0 && ratio <= kMaxDirectRatio) {
+    Tensor steps = countUp(n.builder, ElementType::Float32, 3, ratio);
+    Tensor neighbours = findNeighbours(x, samples, steps, max(shape[2], shape[3]), /*skips=*/false);
+    pooled = poolSamples(kind, x, images, neighbours, shape);
+  } else {
+    pooled = poolInSlots(kind, x, images, samples, shape, /*skips=*/ratio <= 0);
+  }
   auto getCount = [&](int64_t axis) {
     return broadcastTo(slice(samples.count, 1, axis, 1), shape);
   };

@@ -68,9 +68,12 @@ Window parsePoolWindow(Node &n) {
   // ONNX Runtime rounds toward zero, and so keeps one window that overhangs by less than a stride.
   // For a symbolic size under a stride of 2 that would complicate the shapes of most networks.
   for (auto [i, axis] : llvm::enumerate(window.axes)) {
-    Size overhang = axis.getReach() - n[0].getShape()[i + 2] - axis.padBefore - axis.padAfter;
-    if (!window.roundUp && (axis.stride > 2 || overhang.getBounds().min > 0))
-      axis.padAfter = axis.padAfter + min(max(overhang, 0), axis.stride - 1);
+    Size excess = axis.getReach() - n[0].getShape()[i + 2] - axis.padBefore - axis.padAfter;
+    if (window.roundUp || (axis.stride <= 2 && excess.getBounds().min <= 0))
+      continue;
+    // Its averages count that as padding only before opset 19.
+    Size &room = n.opset < 19 ? axis.padAfter : axis.overhang;
+    room = room + min(max(excess, 0), axis.stride - 1);
   }
   return window;
 }
