@@ -13,7 +13,8 @@ MICROSOFT, CLASSICAL = "com.microsoft", "ai.onnx.ml"
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, opset: int = 23) -> None:
+        self._opset = opset
         self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
@@ -45,7 +46,7 @@ class Graph:
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in results]
         outputs += [helper.make_tensor_value_info(x, TensorProto.INT64, None) for x in integers]
         graph = helper.make_graph(self._nodes, "model", self._inputs, outputs, self._constants)
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(MICROSOFT, 1)]
+        opsets = [helper.make_opsetid("", self._opset), helper.make_opsetid(MICROSOFT, 1)]
         if any(node.domain == CLASSICAL for node in self._nodes):
             opsets.append(helper.make_opsetid(CLASSICAL, 3))
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)

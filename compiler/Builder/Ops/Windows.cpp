@@ -16,8 +16,10 @@ constexpr double kMaxWastefulWork = 1 << 20;
 /// The windows of an overlap-add are stored, so they may only be this many times the result.
 constexpr double kMaxOverlap = 16;
 /// Storing an element and loading it again costs about this many multiply-adds.
-constexpr double kStoreCost = 128;
-constexpr int64_t kMinPhaseOutputs = 8;
+constexpr double kStoreCost = 256;
+/// And a multiply-add that needs a load of its own costs this many.
+constexpr double kUnsharedCost = 8;
+constexpr int64_t kFewOutputs = 8;
 /// A pool of up to this many taps along an axis visits them all, even those in the padding.
 constexpr int64_t kMaxWholeWindow = 16;
 
@@ -280,7 +282,7 @@ Tensor transposeByPhases(const Tensor &x, const Tensor &filters, const Shape &im
               resultAt);
 }
 
-/// The form with the least work, unless that takes too much memory or saves too little.
+/// The form with the least estimated cost, among those that do not take too much memory.
 auto chooseTransposition(const Tensor &x, const Tensor &filters, const Shape &image,
                          const Window &window) {
   auto most = [](const Size &size) { return static_cast<double>(size.getMax()); };
@@ -300,15 +302,16 @@ auto chooseTransposition(const Tensor &x, const Tensor &filters, const Shape &im
   // The first release's tuning files name the dispatches that visit every tap.
   if (byTaps * pairs <= kMaxWastefulWork || !x.getBuilder().getGraph().isGenerous)
     return transposeByTaps;
-  // Irregular phases share no input, which is slow unless each has several outputs.
-  bool phasesAreSlow = !isRegular && filters.getExtent(1).getMax() < kMinPhaseOutputs;
-  double channels = most(filters.getExtent(2));
-  if (byOverlaps <= kMaxOverlap * elements &&
-      (phasesAreSlow ||
-       byOverlaps * (channels + kStoreCost) < byPhases * channels + elements * kStoreCost / 2))
-    return transposeByOverlaps;
+  // Irregular phases share no input, and a matmul of few outputs reuses none.
+  byPhases *= isRegular ? 1 : kUnsharedCost;
+  byTaps *= isStrided && filters.getExtent(1).getMax() < kFewOutputs ? kUnsharedCost : 1;
   // Phases take three loops for each axis, and a tensor has at most 16 axes.
-  return isStrided && image.size() <= 4 ? transposeByPhases : transposeByTaps;
+  bool usesPhases = isStrided && image.size() <= 4 && byPhases < byTaps;
+  double channels = most(filters.getExtent(2));
+  double direct = usesPhases ? byPhases * channels + elements * kStoreCost / 2 : byTaps * channels;
+  if (byOverlaps <= kMaxOverlap * elements && byOverlaps * (channels + kStoreCost) < direct)
+    return transposeByOverlaps;
+  return usesPhases ? transposeByPhases : transposeByTaps;
 }
 
 void checkFilters(const Tensor &x, const Tensor &weights, const Size &channels) {

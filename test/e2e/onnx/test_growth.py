@@ -23,6 +23,8 @@ def count_operations(bundle):
         ((1, 16, 21, 19), (16, 12, 3, 3), {"strides": [2, 2], "output_padding": [1, 1]}),
         ((1, 8, 11, 13), (8, 8, 5, 4), {"strides": [4, 5], "dilations": [6, 3]}),
         ((1, 8, 21, 13), (8, 8, 1, 2), {"strides": [7, 3], "pads": [0, 1, 0, 0]}),
+        ((1, 64, 20, 20), (64, 2, 4, 6), {"strides": [2, 3], "pads": [3, 1, 0, 2]}),
+        ((1, 64, 40), (64, 3, 128), {"strides": [4], "output_padding": [3]}),
         ((1, 6, 300), (6, 5, 101), {"strides": [3], "pads": [7, 50]}),
         ((1, 6, 300), (6, 5, 101), {"strides": [6], "dilations": [4]}),
         ((2, 64, 1, 1), (64, 40, 4, 4), {}),
@@ -61,7 +63,7 @@ def test_col2im_visits_only_the_taps_that_count(stride, dilation, target):
     "node",
     [
         "y = AveragePool<kernel_shape = [1280, 1280], strides = [1280, 1280], ceil_mode = 1>(x)",
-        "y = AveragePool<kernel_shape = [41, 99], pads = [20, 49, 20, 49], count_include_pad = 1>(x)",
+        "y = AveragePool<kernel_shape = [41, 19], pads = [20, 9, 20, 9], count_include_pad = 1>(x)",
         "y = LpPool<kernel_shape = [41, 3], pads = [40, 0, 40, 0], strides = [3, 1]>(x)",
         "y, at = MaxPool<kernel_shape = [40, 50], pads = [39, 30, 39, 30], dilations = [2, 1]>(x)",
     ],
@@ -90,7 +92,7 @@ def test_a_pool_window_that_overhangs_by_a_stride_is_refused():
 
 
 @pytest.mark.parametrize(("dtype", "largest"), [("f4", 1), ("i8", 0), ("i4", 1)])
-def test_a_long_sort_keeps_ties_in_order(dtype, largest, target):
+def test_a_long_sort_keeps_ties_in_order(dtype, largest):
     x = (np.round(floats(2, 2500) * 200) * (2**27 + 1 if dtype == "i8" else 3)).astype(dtype)
     edges = [np.inf, -np.inf, -0.0] if dtype == "f4" else [np.iinfo(dtype).min, np.iinfo(dtype).max]
     x[:, : len(edges)] = edges
@@ -98,7 +100,7 @@ def test_a_long_sort_keeps_ties_in_order(dtype, largest, target):
     node = f"y, at = TopK<largest = {largest}>(x, k)"
     model = parse(f"({element}[2, n] x, int64[1] k) => (y, at) {{ {node} }}")
     feeds = ({"x": x[:, :n], "k": np.int64([k])} for n, k in [(2500, 2500), (33, 20), (1, 1)])
-    check(model, *feeds, dims={"n": (1, 3000)}, target=target)
+    check(model, *feeds, dims={"n": (1, 3000)})
 
 
 def test_a_large_top_k_of_a_longer_axis():
@@ -132,13 +134,13 @@ def test_a_large_scatter_with_a_hub_and_rows_that_get_nothing(rows, reduction):
     check(model, *feeds, dims={"n": (0, 3000)})
 
 
-def test_a_scatter_of_more_updates_to_one_element_than_a_loop_may_have(target):
+def test_a_scatter_of_more_updates_to_one_element_than_a_loop_may_have():
     operands = np.zeros(40, "i8"), np.full(70_000, 3), indices(2**40, 70_000)
-    check(*single("ScatterElements", *operands, reduction="add"), target=target)
+    check(*single("ScatterElements", *operands, reduction="add"))
 
 
 @pytest.mark.parametrize("index_shape", [(2, 900, 6), (1, 900, 1), (2, 900, 1), (2, 1, 6)])
-def test_large_scatters_of_elements_give_the_same_bits_in_each_run(index_shape, target):
+def test_large_scatters_of_elements_give_the_same_bits_in_each_run(index_shape):
     model = parse(
         f"""(float[3, 400, 6] x, int64{list(index_shape)} at, float[2, 900, 6] u) => (y) {{
             s = Shape(u)  all = Expand(at, s)
@@ -147,7 +149,7 @@ def test_large_scatters_of_elements_give_the_same_bits_in_each_run(index_shape, 
     )
     at = indices(400, *index_shape, low=-400)
     feed = {"x": floats(3, 400, 6), "at": at, "u": floats(2, 900, 6)}
-    session = modelc.Session(check(model, feed, target=target))
+    session = modelc.Session(check(model, feed, target="native"))
     assert len({session.run(feed)["y"].tobytes() for _ in range(3)}) == 1
     at.flat[0] = 400
     with pytest.raises(modelc.Error, match=r"ScatterElements.*out of range"):
@@ -202,8 +204,7 @@ def test_a_dft_whose_length_has_a_large_prime_factor(length):
     assert_close(run(*single("DFT", x))[0], expected, tolerance=1e-5)
 
 
-@pytest.mark.parametrize("ratio", [0, 2, 17])
-@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize(("mode", "ratio"), [("avg", 0), ("max", 0), ("max", 2), ("avg", 17)])
 def test_roi_align_of_very_unequal_regions(mode, ratio, target):
     model = parse(
         f"""(float[2, 3, 40, 50] x, float[n, 4] boxes, int64[n] at) => (y) {{

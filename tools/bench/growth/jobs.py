@@ -24,7 +24,7 @@ class _Draft(Graph):
     """A graph that keeps a seeded value for each input."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(opset=20)
         self.random = np.random.default_rng(0)
         self._values: dict[str, Array] = {}
         self._dims: dict[str, tuple[int, int]] = {}
