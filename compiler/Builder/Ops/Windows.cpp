@@ -192,7 +192,8 @@ Tensor overlapAndAdd(const Tensor &windows, const Shape &image, const Window &wi
   Indices all = indicesOf(shape), indices = all;
   for (auto [i, axis] : llvm::enumerate(window.axes)) {
     Phases phases(axis);
-    Size at = all[2 + i] + axis.padBefore, phase = mod(at, axis.stride), step = all[2 + count + i];
+    Size at = all[2 + i] + axis.padBefore, phase = mod(at, axis.stride);
+    const Size &step = all[2 + count + i];
     Size cell = floorDiv(at, axis.stride);
     indices[2 + i] = phases.getTap(phase, step);
     indices[2 + count + i] =

@@ -81,6 +81,7 @@ def windows():
     yield convolution("ConvolutionDepthwise", (6, 1, 3, 3), kernel_size=3, group=6, num_output=6)
     yield convolution("Deconvolution", (6, 4, 3, 3), kernel_size=3)
     yield convolution("Deconvolution", (6, 2, 4, 4), kernel_size=4, stride=2, pad=1, group=2)
+    yield convolution("Deconvolution", (6, 4, 16, 16), kernel_size=16, stride=8, pad=4)
     scale = floats(6, 1, 1, 1)
     fields = {"kernel_size": 1, "group": 6, "num_output": 6, "bias_term": False}
     yield layer(

@@ -203,6 +203,8 @@ def indexing():
     yield case("WHERE", bools(3, 5), kind=I64)
     for kind in ("SUM", "PROD", "MAX", "MIN"):
         yield case(f"UNSORTED_SEGMENT_{kind}", x(5, 3), Fed(I32([2, 0, 2, -1, 1])), 3)
+    # Enough updates to be sorted. Some are dropped, and some segments get none.
+    yield case("UNSORTED_SEGMENT_MAX", x(2000, 3), Fed(integers(-9, 800, 2000)), 900)
 
 
 def lstm_weights(width, units, *, coupled=False, peepholes=False, projected=0, seed=0):
@@ -264,6 +266,10 @@ def quantized():
         yield case(
             "TRANSPOSE_CONV", [1, 18, 7, 5], filters, image, bias, kind=out, strideH=2, strideW=1
         )
+        for side in (16, 9):  # By phases, and by an overlap-add.
+            large = weights(0, 5, side, side, 8)
+            shape, step = [1, 72, 56, 5], {"strideH": 8, "strideW": 8}
+            yield case("TRANSPOSE_CONV", shape, large[0], image, large[1], kind=out, **step)
         yield case("FULLY_CONNECTED", image, *weights(0, 50, 56), kind=out, keepNumDims=False)
         for code in ("ADD", "SUB", "MUL"):
             yield case(code, image, codes(b, 7, 8, seed=1), kind=out, fusedActivationFunction=0)
