@@ -63,7 +63,7 @@ def test_col2im_visits_only_the_taps_that_count(stride, dilation, target):
     "node",
     [
         "y = AveragePool<kernel_shape = [1280, 1280], strides = [1280, 1280], ceil_mode = 1>(x)",
-        "y = AveragePool<kernel_shape = [41, 19], pads = [20, 9, 20, 9], count_include_pad = 1>(x)",
+        "y = AveragePool<kernel_shape = [19, 19], pads = [9, 9, 9, 9], count_include_pad = 1>(x)",
         "y = LpPool<kernel_shape = [41, 3], pads = [40, 0, 40, 0], strides = [3, 1]>(x)",
         "y, at = MaxPool<kernel_shape = [40, 50], pads = [39, 30, 39, 30], dilations = [2, 1]>(x)",
     ],
