@@ -10,6 +10,9 @@ endif()
 add_executable(modelc-sample-classify classify/classify.c)
 target_link_libraries(modelc-sample-classify PRIVATE modelc::runtime)
 
+add_executable(modelc-sample-generate language/generate.c)
+target_link_libraries(modelc-sample-generate PRIVATE modelc::runtime)
+
 add_executable(modelc-sample-steps spiking/steps.c)
 target_link_libraries(modelc-sample-steps PRIVATE modelc::runtime)
 

@@ -66,6 +66,31 @@ void tieTransposes(ArrayRef<schedule::UploadOp> uploads, const WeightStore &stor
     }
 }
 
+/// Makes a transpose the first step of the packing, so that the source is the same without it. An
+/// f16 weight is widened and scaled between the two.
+void sinkTransposes(schedule::UploadOp upload) {
+  for (auto view : llvm::to_vector(upload.getBody()->getOps<graph::ViewOp>()))
+    while (view.getPermutation() && view->hasOneUse()) {
+      auto next = dyn_cast<linalg::GenericOp>(*view->user_begin());
+      if (!graph::isElementwise(next) || next.getInputs().size() != 1 ||
+          next->hasAttr(graph::kPackingAttribute))
+        break;
+      // The last rounding to f16 must stay last.
+      Type element = getElementType(next.getResult(0));
+      if (element.isF16() && isa<graph::YieldOp>(*next->user_begin()))
+        break;
+      OpBuilder builder(next);
+      Value moved = graph::createElementwise(
+          builder, next.getLoc(), getShape(view.getInput()), element, view.getInput(),
+          [&](OpBuilder &nested, ValueRange x) { return graph::inlineBody(nested, next, x)[0]; });
+      view->moveBefore(next);
+      view.getInputMutable().assign(moved);
+      view.getResult().setType(cast<RankedTensorType>(next.getResult(0).getType()));
+      next->replaceAllUsesWith(view);
+      next.erase();
+    }
+}
+
 struct Form {
   Packing packing;
   int64_t bytes;
@@ -154,6 +179,7 @@ OwningOpRef<ModuleOp> shareWeights(ArrayRef<ModuleOp> programs, const WeightStor
     for (auto entry : program.getOps<schedule::EntryOp>())
       llvm::append_range(uploads, entry.getOps<schedule::UploadOp>());
   tieTransposes(uploads, store);
+  llvm::for_each(uploads, sinkTransposes);
 
   MLIRContext *context = ModuleOp(programs[0]).getContext();
   llvm::MapVector<std::string, Source, std::map<std::string, unsigned>> sources;

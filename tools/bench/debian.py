@@ -100,6 +100,9 @@ class Packages:
         return sorted(state.glob("archives/*.deb"))
 
 
+LLAMA = Packages("llama", "sid", "amd64", ("llama.cpp-tools", "libggml0-backend-vulkan"))
+
+
 def _mirror() -> str:
     if chosen := os.environ.get("MODELC_DEBIAN_MIRROR"):
         return chosen

@@ -23,6 +23,7 @@ from .catalog import (
 )
 
 _WORKLOADS = ["dsstne", "nengo", "bindsnet"]
+_GENERATION_BITS = ["fp32", "fp16", "int4"]
 _KERNEL_CASES = [*MASK_CASES, *RANGE_CASES]
 
 
@@ -37,6 +38,7 @@ class Options:
     workloads: Sequence[str] = ()
     kernels: Sequence[str] = ()
     growth: Sequence[str] = ()
+    generation: Sequence[str] = ()
     precision: str = "fp32"
     seconds_a_turn: float = 1.5
     #: The folder that has the package `modelc` of the engine "baseline".
@@ -116,7 +118,19 @@ def parse_options(arguments: Sequence[str]) -> Options:
         help=f"measure how costs grow with size instead, among {', '.join(GROWTH_SIZES)} "
         "(default: all)",
     )
+    modes.add_argument(
+        "--generation",
+        type=names_among(_GENERATION_BITS),
+        nargs="?",
+        const=_GENERATION_BITS,
+        default=[],
+        metavar="A,B",
+        help="time a language model beside llama.cpp and ONNX Runtime instead, with weights in "
+        f"{', '.join(_GENERATION_BITS)} (default: all)",
+    )
     parsed = parser.parse_args(arguments)
+    if parsed.generation and (parsed.models or parsed.engines):
+        parser.error("--generation has its own model and peers")
     if parsed.growth and (parsed.models or parsed.engines):
         parser.error("--growth has its own models, and times modelc beside ONNX Runtime's CPU")
     if parsed.kernels and (parsed.models or parsed.engines):

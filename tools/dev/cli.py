@@ -123,6 +123,8 @@ def _bench(arguments: Sequence[str]) -> None:
         _become_bench(toolchain, "bench.workloads", arguments, WORKLOADS_ENVIRONMENT)
     if options.kernels:
         _become_bench(toolchain, "bench.kernels", arguments, TOOLCHAIN_ENVIRONMENT)
+    if options.generation:
+        _become_bench(toolchain, "bench.generation", arguments)
     if options.growth:
         _become_bench(toolchain, "bench.growth", arguments, TOOLCHAIN_ENVIRONMENT)
     _become_bench(toolchain, "bench", arguments)

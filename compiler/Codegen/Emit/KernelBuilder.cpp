@@ -164,7 +164,7 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
   Value buffer = function.getBody()->getArgument(input);
   Type element = cast<kernel::BufferType>(buffer.getType()).getElement();
   bool isWord = element.getIntOrFloatBitWidth() == 32 || element.isInteger(1);
-  bool byLanes = simd && isWord && !differsByLane(offset - thread) &&
+  bool byLanes = simd && (isWord || element.isF16()) && !differsByLane(offset - thread) &&
                  llvm::all_of(mask, [&](const Size &slack) {
                    return isNonNegative(slack) || !differsByLane(normalize(slack));
                  });

@@ -1,8 +1,10 @@
 // A weight is packed for the width of its matmul's tiles, so two entries that tile it differently
 // would each have a copy on the device. The matmul with the most elements keeps its tiling, and the
-// others take their best candidate of that width.
+// others read its layout. One whose width is no multiple of that takes its best
+// candidate of that width.
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Transforms/Passes.h"
+#include "compiler/Transforms/Tiling/Packing.h"
 #include "compiler/Transforms/Tiling/TilingCandidates.h"
 #include "compiler/Weights/Recipes.h"
 
@@ -14,8 +16,13 @@ namespace modelc {
 namespace {
 
 void align(graph::DispatchOp dispatch, int64_t width) {
-  if (dispatch.getTilingAttr().getGrid().getWidth() == width)
+  int64_t own = dispatch.getTilingAttr().getGrid().getWidth();
+  if (own == width)
     return;
+  if (own % width == 0) {
+    dispatch->setAttr(kPackedWidthAttribute, Builder(dispatch).getI64IntegerAttr(width));
+    return;
+  }
   for (const TilingCandidate &candidate : rankTilings(dispatch)) {
     if (candidate.tiling.getGrid().getWidth() != width || candidate.axes != dispatch.getAxesAttr())
       continue;

@@ -14,6 +14,7 @@
 #include "compiler/Transforms/Passes.h"
 #include "compiler/Transforms/Quantize/QuantizedParts.h"
 #include "compiler/Transforms/Tiling/Fields.h"
+#include "compiler/Transforms/Tiling/Packing.h"
 
 using namespace mlir;
 
@@ -39,6 +40,8 @@ Layout assignRoles(graph::DispatchOp dispatch, linalg::GenericOp generic, OpOper
   };
   graph::AxesAttr axes = dispatch.getAxesAttr();
   Layout layout{.width = dispatch.getTilingAttr().getGrid().getWidth()};
+  if (auto width = dispatch->getAttrOfType<IntegerAttr>(kPackedWidthAttribute))
+    layout.width = width.getInt();
   for (int64_t axis : axes.getColumns().asArrayRef())
     append(layout.columns, resultMap.getResult(axis));
   bool ordered = dispatch.getTilingAttr().getGenerator() == graph::Generator::Contraction;

@@ -6,6 +6,9 @@
 
 namespace modelc {
 
+/// On a dispatch: the columns for which its weights are packed, if not for those of its tiles.
+constexpr llvm::StringLiteral kPackedWidthAttribute = "graph.packed_width";
+
 class Packing {
 public:
   /// Nothing unless the packing has one source, of words or of fields in words.

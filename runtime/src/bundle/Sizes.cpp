@@ -11,6 +11,7 @@ Status Sizes::init(const Bundle &owner, const schema::Program &program,
   const auto &nodes = *owner.schedule().expressions();
   MODELC_TRY(symbols.allocate(owner.symbols().size()));
   MODELC_TRY(origins.allocate(symbols.size()));
+  MODELC_TRY(readNumbers.allocate(symbols.size()));
   MODELC_TRY(values.allocate(nodes.size()));
   MODELC_TRY(known.allocate(nodes.size()));
   uint32_t shared = owner.schedule().programs()->Get(0)->expressions_begin();
@@ -47,8 +48,12 @@ Status Sizes::setRead(uint32_t symbol, int64_t value) {
                 "the model computed %s=%" PRId64 ", but %s was compiled for %s=%" PRId64
                 "..%" PRId64,
                 info.name, value, bundle->name(), info.name, info.min, info.max);
+  // This is a loop's next iteration, whose checks must not see the values of the one before.
+  if (origins[symbol] == Origin::Read)
+    unsetReads(readNumbers[symbol]);
   symbols[symbol] = value;
   origins[symbol] = Origin::Read;
+  readNumbers[symbol] = ++readCount;
   return MODELC_OK;
 }
 
@@ -63,9 +68,9 @@ Status Sizes::compute(const Entry &entry) {
   return MODELC_OK;
 }
 
-void Sizes::unsetReads() {
+void Sizes::unsetReads(uint64_t after) {
   for (size_t symbol = 0; symbol < symbols.size(); ++symbol) {
-    if (origins[symbol] != Origin::Read)
+    if (origins[symbol] != Origin::Read || readNumbers[symbol] <= after)
       continue;
     symbols[symbol] = bundle->symbols()[symbol].min;
     origins[symbol] = Origin::Unset;

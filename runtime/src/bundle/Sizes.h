@@ -23,8 +23,8 @@ public:
   void setElement(uint32_t expression, int64_t value) { values[expression] = value; }
   /// Sets the entry's computed symbols, and evaluates. Fails if one is out of range.
   Status compute(const Entry &entry);
-  /// Starts another step of the run.
-  void unsetReads();
+  /// Starts another step of the run, or forgets just the reads that came after one.
+  void unsetReads(uint64_t after = 0);
   /// Evaluates what depends on symbols, which is quick, or on rooms too.
   void evaluate();
   void evaluateWithRooms();
@@ -55,6 +55,9 @@ private:
   size_t allCount = 0, varyingCount = 0;
   Array<int64_t> symbols;
   Array<Origin> origins;
+  /// For each symbol, which of all reads so far has set it.
+  Array<uint64_t> readNumbers;
+  uint64_t readCount = 0;
   Array<int64_t> values;
   Array<bool> known;
   uint64_t changes = 1;

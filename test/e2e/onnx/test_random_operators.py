@@ -55,10 +55,20 @@ def test_the_seed_decides_the_numbers(capfd):
     first, again, other = (draw("RandomUniform", False, seed=s)[0] for s in (1.0, 1.0, 2.0))
     assert (first == again).all()
     assert_unrelated(first, other)
-    assert "random numbers are the same in every run" in capfd.readouterr().err
+    assert "each run draws new random numbers" in capfd.readouterr().err
 
 
-def test_folded_numbers_are_those_of_the_device():
+def test_each_run_draws_anew_unless_the_counter_is_set():
+    session = modelc.Session(modelc.compile(single("RandomUniform", shape=[20000])[0]))
+    first, second = (session.run({})["y0"] for _ in range(2))
+    assert_unrelated(first, second)
+    session.write_state("random_counter", 1)
+    assert (session.run({})["y0"] == second).all()
+    session.reset_state()
+    assert (session.run_steps({}, 2)["y0"] == [first, second]).all()
+
+
+def test_a_number_does_not_depend_on_how_many_are_drawn():
     few, more = (run(*single("RandomUniform", shape=[n]))[0] for n in (10, 1000))
     many = draw("RandomUniform", False)[0].ravel()
     assert (few == many[:10]).all() and (more == many[:1000]).all()

@@ -23,7 +23,7 @@ from dev.process import DevError, say
 from dev.toolchain import Toolchain
 from dev.wheel import make_wheel
 
-from ..debian import Packages
+from ..debian import LLAMA, Packages
 from ..files import cached_folder, keyed_name, run_in_environment
 from ..machine import revision
 from ..options import names_among
@@ -34,7 +34,6 @@ from .stage import DECODER, KIT_MODELS
 _MOST_BYTES = 60 << 20
 _HERE = Path(__file__).parent
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
-_LLAMA = Packages("llama", "sid", "amd64", ("llama.cpp-tools", "libggml0-backend-vulkan"))
 # NVIDIA's Vulkan driver loads these, which a machine with no display may lack.
 _DISPLAY_LIBRARIES = Packages(
     "display",
@@ -80,7 +79,7 @@ def _gather_wheels(python: str) -> list[Path]:
 
 def _pack_llama(folder: Path) -> None:
     """llama-bench with all that it loads, since its C library is newer than most machines'."""
-    root = _LLAMA.ensure()
+    root = LLAMA.ensure()
     libraries = root / _LIBRARIES
     loader = libraries / "ld-linux-x86-64.so.2"
     programs = [root / "usr/bin/llama-bench"]
@@ -155,7 +154,7 @@ def _fill(kit: Path, options: argparse.Namespace) -> None:
         "baseline": baseline_commit and baseline_commit[:7],
         "python": options.python,
         "models": options.models,
-        "llama.cpp": _LLAMA.version("llama.cpp-tools") if DECODER in options.models else None,
+        "llama.cpp": LLAMA.version("llama.cpp-tools") if DECODER in options.models else None,
     }
     (kit / "kit.json").write_text(json.dumps(facts, indent=2) + "\n")
 

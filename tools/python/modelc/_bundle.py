@@ -86,7 +86,11 @@ class Bundle:
             _describe(c.modelc_bundle_get_state(handle, i)[0]) for i in range(info.state_count)
         )
         symbols = (c.modelc_bundle_get_symbol(handle, i)[0] for i in range(info.symbol_count))
-        self.dims = {_native.decode(symbol.name): (symbol.min, symbol.max) for symbol in symbols}
+        self.dims = {}
+        for symbol in symbols:
+            # Entries may give one name different ranges.
+            least, most = self.dims.get(_native.decode(symbol.name), (symbol.min, symbol.max))
+            self.dims[_native.decode(symbol.name)] = (min(least, symbol.min), max(most, symbol.max))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the bundle. If that fails, an earlier file at `path` stays whole."""

@@ -21,6 +21,8 @@ from ._errors import CompileError, Error, needs_extra
 from ._files import replacing
 
 if TYPE_CHECKING:
+    from typing import TypeAlias
+
     from numpy.typing import ArrayLike
     from torch.export import ExportedProgram
 
@@ -35,7 +37,7 @@ class ModelProto(Protocol):
 
 
 if TYPE_CHECKING:
-    Model = str | os.PathLike[str] | ModelProto | ExportedProgram
+    Model: TypeAlias = "str | os.PathLike[str] | ModelProto | ExportedProgram"
 
 
 def compile(
@@ -119,6 +121,7 @@ def compile(
     with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
         output = Path(folder, "model.mcb")
         sources = []
+        given: Any
         for index, (entry, given) in enumerate(_name_models(model)):
             place = Path(folder, str(index) if entry else "")
             place.mkdir(exist_ok=True)

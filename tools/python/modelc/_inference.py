@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
 _ONNX_TYPES = {"float32": "float", "float64": "double"}
+_COMPUTED_SIZE = re.compile(r"the model computed (.+)=(\d{1,9}), but")
 _Ranges = dict[str, tuple[int, int]]
 
 
@@ -83,6 +84,7 @@ class InferenceSession:
         self._dims = dict(dims or {})
         folder = _cache.get_folder()
         self._cached = folder and folder / f"{self._compute_key()}.mcb"
+        self._computed: set[str] = set()
         self._session = self._load({}, None)
 
     def get_inputs(self) -> list[NodeArg]:
@@ -105,17 +107,30 @@ class InferenceSession:
         for name in output_names or ():
             if name not in names:
                 raise Error(f"the model has no output '{name}'\n  note: the outputs are {names}")
+        bundle = self._session.bundle
+        needed = _find_sizes(bundle, input_feed) if isinstance(input_feed, Mapping) else {}
+        while True:
+            try:
+                outputs = self._serve(needed).run(input_feed)
+                break
+            except Error as error:
+                # A size that data decides shows only in the run.
+                found = _COMPUTED_SIZE.match(str(error))
+                size = {found[1]: (0, int(found[2]))} if found else {}
+                if _covers(self._session.bundle, size):
+                    raise
+                needed |= size
+        return [outputs[name] for name in output_names or names]
+
+    def _serve(self, needed: _Ranges) -> Session:
         with self._lock():
             bundle = self._session.bundle
-            needed = _find_sizes(bundle, input_feed) if isinstance(input_feed, Mapping) else {}
             if not _covers(bundle, needed):
                 self._session = self._load(needed, bundle)
             elif self._process != os.getpid():
                 # It keeps no state, so a forked child can go on with a session of its own.
                 self._session = self._open(bundle)
-            session = self._session
-        outputs = session.run(input_feed)
-        return [outputs[name] for name in output_names or names]
+            return self._session
 
     def _compute_key(self) -> str:
         digest = hashlib.sha256(
@@ -147,6 +162,12 @@ class InferenceSession:
             wider = {
                 name: _widen(known.dims[name], needed.get(name)) for name in _list_sizes(known)
             }
+            computed = {name for name in needed if name not in wider} | self._computed
+            wider |= {
+                name: _widen(known.dims[name], needed.get(name))
+                for name in computed & set(known.dims)
+            }
+            self._computed = computed
             try:
                 return self._compile(wider)
             except CompileError:
