@@ -66,7 +66,8 @@ TEST(ScheduleVerifier, ChecksStates) {
   EXPECT_REFUSED(m.grow(m.symbol("k", 0, 2), 999), "refers to expression 999");
   EXPECT_REFUSED(m.grow(0, m.symbol("k", 0, 2)), "more than the inputs' sizes");
   EXPECT_REFUSED((m.grow(0, 0), m.grow(0, 0)), "symbol of an earlier growth");
-  EXPECT_REFUSED((m.grow(0, 0), m.tensor(BufferKind::State, "s", {0, 0}, 4096)), "several axes");
+  EXPECT_REFUSED((m.grow(0, m.constant(1)), m.tensor(BufferKind::State, "s", {0, 0}, 4096)),
+                 "several axes");
 }
 
 TEST(ScheduleVerifier, ChecksTheSelfCheck) {

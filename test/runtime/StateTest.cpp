@@ -97,7 +97,7 @@ TEST_P(State, IsFloat32ForTheAppWhenItIsStoredAsHalves) {
 TEST_P(State, IsDenseForTheAppAndAtItsCapacityOnTheDevice) {
   BundleBuilder m;
   Size rows = m.symbol("rows", 1, 3), past = m.symbol("past", 0, 3), all = m.constant(18);
-  m.grow(past, past);
+  m.grow(past, m.binary(schema::Operator::Add, past, m.constant(0)));
   m.tensor(BufferKind::Input, "in", {rows}, 3, kInt32);
   uint32_t state = m.tensor(BufferKind::State, "cache", {rows, past, m.constant(2)}, 18, kInt32);
   uint32_t out = m.tensor(BufferKind::Output, "out", {all}, 18, kInt32);

@@ -271,8 +271,8 @@ private:
     MODELC_TRY(verifyEach("entry", *current.entries(), &ScheduleVerifier::verifyEntry));
     MODELC_TRY(findWhatComesTooLate());
     MODELC_TRY(verifyEach("dispatch", *current.dispatches(), &ScheduleVerifier::verifyDispatch));
-    MODELC_TRY(
-        require(current.entries()->size() >= format::countEntries(bundle), "lacks an entry"));
+    MODELC_TRY(require(current.entries()->size() >= format::countEntries(bundle),
+                       "has no entry for an interface"));
     MODELC_TRY(require(countBuffers(BufferKind::Status, 0) <= 1, "has several status words"));
     for (uint32_t tensor = 0; tensor < bundle.outputs()->size(); ++tensor)
       MODELC_TRY(
