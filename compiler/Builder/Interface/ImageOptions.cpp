@@ -60,8 +60,10 @@ void parseSetting(ImageOptions &options, StringRef key, StringRef value) {
         key, value, {{"bt601", kBt601}, {"bt709", {0.2126, 0.0722}}, {"bt2020", {0.2627, 0.0593}}});
   else if (key == "range")
     options.limitedRange = choose<bool>(key, value, {{"full", false}, {"limited", true}});
+  else if (key == "resize")
+    options.isResized = choose<bool>(key, value, {{"bilinear", true}, {"none", false}});
   else
-    refuse("'{0}' is none of order, layout, mean, scale, fill, matrix and range", key);
+    refuse("'{0}' is none of order, layout, mean, scale, resize, fill, matrix and range", key);
 }
 
 } // namespace
@@ -84,6 +86,10 @@ ImageOptions parseImageOptions(const std::string &text) {
       refuse("{0} is given twice", key);
     parseSetting(options, key, value);
   }
+  if (!options.isResized && options.isYuv())
+    refuse("resize=none is only for rgba8, bgra8 and rgba16f");
+  if (!options.isResized && given.contains("fill"))
+    refuse("fill has no effect with resize=none, which shows the whole picture");
   if (llvm::is_contained(options.scale, 0))
     refuse("scale must not be zero");
   if (options.fill < 0 || options.fill > 255)

@@ -31,6 +31,8 @@ struct ImageOptions {
   double fill = 0;
   LumaWeights matrix = kBt601;
   bool limitedRange = false;
+  /// Otherwise the picture has the model's own height and width, and no region.
+  bool isResized = true;
 
   bool isYuv() const { return format >= ImageFormat::Nv12; }
 };

@@ -13,8 +13,8 @@ namespace {
 
 using enum ElementType;
 
-/// A Full HD picture fits, either way up, and in YUV with padded rows.
-constexpr Interval kDefaultSide = {1, 1920}, kDefaultBytes = {1, 1 << 22};
+/// A Full HD picture fits, with padded rows.
+constexpr Interval kDefaultBytes = {1, 1 << 22};
 /// Width, height, the strides of luma and chroma, and the offsets of the two chroma planes.
 constexpr int64_t kLayoutFields = 6;
 constexpr double kWhite = 255, kNeutralChroma = 128;
@@ -98,7 +98,7 @@ public:
                const std::map<std::string, Interval> &ranges, const Shape &planar)
       : builder(builder), name(name), options(options), shape({3, planar[1], planar[2]}) {
     for (const std::string &size : getImageSizeNames(name, options)) {
-      Interval range = options.isYuv() ? kDefaultBytes : kDefaultSide;
+      Interval range = options.isYuv() ? kDefaultBytes : kDefaultPictureSide;
       if (ranges.contains(size))
         range = ranges.at(size);
       else
@@ -111,6 +111,8 @@ public:
 
   /// [3, H, W], from 0 to 255.
   Tensor readColours(bool asBgr) const {
+    if (!options.isResized)
+      return readAtOwnSize(asBgr);
     return options.isYuv() ? readYuv(asBgr) : readRgba(asBgr);
   }
 
@@ -120,6 +122,16 @@ private:
         builder.addInput(getImageParameterNames(name, options)[0], Float32, {kRegionFields});
     builder.setNode(name, "picture");
     return region;
+  }
+
+  Tensor readAtOwnSize(bool asBgr) const {
+    ElementType type = getPixelType(options);
+    Tensor bits = addInputBits(builder, name, type, {shape[1], shape[2], 4});
+    builder.setNode(name, "picture");
+    Indices at = indicesOf(shape);
+    Size channel = swapIf(asBgr != (options.format == ImageFormat::Bgra8), at[0]);
+    Tensor pixels = castTo(fromBits(view(bits, shape, {at[1], at[2], channel}), type), Float32);
+    return type == Float16 ? pixels * kWhite : pixels;
   }
 
   Tensor readRgba(bool asBgr) const {
@@ -224,12 +236,16 @@ private:
 
 std::vector<std::string> getImageParameterNames(const std::string &name,
                                                 const ImageOptions &options) {
+  if (!options.isResized)
+    return {};
   if (options.isYuv())
     return {name + ".region", name + ".planes"};
   return {name + ".region"};
 }
 
 std::vector<std::string> getImageSizeNames(const std::string &name, const ImageOptions &options) {
+  if (!options.isResized)
+    return {};
   if (options.isYuv())
     return {name + ".bytes"};
   return {name + ".height", name + ".width"};
@@ -238,14 +254,17 @@ std::vector<std::string> getImageSizeNames(const std::string &name, const ImageO
 Tensor addImageInput(Builder &builder, const std::string &name, ElementType type,
                      const Shape &shape, const ImageOptions &options,
                      const std::map<std::string, Interval> &ranges) {
-  if (!countElements(shape).isConstant() || countElements(shape) == 0)
+  if ((options.isResized && !countElements(shape).isConstant()) || countElements(shape) == 0)
     refuse("--image: '{0}' has the shape {1}, but a picture is resized to a fixed size\n"
-           "  note: give one, such as --shape {2}=1x3x224x224",
+           "  note: give one, such as --shape {2}=1x3x224x224, or add resize=none",
            name, toString(shape), format::toShellWord(name));
   if (!isFloat(type) && type != UInt8 && type != Int8)
     refuse("--image: '{0}' is {1}, but a picture becomes floats, uint8 or int8", name,
            getName(type));
   checkLimits(shape);
+  // The picture has no axis that a larger batch could come from.
+  if (shape.size() == 4 && !shape[0].isConstant())
+    refuse("--image: '{0}' has the shape {1}, which is not one picture", name, toString(shape));
   ModelSide side(builder, name, shape, options);
   Tensor pixels = InputPicture(builder, name, options, ranges, side.planar)
                       .readColours(options.isBgr && !side.isGrey());

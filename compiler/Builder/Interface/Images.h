@@ -6,6 +6,9 @@
 
 namespace modelc {
 
+/// A Full HD picture fits, either way up.
+constexpr Interval kDefaultPictureSide = {1, 1920};
+
 /// The other inputs that an input picture brings, and its symbolic sizes.
 std::vector<std::string> getImageParameterNames(const std::string &name,
                                                 const ImageOptions &options);

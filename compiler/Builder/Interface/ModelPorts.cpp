@@ -82,6 +82,11 @@ void ModelPorts::prepareImage(const DeclaredInput &input) {
   if (input.shape && input.shape->size() == 4 &&
       std::holds_alternative<std::string>(input.shape->front()))
     overrides.ranges.try_emplace(getSymbolName(input, 0), Interval{1, 1});
+  if (!options.isResized && !overrides.shapes.contains(input.name))
+    forEachSymbol(input, [&](const std::string &name, auto &) {
+      if (overrides.ranges.try_emplace(name, kDefaultPictureSide).second)
+        noteDefaultRange(builder, name, kDefaultPictureSide);
+    });
 }
 
 std::set<std::string> ModelPorts::findStateOnlySizes(const std::vector<DeclaredInput> &inputs) {

@@ -246,6 +246,60 @@ def test_an_output_picture(image, shape, channels, target):
         assert_close(actual, np.clip(np.round(expected), 0, 255).astype(np.uint8))
 
 
+@pytest.mark.parametrize(
+    ("image", "shape"),
+    [
+        ("rgba8", ("n", 3, "h", "w")),
+        ("bgra8", ("h", "w", 3)),
+        ("bgra8,order=bgr", (1, 3, 5, 7)),
+        ("rgba16f", (1, 3, "h", "w")),
+        ("rgba16f", (1, 1, "h", 7)),
+    ],
+)
+def test_a_picture_at_its_own_size(image, shape, target):
+    session = open_session(f"{image},resize=none,mean=100,scale=1/50", shape, target=target)
+    sides = shape[:2] if shape[-1] == 3 else shape[2:]
+    assert [(x.name, x.shape) for x in session.bundle.inputs] == [("x", (*sides, 4))]
+    for sizes in [{"h": 1, "w": 1}, {"h": 3, "w": 3}, {"h": 21, "w": 130}]:
+        given = noise(*[sizes.get(side, side) for side in sides], 4)
+        pixels = given.astype(float)
+        if "16f" in image:
+            given = (given / 200 - 0.1).astype(np.float16)
+            given[0, 0, 3] = np.nan
+            pixels = given.astype(float) * 255
+        pixels = pixels[..., [2, 1, 0] if image == "bgra8" else [0, 1, 2]]
+        if shape[1] == 1:
+            pixels = pixels @ [[0.299], [0.587], [0.114]]
+        expected = (pixels - 100) / 50
+        outputs = session.run({"x": given})
+        assert_matches(outputs, expected if shape[-1] == 3 else expected.transpose(2, 0, 1))
+
+
+def test_a_network_between_two_pictures_follows_the_resolution(target, tmp_path):
+    weights = {"a": floats(8, 3, 3, 3) / 5, "b": floats(3, 8, 3, 3) / 8}
+    nodes = [
+        helper.make_node("Conv", ["x", "a"], ["wide"], pads=[1] * 4),
+        helper.make_node("Relu", ["wide"], ["positive"]),
+        helper.make_node("Conv", ["positive", "b"], ["y"], pads=[1] * 4),
+    ]
+    model = build(nodes, {"x": (np.float32, (1, 3, "h", "w"))}, ["y"], weights)
+    images = {"x": "bgra8,resize=none,scale=1/255", "y": "bgra8,resize=none,scale=1/255"}
+    bundle = modelc.compile(model, images=images, dims={"h": (1, 72), "w": (1, 128)}, target=target)
+    session, reference = modelc.Session(bundle), reference_session(model)
+    for size in [(72, 128), (36, 64), (27, 47), (1, 1)]:
+        picture = noise(*size, 4)
+        x = picture[..., 2::-1].transpose(2, 0, 1)[None] / np.float32(255)
+        expected = reference.run(None, {"x": x})[0][0, ::-1].transpose(1, 2, 0) * 255
+        actual = session.run({"x": picture})["y"]
+        assert abs(actual[..., :3] - expected.clip(0, 255)).max() < 0.501
+        assert (actual[..., 3] == 255).all()
+
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    flags = [f"--image={name}={text}" for name, text in images.items()]
+    result = command("verify", tmp_path / "model.onnx", *flags, "--dim=h=1..9", "--dim=w=1..14")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 @pytest.mark.skipif(not RUN_ALL, reason="MODELC_TEST_ALL=1 runs it")
 def test_a_detector_from_a_camera_frame(target, tmp_path):
     model, path = pretrained("onnx/ultraface_rfb.onnx"), tmp_path / "model.mcb"
@@ -279,6 +333,9 @@ def test_a_picture_takes_few_dispatches(image, most, tmp_path):
         ({"x": "rgba8"}, (1, 5, 4, 4), "1 or 3 channels"),
         ({"x": "rgba8"}, (1, 3, 4, 3), "layout=nchw or layout=nhwc"),
         ({"x": "rgba8,mean=1:2:3"}, (1, 1, 4, 4), "with one channel"),
+        ({"x": "nv12,resize=none"}, (1, 3, 4, 4), "only for rgba8"),
+        ({"x": "rgba8,resize=none,fill=1"}, (1, 3, 4, 4), "fill has no effect"),
+        ({"x": "rgba8,resize=none"}, (1, "c", "h", "w"), "1 or 3 channels"),
         ({"y": "nv12"}, (1, 3, 4, 4), "but not YUV"),
     ],
 )

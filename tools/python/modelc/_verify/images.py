@@ -57,6 +57,14 @@ def _sample(plane: Array, x: Array, y: Array) -> Array:
     return total
 
 
+def _as_planes(tensor: Array, has_channels_last: bool) -> Array:
+    """A view of the model's tensor as [channels, height, width]."""
+    if tensor.ndim == 2:
+        return tensor[None]
+    own = tensor.reshape(tensor.shape[-3:])
+    return own.transpose(2, 0, 1) if has_channels_last else own
+
+
 class Image:
     """One --image flag, which the compiler has accepted."""
 
@@ -74,11 +82,16 @@ class Image:
         self.sizes = [
             f"{self.name}.{size}" for size in (["bytes"] if self._is_yuv else ["height", "width"])
         ]
+        self._is_resized = self._settings.get("resize") != "none"
+        if not self._is_resized:
+            self.parameters, self.sizes = [], []
 
     def generate(
         self, given: Mapping[str, Array], ranges: Mapping[str, tuple[int, int]]
     ) -> dict[str, Array]:
-        """Noise for a picture that is not given, and a region that shows all of it."""
+        """Noise for a resized picture that is not given, and a region that shows all of it."""
+        if not self._is_resized:
+            return {}
         rng = np.random.default_rng(0)
         made: dict[str, Array] = {self._region: np.zeros(7, np.float32)}
         if self._is_yuv and (self.name in given) != (self._planes in given):
@@ -99,7 +112,11 @@ class Image:
     def to_model(self, inputs: Mapping[str, Array], port: TensorInfo) -> Array:
         """The tensor that the model sees. `port` describes it."""
         shape = [extent if isinstance(extent, int) else 1 for extent in port.shape]
-        planar = self._as_planes(tensor := np.zeros(shape))
+        is_last = self._has_channels_last(port.shape)
+        if not self._is_resized:
+            first = len(shape) - 2 - is_last
+            shape[first : first + 2] = inputs[self.name].shape[:2]
+        planar = _as_planes(tensor := np.zeros(shape), is_last)
         colours = self._read_colours(inputs, planar.shape[1:])
         if len(planar) == 1:
             red, blue = _LUMA["bt601"]
@@ -112,7 +129,7 @@ class Image:
 
     def from_model(self, value: Array) -> Array:
         """The picture that an output becomes."""
-        planar = self._as_planes(value.astype(np.float64))
+        planar = _as_planes(value.astype(np.float64), self._has_channels_last(value.shape))
         planar = planar / self._scale[: len(planar)] + self._mean[: len(planar)]
         swaps = self._is_bgr != (self._format == "bgra8")
         pixels = np.full((*planar.shape[1:], 4), float(_WHITE))
@@ -124,19 +141,16 @@ class Image:
     def _normalise(self, planar: Array) -> Array:
         return np.asarray((planar - self._mean[: len(planar)]) * self._scale[: len(planar)])
 
-    def _as_planes(self, tensor: Array) -> Array:
-        """A view of the model's tensor as [channels, height, width]."""
-        if tensor.ndim == 2:
-            return tensor[None]
-        own = tensor.reshape(tensor.shape[-3:])
-        layout = self._settings.get("layout", "nhwc" if tensor.shape[-1] in (1, 3) else "nchw")
-        return own.transpose(2, 0, 1) if layout == "nhwc" else own
+    def _has_channels_last(self, shape: Sequence[object]) -> bool:
+        guess = "nhwc" if shape[-1] in (1, 3) else "nchw"
+        return len(shape) > 2 and self._settings.get("layout", guess) == "nhwc"
 
     def _read_colours(self, inputs: Mapping[str, Array], result: Sequence[int]) -> Array:
         """Red, green and blue in the model's size, from 0 to 255."""
         data, fill = inputs[self.name], _parse_numbers(self._settings.get("fill", "0"))
         if not self._is_yuv:
-            x, y, inside = _locate(inputs[self._region], data.shape[:2], result)
+            region = inputs[self._region] if self._is_resized else np.zeros(7)
+            x, y, inside = _locate(region, data.shape[:2], result)
             order = (2, 1, 0) if self._format == "bgra8" else (0, 1, 2)
             unit = _WHITE if self._format == "rgba16f" else 1
             return np.where(inside, [unit * _sample(data[..., c], x, y) for c in order], fill)
