@@ -31,6 +31,7 @@ add_library(modelc-runtime-objects OBJECT
   src/run/Frame.cpp
   src/run/Generator.cpp
   src/run/GuestFrame.cpp
+  src/run/Images.cpp
   src/run/InputMatcher.cpp
   src/run/Loader.cpp
   src/run/Ports.cpp
@@ -53,6 +54,7 @@ add_library(modelc-runtime-objects OBJECT
   src/vulkan/HalfConverter.cpp
   src/vulkan/HostBuffer.cpp
   src/vulkan/Instance.cpp
+  src/vulkan/MemoryPool.cpp
   src/vulkan/MemoryTypes.cpp
   src/vulkan/PhysicalDevice.cpp
   src/vulkan/Pipeline.cpp

@@ -27,5 +27,11 @@ else()
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/api/Exports.map)
   target_link_options(modelc-runtime PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections
     LINKER:--version-script=${exports} LINKER:-z,max-page-size=16384)
+  # The schema's tables have many equal functions. GNU ld cannot merge them.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX LINKER:--icf=safe MODELC_LINKER_MERGES_CODE)
+  if(MODELC_LINKER_MERGES_CODE)
+    target_link_options(modelc-runtime PRIVATE LINKER:--icf=safe LINKER:-O2)
+  endif()
   set_target_properties(modelc-runtime PROPERTIES LINK_DEPENDS ${exports})
 endif()

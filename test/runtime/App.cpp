@@ -16,6 +16,10 @@ void check(VkResult result) {
     throw std::runtime_error("the app's Vulkan call gave " + std::to_string(result));
 }
 
+VkImageAspectFlags aspectOf(VkFormat format) {
+  return format == VK_FORMAT_D32_SFLOAT ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
+}
+
 } // namespace
 
 App::App(const modelc_bundle *bundle, uint32_t apiVersion) {
@@ -24,8 +28,11 @@ App::App(const modelc_bundle *bundle, uint32_t apiVersion) {
           .api_version = apiVersion};
   VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                 .apiVersion = apiVersion};
+  const char *extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                            .pApplicationInfo = &application};
+                            .pApplicationInfo = &application,
+                            .enabledExtensionCount = 1,
+                            .ppEnabledExtensionNames = &extension};
   check(VK(vkCreateInstance)(&info, nullptr, &host.instance));
   uint32_t count = 1;
   check(VK(vkEnumeratePhysicalDevices)(host.instance, &count, &host.physical_device));
@@ -113,13 +120,14 @@ AppBuffer App::buffer(VkBufferUsageFlags usage, VkDeviceSize size, VkDeviceSize 
   return {{handle, offset, size, usage}, static_cast<std::byte *>(mapping)};
 }
 
-modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height) {
+modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height, uint32_t levels,
+                               uint32_t layers) {
   VkImageCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
                          .imageType = VK_IMAGE_TYPE_2D,
                          .format = format,
                          .extent = {width, height, 1},
-                         .mipLevels = 1,
-                         .arrayLayers = 1,
+                         .mipLevels = levels,
+                         .arrayLayers = layers,
                          .samples = VK_SAMPLE_COUNT_1_BIT,
                          .usage =
                              VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
@@ -138,7 +146,7 @@ modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height)
                                   VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
                               .newLayout = VK_IMAGE_LAYOUT_GENERAL,
                               .image = handle,
-                              .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+                              .subresourceRange = {aspectOf(format), 0, levels, 0, layers}};
   run([&](VkCommandBuffer commands) {
     VK(vkCmdPipelineBarrier)(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
                              VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, nullptr, 0, nullptr, 1, &change);
@@ -147,14 +155,22 @@ modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height)
 }
 
 void App::copy(VkCommandBuffer commands, const modelc_vulkan_image &image, const AppBuffer &buffer,
-               bool intoImage) {
+               bool intoImage, uint32_t level, uint32_t layer) {
   VkBufferImageCopy region{.bufferOffset = buffer.offset,
-                           .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+                           .imageSubresource = {aspectOf(image.format), level, layer, 1},
                            .imageExtent = {image.extent.width, image.extent.height, 1}};
   if (intoImage)
     VK(vkCmdCopyBufferToImage)(commands, buffer.handle, image.handle, image.layout, 1, &region);
   else
     VK(vkCmdCopyImageToBuffer)(commands, image.handle, image.layout, buffer.handle, 1, &region);
+}
+
+void App::barrier(VkCommandBuffer commands) {
+  VkPipelineStageFlags stages =
+      VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+  VkMemoryBarrier memory{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_MEMORY_WRITE_BIT,
+                         VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
+  VK(vkCmdPipelineBarrier)(commands, stages, stages, 0, 1, &memory, 0, nullptr, 0, nullptr);
 }
 
 void App::supplyMemory() {
@@ -166,6 +182,7 @@ void App::supplyMemory() {
     memory->offset = 3 * request->alignment;
     memory->memory =
         app.allocate(memory->offset + request->size, request->memory_type_index, request->flags);
+    app.requests.push_back(*request);
     ++app.suppliedCount;
     ++app.liveSuppliedCount;
     if (!request->needs_mapping)

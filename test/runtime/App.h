@@ -48,9 +48,12 @@ public:
   /// With STORAGE_BUFFER usage it gets an address too, where the device has those.
   AppBuffer buffer(VkBufferUsageFlags usage, VkDeviceSize size, VkDeviceSize offset = 0);
   /// In the GENERAL layout.
-  modelc_vulkan_image image(VkFormat format, uint32_t width, uint32_t height);
+  modelc_vulkan_image image(VkFormat format, uint32_t width, uint32_t height, uint32_t levels = 1,
+                            uint32_t layers = 1);
   void copy(VkCommandBuffer commands, const modelc_vulkan_image &image, const AppBuffer &buffer,
-            bool intoImage);
+            bool intoImage, uint32_t level = 0, uint32_t layer = 0);
+  /// What modelc_vulkan_run.omits_outer_barriers asks for.
+  void barrier(VkCommandBuffer commands);
   /// Makes `host` supply the runtime's memory, at an offset into each allocation.
   void supplyMemory();
 
@@ -62,6 +65,7 @@ public:
   void run(const std::function<void(VkCommandBuffer)> &record);
 
   modelc_vulkan_host host{};
+  std::vector<modelc_vulkan_memory_request> requests;
   int suppliedCount = 0;
   int liveSuppliedCount = 0;
 

@@ -23,6 +23,7 @@ add_executable(modelc-runtime-tests
   ElementsTest.cpp
   FaultTest.cpp
   FileFormatTest.cpp
+  GuestImageTest.cpp
   GuestTest.cpp
   Harness.cpp
   InputTest.cpp
@@ -31,6 +32,7 @@ add_executable(modelc-runtime-tests
   NpyTest.cpp
   ProcessTest.cpp
   QuirksTest.cpp
+  RenderGraphTest.cpp
   RunTest.cpp
   ScheduleVerifierTest.cpp
   SpirvTest.cpp

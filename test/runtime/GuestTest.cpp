@@ -1,7 +1,6 @@
 // Guest mode, under synchronisation validation.
 
-#include "App.h"
-#include "Harness.h"
+#include "Scene.h"
 #include "host/Errors.h"
 
 #include <cmath>
@@ -15,49 +14,10 @@ namespace {
 
 using schema::BufferKind;
 using Said = std::vector<modelc_vulkan_progress>;
-using Tensors = std::vector<modelc_vulkan_tensor>;
-constexpr VkBufferUsageFlags kStorage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
 constexpr auto kDone = MODELC_VULKAN_DONE;
 constexpr auto kWait = MODELC_VULKAN_WAIT;
 
 MODELC_DEVICE_SUITE(AsGuest);
-
-/// Checks at its end that the runtime never submitted or waited, and left nothing behind.
-struct StrictSpy : Spy {
-  ~StrictSpy() {
-    for (const auto &[name, count] : takeCalls())
-      EXPECT_FALSE(name.starts_with("vkQueue") || name.starts_with("vkWait")) << name;
-    EXPECT_EQ(liveObjects(), (std::map<std::string, int64_t>{}));
-  }
-};
-
-struct Scene {
-  explicit Scene(const BundleBuilder &builder)
-      : bundle(builder), app(bundle.get()), guest(app, bundle.get()), frame(guest.frame()) {}
-
-  modelc_status begin(const Tensors &inputs, const Tensors &outputs = {}) const {
-    modelc_vulkan_run request = runOf(inputs, outputs);
-    return modelc_vulkan_frame_begin(frame.get(), &request);
-  }
-  modelc_status record(VkCommandBuffer commands, double budget = 0) {
-    return modelc_vulkan_frame_record(frame.get(), commands, budget, &progress);
-  }
-  modelc_status poll() { return modelc_vulkan_frame_poll(frame.get(), &results); }
-
-  StrictSpy spy;
-  TestBundle bundle;
-  App app;
-  Guest guest;
-  OwnedFrame frame;
-  modelc_vulkan_progress progress{};
-  const modelc_tensor *results = nullptr;
-};
-
-/// Has one axis.
-modelc_vulkan_tensor inBuffer(const char *name, const int64_t &length, const AppBuffer &buffer,
-                              modelc_type type = MODELC_TYPE_FLOAT32) {
-  return {.name = name, .type = type, .rank = 1, .shape = &length, .buffer = buffer};
-}
 
 TEST_P(AsGuest, UsesTheAppsBuffersInPlaceOrByCopy) {
   Scene scene(sumModel());
@@ -270,60 +230,6 @@ TEST_P(AsGuest, FeedsOneSessionFromAnotherInTheAppsMemory) {
   EXPECT_GT(app.suppliedCount, 0);
   EXPECT_EQ(app.liveSuppliedCount, 0);
   EXPECT_FALSE(spy.takeCalls().contains("vkAllocateMemory"));
-}
-
-/// Copies the pixels of an image of up to 8 x 8.
-BundleBuilder imageModel(schema::ElementType type, int64_t wordsPerPixel) {
-  BundleBuilder m;
-  Size height = m.symbol("height", 1, 8), width = m.symbol("width", 1, 8), four = m.constant(4);
-  uint32_t in = m.tensor(BufferKind::Input, "in", {height, width, four}, 64 * wordsPerPixel, type);
-  uint32_t out =
-      m.tensor(BufferKind::Output, "out", {height, width, four}, 64 * wordsPerPixel, type);
-  Size words =
-      m.binary(schema::Operator::Multiply, m.binary(schema::Operator::Multiply, height, width),
-               m.constant(wordsPerPixel));
-  m.setSteps({m.segment({{m.dispatch(copyKernel(), words, {in, out})}})});
-  return m;
-}
-
-TEST_P(AsGuest, ReadsAndWritesImages) {
-  for (bool isHalf : {false, true}) {
-    Scene scene(imageModel(isHalf ? schema::ElementType::Float16 : schema::ElementType::UInt8,
-                           isHalf ? 2 : 1));
-    VkFormat format = isHalf ? VK_FORMAT_R16G16B16A16_SFLOAT : VK_FORMAT_R8G8B8A8_UNORM;
-    modelc_vulkan_image in = scene.app.image(format, 5, 3), out = scene.app.image(format, 5, 3);
-    Ints words(isHalf ? 30 : 15);
-    std::iota(words.begin(), words.end(), 0x3C003C00);
-    AppBuffer before = scene.app.buffer(kCopyUsage, 120), after = scene.app.buffer(kCopyUsage, 120);
-    before.write(words);
-    ASSERT_EQ(scene.begin({{.name = "in", .image = in}}, {{.name = "out", .image = out}}),
-              MODELC_OK);
-    // The app has no barrier of its own around the model.
-    scene.app.run([&](VkCommandBuffer commands) {
-      scene.app.copy(commands, in, before, /*intoImage=*/true);
-      EXPECT_EQ(scene.record(commands), MODELC_OK);
-      scene.app.copy(commands, out, after, /*intoImage=*/false);
-    });
-    ASSERT_EQ(scene.poll(), MODELC_OK);
-    EXPECT_EQ(shapeOf(scene.results[0]), (Shape{3, 5, 4}));
-    EXPECT_EQ(after.read<int32_t>(words.size()), words);
-
-    out.extent = {3, 5};
-    ASSERT_EQ(scene.begin({{.name = "in", .image = in}}, {{.name = "out", .image = out}}),
-              MODELC_OK);
-    scene.app.run([&](VkCommandBuffer commands) {
-      EXPECT_TRUE(failedWith(scene.record(commands), MODELC_INVALID_ARGUMENT, "3 wide and 5 high"));
-    });
-    in.extent.width = 9;
-    EXPECT_TRUE(
-        failedWith(scene.begin({{.name = "in", .image = in}}), MODELC_INVALID_ARGUMENT, "width=9"));
-    in.layout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
-    EXPECT_TRUE(
-        failedWith(scene.begin({{.name = "in", .image = in}}), MODELC_INVALID_ARGUMENT, "layout"));
-    in.format = VK_FORMAT_B8G8R8A8_UNORM;
-    EXPECT_TRUE(failedWith(scene.begin({{.name = "in", .image = in}}), MODELC_INVALID_ARGUMENT,
-                           "needs the format"));
-  }
 }
 
 TEST_P(AsGuest, DividesDispatchesToKeepABudget) {

@@ -176,6 +176,36 @@ TEST(PipelineCache, RemembersTheVerdictAndIgnoresDamage) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path("")), {}), 1);
 }
 
+TEST(PipelineCache, CanBeABlob) {
+  Spy spy;
+  Loaded faulty(faultyModel());
+  std::vector<File> saved;
+  faulty.options.user_data = &saved;
+  faulty.options.save_cache = [](const void *data, size_t size, void *list) {
+    const auto *bytes = static_cast<const uint8_t *>(data);
+    static_cast<std::vector<File> *>(list)->emplace_back(bytes, bytes + size);
+  };
+  ASSERT_EQ(faulty.load(), MODELC_OK);
+  ASSERT_EQ(saved.size(), 1U);
+  File blob = saved[0];
+  faulty.options.cache_data = blob.data();
+  faulty.options.cache_size = blob.size();
+  ASSERT_EQ(faulty.load(), MODELC_OK);
+  EXPECT_GT(spy.initialCacheBytes(), 0U);
+  EXPECT_EQ(faulty.info().self_check, MODELC_SELF_CHECK_REMEMBERED);
+  EXPECT_EQ(saved.size(), 1U) << "nothing is new";
+
+  blob.back() ^= 1;
+  ASSERT_EQ(faulty.load(), MODELC_OK);
+  EXPECT_EQ(spy.initialCacheBytes(), 0U);
+  EXPECT_EQ(faulty.info().self_check, MODELC_SELF_CHECK_PASSED);
+  EXPECT_EQ(saved.size(), 2U);
+  faulty.options.save_cache = nullptr;
+  EXPECT_EQ(faulty.load(), MODELC_OK);
+  faulty.options.cache_path = "model.cache";
+  EXPECT_TRUE(failedWith(faulty.load(), MODELC_INVALID_ARGUMENT, "cache_path excludes"));
+}
+
 /// Loads with a cache, and can act in the middle of building a program.
 struct Interrupted : Loaded {
   Interrupted(const BundleBuilder &builder, const std::string &path) : Loaded(builder), path(path) {

@@ -121,6 +121,52 @@ TEST_P(State, IsDenseForTheAppAndAtItsCapacityOnTheDevice) {
   EXPECT_TRUE(refuses(tensorOf("other", Ints(2)), "its states are 'cache'"));
 }
 
+TEST_P(State, ResetsOneRow) {
+  // Rows of bytes start and end inside words.
+  BundleBuilder m = sumModel();
+  m.tensor(BufferKind::State, "bytes", {m.constant(2), m.symbol("batch", 1, 4), m.constant(7)}, 14,
+           schema::ElementType::UInt8);
+  TestSession session(m);
+  host::Tensor state{"bytes", MODELC_TYPE_UINT8, {2, 3, 7}, std::vector(42, std::byte{9})};
+  auto reset = [&](uint32_t axis, int64_t row, const char *name = "bytes") {
+    return modelc_session_reset_state_row(session.session.get(), name, axis, row);
+  };
+  using Rows = std::vector<std::pair<uint32_t, int64_t>>;
+  for (const Rows &rows : {Rows{{1, 1}}, Rows{{0, 1}}, Rows{{2, 5}}, Rows{{1, 3}},
+                           Rows{{1, 0}, {2, 6}, {1, 2}, {1, 0}}}) {
+    ASSERT_EQ(reset(0, 0), MODELC_OK) << "the write comes after it";
+    ASSERT_EQ(writeState(session, state), MODELC_OK);
+    std::vector<uint8_t> expected(42, 9);
+    for (auto [axis, row] : rows) {
+      ASSERT_EQ(reset(axis, row), MODELC_OK);
+      for (int64_t at = 0; at < 42; ++at)
+        if (Shape{at / 21, at / 7 % 3, at % 7}[axis] == row)
+          expected[at] = 0;
+    }
+    EXPECT_EQ(valuesOf<uint8_t>(readState(session, "bytes")), expected);
+  }
+  for (auto [axis, row] : Rows{{0, 2}, {1, 4}, {1, -1}, {3, 0}})
+    EXPECT_TRUE(failedWith(reset(axis, row), MODELC_INVALID_ARGUMENT, "has no row"));
+  EXPECT_TRUE(failedWith(reset(0, 0, "other"), MODELC_INVALID_ARGUMENT, "its states are 'bytes'"));
+}
+
+TEST_P(State, ResetsARowOnceBeforeTheNextRun) {
+  TestSession session(historyModel());
+  session.run<int32_t>(token(5));
+  session.run<int32_t>(token(6));
+  ASSERT_EQ(modelc_session_reset_state_row(session.session.get(), "calls", 0, 0), MODELC_OK);
+  session.run<int32_t>(token(7));
+  session.run<int32_t>(token(8));
+  EXPECT_EQ(valuesOf<int32_t>(readState(session, "calls")), Ints{2});
+  EXPECT_EQ(valuesOf<int32_t>(readState(session, "history")), (Ints{5, 6, 7, 8}));
+
+  TestSession halves(halfStateModel(5));
+  ASSERT_EQ(writeState(halves, tensorOf("cache", Floats{1, 2, 3, 4, 5, 6}, Shape{3, 2})),
+            MODELC_OK);
+  ASSERT_EQ(modelc_session_reset_state_row(halves.session.get(), "cache", 0, 1), MODELC_OK);
+  EXPECT_EQ(valuesOf<float>(readState(halves, "cache")), (Floats{1, 2, 0, 0, 5, 6}));
+}
+
 TEST_P(State, StepsReadATapeAndWriteARing) {
   TestSession session(historyModel());
   for (int round = 0; round < 2; ++round) {

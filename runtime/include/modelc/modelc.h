@@ -350,6 +350,11 @@ typedef struct modelc_model_options {
   uint32_t skip_self_check;
   // One more than the index of the only program to try. The default tries them all in order.
   uint32_t program_number;
+  // The cache as a blob, instead of `cache_path`. `save_cache` gets a newer one whenever there is
+  // any, which lasts for that call. A blob cannot tell that a process has died.
+  const void *cache_data;
+  size_t cache_size;
+  void (*save_cache)(const void *data, size_t size, void *user_data);
 } modelc_model_options;
 
 typedef enum modelc_self_check {
@@ -379,6 +384,8 @@ typedef struct modelc_model_info {
   uint64_t weight_bytes;
   uint64_t state_bytes;
   uint64_t scratch_bytes;
+  // What each run of a session with `borrows_scratch` must be lent.
+  uint64_t lent_scratch_bytes;
 } modelc_model_info;
 
 // Takes the bundle's first program that the device can run, whose pipelines build, and that passes
@@ -398,6 +405,9 @@ typedef struct modelc_session_options {
   // Not zero to start small, and allocate when a run is larger than any before it. Such a run may
   // fail with MODELC_OUT_OF_MEMORY. The default reserves memory for the largest sizes at once.
   uint32_t grow_on_demand;
+  // For guest mode, without `grow_on_demand`: not zero to hold no memory for activations. Each run
+  // then needs `modelc_vulkan_run.scratch`.
+  uint32_t borrows_scratch;
 } modelc_session_options;
 
 // What it took to bring a run's inputs to the kernels, or its outputs to the host. It never grows.
@@ -490,10 +500,13 @@ MODELC_API modelc_status modelc_session_read_state(modelc_session *session, cons
 MODELC_API modelc_status modelc_session_write_state(modelc_session *session,
                                                     const modelc_tensor *state);
 
-// These three do not touch the device, and serve guest mode too.
+// These four do not touch the device, and serve guest mode too.
 
 // Makes every state as it was when the session was created.
 MODELC_API modelc_status modelc_session_reset_state(modelc_session *session);
+// Zeroes the part of a state at `row` of `axis`, such as one agent of a batch. Lengths stay.
+MODELC_API modelc_status modelc_session_reset_state_row(modelc_session *session, const char *name,
+                                                        uint32_t axis, int64_t row);
 MODELC_API modelc_status modelc_session_get_state_length(const modelc_session *session,
                                                          const char *name, int64_t *out_length);
 // Shortens a growing state to `length`, or all of them if `name` is NULL.

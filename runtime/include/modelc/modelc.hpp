@@ -234,6 +234,9 @@ public:
     return modelc_session_write_state(get(), &state);
   }
   Status resetState() { return modelc_session_reset_state(get()); }
+  Status resetStateRow(const char *name, uint32_t axis, int64_t row) {
+    return modelc_session_reset_state_row(get(), name, axis, row);
+  }
   Result<int64_t> stateLength(const char *name) const {
     int64_t length = 0;
     modelc_status status = modelc_session_get_state_length(get(), name, &length);

@@ -40,14 +40,26 @@ extern "C" {
 
 //===--- The app's device -------------------------------------------------------------------===//
 
+typedef enum modelc_vulkan_purpose {
+  // It lives as long as the model.
+  MODELC_VULKAN_PURPOSE_WEIGHTS = 0,
+  // It is freed when the model has loaded.
+  MODELC_VULKAN_PURPOSE_LOADING = 1,
+  // A session's activations and states, which only the device touches.
+  MODELC_VULKAN_PURPOSE_SESSION = 2,
+  // What passes between the host and the device: inputs, outputs and uniform blocks.
+  MODELC_VULKAN_PURPOSE_TRANSFER = 3
+} modelc_vulkan_purpose;
+
 typedef struct modelc_vulkan_memory_request {
-  // For a buffer, so it must keep bufferImageGranularity from the app's images.
+  // For buffers, so it must keep bufferImageGranularity from the app's images.
   VkDeviceSize size;
   VkDeviceSize alignment;
   uint32_t memory_type_index;
   // What the VkDeviceMemory must have been allocated with.
   VkMemoryAllocateFlags flags;
   VkBool32 needs_mapping;
+  modelc_vulkan_purpose purpose;
 } modelc_vulkan_memory_request;
 
 typedef struct modelc_vulkan_memory {
@@ -80,6 +92,8 @@ typedef struct modelc_vulkan_host {
                               modelc_vulkan_memory *out_memory, void *user_data);
   void (*free_memory)(const modelc_vulkan_memory *memory, void *user_data);
   void *user_data;
+  // Set it if the instance has VK_EXT_debug_utils, to get labels and object names.
+  VkBool32 has_debug_utils;
 } modelc_vulkan_host;
 
 // What to enable in VkDeviceCreateInfo. docs/reference/guest-mode.md explains each feature bit.
@@ -98,6 +112,11 @@ typedef struct modelc_vulkan_needs {
 MODELC_API modelc_status modelc_vulkan_query_needs(const modelc_vulkan_host *host,
                                                    const modelc_bundle *bundle,
                                                    modelc_vulkan_needs **out_needs);
+// Adds the needs to an `info` that has features of its own, instead of using the chain above. It
+// switches features on in the app's structs, such as VkPhysicalDeviceVulkan12Features, so those
+// must be writable, and links its own for the rest. `info` then points into `needs`.
+MODELC_API modelc_status modelc_vulkan_needs_enable(modelc_vulkan_needs *needs,
+                                                    VkDeviceCreateInfo *info);
 MODELC_API void modelc_vulkan_needs_release(modelc_vulkan_needs *needs);
 
 // Models and sessions are created on it as usual. Calls that would submit refuse its sessions.
@@ -132,12 +151,13 @@ typedef struct modelc_vulkan_buffer {
   VkBufferUsageFlags usage;
 } modelc_vulkan_buffer;
 
-// Level 0 and layer 0 of an image with TRANSFER_SRC or _DST usage, as a tensor [height, width, 4].
+// A rectangle of an image with TRANSFER_SRC or _DST usage, as a tensor [height, width, channels].
+// It starts at the corner of level 0 and layer 0, unless a modelc_vulkan_origin says otherwise.
 typedef struct modelc_vulkan_image {
   VkImage handle;
   // Its layout when the commands run: GENERAL, or TRANSFER_SRC_OPTIMAL or _DST_OPTIMAL.
   VkImageLayout layout;
-  // R8G8B8A8_UNORM, _SRGB or _UINT for uint8, and R16G16B16A16_SFLOAT for float16.
+  // One with the tensor's type and channels. docs/reference/guest-mode.md lists them.
   VkFormat format;
   VkExtent2D extent;
 } modelc_vulkan_image;
@@ -163,6 +183,14 @@ typedef struct modelc_vulkan_count {
   VkDeviceSize offset;
 } modelc_vulkan_count;
 
+// Where the rectangle of the named input's or output's image starts. It never grows.
+typedef struct modelc_vulkan_origin {
+  const char *name;
+  VkOffset2D offset;
+  uint32_t level;
+  uint32_t layer;
+} modelc_vulkan_origin;
+
 typedef struct modelc_vulkan_run {
   size_t struct_size;
   // Each input once, in any order. Host data is copied at once. Buffers and images are read by
@@ -177,6 +205,16 @@ typedef struct modelc_vulkan_run {
   // As in modelc_run_options.
   uint32_t steps;
   uint32_t ring_slots;
+  const modelc_vulkan_origin *origins;
+  size_t origin_count;
+  // For a session with `borrows_scratch`: `lent_scratch_bytes` at a multiple of 256, with the usage
+  // of a range that is used in place, and also INDIRECT_BUFFER, TRANSFER_SRC and _DST. It must keep
+  // its contents from the run's first command to its last, and need not before or after.
+  modelc_vulkan_buffer scratch;
+  // Not zero if the app records the barriers before and after each call's commands. These read and
+  // write in the COMPUTE_SHADER and TRANSFER stages, and must also follow the session's earlier
+  // commands. modelc then cannot tell when the run has finished: poll only after its fence.
+  VkBool32 omits_outer_barriers;
 } modelc_vulkan_run;
 
 // What one run in flight needs to itself. A session has any number of them.
@@ -197,7 +235,7 @@ MODELC_API const modelc_vulkan_frame_info *
 modelc_vulkan_frame_get_info(const modelc_vulkan_frame *frame);
 
 // Starts a run. It drops any run of the session that is not all recorded yet, and so does writing,
-// resetting or truncating a state.
+// resetting or truncating a state. The frame's last run must have finished, which is not checked.
 MODELC_API modelc_status modelc_vulkan_frame_begin(modelc_vulkan_frame *frame,
                                                    const modelc_vulkan_run *run);
 // Records the next part of the run: about `budget_seconds` of device time, or with zero as much as

@@ -14,6 +14,8 @@ public:
   static Result<Needs> query(modelc_vulkan_host host, const Bundle &bundle = {}) {
     return detail::create<Needs>(modelc_vulkan_query_needs, detail::sized(host), bundle.get());
   }
+
+  Status enable(VkDeviceCreateInfo &info) { return modelc_vulkan_needs_enable(get(), &info); }
 };
 
 inline Result<Device> createDevice(modelc_vulkan_host host) {

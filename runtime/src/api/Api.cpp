@@ -140,7 +140,7 @@ modelc_status modelc_session_create(modelc_model *model, const modelc_session_op
                                     modelc_session **out_session) {
   return createHandle<Runner>(options, out_session, [&](Runner &runner, const auto &chosen) {
     MODELC_USE(model);
-    return runner.init(*unwrap(model), chosen.grow_on_demand != 0);
+    return runner.init(*unwrap(model), chosen);
   });
 }
 
@@ -214,6 +214,16 @@ modelc_status modelc_session_reset_state(modelc_session *session) {
   MODELC_TRY(unwrap(session)->checkIdle());
   unwrap(session)->session().states.reset();
   unwrap(session)->session().startTurn();
+  return MODELC_OK;
+}
+
+modelc_status modelc_session_reset_state_row(modelc_session *session, const char *name,
+                                             uint32_t axis, int64_t row) {
+  MODELC_USE(session);
+  MODELC_TRY(unwrap(session)->checkIdle());
+  Session &stream = unwrap(session)->session();
+  MODELC_TRY(stream.states.resetRow(name, axis, row, stream.memory));
+  stream.startTurn();
   return MODELC_OK;
 }
 

@@ -23,7 +23,24 @@ struct Needs : modelc_vulkan_needs, RefCounted {
     return MODELC_OK;
   }
 
+  Status addTo(VkDeviceCreateInfo &info) {
+    bool hasOwnList = info.ppEnabledExtensionNames == allExtensions.data();
+    MODELC_TRY(allExtensions.grow(size_t{info.enabledExtensionCount} + extension_count));
+    if (!hasOwnList)
+      std::copy_n(info.ppEnabledExtensionNames, info.enabledExtensionCount, allExtensions.data());
+    info.ppEnabledExtensionNames = allExtensions.data();
+    for (const char *name : chain.extensions())
+      if (std::none_of(allExtensions.data(), allExtensions.data() + info.enabledExtensionCount,
+                       [&](const char *other) { return std::strcmp(name, other) == 0; }))
+        allExtensions[info.enabledExtensionCount++] = name;
+    additions.mergeInto(info, features);
+    return MODELC_OK;
+  }
+
   FeatureChain chain;
+  /// What `addTo` has put into the app's info.
+  FeatureChain additions;
+  Array<const char *> allExtensions;
 };
 
 Status copyState(modelc_session *session, VkCommandBuffer commands,
@@ -50,6 +67,10 @@ modelc_status modelc_vulkan_query_needs(const modelc_vulkan_host *host, const mo
   });
   *out_needs = created;
   return status;
+}
+
+modelc_status modelc_vulkan_needs_enable(modelc_vulkan_needs *needs, VkDeviceCreateInfo *info) {
+  return needs && info ? static_cast<Needs *>(needs)->addTo(*info) : failOnNull("needs or info");
 }
 
 void modelc_vulkan_needs_release(modelc_vulkan_needs *needs) {
@@ -91,8 +112,9 @@ modelc_status modelc_vulkan_frame_begin(modelc_vulkan_frame *frame, const modelc
   MODELC_TRY(readOptions(run, request));
   if ((!request.inputs && request.input_count != 0) ||
       (!request.outputs && request.output_count != 0) ||
-      (!request.counts && request.count_count != 0))
-    return failOnNull("inputs, outputs or counts");
+      (!request.counts && request.count_count != 0) ||
+      (!request.origins && request.origin_count != 0))
+    return failOnNull("inputs, outputs, counts or origins");
   return unwrap(frame)->begin(request);
 }
 

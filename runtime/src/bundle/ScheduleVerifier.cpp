@@ -519,13 +519,13 @@ private:
 } // namespace
 
 std::optional<uint64_t> stateBytes(const schema::Bundle &bundle, const schema::Tensor &state) {
-  auto bytes = static_cast<int64_t>(describeType(static_cast<modelc_type>(state.type())).size());
+  uint64_t bytes = describeType(static_cast<modelc_type>(state.type())).size();
   for (uint32_t size : *state.shape()) {
     const schema::Expression &node = *bundle.expressions()->Get(size);
     const schema::Symbol *symbol =
         node.op() == schema::Operator::Symbol ? bundle.symbols()->Get(node.value()) : nullptr;
-    if ((symbol ? symbol->min() < 0 : node.op() != schema::Operator::Constant) ||
-        __builtin_mul_overflow(bytes, symbol ? symbol->max() : node.value(), &bytes))
+    bytes = multiplySaturating(bytes, symbol ? symbol->max() : node.value());
+    if ((symbol ? symbol->min() < 0 : node.op() != schema::Operator::Constant) || bytes > INT64_MAX)
       return std::nullopt;
   }
   return bytes;

@@ -21,8 +21,6 @@ constexpr uint32_t kOpExecutionMode = 16;
 constexpr uint32_t kOpCapability = 17;
 constexpr uint32_t kOpTypeFloat = 22;
 constexpr uint32_t kModelGLCompute = 5;
-constexpr uint32_t kPackHalf2x16 = 58;
-constexpr uint32_t kUnpackHalf2x16 = 62;
 
 /// The execution modes of SPV_KHR_float_controls, in the order of their numbers. So are their
 /// capabilities.

@@ -12,6 +12,9 @@
 
 namespace modelc::runtime {
 
+/// Instructions of GLSL.std.450.
+inline constexpr uint32_t kPackHalf2x16 = 58, kUnpackHalf2x16 = 62;
+
 using Words = std::span<const uint32_t>;
 
 inline Words wordsOf(const schema::Kernel &kernel) {

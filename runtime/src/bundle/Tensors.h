@@ -15,18 +15,19 @@ using format::describeType;
 
 static_assert(format::kElementTypes.size() == MODELC_TYPE_UINT2 + 1, "add the type to modelc.h");
 
+inline uint64_t multiplySaturating(uint64_t lhs, uint64_t rhs) {
+  return rhs != 0 && lhs > UINT64_MAX / rhs ? UINT64_MAX : lhs * rhs;
+}
+
 /// Gives nothing for a negative size, or for more than `limit` bytes.
 inline std::optional<uint64_t> byteSize(const modelc_tensor &tensor, uint64_t limit) {
   uint64_t bytes = describeType(tensor.type).size();
-  bool isEmpty = false;
-  bool overflows = false;
   for (int64_t size : std::span(tensor.shape, tensor.rank)) {
     if (size < 0)
       return std::nullopt;
-    isEmpty |= size == 0;
-    overflows |= __builtin_mul_overflow(bytes, static_cast<uint64_t>(size), &bytes);
+    bytes = multiplySaturating(bytes, size);
   }
-  if (!isEmpty && (overflows || bytes > limit))
+  if (bytes == UINT64_MAX || bytes > limit)
     return std::nullopt;
   return bytes;
 }

@@ -17,6 +17,26 @@ uint64_t Model::countBytes(schema::BufferKind kind) const {
   return bytes;
 }
 
+bool Model::canBind(const modelc_vulkan_buffer &range, uint64_t bytes) const {
+  VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+  if (isAddressed)
+    usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  return range.handle && (range.usage & usage) == usage && range.offset % kBindingAlignment == 0 &&
+         range.size >= bytes && range.size != VK_WHOLE_SIZE;
+}
+
+BufferView Model::viewOf(const modelc_vulkan_buffer &range) const {
+  return {range.handle, range.offset,
+          isAddressed ? target->addressOf(range.handle) + range.offset : 0, range.size};
+}
+
+uint64_t Model::lentScratchBytes() const {
+  uint64_t bytes = 0;
+  for (const schema::Buffer *buffer : *chosen->buffers())
+    bytes += buffer->kind() == schema::BufferKind::Arena ? alignForBinding(buffer->size()) : 0;
+  return bytes;
+}
+
 // A driver may grant more than it has, and fail only when the memory is touched.
 Status Model::checkMemory(bool atLargest) const {
   const PhysicalDevice &physical = target->physical();

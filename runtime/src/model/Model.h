@@ -29,6 +29,12 @@ public:
     return tensorBytes.data() + source->inputs().size();
   }
 
+  /// Whether kernels can use `bytes` of the app's range in place.
+  [[nodiscard]] bool canBind(const modelc_vulkan_buffer &range, uint64_t bytes) const;
+  [[nodiscard]] BufferView viewOf(const modelc_vulkan_buffer &range) const;
+  /// The bytes of all arenas in one buffer.
+  [[nodiscard]] uint64_t lentScratchBytes() const;
+
   /// The bytes of all buffers of one kind, at the upper bounds.
   [[nodiscard]] uint64_t countBytes(schema::BufferKind kind) const;
   /// Fails if the device cannot hold its buffers: all at their largest, or those that never grow.

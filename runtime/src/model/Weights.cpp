@@ -11,8 +11,6 @@ namespace {
 
 constexpr uint64_t kRecordBytes = 16;
 
-uint64_t alignForBinding(uint64_t size) { return (size + 255) / 256 * 256; }
-
 /// The file's pages are let go at once, so that a load never holds the weights twice.
 void copyOut(const Bundle &bundle, Bytes part, std::byte *target) {
   std::memcpy(target, part.data(), part.size());
@@ -71,7 +69,8 @@ Status WeightUpload::init(Model &owner, const modelc_model_options &options) {
       continue;
     MODELC_TRY(owner.constantBuffer(index).init(device, buffers[index]->size(),
                                                 device.usesStaging() ? Access::DeviceOnly
-                                                                     : Access::HostWrites));
+                                                                     : Access::HostWrites,
+                                                MODELC_VULKAN_PURPOSE_WEIGHTS));
     totalBytes += buffers[index]->size();
   }
   reportProgress(options, MODELC_LOAD_WEIGHTS, 0, totalBytes);
@@ -82,7 +81,8 @@ Status WeightUpload::init(Model &owner, const modelc_model_options &options) {
     staged += alignForBinding(step.source_size());
   });
   if (staged != 0)
-    MODELC_TRY(staging.init(device, std::min(staged, format::kStagingBytes), Access::Staging));
+    MODELC_TRY(staging.init(device, std::min(staged, format::kStagingBytes), Access::Staging,
+                            MODELC_VULKAN_PURPOSE_LOADING));
   MODELC_TRY(steps.allocate(stepCount));
   return stepCount != 0 ? preparePacking() : MODELC_OK;
 }
@@ -95,8 +95,9 @@ Status WeightUpload::preparePacking() {
                        *next++ = {index, &placement, &step};
                      });
   if (device.usesStaging())
-    MODELC_TRY(nearSources.init(device, staging.size(), Access::DeviceOnly));
-  MODELC_TRY(record.init(device, kRecordBytes, Access::Staging));
+    MODELC_TRY(nearSources.init(device, staging.size(), Access::DeviceOnly,
+                                MODELC_VULKAN_PURPOSE_LOADING));
+  MODELC_TRY(record.init(device, kRecordBytes, Access::Staging, MODELC_VULKAN_PURPOSE_LOADING));
   std::memset(record.mapped(), 0, kRecordBytes);
   return descriptors.init(device, steps.size(), 2 * steps.size());
 }

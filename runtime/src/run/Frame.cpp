@@ -39,23 +39,24 @@ const char *rootNodeOf(const schema::Dispatch &dispatch) {
   return dispatch.nodes()->size() == 0 ? "" : dispatch.nodes()->Get(0)->c_str();
 }
 
-Status Frame::init(const Session &owner) {
+Status Frame::init(Session &owner) {
   session = &owner;
   model = &owner.model();
   size_t symbolCount = model->bundle().symbols().size();
   if (symbolCount != 0)
-    MODELC_TRY(readWords.init(model->device(), symbolCount * sizeof(int32_t), Access::Staging));
+    MODELC_TRY(readWords.init(model->device(), symbolCount * sizeof(int32_t), Access::Staging,
+                              &owner.memory));
   MODELC_TRY(views.allocate(model->program().buffers()->size()));
   if (uint64_t size = model->countBytes(schema::BufferKind::Status))
-    MODELC_TRY(status.init(model->device(), size, Access::Staging));
+    MODELC_TRY(status.init(model->device(), size, Access::Staging, &owner.memory));
   MODELC_TRY(slots.allocate(model->program().dispatches()->size()));
   if (slots.size() == 0)
     return MODELC_OK;
-  MODELC_TRY(allocateRecords());
+  MODELC_TRY(allocateRecords(owner.memory));
   return allocateDescriptors();
 }
 
-Status Frame::allocateRecords() {
+Status Frame::allocateRecords(MemoryPool &memory) {
   const schema::Program &program = model->program();
   uint64_t size = 0;
   for (uint32_t index = 0; index < slots.size(); ++index) {
@@ -63,7 +64,7 @@ Status Frame::allocateRecords() {
         roundUp(size, model->device().limits().minUniformBufferOffsetAlignment);
     size = slots[index].recordOffset + recordBytes(program, *program.dispatches()->Get(index));
   }
-  MODELC_TRY(records.init(model->device(), size, Access::HostWrites));
+  MODELC_TRY(records.init(model->device(), size, Access::HostWrites, &memory));
   std::memset(records.mapped(), 0, size);
   return recordWords.allocate(size / sizeof(uint32_t));
 }

@@ -11,7 +11,7 @@ namespace modelc::runtime {
 /// word, and the words that the host reads back.
 class Frame : Pinned {
 public:
-  Status init(const Session &owner);
+  Status init(Session &owner);
 
   /// Takes note of the buffers that have moved. None of its commands may be in flight.
   void bind(const Ports &ports);
@@ -55,7 +55,7 @@ private:
     uint64_t flight;
   };
 
-  Status allocateRecords();
+  Status allocateRecords(MemoryPool &memory);
   Status allocateDescriptors();
   /// Marks the bindings of the inputs and outputs as outdated, or those of the session's buffers.
   void forgetRanges(bool ofPorts);

@@ -21,7 +21,7 @@ Status GuestFrame::init(Runner &owner) {
   runner.retain(owner);
   MODELC_TRY(checkIsGuest(owner.session()));
   MODELC_TRY(run.init(owner.session()));
-  return marker.init(owner.session().model().device());
+  return marker.init(owner.session().model().device(), owner.session().memory);
 }
 
 Status GuestFrame::begin(const modelc_vulkan_run &request) {
@@ -30,6 +30,7 @@ Status GuestFrame::begin(const modelc_vulkan_run &request) {
   MODELC_TRY(run.begin(request));
   summary.seconds = run.estimateSeconds();
   isFirstPiece = true;
+  omitsOuterBarriers = request.omits_outer_barriers != 0;
   return MODELC_OK;
 }
 
@@ -41,8 +42,10 @@ Status GuestFrame::plan(double budget, modelc_vulkan_progress &progress) {
   MODELC_TRY(run.record(commands, budget, progress));
   if (progress == MODELC_VULKAN_MORE)
     commands.barrier();
-  else
+  else if (progress == MODELC_VULKAN_WAIT || !omitsOuterBarriers)
     marker.record(commands);
+  if (omitsOuterBarriers)
+    commands.omitOuterBarriers();
   return commands.check();
 }
 
@@ -59,8 +62,10 @@ Status GuestFrame::record(VkCommandBuffer target, double budget, modelc_vulkan_p
     marker.forget();
     return status;
   }
-  Session &session = runner->session();
-  commands.play(session.model().device(), target);
+  const Model &model = runner->session().model();
+  model.device().beginLabel(target, model.bundle().name());
+  commands.play(model.device(), target);
+  model.device().endLabel(target);
   run.noteDelivered();
   runner->noteMemory();
   if (progress == MODELC_VULKAN_DONE) {

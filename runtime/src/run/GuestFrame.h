@@ -26,6 +26,7 @@ private:
   CommandList commands;
   modelc_vulkan_frame_info summary{};
   bool isFirstPiece = false;
+  bool omitsOuterBarriers = false;
 };
 
 /// Records a copy between a state and the app's buffer.

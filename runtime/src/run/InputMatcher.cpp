@@ -8,29 +8,6 @@
 
 namespace modelc::runtime {
 
-Status checkImage(const Bundle &bundle, const modelc_vulkan_image &image,
-                  const modelc_tensor_info &expected, bool isOutput) {
-  auto refuse = [&](const char *cause) {
-    return fail(MODELC_INVALID_ARGUMENT, "%s '%s' of %s cannot be this image: %s",
-                isOutput ? "output" : "input", expected.name, bundle.name(), cause);
-  };
-  if ((expected.type != MODELC_TYPE_UINT8 && expected.type != MODELC_TYPE_FLOAT16) ||
-      expected.rank < 3 || expected.rank > 4)
-    return refuse("an image is a tensor [height, width, 4] of uint8 or float16");
-  if (expected.type == MODELC_TYPE_FLOAT16 && image.format != VK_FORMAT_R16G16B16A16_SFLOAT)
-    return refuse("float16 needs the format R16G16B16A16_SFLOAT");
-  if (expected.type == MODELC_TYPE_UINT8 && image.format != VK_FORMAT_R8G8B8A8_UNORM &&
-      image.format != VK_FORMAT_R8G8B8A8_SRGB && image.format != VK_FORMAT_R8G8B8A8_UINT)
-    return refuse("uint8 needs the format R8G8B8A8_UNORM, _SRGB or _UINT");
-  if (image.layout != VK_IMAGE_LAYOUT_GENERAL &&
-      image.layout !=
-          (isOutput ? VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL))
-    return refuse("its layout does not allow the copy");
-  if (image.extent.width == 0 || image.extent.height == 0)
-    return refuse("its extent is empty");
-  return MODELC_OK;
-}
-
 Status InputMatcher::init(const Bundle &owner) {
   bundle = &owner;
   return allInputs.allocate(owner.inputs().size());
@@ -125,8 +102,7 @@ Status InputMatcher::describe(size_t index, uint32_t steps) {
   const modelc_tensor_info &expected = entry->inputInfos[index];
   modelc_tensor &tensor = input.tensor = plainTensorOf(*input.given);
   if (const modelc_vulkan_image &image = input.given->image; image.handle) {
-    MODELC_TRY(checkImage(*bundle, image, expected, /*isOutput=*/false));
-    input.imageShape = {1, image.extent.height, image.extent.width, 4};
+    MODELC_TRY(checkImage(*bundle, image, expected, /*isOutput=*/false, input.imageShape));
     tensor = {tensor.name, expected.type, expected.rank, &input.imageShape[4 - expected.rank]};
   }
   input.isTape = steps != 0 && tensor.rank == expected.rank + 1 && tensor.shape;

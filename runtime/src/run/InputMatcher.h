@@ -1,21 +1,14 @@
 #ifndef MODELC_RUNTIME_INPUTMATCHER_H
 #define MODELC_RUNTIME_INPUTMATCHER_H
 
-#include "bundle/Bundle.h"
 #include "bundle/Sizes.h"
-#include "vulkan/Functions.h"
-
-#include <array>
+#include "run/Images.h"
 
 namespace modelc::runtime {
 
 inline modelc_tensor plainTensorOf(const modelc_vulkan_tensor &tensor) {
   return {tensor.name, tensor.type, tensor.rank, tensor.shape, tensor.data};
 }
-
-/// Checks an image's format, layout and extent against the tensor that it stands for.
-Status checkImage(const Bundle &bundle, const modelc_vulkan_image &image,
-                  const modelc_tensor_info &expected, bool isOutput);
 
 /// Checks a caller's tensors against the model's inputs, and takes the symbols from their shapes.
 /// It reads only the elements that decide a size or the entry.
@@ -27,7 +20,7 @@ public:
     /// What one step sees: a tape without its first axis, or an image with its shape.
     modelc_tensor tensor;
     bool isTape;
-    std::array<int64_t, 4> imageShape;
+    ImageShape imageShape;
   };
 
   Status init(const Bundle &owner);

@@ -27,10 +27,10 @@ Status Loader::init(Device &target, Bundle &source, const modelc_model_options &
                 options.program_number, source.name(), programCount);
   summary.program_index = std::max(options.program_number, 1U) - 1;
   MODELC_TRY(caches.allocate(1));
-  MODELC_TRY(caches[0].init(target, source, options.cache_path));
+  MODELC_TRY(caches[0].init(target, source, options));
 
   if (target.isGuest()) {
-    MODELC_TRY(marker.init(target));
+    MODELC_TRY(marker.initForLoading(target));
     return advance();
   }
   Submitter submitter;
@@ -141,6 +141,7 @@ Status Loader::startProgram() {
   summary.state_bytes = model().countBytes(State);
   summary.scratch_bytes =
       model().countBytes(Arena) + model().countBytes(Input) + model().countBytes(Output);
+  summary.lent_scratch_bytes = model().lentScratchBytes();
   return MODELC_OK;
 }
 
@@ -192,6 +193,7 @@ void Loader::finish() {
   summary.system_memory_bytes = model().spilledBytes();
   checks.clear();
   caches.clear();
+  marker.release();
   stage = Stage::Ready;
 }
 

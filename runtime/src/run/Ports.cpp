@@ -9,8 +9,6 @@ namespace modelc::runtime {
 
 namespace {
 
-/// What every device accepts for a binding, and what the compiler plans for.
-constexpr VkDeviceSize kBindingAlignment = 256;
 /// An estimate of what a device copies in the time that the host takes to record one dispatch.
 constexpr uint64_t kBytesPerRecordedDispatch = 64 << 10;
 
@@ -33,13 +31,11 @@ Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buf
   return MODELC_OK;
 }
 
-uint64_t Ports::Port::totalBytes() const {
-  uint64_t total = 0;
-  return __builtin_mul_overflow(bytes, uint64_t{std::max(slots, 1U)}, &total) ? UINT64_MAX : total;
-}
+uint64_t Ports::Port::totalBytes() const { return multiplySaturating(bytes, std::max(slots, 1U)); }
 
-Status Ports::init(const Model &owner, bool growsOnDemand) {
+Status Ports::init(const Model &owner, bool growsOnDemand, MemoryPool &sessionMemory) {
   model = &owner;
+  memory = &sessionMemory;
   isGrowing = growsOnDemand;
   const Bundle &bundle = owner.bundle();
   MODELC_TRY(ports.allocate(bundle.inputs().size() + bundle.outputs().size()));
@@ -95,21 +91,14 @@ Status Ports::reserve() {
   return MODELC_OK;
 }
 
-Status Ports::ensure(Buffer &buffer, uint64_t size, Access access) {
+Status Ports::ensure(const Port &port, Buffer &buffer, uint64_t size, Access access) {
   if (buffer.size() >= size)
     return MODELC_OK;
   ++changes;
   // A size that has risen once, as a decoder's mask does with each token, may go on rising.
   uint64_t ahead = isGrowing ? (buffer.size() + buffer.size() / 4) / 16 * 16 : 0;
-  return buffer.init(model->device(), std::max(size, ahead), access);
-}
-
-bool Ports::canBindInPlace(const Port &port) const {
-  VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
-  if (model->usesAddresses())
-    usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  return (port.buffer.usage & usage) == usage && port.buffer.offset % kBindingAlignment == 0 &&
-         port.buffer.size >= port.capacity && port.buffer.size != VK_WHOLE_SIZE;
+  bool isForGood = buffer.size() == 0 && !(isGrowing && port.planned && port.planned->size_now());
+  return buffer.init(model->device(), std::max(size, ahead), access, isForGood ? memory : nullptr);
 }
 
 bool Ports::shouldBindLent(const Port &port) const {
@@ -125,8 +114,8 @@ bool Ports::shouldBindLent(const Port &port) const {
 
 /// Leaves `view` empty if kernels can use neither the app's mapped memory nor the port's.
 Status Ports::bindOnHost(Port &port, BufferView &view) {
-  MODELC_TRY(
-      ensure(port.host, port.capacity, port.isOutput ? Access::HostReads : Access::HostWrites));
+  MODELC_TRY(ensure(port, port.host, port.capacity,
+                    port.isOutput ? Access::HostReads : Access::HostWrites));
   Transfer transfer = model->device().transfer();
   bool isNearKernels =
       transfer == Transfer::Unified || (transfer == Transfer::Discrete && !port.isOutput &&
@@ -153,16 +142,14 @@ Status Ports::bind(Port &port) {
   BufferView view;
   if (port.isOnHost()) {
     MODELC_TRY(bindOnHost(port, view));
-  } else if (port.slots == 0 && !port.image.handle && canBindInPlace(port)) {
-    view = {port.buffer.handle, port.buffer.offset, 0, port.buffer.size};
-    if (model->usesAddresses())
-      view.address = model->device().addressOf(view.buffer) + view.offset;
+  } else if (port.slots == 0 && !port.image.handle && model->canBind(port.buffer, port.capacity)) {
+    view = model->viewOf(port.buffer);
     // The app may have destroyed its buffer, and got the same handle for a new one.
     ++changes;
   }
   port.isCopied = !view.buffer || (port.lent && view.buffer == port.host.handle());
   if (!view.buffer) {
-    MODELC_TRY(ensure(port.twin, port.capacity, Access::DeviceOnly));
+    MODELC_TRY(ensure(port, port.twin, port.capacity, Access::DeviceOnly));
     view = port.twin.view();
   }
   if (std::exchange(port.bound, view) != view)
@@ -179,7 +166,7 @@ Status Ports::ensureRoom(Port &port) {
     port.isCopied = port.bound.buffer != port.host.handle();
   }
   if (port.isOnHost())
-    return ensure(port.host, bytes, port.isOutput ? Access::HostReads : Access::HostWrites);
+    return ensure(port, port.host, bytes, port.isOutput ? Access::HostReads : Access::HostWrites);
   if (port.image.handle || !port.isCopied)
     return MODELC_OK;
   return checkCopyable(port.kind(), port.info->name, port.buffer, bytes, port.isOutput);
@@ -210,17 +197,36 @@ Status Ports::place(const Entry &chosen, std::span<const InputMatcher::Input> ma
   inputs = std::span(ports).subspan(chosen.inputs.first, chosen.inputs.size());
   outputs = allOutputs.subspan(chosen.outputs.first, chosen.outputs.size());
   for (std::span<Port> side : {inputs, outputs})
-    for (Port &port : side)
+    for (Port &port : side) {
       port.capacity = findCapacity(port, sizes);
-  for (size_t index = 0; index < inputs.size(); ++index)
+      port.origin = {};
+    }
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    inputs[index].image = matched[index].given->image;
     if (inputs[index].capacity != 0)
       MODELC_TRY(placeInput(inputs[index], matched[index], run.steps));
-  return placeOutputs(run, destinations);
+  }
+  MODELC_TRY(placeOutputs(run, destinations));
+  return placeOrigins({run.origins, run.origin_count});
+}
+
+Status Ports::placeOrigins(std::span<const modelc_vulkan_origin> origins) {
+  for (const modelc_vulkan_origin &origin : origins) {
+    const char *name = origin.name ? origin.name : "";
+    Port *found = nullptr;
+    for (std::span<Port> side : {inputs, outputs})
+      for (Port &port : side)
+        found = port.image.handle && std::strcmp(port.info->name, name) == 0 ? &port : found;
+    if (!found || origin.offset.x < 0 || origin.offset.y < 0)
+      return fail(MODELC_INVALID_ARGUMENT, "the origin for '%s' %s", name,
+                  found ? "has a negative offset" : "names no image of this run");
+    found->origin = {origin.offset, origin.level, origin.layer};
+  }
+  return MODELC_OK;
 }
 
 Status Ports::placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps) {
   port.buffer = input.given->buffer;
-  port.image = input.given->image;
   port.slots = input.isTape ? steps : 0;
   MODELC_TRY(measure(port, input.tensor));
   const auto *data = static_cast<const std::byte *>(input.tensor.data);
@@ -277,7 +283,7 @@ Status Ports::placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *dest
       return fail(MODELC_INVALID_ARGUMENT, "output '%s' is an image, which cannot be a ring",
                   tensor.name);
     if (port.image.handle)
-      MODELC_TRY(checkImage(bundle, port.image, *port.info, /*isOutput=*/true));
+      MODELC_TRY(checkImage(bundle, port.image, *port.info, /*isOutput=*/true, port.imageShape));
   }
   for (Port &port : outputs)
     MODELC_TRY(bind(port));
@@ -287,7 +293,7 @@ Status Ports::placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *dest
 void Ports::recordCopy(CommandList &commands, const Port &port, uint32_t step) {
   (port.isOutput ? copied.copy_out : copied.copy_in).device_bytes += port.bytes;
   if (port.image.handle)
-    return commands.copyImage(port.image, port.bound.buffer, port.isOutput);
+    return commands.copyImage(port.image, port.origin, port.bound.buffer, port.isOutput);
   VkBuffer outer = port.isOnHost() ? port.mappedBuffer().handle() : port.buffer.handle;
   uint64_t offset = (port.isOnHost() ? port.lentOffset : port.buffer.offset) +
                     step % std::max(port.slots, 1U) * port.bytes;
@@ -341,8 +347,7 @@ Status Ports::shapeOutput(uint32_t index, const Sizes &sizes, uint32_t step,
     resultTensors[index] = {tensor.name, tensor.type, tensor.rank + 1, port.shape.data()};
 
   if (port.image.handle) {
-    std::array<int64_t, 4> pixels = {1, port.image.extent.height, port.image.extent.width, 4};
-    if (!std::equal(pixels.end() - tensor.rank, pixels.end(), tensor.shape)) {
+    if (!std::equal(port.imageShape.end() - tensor.rank, port.imageShape.end(), tensor.shape)) {
       fail(MODELC_INVALID_ARGUMENT,
            "the image for output '%s' is %u wide and %u high, but the output has shape ",
            tensor.name, port.image.extent.width, port.image.extent.height);

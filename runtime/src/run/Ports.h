@@ -22,7 +22,7 @@ Status checkCopyable(const char *kind, const char *name, const modelc_vulkan_buf
 class Ports {
 public:
   /// With `growsOnDemand`, buffers have the size that runs need, not the largest.
-  Status init(const Model &owner, bool growsOnDemand);
+  Status init(const Model &owner, bool growsOnDemand, MemoryPool &sessionMemory);
   /// Makes the buffers for runs in host memory.
   Status reserve();
   [[nodiscard]] uint64_t bytes() const;
@@ -68,6 +68,9 @@ private:
     uint64_t lentOffset;
     modelc_vulkan_buffer buffer;
     modelc_vulkan_image image;
+    ImageOrigin origin;
+    /// Of an output's image.
+    ImageShape imageShape;
     BufferView bound;
     bool isCopied;
     /// The length of its tape or ring, or zero.
@@ -86,12 +89,12 @@ private:
   [[nodiscard]] uint64_t findCapacity(const Port &port, const Sizes &sizes) const;
   Status placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps);
   Status placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *destinations);
+  Status placeOrigins(std::span<const modelc_vulkan_origin> origins);
   Status lend(Port &output, HostBuffer &destination);
   Status bind(Port &port);
   Status bindOnHost(Port &port, BufferView &view);
-  [[nodiscard]] bool canBindInPlace(const Port &port) const;
   [[nodiscard]] bool shouldBindLent(const Port &port) const;
-  Status ensure(Buffer &buffer, uint64_t size, Access access);
+  Status ensure(const Port &port, Buffer &buffer, uint64_t size, Access access);
   /// Makes or checks the room for the port's slots, outside the twin.
   Status ensureRoom(Port &port);
   Status measure(Port &port, const modelc_tensor &tensor) const;
@@ -99,6 +102,7 @@ private:
   void recordCopy(CommandList &commands, const Port &port, uint32_t step);
 
   const Model *model = nullptr;
+  MemoryPool *memory = nullptr;
   /// The inputs of all entries, and then their outputs.
   Array<Port> ports;
   std::span<Port> allOutputs;

@@ -21,7 +21,7 @@ Status failWithoutRun() {
 
 Status Run::init(Session &owner) {
   session = &owner;
-  MODELC_TRY(ports.init(owner.model(), owner.grows()));
+  MODELC_TRY(ports.init(owner.model(), owner.grows(), owner.memory));
   MODELC_TRY(frame.init(owner));
   MODELC_TRY(sizeValues.init(bundle(), owner.model().program(), owner.rooms()));
   MODELC_TRY(matcher.init(bundle()));
@@ -59,6 +59,7 @@ Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinati
   MODELC_TRY(sizeValues.check(*entry));
   MODELC_TRY(session->states.checkRoom(sizeValues));
   MODELC_TRY(keepCounts({request.counts, request.count_count}));
+  MODELC_TRY(session->lend(request.scratch));
   noteIdle();
   turn = session->startTurn();
   MODELC_TRY(makeRoom(nullptr, nullptr));
@@ -225,8 +226,13 @@ bool Run::recordSegment(CommandList &commands) {
         commands.waveBarrier();
       double share = static_cast<double>(count) / total;
       stopwatch.start(commands);
+      bool hasLabels = session->model().device().hasLabels();
+      if (hasLabels)
+        commands.label(rootNodeOf(*session->model().program().dispatches()->Get(dispatch)));
       frame.recordDispatch(commands, dispatch, cursor.workgroup, cursor.workgroup + count,
                            sizeValues);
+      if (hasLabels)
+        commands.label(nullptr);
       stopwatch.stop(commands, dispatch, session->costs.staticSeconds(dispatch, sizeValues, share));
       slice.spent += session->costs.seconds(dispatch, sizeValues, share);
       slice.lastDispatch = dispatch;

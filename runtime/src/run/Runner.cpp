@@ -33,10 +33,10 @@ void Runner::noteMemory() {
     loader->noteSpilled(static_cast<int64_t>(spilledBytes - before));
 }
 
-Status Runner::init(Loader &source, bool growsOnDemand) {
+Status Runner::init(Loader &source, const modelc_session_options &options) {
   loader.retain(source);
   MODELC_TRY(source.checkReady());
-  MODELC_TRY(stream.init(source.model(), growsOnDemand));
+  MODELC_TRY(stream.init(source.model(), options));
   Device &device = source.model().device();
   if (!device.isGuest()) {
     MODELC_TRY(run.init(stream));

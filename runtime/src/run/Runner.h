@@ -17,7 +17,7 @@ namespace modelc::runtime {
 class Runner : public ProcessBound {
 public:
   ~Runner();
-  Status init(Loader &source, bool growsOnDemand);
+  Status init(Loader &source, const modelc_session_options &options);
 
   [[nodiscard]] Session &session() { return stream; }
   [[nodiscard]] const Session &session() const { return stream; }

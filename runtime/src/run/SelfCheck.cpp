@@ -29,7 +29,7 @@ Status compare(const Bundle &bundle, const modelc_tensor &output, const schema::
 } // namespace
 
 Status SelfCheck::init(const Model &model) {
-  MODELC_TRY(session.init(model, /*growsOnDemand=*/true));
+  MODELC_TRY(session.init(model, {.grow_on_demand = 1}));
   // Fresh memory is zero, and so may be what a kernel that does nothing should have written.
   session.startPoisoning();
   MODELC_TRY(run.init(session));

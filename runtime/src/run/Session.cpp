@@ -9,15 +9,23 @@ namespace {
 /// Rooms of growing symbols are multiples of this.
 constexpr int64_t kLeastLength = 16;
 
+/// A guest's pool has room for this many frames, and for their tensors up to this size. It may be
+/// wasted, since the app can keep the tensors in its own buffers.
+constexpr uint64_t kExpectedFrames = 3, kLargestExpectedTensor = 64 << 10;
+
 bool liesIn(const Buffer &buffer, uint64_t offset, uint64_t size) {
   return offset <= buffer.size() && size <= buffer.size() - offset;
 }
 
 } // namespace
 
-Status Session::init(const Model &owner, bool growsOnDemand) {
+Status Session::init(const Model &owner, const modelc_session_options &options) {
   loaded = &owner;
-  isGrowing = growsOnDemand;
+  isGrowing = options.grow_on_demand != 0;
+  isBorrowing = options.borrows_scratch != 0;
+  if (isBorrowing && (isGrowing || !owner.device().isGuest()))
+    return fail(MODELC_INVALID_ARGUMENT,
+                "borrows_scratch is only for guest mode, without grow_on_demand");
   isPoisoning = isSwitchedOn("MODELC_POISON_ARENAS");
   MODELC_TRY(owner.device().checkNotLost());
   MODELC_TRY(owner.checkMemory(/*atLargest=*/!isGrowing));
@@ -36,8 +44,68 @@ Status Session::init(const Model &owner, bool growsOnDemand) {
       raiseRoom(node->value(), std::max<int64_t>(bundle.symbols()[node->value()].min, 1));
     }
   MODELC_TRY(layout.init(bundle, owner.program(), rooms()));
+  expectMemory();
   MODELC_TRY(grow(nullptr, nullptr, nullptr));
   return costs.init(owner);
+}
+
+void Session::expectMemory() {
+  using enum schema::BufferKind;
+  const Device &device = loaded->device();
+  const schema::Program &program = loaded->program();
+  uint64_t frames = device.isGuest() ? kExpectedFrames : 1;
+  for (const schema::Dispatch *dispatch : *program.dispatches()) {
+    uint64_t words = std::max(program.kernels()->Get(dispatch->kernel())->record_words(), 1U);
+    memory.expect(Access::HostWrites, frames * alignForBinding(words * sizeof(uint32_t)));
+  }
+  for (const schema::Buffer *buffer : *program.buffers()) {
+    schema::BufferKind kind = buffer->kind();
+    uint64_t bytes = alignForBinding(buffer->size());
+    if (mayGrow(*buffer))
+      continue;
+    if (kind == State || (kind == Arena && !isBorrowing))
+      memory.expect(Access::DeviceOnly, bytes);
+    if ((kind != Input && kind != Output) || (device.isGuest() && bytes > kLargestExpectedTensor))
+      continue;
+    memory.expect(kind == Input ? Access::HostWrites : Access::HostReads, frames * bytes);
+    bool isStaged = kind == Input
+                        ? !canWriteNearKernels(device.physical().memory, device.transfer(), bytes)
+                        : device.usesStaging();
+    if (isStaged || device.isGuest())
+      memory.expect(Access::DeviceOnly, frames * bytes);
+  }
+}
+
+Status Session::lend(const modelc_vulkan_buffer &scratch) {
+  uint64_t bytes = isBorrowing ? loaded->lentScratchBytes() : 0;
+  if (!isBorrowing && scratch.handle)
+    return fail(MODELC_INVALID_ARGUMENT, "scratch is lent, but the session has no borrows_scratch");
+  if (bytes == 0)
+    return MODELC_OK;
+  constexpr VkBufferUsageFlags kUsage = VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
+                                        VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                        VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+  if (!loaded->canBind(scratch, bytes) || (scratch.usage & kUsage) != kUsage)
+    return fail(MODELC_INVALID_ARGUMENT,
+                "the run needs %" PRIu64 " bytes of scratch, with the offset and usage that "
+                "modelc_vulkan_run describes",
+                bytes);
+  lent = loaded->viewOf(scratch);
+  // The app may have destroyed its buffer, and got the same handle for a new one.
+  ++changes;
+  return MODELC_OK;
+}
+
+BufferView Session::arena(uint32_t buffer) const {
+  if (!isBorrowing)
+    return arenas[buffer].view();
+  const auto &buffers = *loaded->program().buffers();
+  uint64_t offset = 0;
+  for (uint32_t index = 0; index < buffer; ++index)
+    if (buffers[index]->kind() == schema::BufferKind::Arena)
+      offset += alignForBinding(buffers[index]->size());
+  return {lent.buffer, lent.offset + offset, lent.address != 0 ? lent.address + offset : 0,
+          buffers[buffer]->size()};
 }
 
 int64_t Session::neededRoom(const Sizes &sizes, uint32_t symbol) const {
@@ -98,7 +166,7 @@ Status Session::grow(const Sizes *old, const schema::Read *read, CommandList *co
   for (uint32_t index = 0; status == MODELC_OK && index < arenas.size(); ++index)
     status = growArena(index, old, read, commands);
   if (status == MODELC_OK)
-    status = states.grow(layout, rooms(), retired);
+    status = states.grow(layout, rooms(), retired, memory, isGrowing);
   isStale = status != MODELC_OK;
   if (isStale)
     std::ranges::copy(earlierRooms, roomValues.begin());
@@ -110,7 +178,7 @@ Status Session::grow(const Sizes *old, const schema::Read *read, CommandList *co
 Status Session::growArena(uint32_t index, const Sizes *old, const schema::Read *read,
                           CommandList *commands) {
   const schema::Buffer &planned = *loaded->program().buffers()->Get(index);
-  if (planned.kind() != schema::BufferKind::Arena)
+  if (planned.kind() != schema::BufferKind::Arena || isBorrowing)
     return MODELC_OK;
   Device &device = loaded->device();
   Buffer &arena = arenas[index];
@@ -130,7 +198,7 @@ Status Session::growArena(uint32_t index, const Sizes *old, const schema::Read *
     return MODELC_OK;
   // Nothing is in flight or alive then, so the old memory can go first.
   if (!arena.handle() || (!device.isGuest() && !read))
-    return arena.init(device, size, Access::DeviceOnly);
+    return arena.init(device, size, Access::DeviceOnly, mayGrow(planned) ? nullptr : &memory);
 
   BufferView before = arena.view();
   Buffer larger;
@@ -147,6 +215,8 @@ Status Session::growArena(uint32_t index, const Sizes *old, const schema::Read *
 }
 
 void Session::recordFillArenas(CommandList &commands, uint32_t word) const {
+  if (lent.buffer)
+    commands.fill(lent.buffer, word, lent.offset, loaded->lentScratchBytes());
   for (const Buffer &arena : arenas)
     if (arena.handle())
       commands.fill(arena.handle(), word);

@@ -13,11 +13,13 @@ namespace modelc::runtime {
 class Session {
 public:
   /// The model must outlive the session.
-  Status init(const Model &owner, bool growsOnDemand);
+  Status init(const Model &owner, const modelc_session_options &options);
 
   [[nodiscard]] const Model &model() const { return *loaded; }
   /// `buffer` is the index of one of the program's arena buffers.
-  [[nodiscard]] BufferView arena(uint32_t buffer) const { return arenas[buffer].view(); }
+  [[nodiscard]] BufferView arena(uint32_t buffer) const;
+  /// Takes the scratch memory of the next run, if the session borrows that.
+  Status lend(const modelc_vulkan_buffer &scratch);
   [[nodiscard]] uint64_t spilledBytes() const {
     return sumSpilledBytes(arenas) + states.spilledBytes();
   }
@@ -43,6 +45,7 @@ public:
   uint64_t startTurn() { return ++turn; }
   [[nodiscard]] uint64_t currentTurn() const { return turn; }
 
+  MemoryPool memory;
   States states;
   Costs costs;
   RetiredBuffers retired;
@@ -52,6 +55,11 @@ public:
   uint64_t &budgetedRuns() { return budgetedRunCounts[entry->index]; }
 
 private:
+  /// Tells the pool of the buffers that keep their sizes.
+  void expectMemory();
+  [[nodiscard]] bool mayGrow(const schema::Buffer &planned) const {
+    return isGrowing && planned.size_now();
+  }
   [[nodiscard]] int64_t neededRoom(const Sizes &sizes, uint32_t symbol) const;
   void raiseRoom(uint32_t symbol, int64_t needed);
   /// Gives the buffers the sizes of the raised rooms, or fails and lowers those again.
@@ -68,6 +76,9 @@ private:
   /// The expressions of the rooms, with no run's symbols.
   Sizes layout;
   bool isGrowing = false;
+  bool isBorrowing = false;
+  /// It holds the arenas one after the other.
+  BufferView lent;
   /// Whether growing has failed half way.
   bool isStale = false;
   uint64_t changes = 1;

@@ -3,6 +3,7 @@
 #include "bundle/Tensors.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace modelc::runtime {
 
@@ -29,23 +30,25 @@ Status States::init(const Model &owner) {
   return MODELC_OK;
 }
 
-Status States::grow(const Sizes &layout, const int64_t *rooms, RetiredBuffers &retired) {
+Status States::grow(const Sizes &layout, const int64_t *rooms, RetiredBuffers &retired,
+                    MemoryPool &memory, bool growsOnDemand) {
   // All or none, because the kernels take every state's strides from the same rooms.
   Array<Buffer> larger;
   MODELC_TRY(larger.allocate(buffers.size()));
   for (uint32_t state = 0; state < buffers.size(); ++state) {
     const Layout &own = layouts[state];
     bool isSame = buffers[state].handle() != VK_NULL_HANDLE;
-    uint64_t bytes = holdsHalves(state) ? 2 : describeType(bundle->states()[state].type).size();
+    uint64_t bytes = elementBytes(state);
     for (uint32_t axis = 0; axis < own.capacities.size(); ++axis) {
       isSame &= own.capacities[axis] == capacityOf(state, axis, rooms);
       bytes *= capacityOf(state, axis, rooms);
     }
     // A state that no kernel uses can still be written and read.
     uint64_t planned = own.planned ? layout.now(own.planned->size(), own.planned->size_now()) : 16;
+    bool mayGrow = growsOnDemand && own.planned && own.planned->size_now();
     if (!isSame)
       MODELC_TRY(larger[state].init(*device, std::max((bytes + 15) / 16 * 16, planned),
-                                    Access::DeviceOnly));
+                                    Access::DeviceOnly, mayGrow ? nullptr : &memory));
   }
   RetiredBuffers::Places places;
   for (uint32_t state = 0; state < buffers.size(); ++state)
@@ -73,12 +76,66 @@ void States::reset() {
   for (size_t symbol = 0; symbol < lengths.size(); ++symbol)
     lengths[symbol] = bundle->symbols()[symbol].min;
   needsClearing = true;
+  resetCount = 0;
+}
+
+uint64_t States::elementBytes(uint32_t state) const {
+  return holdsHalves(state) ? sizeof(uint16_t) : describeType(bundle->states()[state].type).size();
+}
+
+Status States::resetRow(const char *name, uint32_t axis, int64_t row, MemoryPool &memory) {
+  Row wanted{.axis = axis, .index = row};
+  MODELC_TRY(find(name, wanted.state));
+  const modelc_tensor_info &info = bundle->states()[wanted.state];
+  int64_t extent = axis < info.rank ? info.shape[axis] : 0;
+  if (extent < 0)
+    extent = bundle->symbols()[symbolOf(wanted.state, axis)].max;
+  if (row < 0 || row >= extent)
+    return fail(MODELC_INVALID_ARGUMENT, "state '%s' has no row %" PRId64 " on axis %u", name, row,
+                axis);
+  if (!zeros.handle() && elementBytes(wanted.state) < sizeof(uint32_t)) {
+    MODELC_TRY(zeros.init(*device, sizeof(uint32_t), Access::Staging, &memory));
+    std::memset(zeros.mapped(), 0, sizeof(uint32_t));
+  }
+  if (std::count(resets.data(), resets.data() + resetCount, wanted) != 0)
+    return MODELC_OK;
+  if (resetCount == resets.size())
+    MODELC_TRY(resets.grow(2 * resetCount + 16));
+  resets[resetCount++] = wanted;
+  return MODELC_OK;
+}
+
+void States::recordReset(CommandList &commands, const Row &row) const {
+  const Array<int64_t> &capacities = layouts[row.state].capacities;
+  uint64_t parts = row.index < capacities[row.axis] ? 1 : 0, bytes = elementBytes(row.state);
+  for (uint32_t axis = 0; axis < capacities.size(); ++axis)
+    if (axis != row.axis)
+      (axis < row.axis ? parts : bytes) *= capacities[axis];
+  VkBuffer state = buffers[row.state].handle();
+  for (uint64_t part = 0; part < parts; ++part) {
+    uint64_t begin = (part * capacities[row.axis] + row.index) * bytes, end = begin + bytes;
+    // A fill takes only whole words.
+    uint64_t first = std::min((begin + 3) / 4 * 4, end), last = std::max(end / 4 * 4, first);
+    commands.copy(zeros.handle(), state, {0, begin, first - begin});
+    if (first != last)
+      commands.fill(state, 0, first, last - first);
+    commands.copy(zeros.handle(), state, {0, last, end - last});
+  }
 }
 
 void States::recordOpening(CommandList &commands) const {
   commands.barrier();
-  if (!needsClearing && !needsMoving)
-    return;
+  if (needsClearing || needsMoving)
+    recordMoves(commands);
+  for (size_t index = 0; index < resetCount; ++index) {
+    recordReset(commands, resets[index]);
+    // Only rows of different axes overlap.
+    if (index + 1 == resetCount || resets[index + 1].axis != resets[index].axis)
+      commands.barrier();
+  }
+}
+
+void States::recordMoves(CommandList &commands) const {
   for (uint32_t state = 0; state < buffers.size(); ++state)
     if (needsClearing || layouts[state].source)
       commands.fill(buffers[state].handle(), 0);
@@ -99,6 +156,7 @@ void States::recordOpening(CommandList &commands) const {
 
 void States::noteDelivered() {
   needsClearing = false;
+  resetCount = 0;
   if (std::exchange(needsMoving, false))
     for (Layout &layout : layouts)
       layout.source = VK_NULL_HANDLE;
@@ -235,8 +293,7 @@ Status States::match(const modelc_tensor &tensor, Contents &contents) const {
 
 void States::recordRows(CommandList &commands, const Contents &contents, uint64_t begin,
                         uint64_t end, VkBuffer buffer, uint64_t offset, bool intoState) const {
-  uint64_t size =
-      holdsHalves(contents.index) ? sizeof(uint16_t) : describeType(contents.tensor.type).size();
+  uint64_t size = elementBytes(contents.index);
   // A row is the last axes that are contiguous in the state too: all but the first are full.
   const int64_t *shape = contents.tensor.shape;
   uint32_t outerRank = contents.tensor.rank;

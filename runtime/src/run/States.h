@@ -17,13 +17,17 @@ public:
   /// The buffers come with the first `grow`.
   Status init(const Model &owner);
   /// Replaces the buffers that are laid out for other rooms. The next commands move their contents.
-  Status grow(const Sizes &layout, const int64_t *rooms, RetiredBuffers &retired);
+  /// `memory` takes the buffers that are never replaced.
+  Status grow(const Sizes &layout, const int64_t *rooms, RetiredBuffers &retired,
+              MemoryPool &memory, bool growsOnDemand);
   [[nodiscard]] uint64_t bytes() const { return sumBytes(buffers); }
   [[nodiscard]] BufferView view(uint32_t state) const { return buffers[state].view(); }
   [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(buffers); }
 
   /// The buffers are cleared by the next commands that use them.
   void reset();
+  /// The same for one index of one axis.
+  Status resetRow(const char *name, uint32_t axis, int64_t row, MemoryPool &memory);
   /// Opens any list that uses the states. Call `noteDelivered` once the list is sure to run.
   void recordOpening(CommandList &commands) const;
   void noteDelivered();
@@ -74,6 +78,16 @@ private:
     Array<int64_t> sourceCapacities;
   };
 
+  struct Row {
+    uint32_t state, axis;
+    int64_t index;
+
+    bool operator==(const Row &) const = default;
+  };
+
+  void recordMoves(CommandList &commands) const;
+  void recordReset(CommandList &commands, const Row &row) const;
+  [[nodiscard]] uint64_t elementBytes(uint32_t state) const;
   Status find(const char *name, uint32_t &state) const;
   Status findGrowingSymbol(const char *name, uint32_t &symbol) const;
   [[nodiscard]] int64_t capacityOf(uint32_t state, uint32_t axis, const int64_t *rooms) const;
@@ -96,6 +110,11 @@ private:
   Array<bool> growing;
   format::Tables<schema::Growth> growths;
   Array<int64_t> describedShape;
+  /// The first `resetCount` are still to be zeroed.
+  Array<Row> resets;
+  size_t resetCount = 0;
+  /// One word, to copy from where a row holds only a part of one.
+  Buffer zeros;
   bool needsClearing = true;
   bool needsMoving = false;
 };

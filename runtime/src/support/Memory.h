@@ -105,6 +105,7 @@ public:
   }
 
   void reset() { release(detach()); }
+  void swap(Ref &other) { std::swap(object, other.object); }
   /// Passes the reference to the caller, who ends it with `release`.
   T *detach() { return std::exchange(object, nullptr); }
   static void release(T *shared) {

@@ -2,42 +2,55 @@
 
 namespace modelc::runtime {
 
+namespace {
+
+/// For each purpose.
+constexpr std::array kBufferNames = {"modelc weights", "modelc loading", "modelc session",
+                                     "modelc transfer"};
+
+} // namespace
+
 void Buffer::release() {
   if (!device)
     return;
   device->vk.vkDestroyBuffer(device->handle(), buffer, nullptr);
-  const modelc_vulkan_host &host = device->host();
-  if (memory.memory && host.free_memory)
-    host.free_memory(&memory, host.user_data);
-  else
-    device->vk.vkFreeMemory(device->handle(), memory.memory, nullptr);
+  block.reset();
   device = nullptr;
   buffer = VK_NULL_HANDLE;
-  memory = {};
+  mapping = nullptr;
   bytes = address = 0;
 }
 
 void Buffer::swap(Buffer &other) {
   std::swap(device, other.device);
   std::swap(buffer, other.buffer);
-  std::swap(memory, other.memory);
+  block.swap(other.block);
+  std::swap(mapping, other.mapping);
   std::swap(bytes, other.bytes);
   std::swap(address, other.address);
   std::swap(properties, other.properties);
   std::swap(isSpilled, other.isSpilled);
 }
 
-Status Buffer::init(Device &owner, uint64_t size, Access access) {
+Status Buffer::init(Device &owner, uint64_t size, Access access, MemoryPool *pool) {
+  return init(owner, size, access,
+              access == Access::DeviceOnly ? MODELC_VULKAN_PURPOSE_SESSION
+                                           : MODELC_VULKAN_PURPOSE_TRANSFER,
+              pool);
+}
+
+Status Buffer::init(Device &owner, uint64_t size, Access access, modelc_vulkan_purpose purpose,
+                    MemoryPool *pool) {
   release();
   device = &owner;
   bytes = size;
-  Status status = create(access);
+  Status status = create(access, purpose, pool);
   if (status != MODELC_OK)
     release();
   return status;
 }
 
-Status Buffer::create(Access access) {
+Status Buffer::create(Access access, modelc_vulkan_purpose purpose, MemoryPool *pool) {
   Device &owner = *device;
   if (bytes > owner.physical().maxAllocationBytes)
     return fail(
@@ -57,59 +70,49 @@ Status Buffer::create(Access access) {
   if (owner.hasAddresses())
     info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   MODELC_TRY(owner.create(vk.vkCreateBuffer, info, buffer, "create a buffer"));
-  MODELC_TRY(allocateMemory(access));
+  owner.setName(VK_OBJECT_TYPE_BUFFER, reinterpret_cast<uint64_t>(buffer), kBufferNames[purpose]);
+  uint64_t offset = 0;
+  MODELC_TRY(allocateMemory(access, purpose, pool, offset));
+  modelc_vulkan_memory &memory = block->memory;
   MODELC_TRY(owner.check(
-      vk.vkBindBufferMemory(owner.handle(), buffer, memory.memory, memory.offset), "bind memory"));
+      vk.vkBindBufferMemory(owner.handle(), buffer, memory.memory, memory.offset + offset),
+      "bind memory"));
   if (owner.hasAddresses())
     address = owner.addressOf(buffer);
-  if (access == Access::DeviceOnly || memory.mapping)
+  if (access == Access::DeviceOnly)
     return MODELC_OK;
-  if (owner.host().allocate_memory)
-    return fail(MODELC_INVALID_ARGUMENT,
-                "allocate_memory gave no mapping, although one was needed");
-  return owner.check(
-      vk.vkMapMemory(owner.handle(), memory.memory, 0, VK_WHOLE_SIZE, 0, &memory.mapping),
-      "map memory");
+  void *start = memory.mapping;
+  if (!start)
+    MODELC_TRY(owner.check(
+        vk.vkMapMemory(owner.handle(), memory.memory, 0, VK_WHOLE_SIZE, 0, &start), "map memory"));
+  memory.mapping = start;
+  mapping = static_cast<std::byte *>(start) + offset;
+  return MODELC_OK;
 }
 
-Status Buffer::allocateOfType(const modelc_vulkan_memory_request &request) {
-  if (const modelc_vulkan_host &host = device->host(); host.allocate_memory) {
-    modelc_vulkan_memory given{};
-    MODELC_TRY(
-        device->check(host.allocate_memory(&request, &given, host.user_data), "allocate memory"));
-    memory = given;
-    return memory.memory ? MODELC_OK
-                         : fail(MODELC_INVALID_ARGUMENT, "allocate_memory gave no memory");
-  }
-  VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
-                                  .flags = request.flags};
-  VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                            .pNext = request.flags != 0 ? &flags : nullptr,
-                            .allocationSize = request.size,
-                            .memoryTypeIndex = request.memory_type_index};
-  return device->create(device->vk.vkAllocateMemory, info, memory.memory, "allocate memory");
-}
-
-Status Buffer::allocateMemory(Access access) {
+Status Buffer::allocateMemory(Access access, modelc_vulkan_purpose purpose, MemoryPool *pool,
+                              uint64_t &offset) {
   VkMemoryRequirements needs{};
   device->vk.vkGetBufferMemoryRequirements(device->handle(), buffer, &needs);
   modelc_vulkan_memory_request request{.size = needs.size,
                                        .alignment = needs.alignment,
-                                       .needs_mapping = access != Access::DeviceOnly};
+                                       .needs_mapping = access != Access::DeviceOnly,
+                                       .purpose = purpose};
   if (device->hasAddresses())
     request.flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
 
   // Invalidating a part of the app's memory could lose the app's writes next to it.
   bool mustBeCoherent = device->host().allocate_memory != nullptr;
   const VkPhysicalDeviceMemoryProperties &offered = device->physical().memory;
-  for (uint32_t type :
-       rankMemoryTypes(offered, device->transfer(),
-                       {access, needs.size, needs.memoryTypeBits, mustBeCoherent})) {
+  MemoryNeeds wanted{access, needs.size, needs.memoryTypeBits, mustBeCoherent};
+  for (uint32_t type : rankMemoryTypes(offered, device->transfer(), wanted)) {
     request.memory_type_index = type;
     properties = offered.memoryTypes[type].propertyFlags;
     isSpilled = access == Access::DeviceOnly && device->usesStaging() &&
                 !has(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-    if (Status status = allocateOfType(request); status != MODELC_OUT_OF_MEMORY)
+    Status status = pool ? pool->take(*device, request, wanted, block, offset)
+                         : MemoryBlock::create(*device, request, block);
+    if (status != MODELC_OUT_OF_MEMORY)
       return status;
   }
   return fail(MODELC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes: %s is out of memory", bytes,
@@ -120,7 +123,7 @@ Status Buffer::synchronize(PFN_vkFlushMappedMemoryRanges function, const char *a
   if (has(VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
     return MODELC_OK;
   VkMappedMemoryRange range{.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
-                            .memory = memory.memory,
+                            .memory = block->memory.memory,
                             .size = VK_WHOLE_SIZE};
   return device->check(function(device->handle(), 1, &range), action);
 }

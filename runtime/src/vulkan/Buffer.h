@@ -1,7 +1,7 @@
 #ifndef MODELC_RUNTIME_BUFFER_H
 #define MODELC_RUNTIME_BUFFER_H
 
-#include "vulkan/Device.h"
+#include "vulkan/MemoryPool.h"
 
 #include <cstddef>
 
@@ -19,12 +19,16 @@ struct BufferView {
   bool operator==(const BufferView &) const = default;
 };
 
-/// A Vulkan buffer with memory of its own. The compiler has already packed tensors into a few.
+/// A Vulkan buffer with its memory. The compiler has already packed tensors into a few.
 class Buffer : Pinned {
 public:
   ~Buffer() { release(); }
-  /// Replaces what the buffer held. After a failure it holds nothing.
-  Status init(Device &owner, uint64_t size, Access access);
+  /// Replaces what the buffer held. After a failure it holds nothing. Without a pool it gets a
+  /// block of its own.
+  Status init(Device &owner, uint64_t size, Access access, modelc_vulkan_purpose purpose,
+              MemoryPool *pool = nullptr);
+  /// For a buffer of a session, whose access tells its purpose.
+  Status init(Device &owner, uint64_t size, Access access, MemoryPool *pool = nullptr);
   void release();
   void swap(Buffer &other);
 
@@ -34,7 +38,7 @@ public:
     return {buffer, offset, address != 0 ? address + offset : 0, bytes - offset};
   }
   /// Null for Access::DeviceOnly.
-  [[nodiscard]] std::byte *mapped() const { return static_cast<std::byte *>(memory.mapping); }
+  [[nodiscard]] std::byte *mapped() const { return mapping; }
 
   [[nodiscard]] bool has(VkMemoryPropertyFlagBits property) const {
     return (properties & property) != 0;
@@ -48,14 +52,15 @@ public:
   [[nodiscard]] Status flush() const;
 
 private:
-  Status create(Access access);
-  Status allocateMemory(Access access);
-  Status allocateOfType(const modelc_vulkan_memory_request &request);
+  Status create(Access access, modelc_vulkan_purpose purpose, MemoryPool *pool);
+  Status allocateMemory(Access access, modelc_vulkan_purpose purpose, MemoryPool *pool,
+                        uint64_t &offset);
   Status synchronize(PFN_vkFlushMappedMemoryRanges function, const char *action) const;
 
   Device *device = nullptr;
   VkBuffer buffer = VK_NULL_HANDLE;
-  modelc_vulkan_memory memory{};
+  Ref<MemoryBlock> block;
+  std::byte *mapping = nullptr;
   uint64_t bytes = 0;
   VkDeviceAddress address = 0;
   VkMemoryPropertyFlags properties = 0;

@@ -27,17 +27,22 @@ void playBarrier(const DeviceFunctions &vk, VkCommandBuffer target, bool withTra
                           0, 1, &memory, 0, nullptr, 0, nullptr);
 }
 
-void playGridBarrier(const DeviceFunctions &vk, VkCommandBuffer target) {
+/// Shows the device's writes to one reader, and holds up nothing else.
+void playBarrierTo(const DeviceFunctions &vk, VkCommandBuffer target, VkPipelineStageFlags stage,
+                   VkAccessFlags access) {
   VkMemoryBarrier memory{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                          .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
-                         .dstAccessMask = VK_ACCESS_INDIRECT_COMMAND_READ_BIT};
-  vk.vkCmdPipelineBarrier(target, kDeviceStages, VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT, 0, 1, &memory,
-                          0, nullptr, 0, nullptr);
+                         .dstAccessMask = access};
+  vk.vkCmdPipelineBarrier(target, kDeviceStages, stage, 0, 1, &memory, 0, nullptr, 0, nullptr);
 }
 
 void playImageCopy(const DeviceFunctions &vk, VkCommandBuffer target,
-                   const modelc_vulkan_image &image, VkBuffer buffer, bool intoImage) {
-  VkBufferImageCopy region{.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+                   const modelc_vulkan_image &image, const ImageOrigin &origin, VkBuffer buffer,
+                   bool intoImage) {
+  VkImageAspectFlags aspect =
+      isDepthFormat(image.format) ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
+  VkBufferImageCopy region{.imageSubresource = {aspect, origin.level, origin.layer, 1},
+                           .imageOffset = {origin.offset.x, origin.offset.y, 0},
                            .imageExtent = {image.extent.width, image.extent.height, 1}};
   if (intoImage)
     vk.vkCmdCopyBufferToImage(target, buffer, image.handle, image.layout, 1, &region);
@@ -83,12 +88,22 @@ void CommandList::fill(VkBuffer buffer, uint32_t word, VkDeviceSize offset, VkDe
   append(Kind::Fill).fill = {buffer, offset, size, word};
 }
 
-void CommandList::copyImage(const modelc_vulkan_image &image, VkBuffer buffer, bool intoImage) {
-  append(Kind::CopyImage).copyImage = {image, buffer, intoImage};
+void CommandList::copyImage(const modelc_vulkan_image &image, const ImageOrigin &origin,
+                            VkBuffer buffer, bool intoImage) {
+  append(Kind::CopyImage).copyImage = {image, origin, buffer, intoImage};
 }
 
 void CommandList::timestamp(VkQueryPool pool, uint32_t query) {
   append(Kind::Timestamp).timestamp = {pool, query};
+}
+
+void CommandList::omitOuterBarriers() {
+  if (count == 0)
+    return;
+  if (Kind &last = commands[count - 1].kind; last <= Kind::HostBarrier)
+    last = last == Kind::HostBarrier ? Kind::HostOnlyBarrier : Kind::Omitted;
+  if (commands[0].kind <= Kind::Barrier)
+    commands[0].kind = Kind::Omitted;
 }
 
 Status CommandList::check() const {
@@ -106,7 +121,17 @@ void CommandList::play(const Device &device, VkCommandBuffer target) const {
       playBarrier(vk, target, command.kind >= Kind::Barrier, command.kind == Kind::HostBarrier);
       break;
     case Kind::GridBarrier:
-      playGridBarrier(vk, target);
+      playBarrierTo(vk, target, VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT,
+                    VK_ACCESS_INDIRECT_COMMAND_READ_BIT);
+      break;
+    case Kind::HostOnlyBarrier:
+      playBarrierTo(vk, target, VK_PIPELINE_STAGE_HOST_BIT,
+                    VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
+      break;
+    case Kind::Omitted:
+      break;
+    case Kind::Label:
+      command.label ? device.beginLabel(target, command.label) : device.endLabel(target);
       break;
     case Kind::Dispatch: {
       const auto &dispatch = command.dispatch;
@@ -133,8 +158,8 @@ void CommandList::play(const Device &device, VkCommandBuffer target) const {
                          command.fill.word);
       break;
     case Kind::CopyImage:
-      playImageCopy(vk, target, command.copyImage.image, command.copyImage.buffer,
-                    command.copyImage.intoImage != 0);
+      playImageCopy(vk, target, command.copyImage.image, command.copyImage.origin,
+                    command.copyImage.buffer, command.copyImage.intoImage != 0);
       break;
     case Kind::Timestamp:
       vk.vkCmdResetQueryPool(target, command.timestamp.pool, command.timestamp.query, 1);

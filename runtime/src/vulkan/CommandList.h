@@ -5,6 +5,15 @@
 
 namespace modelc::runtime {
 
+inline bool isDepthFormat(VkFormat format) {
+  return format >= VK_FORMAT_D16_UNORM && format <= VK_FORMAT_D32_SFLOAT_S8_UINT;
+}
+
+struct ImageOrigin {
+  VkOffset2D offset;
+  uint32_t level, layer;
+};
+
 /// Commands as plain data. Work is planned into a list, and only a whole plan reaches a command
 /// buffer. So a failure leaves the app's command buffer untouched, and owned mode finds a
 /// recording that it can replay by comparing lists.
@@ -34,10 +43,16 @@ public:
   void copy(VkBuffer from, VkBuffer to, const VkBufferCopy &region);
   void fill(VkBuffer buffer, uint32_t word, VkDeviceSize offset = 0,
             VkDeviceSize size = VK_WHOLE_SIZE);
-  /// Copies between a whole image and the start of a buffer.
-  void copyImage(const modelc_vulkan_image &image, VkBuffer buffer, bool intoImage);
+  /// Copies between a rectangle of an image and the start of a buffer.
+  void copyImage(const modelc_vulkan_image &image, const ImageOrigin &origin, VkBuffer buffer,
+                 bool intoImage);
+  /// The text must outlive the list. Null ends the label.
+  void label(const char *text) { append(Kind::Label).label = text; }
   /// Resets one query, and writes the time to it.
   void timestamp(VkQueryPool pool, uint32_t query);
+
+  /// Leaves the barrier at the start to the app, and the one at the end but for the host's part.
+  void omitOuterBarriers();
 
   /// Fails if there was no memory for some command.
   [[nodiscard]] Status check() const;
@@ -52,7 +67,10 @@ private:
     WaveBarrier,
     Barrier,
     HostBarrier,
+    HostOnlyBarrier,
     GridBarrier,
+    Omitted,
+    Label,
     Dispatch,
     Copy,
     Fill,
@@ -83,9 +101,11 @@ private:
       } fill;
       struct {
         modelc_vulkan_image image;
+        ImageOrigin origin;
         VkBuffer buffer;
         uint64_t intoImage;
       } copyImage;
+      const char *label;
       struct {
         VkQueryPool pool;
         uint64_t query;

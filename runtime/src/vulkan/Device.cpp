@@ -42,6 +42,8 @@ Status Device::initAsGuest(const modelc_vulkan_host &app) {
   device = app.device;
   InstanceFunctions functions;
   MODELC_TRY(describeHost(app, functions, hostDevice));
+  if (hasLabels())
+    MODELC_TRY(debug.load(app.get_instance_proc_addr, app.instance));
   hostDevice.restrictTo(app.features);
   chosen = &hostDevice;
   return loadFunctions(functions.vkGetDeviceProcAddr);
@@ -108,6 +110,24 @@ VkDeviceAddress Device::addressOf(VkBuffer buffer) const {
   VkBufferDeviceAddressInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
                                  .buffer = buffer};
   return vk.vkGetBufferDeviceAddress(device, &info);
+}
+
+void Device::setName(VkObjectType type, uint64_t object, const char *name) const {
+  VkDebugUtilsObjectNameInfoEXT info{VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT, nullptr,
+                                     type, object, name};
+  if (hasLabels())
+    debug.vkSetDebugUtilsObjectNameEXT(device, &info);
+}
+
+void Device::beginLabel(VkCommandBuffer commands, const char *label) const {
+  VkDebugUtilsLabelEXT info{.sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT, .pLabelName = label};
+  if (hasLabels())
+    debug.vkCmdBeginDebugUtilsLabelEXT(commands, &info);
+}
+
+void Device::endLabel(VkCommandBuffer commands) const {
+  if (hasLabels())
+    debug.vkCmdEndDebugUtilsLabelEXT(commands);
 }
 
 Status Device::submit(VkCommandBuffer commands, VkFence fence) {

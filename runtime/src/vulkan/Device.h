@@ -56,6 +56,12 @@ public:
   /// Leaves the last error alone.
   void waitIdle();
 
+  [[nodiscard]] bool hasLabels() const { return given.has_debug_utils != 0; }
+  /// For graphics debuggers. These do nothing on a device without labels.
+  void setName(VkObjectType type, uint64_t object, const char *name) const;
+  void beginLabel(VkCommandBuffer commands, const char *label) const;
+  void endLabel(VkCommandBuffer commands) const;
+
   DeviceFunctions vk;
   /// HostBuffer keeps this list.
   struct {
@@ -71,6 +77,7 @@ private:
   /// Empty in guest mode.
   Ref<Instance> instance;
   modelc_vulkan_host given{};
+  DebugFunctions debug;
   PhysicalDevice hostDevice;
   const PhysicalDevice *chosen = nullptr;
   VkDevice device = VK_NULL_HANDLE;

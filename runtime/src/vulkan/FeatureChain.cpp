@@ -24,39 +24,54 @@ constexpr std::array<Extension, 7> kExtensions = {{
     {MODELC_FEATURE_SUBGROUP_SIZE_CONTROL, VK_API_VERSION_1_3, "VK_EXT_subgroup_size_control"},
 }};
 
-/// One VkBool32 that a feature needs. The offsets are in FeatureChain::Structs.
+/// One VkBool32 that a feature needs. The first two offsets are in FeatureChain::Structs.
 struct Member {
   uint32_t feature;
   VkStructureType type;
   uint16_t structOffset;
   uint16_t offset;
+  /// The struct of a whole Vulkan version that has it too. A chain cannot hold both.
+  VkStructureType versionType = VK_STRUCTURE_TYPE_MAX_ENUM;
+  uint16_t versionOffset = 0;
 };
 
 #define MODELC_MEMBER(feature, type, in, member)                                                   \
-  Member {                                                                                         \
-    MODELC_FEATURE_##feature, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type,                            \
-        offsetof(FeatureChain::Structs, in), offsetof(FeatureChain::Structs, in.member)            \
-  }
+  MODELC_FEATURE_##feature, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type,                              \
+      offsetof(FeatureChain::Structs, in), offsetof(FeatureChain::Structs, in.member)
+#define MODELC_MEMBER_SINCE(minor, feature, type, in, member)                                      \
+  MODELC_MEMBER(feature, type, in, member),                                                        \
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_##minor##_FEATURES,                               \
+      offsetof(VkPhysicalDeviceVulkan1##minor##Features, member)
 
-constexpr std::array kMembers = {
-    MODELC_MEMBER(INT64, FEATURES_2, core, features.shaderInt64),
-    MODELC_MEMBER(FLOAT64, FEATURES_2, core, features.shaderFloat64),
-    MODELC_MEMBER(BUFFER_DEVICE_ADDRESS, BUFFER_DEVICE_ADDRESS_FEATURES, addresses,
-                  bufferDeviceAddress),
-    MODELC_MEMBER(FLOAT16, SHADER_FLOAT16_INT8_FEATURES, float16, shaderFloat16),
-    MODELC_MEMBER(STORAGE16, 16BIT_STORAGE_FEATURES, storage16, storageBuffer16BitAccess),
-    MODELC_MEMBER(INTEGER_DOT_PRODUCT, SHADER_INTEGER_DOT_PRODUCT_FEATURES, dotProducts,
-                  shaderIntegerDotProduct),
-    MODELC_MEMBER(COOPERATIVE_MATRIX, COOPERATIVE_MATRIX_FEATURES_KHR, matrices, cooperativeMatrix),
-    MODELC_MEMBER(COOPERATIVE_MATRIX, VULKAN_MEMORY_MODEL_FEATURES, memoryModel, vulkanMemoryModel),
+constexpr std::array<Member, 11> kMembers = {{
+    {MODELC_MEMBER(INT64, FEATURES_2, core, features.shaderInt64)},
+    {MODELC_MEMBER(FLOAT64, FEATURES_2, core, features.shaderFloat64)},
+    {MODELC_MEMBER_SINCE(2, BUFFER_DEVICE_ADDRESS, BUFFER_DEVICE_ADDRESS_FEATURES, addresses,
+                         bufferDeviceAddress)},
+    {MODELC_MEMBER_SINCE(2, FLOAT16, SHADER_FLOAT16_INT8_FEATURES, float16, shaderFloat16)},
+    {MODELC_MEMBER_SINCE(1, STORAGE16, 16BIT_STORAGE_FEATURES, storage16,
+                         storageBuffer16BitAccess)},
+    {MODELC_MEMBER_SINCE(3, INTEGER_DOT_PRODUCT, SHADER_INTEGER_DOT_PRODUCT_FEATURES, dotProducts,
+                         shaderIntegerDotProduct)},
+    {MODELC_MEMBER(COOPERATIVE_MATRIX, COOPERATIVE_MATRIX_FEATURES_KHR, matrices,
+                   cooperativeMatrix)},
+    {MODELC_MEMBER_SINCE(2, COOPERATIVE_MATRIX, VULKAN_MEMORY_MODEL_FEATURES, memoryModel,
+                         vulkanMemoryModel)},
     // Once the memory model is on, any kernel with an atomic needs this.
-    MODELC_MEMBER(COOPERATIVE_MATRIX, VULKAN_MEMORY_MODEL_FEATURES, memoryModel,
-                  vulkanMemoryModelDeviceScope),
-    MODELC_MEMBER(SUBGROUP_SIZE_CONTROL, SUBGROUP_SIZE_CONTROL_FEATURES, subgroupSizes,
-                  subgroupSizeControl),
-    MODELC_MEMBER(SUBGROUP_SIZE_CONTROL, SUBGROUP_SIZE_CONTROL_FEATURES, subgroupSizes,
-                  computeFullSubgroups),
-};
+    {MODELC_MEMBER_SINCE(2, COOPERATIVE_MATRIX, VULKAN_MEMORY_MODEL_FEATURES, memoryModel,
+                         vulkanMemoryModelDeviceScope)},
+    {MODELC_MEMBER_SINCE(3, SUBGROUP_SIZE_CONTROL, SUBGROUP_SIZE_CONTROL_FEATURES, subgroupSizes,
+                         subgroupSizeControl)},
+    {MODELC_MEMBER_SINCE(3, SUBGROUP_SIZE_CONTROL, SUBGROUP_SIZE_CONTROL_FEATURES, subgroupSizes,
+                         computeFullSubgroups)},
+}};
+
+std::byte *findInChain(const VkDeviceCreateInfo &info, VkStructureType type) {
+  auto *next = static_cast<VkBaseOutStructure *>(const_cast<void *>(info.pNext));
+  while (next && next->sType != type)
+    next = next->pNext;
+  return reinterpret_cast<std::byte *>(next);
+}
 
 } // namespace
 
@@ -99,6 +114,26 @@ void FeatureChain::enable(const PhysicalDevice &device, uint64_t features) {
       extensionNames[extensionCount++] = extension.name;
   if (device.isPortabilitySubset)
     extensionNames[extensionCount++] = kPortabilitySubset;
+}
+
+void FeatureChain::mergeInto(VkDeviceCreateInfo &info, uint64_t features) {
+  for (const Member &member : kMembers) {
+    if (!(features & member.feature))
+      continue;
+    std::byte *found = findInChain(info, member.versionType);
+    size_t offset = found ? member.versionOffset : member.offset - member.structOffset;
+    found = found ? found : findInChain(info, member.type);
+    if (!found) {
+      found = &at<std::byte>(member.structOffset);
+      at<VkStructureType>(member.structOffset) = member.type;
+      at<const void *>(member.structOffset + offsetof(VkBaseOutStructure, pNext)) =
+          std::exchange(info.pNext, found);
+      // Vulkan takes the features of 1.0 in one of the two places.
+      if (member.type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2 && info.pEnabledFeatures)
+        structs.core.features = *std::exchange(info.pEnabledFeatures, nullptr);
+    }
+    *reinterpret_cast<VkBool32 *>(found + offset) = VK_TRUE;
+  }
 }
 
 } // namespace modelc::runtime

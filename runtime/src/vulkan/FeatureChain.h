@@ -31,6 +31,9 @@ public:
   /// Links `features`, switches them on, and lists their extensions.
   void enable(const PhysicalDevice &device, uint64_t features);
 
+  /// Switches `features` on in another chain, and lends it the structs that it lacks.
+  void mergeInto(VkDeviceCreateInfo &info, uint64_t features);
+
   VkPhysicalDeviceFeatures2 &head() { return structs.core; }
   [[nodiscard]] std::span<const char *const> extensions() const {
     return {extensionNames.data(), extensionCount};

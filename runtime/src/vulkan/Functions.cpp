@@ -45,6 +45,15 @@ const char *loadAll(void *table, const char *names, const Find &find) {
 
 } // namespace
 
+Status DebugFunctions::load(PFN_vkGetInstanceProcAddr find, VkInstance instance) {
+  const char *missing = loadAll(this, MODELC_DEBUG_FUNCTIONS(MODELC_NAME_OF),
+                                [&](const char *name) { return find(instance, name); });
+  if (missing)
+    return fail(MODELC_INVALID_ARGUMENT, "has_debug_utils is set, but the instance lacks %s",
+                missing);
+  return MODELC_OK;
+}
+
 Status InstanceFunctions::load(PFN_vkGetInstanceProcAddr find, VkInstance instance) {
   const char *missing = loadAll(this, MODELC_INSTANCE_FUNCTIONS(MODELC_NAME_OF),
                                 [&](const char *name) { return find(instance, name); });

@@ -76,11 +76,23 @@
   X(vkResetFences)                  \
   X(vkUpdateDescriptorSets)         \
   X(vkWaitForFences)
+
+#define MODELC_DEBUG_FUNCTIONS(X) \
+  X(vkCmdBeginDebugUtilsLabelEXT) \
+  X(vkCmdEndDebugUtilsLabelEXT)   \
+  X(vkSetDebugUtilsObjectNameEXT)
 // clang-format on
 
 namespace modelc::runtime {
 
 #define MODELC_DECLARE_FUNCTION(name) PFN_##name name = nullptr;
+
+/// All null unless the app's instance has VK_EXT_debug_utils.
+struct DebugFunctions {
+  MODELC_DEBUG_FUNCTIONS(MODELC_DECLARE_FUNCTION)
+
+  Status load(PFN_vkGetInstanceProcAddr find, VkInstance instance);
+};
 
 struct InstanceFunctions {
   MODELC_INSTANCE_FUNCTIONS(MODELC_DECLARE_FUNCTION)

@@ -8,6 +8,7 @@
 #include "vulkan/HalfConverter.h"
 
 #include "Float16.h"
+#include "bundle/Spirv.h"
 
 #include <initializer_list>
 #include <string_view>
@@ -61,7 +62,7 @@ constexpr uint32_t kShader = 1, kLogical = 0, kGlsl450 = 1, kGlCompute = 5, kLoc
 constexpr uint32_t kInput = 1, kStorageBuffer = 12, kGlobalInvocationId = 28;
 constexpr uint32_t kBlock = 2, kArrayStride = 6, kBuiltIn = 11, kBinding = 33, kDescriptorSet = 34,
                    kOffset = 35;
-constexpr uint32_t kFAbs = 4, kPackHalf2x16 = 58, kUnpackHalf2x16 = 62;
+constexpr uint32_t kFAbs = 4;
 
 /// Four letters of a string operand.
 consteval uint32_t letters(std::string_view text) {

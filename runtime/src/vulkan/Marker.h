@@ -12,7 +12,16 @@ namespace modelc::runtime {
 /// cannot see the app's fence.
 class Marker {
 public:
-  Status init(Device &device) { return buffer.init(device, sizeof(uint32_t), Access::Staging); }
+  Status init(Device &device, MemoryPool &pool) {
+    return buffer.init(device, sizeof(uint32_t), Access::Staging, &pool);
+  }
+  Status initForLoading(Device &device) {
+    return buffer.init(device, sizeof(uint32_t), Access::Staging, MODELC_VULKAN_PURPOSE_LOADING);
+  }
+  void release() {
+    buffer.release();
+    forget();
+  }
 
   /// Ends `commands`. No earlier marker may be in flight.
   void record(CommandList &commands) {

@@ -76,4 +76,11 @@ MemoryTypeList rankMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory, T
   return ranked;
 }
 
+bool canWriteNearKernels(const VkPhysicalDeviceMemoryProperties &memory, Transfer transfer,
+                         VkDeviceSize size) {
+  MemoryTypeList best = rankMemoryTypes(memory, transfer, {Access::HostWrites, size, UINT32_MAX});
+  return transfer != Transfer::StagingOnly && best.count != 0 &&
+         (memory.memoryTypes[best.types[0]].propertyFlags & kLocal);
+}
+
 } // namespace modelc::runtime

@@ -53,6 +53,10 @@ struct MemoryTypeList {
 MemoryTypeList rankMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory, Transfer transfer,
                                const MemoryNeeds &needs);
 
+/// Whether the best memory for an input of this size is one that kernels read at full speed.
+bool canWriteNearKernels(const VkPhysicalDeviceMemoryProperties &memory, Transfer transfer,
+                         VkDeviceSize size);
+
 } // namespace modelc::runtime
 
 #endif // MODELC_RUNTIME_MEMORYTYPES_H

@@ -40,6 +40,8 @@ Status Pipeline::init(Device &owner, const Shader &kernel, uint32_t subgroupSize
   Status status = owner.check(result, "build a pipeline");
   if (status != MODELC_OK)
     appendToError("\n  note: the kernel is '%s'", kernel.name);
+  else
+    owner.setName(VK_OBJECT_TYPE_PIPELINE, reinterpret_cast<uint64_t>(pipeline), kernel.name);
   return status;
 }
 

@@ -48,17 +48,28 @@ Bytes PipelineCache::accept(Bytes file) {
   return file.subspan(sizeof(header));
 }
 
-Status PipelineCache::init(Device &owner, const Bundle &bundle, const char *path) {
-  if (!path)
+Status PipelineCache::init(Device &owner, const Bundle &bundle, const modelc_model_options &given) {
+  bool isBlob = given.cache_data || given.save_cache;
+  if (isBlob && given.cache_path)
+    return fail(MODELC_INVALID_ARGUMENT, "cache_path excludes cache_data and save_cache");
+  if (!isBlob && !given.cache_path)
     return MODELC_OK;
   device = &owner;
+  options = &given;
   identity = identityOf(owner.physical(), bundle);
-  MODELC_TRY(filePath.allocate(std::strlen(path) + 1));
-  std::memcpy(filePath.data(), path, filePath.size());
 
   MappedFile file;
-  Bytes data = file.init(path) == MODELC_OK ? accept(file.bytes()) : Bytes();
+  Bytes data;
+  if (given.cache_path) {
+    MODELC_TRY(filePath.allocate(std::strlen(given.cache_path) + 1));
+    std::memcpy(filePath.data(), given.cache_path, filePath.size());
+    data = file.init(path()) == MODELC_OK ? accept(file.bytes()) : Bytes();
+  } else if (given.cache_data) {
+    data = accept({static_cast<const std::byte *>(given.cache_data), given.cache_size});
+  }
   history = stored.history;
+  if (isBlob)
+    history.loading = history.crashed = 0;
   if (uint64_t loading = std::exchange(history.loading, 0); loading != 0 && isAbandoned())
     history.crashed |= loading;
   VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
@@ -82,7 +93,7 @@ bool PipelineCache::isAbandoned() const {
 }
 
 void PipelineCache::noteLoading(size_t program) {
-  history.loading = bitOf(program) & ~history.loaded;
+  history.loading = path() ? bitOf(program) & ~history.loaded : 0;
   if (history.loading != 0 || claim)
     save();
 }
@@ -107,7 +118,7 @@ bool PipelineCache::pardonCrashes() {
 }
 
 void PipelineCache::save() {
-  if (!cache)
+  if (!cache || !(path() || options->save_cache))
     return;
   size_t size = 0;
   auto getData = [&](void *data) {
@@ -130,6 +141,10 @@ void PipelineCache::save() {
   header.checksum = checksumOf(file);
   std::memmove(file.data(), &header, sizeof(header));
 
+  if (!path()) {
+    stored = header;
+    return options->save_cache(file.data(), file.size(), options->user_data);
+  }
   FileClaim next;
   if (replaceFile(path(), file, history.loading != 0 ? &next : nullptr))
     stored = header;

@@ -6,8 +6,8 @@
 
 namespace modelc::runtime {
 
-/// The file that keeps a bundle's pipelines on one driver, which program passed the self-check, and
-/// which programs crashed the driver.
+/// The file or blob that keeps a bundle's pipelines on one driver, which program passed the
+/// self-check, and which programs crashed the driver.
 ///
 /// Drivers crash on damaged caches, so they see only data whose checksum matches, and that was
 /// written for this bundle, device, driver and runtime.
@@ -19,8 +19,8 @@ namespace modelc::runtime {
 class PipelineCache : Pinned {
 public:
   ~PipelineCache();
-  /// With a null path there is no cache.
-  Status init(Device &owner, const Bundle &bundle, const char *path);
+  /// Takes the options' file or blob. With neither there is no cache. They must outlive it.
+  Status init(Device &owner, const Bundle &bundle, const modelc_model_options &given);
 
   [[nodiscard]] VkPipelineCache handle() const { return cache; }
   [[nodiscard]] const char *path() const { return filePath.data(); }
@@ -66,6 +66,8 @@ private:
 
   Device *device = nullptr;
   VkPipelineCache cache = VK_NULL_HANDLE;
+  const modelc_model_options *options = nullptr;
+  /// Empty for a blob.
   Array<char> filePath;
   uint64_t identity = 0;
   History history{};
