@@ -52,10 +52,14 @@ Status MemoryBlock::init(const modelc_vulkan_memory_request &request) {
 
 Status MemoryPool::take(Device &device, const modelc_vulkan_memory_request &request,
                         MemoryNeeds needs, Ref<MemoryBlock> &block, uint64_t &offset) {
+  offset = 0;
+  if (isOff)
+    return MemoryBlock::create(device, request, block);
   Shelf &shelf = shelves[request.memory_type_index][request.needs_mapping];
   uint64_t alignment = std::max(request.alignment, kBindingAlignment);
-  offset = (shelf.used + alignment - 1) / alignment * alignment;
-  if (shelf.block && offset + request.size <= shelf.size) {
+  if (uint64_t next = (shelf.used + alignment - 1) / alignment * alignment;
+      shelf.block && next + request.size <= shelf.size) {
+    offset = next;
     shelf.used = offset + request.size;
     block.retain(*shelf.block);
     return MODELC_OK;
@@ -72,7 +76,6 @@ Status MemoryPool::take(Device &device, const modelc_vulkan_memory_request &requ
   }
   modelc_vulkan_memory_request whole = request;
   whole.size = std::max(announced, request.size) + kSpareBytes;
-  offset = 0;
   // A large buffer that comes unannounced must not take the shelf from the small ones.
   Status status = MODELC_OUT_OF_MEMORY;
   if ((announced != 0 || request.size < kSpareBytes) &&

@@ -51,6 +51,8 @@ private:
     uint64_t used = 0, size = 0;
   };
 
+  /// For tests that look for stray accesses at the ends of allocations.
+  bool isOff = isSwitchedOn("MODELC_SEPARATE_BUFFERS");
   /// For each Access, what no block has room for yet.
   std::array<uint64_t, 4> expected{};
   /// For each type of memory, without a mapping and with one.

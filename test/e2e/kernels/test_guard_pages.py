@@ -43,5 +43,6 @@ def test_no_read_outside_the_memory(name, tmp_path):
         np.save(tmp_path / input_name, value)
     inputs = [f"--input={each}={tmp_path / each}.npy" for each in feed]
     env = {"LD_PRELOAD": str(build_dir() / "lib" / "libmodelc-guard-pages.so")}
+    env["MODELC_SEPARATE_BUFFERS"] = "1"
     result = command("run", tmp_path / "model.mcb", *inputs, env=env)
     assert (result.returncode, "LD_PRELOAD" in result.stderr) == (0, False), result.stderr
