@@ -95,7 +95,21 @@ if(UNIX AND NOT APPLE AND NOT ANDROID)
   list(APPEND system_libraries pthread m)
 endif()
 
-add_library(modelc-runtime SHARED $<TARGET_OBJECTS:modelc-runtime-objects>)
+# GCC makes the shared library a sixth smaller if it optimises it as a whole. The static one keeps
+# plain objects, which any compiler can link.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF"
+   AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  add_library(modelc-runtime SHARED $<TARGET_PROPERTY:modelc-runtime-objects,SOURCES>)
+  foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS CXX_SCAN_FOR_MODULES CXX_VISIBILITY_PRESET
+                   VISIBILITY_INLINES_HIDDEN)
+    get_target_property(value modelc-runtime-objects ${property})
+    set_property(TARGET modelc-runtime PROPERTY ${property} "${value}")
+  endforeach()
+  target_link_libraries(modelc-runtime PRIVATE $<BUILD_INTERFACE:modelc-runtime-internals>)
+  set_target_properties(modelc-runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+else()
+  add_library(modelc-runtime SHARED $<TARGET_OBJECTS:modelc-runtime-objects>)
+endif()
 add_library(modelc-runtime-static STATIC $<TARGET_OBJECTS:modelc-runtime-objects>)
 foreach(library modelc-runtime modelc-runtime-static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME modelc)

@@ -1,5 +1,5 @@
-# Installs the headers, both libraries, and the files for find_package and pkg-config. Nothing
-# installed names the prefix, so the folder can be moved.
+# Installs the headers, both libraries, their source as one file, and the files for find_package
+# and pkg-config. Nothing installed names the prefix, so the folder can be moved.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -17,6 +17,21 @@ configure_file(cmake/modelcConfig.cmake.in modelcConfig.cmake @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/modelcConfig.cmake cmake/AddBundle.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/modelcConfigVersion.cmake
         DESTINATION ${package_dir} COMPONENT runtime)
+
+# Written straight into the prefix, so that no ordinary build pays for it.
+get_target_property(sources modelc-runtime-objects SOURCES)
+install(CODE "
+  set(folder \"${CMAKE_INSTALL_DATADIR}/modelc\")
+  cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+  cmake_path(ABSOLUTE_PATH folder)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${folder}/modelc.cpp\")
+  execute_process(COMMAND \"${CMAKE_COMMAND}\" \"-DOUTPUT=\$ENV{DESTDIR}\${folder}/modelc.cpp\"
+    -DVERSION=${PROJECT_VERSION}
+    \"-DSOURCES=${sources}\"
+    \"-DFOLDERS=src;schema;${CMAKE_CURRENT_BINARY_DIR}/schema;${MODELC_FLATBUFFERS_HEADERS}\"
+    -P cmake/SingleFile.cmake
+    WORKING_DIRECTORY \"${CMAKE_CURRENT_SOURCE_DIR}\" COMMAND_ERROR_IS_FATAL ANY)"
+  COMPONENT runtime)
 
 # Some compilers write their own folder into every library as a search path.
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")

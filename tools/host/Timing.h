@@ -21,6 +21,12 @@ private:
 
 /// The processor time that this thread has used. Waiting for a device takes none.
 double threadSeconds();
+/// Windows advances that clock only every 16 ms, so a short run mostly reads as zero.
+#ifdef _WIN32
+inline constexpr bool kThreadClockIsCoarse = true;
+#else
+inline constexpr bool kThreadClockIsCoarse = false;
+#endif
 
 /// Repetition goes on until both are reached.
 struct Budget {

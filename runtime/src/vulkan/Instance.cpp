@@ -51,10 +51,12 @@ bool isSelected(const modelc_device_info &device, std::string_view selector) {
   auto [end, error] = std::from_chars(selector.data(), selector.data() + selector.size(), index);
   if (error == std::errc() && end == selector.data() + selector.size())
     return index == device.index;
-  return !std::ranges::search(
-              std::string_view(device.name), selector,
-              [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); })
-              .empty();
+  // Clang before 16 cannot compile std::ranges::search of GCC's library.
+  std::string_view name = device.name;
+  return !selector.empty() && std::search(name.begin(), name.end(), selector.begin(),
+                                          selector.end(), [](unsigned char a, unsigned char b) {
+                                            return std::tolower(a) == std::tolower(b);
+                                          }) != name.end();
 }
 
 } // namespace

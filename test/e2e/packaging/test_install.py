@@ -1,11 +1,13 @@
 """The runtime as an app gets it: installed, added as source, or built for another system."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import modelc
@@ -51,14 +53,6 @@ def llvm(tool, *arguments):
 
 def system(program):
     return shutil.which(program, path=os.defpath) or pytest.skip(f"{program} is not installed")
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """It is moved after the install, which must not matter."""
-    folder = tmp_path_factory.mktemp("install")
-    call(CMAKE, "--install", build_dir(), "--prefix", folder / "first", "--component", "runtime")
-    return (folder / "first").rename(folder / "moved")
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +159,39 @@ def test_pkg_config(prefix, bundle, static, tmp_path):
     assert call(tmp_path / "app", bundle) == f"{VERSION} 9"
 
 
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "g++",
+        *(
+            pytest.param(
+                name, marks=pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
+            )
+            for name in ("clang++", "x86_64-w64-mingw32-g++-posix")
+        ),
+    ],
+)
+def test_the_single_file_needs_only_the_headers(compiler, prefix, bundle, tmp_path):
+    cache = (build_dir() / "CMakeCache.txt").read_text()
+    vulkan = Path(re.search(r"^MODELC_VULKAN_INCLUDE_DIR:\w+=(.*)", cache, re.M)[1])
+    for folder in ("vulkan", "vk_video"):
+        shutil.copytree(vulkan / folder, tmp_path / "sdk" / folder)
+    (tmp_path / "app.cpp").write_text(C_APP)
+    flags = ["-std=c++20", "-Werror", f"-I{prefix / 'include'}", f"-I{tmp_path / 'sdk'}"]
+    sources = [prefix / "share/modelc/modelc.cpp", tmp_path / "app.cpp"]
+    call(system(compiler), *flags, *sources, "-o", tmp_path / "app.exe")
+    if "mingw" not in compiler:
+        assert call(tmp_path / "app.exe", bundle) == f"{VERSION} 9"
+
+
+def test_the_runtime_uses_no_extension_that_msvc_lacks():
+    """MSVC ignores attributes and pragmas that it does not know, but not these."""
+    sources = [*ROOT.glob("runtime/src/*/*.[ch]*"), *ROOT.glob("runtime/schema/*.h")]
+    extension = re.compile(r"__builtin_|__attribute__|__int128|__asm|__typeof|__restrict__")
+    assert len(sources) > 50
+    assert [file.name for file in sources if extension.search(file.read_text())] == []
+
+
 def test_cpp_wrapper(prefix, tmp_path):
     model = parse("(float[3] x, float[3] sum) => (y, next) { next = Add(sum, x) y = Neg(next) }")
     modelc.compile(model, state={"sum": "next"}).save(tmp_path / "sum.mcb")
@@ -242,3 +269,25 @@ def test_cross_build_for_windows(tmp_path):
     tables = llvm("readobj", "--coff-exports", "--coff-imports", library)
     assert set(re.findall(r"Export {\n.*\n *Name: (\w+)", tables)) == declared_functions()
     assert set(re.findall(r"Name: (\S+)\.dll", tables)) <= {"KERNEL32", "msvcrt"}
+
+
+@pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
+def test_modelc_run_under_wine(bundle, display, tmp_path):
+    wine, server = system("wine"), system("wineserver")
+    cross_configure(tmp_path, "Windows", "x86_64-w64-mingw32", "-posix")
+    call(CMAKE, "--build", tmp_path, "--target", "modelc-run")
+    folder = tmp_path / "é модель 模型"
+    folder.mkdir()
+    shutil.copy(bundle, folder / "m.mcb")
+    np.savez(folder / "in.npz", x=np.float32([1, 2, 3]))
+    np.savez(folder / "out.npz", y=np.float32([1, 4, 9]))
+    env = {**SYSTEM, "DISPLAY": display, "LC_ALL": "C.UTF-8", "WINEPREFIX": str(tmp_path / "wine")}
+    env["WINEDLLOVERRIDES"] = "mscoree,mshtml,winemenubuilder.exe="
+    program = [wine, tmp_path / "bin/modelc-run.exe"]
+    try:
+        files = ["--input", folder / "in.npz", "--expect", folder / "out.npz"]
+        call(*program, "run", folder / "m.mcb", *files, env=env)
+        report = call(*program, "bench", folder / "m.mcb", "--runs=5000", "--json", env=env)
+    finally:
+        subprocess.run([server, "--kill"], env=env, check=False)
+    assert json.loads(report)["host_time_ms"]["p50"] > 0

@@ -10,6 +10,7 @@
 #include "host/Timing.h"
 
 #include <iostream>
+#include <numeric>
 
 namespace modelc::host {
 
@@ -120,6 +121,9 @@ void timeRuns(LoadedModel &model, Budget warmup, Budget runs, Results &results) 
       sinceShown = {};
     }
   });
+  if (std::vector<double> &times = results.hostTimes; kThreadClockIsCoarse)
+    times.assign(times.size(),
+                 std::reduce(times.begin(), times.end()) / static_cast<double>(times.size()));
 }
 
 int bench(const Arguments &arguments) {
