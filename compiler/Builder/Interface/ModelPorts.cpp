@@ -246,6 +246,13 @@ void ModelPorts::addOutputs(const std::vector<std::string> &names,
       state.foreignOutput = std::exchange(state.output, "");
       state.next = state.old;
     }
+    // Its other side starts the caches anew.
+    bool usesLength = false;
+    countElements(state.next.getShape()).forEachLeaf([&](const Atom &leaf) {
+      usesLength = usesLength || growing.contains(leaf.name);
+    });
+    state.isReplaced = state.isReplaced || (overrides.condition && !overrides.condition->second &&
+                                            !usesLength && !state.output.empty());
     checkKind(state);
   }
   if (!overrides.stateSizes)

@@ -162,7 +162,7 @@ public:
       port.set("next", base::ShapeAttr::get(graph.ops.getContext(), after));
       if ((memory = appendInPlace(state)))
         port.set("appends", graph.ops.getUnitAttr());
-      else if (!state.isReplaced && !startsAnew(state))
+      else if (!state.isReplaced)
         builder.note(llvm::formatv(
             "state '{0}' is copied in each run; only a state of float32, float16 or 32- or 64-bit "
             "integers, whose next value is a concatenation that starts with it, grows in place",
@@ -188,15 +188,6 @@ public:
   }
 
 private:
-  /// Whether the next value starts anew, whatever the length of the old one.
-  bool startsAnew(const State &state) const {
-    bool usesLength = false;
-    countElements(state.next.getShape()).forEachLeaf([&](const Atom &leaf) {
-      usesLength = usesLength || growing.contains(leaf.name);
-    });
-    return !usesLength;
-  }
-
   Shape getNextShape(const State &state) {
     Builder &builder = state.old.getBuilder();
     Shape shape = state.old.getShape();

@@ -10,7 +10,7 @@ struct State {
   std::string input, output;
   /// The output of another entry that then replaces it, if there is one.
   std::string foreignOutput;
-  /// Whether the entry has just the output, and no such input.
+  /// Whether the entry writes all of it without regard to its old length.
   bool isReplaced = false;
   /// What the graph reads, and what it computes to take its place.
   Tensor old, next;

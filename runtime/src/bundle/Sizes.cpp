@@ -49,8 +49,10 @@ Status Sizes::setRead(uint32_t symbol, int64_t value) {
                 "..%" PRId64,
                 info.name, value, bundle->name(), info.name, info.min, info.max);
   // This is a loop's next iteration, whose checks must not see the values of the one before.
-  if (origins[symbol] == Origin::Read)
-    unsetReads(readNumbers[symbol]);
+  // Its last dispatches may still use them.
+  for (size_t other = 0; origins[symbol] == Origin::Read && other < symbols.size(); ++other)
+    if (origins[other] == Origin::Read && readNumbers[other] > readNumbers[symbol])
+      origins[other] = Origin::Outdated;
   symbols[symbol] = value;
   origins[symbol] = Origin::Read;
   readNumbers[symbol] = ++readCount;
@@ -68,9 +70,9 @@ Status Sizes::compute(const Entry &entry) {
   return MODELC_OK;
 }
 
-void Sizes::unsetReads(uint64_t after) {
+void Sizes::unsetReads() {
   for (size_t symbol = 0; symbol < symbols.size(); ++symbol) {
-    if (origins[symbol] != Origin::Read || readNumbers[symbol] <= after)
+    if (origins[symbol] != Origin::Read && origins[symbol] != Origin::Outdated)
       continue;
     symbols[symbol] = bundle->symbols()[symbol].min;
     origins[symbol] = Origin::Unset;

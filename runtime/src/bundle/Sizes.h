@@ -13,7 +13,7 @@ public:
 
   /// Starts a run. A symbol counts as its minimum until it is set.
   void unsetSymbols();
-  [[nodiscard]] bool isSet(uint32_t symbol) const { return origins[symbol] != Origin::Unset; }
+  [[nodiscard]] bool isSet(uint32_t symbol) const { return origins[symbol] >= Origin::Given; }
   [[nodiscard]] int64_t symbol(uint32_t index) const { return symbols[index]; }
   /// Expressions show the new value after the next `evaluate`.
   void set(uint32_t symbol, int64_t value);
@@ -23,8 +23,8 @@ public:
   void setElement(uint32_t expression, int64_t value) { values[expression] = value; }
   /// Sets the entry's computed symbols, and evaluates. Fails if one is out of range.
   Status compute(const Entry &entry);
-  /// Starts another step of the run, or forgets just the reads that came after one.
-  void unsetReads(uint64_t after = 0);
+  /// Starts another step of the run.
+  void unsetReads();
   /// Evaluates what depends on symbols, which is quick, or on rooms too.
   void evaluate();
   void evaluateWithRooms();
@@ -44,7 +44,7 @@ public:
   [[nodiscard]] uint64_t version() const { return changes; }
 
 private:
-  enum class Origin : uint8_t { Unset, Given, Read };
+  enum class Origin : uint8_t { Unset, Outdated, Given, Read };
 
   void evaluate(std::span<const uint32_t> nodes);
 

@@ -16,8 +16,8 @@ BRANCHES = "(float[n] a, float[m] b) => (p, q) { t = Neg(a) p = Relu(t) q = Unhe
 
 
 def test_a_refusal_names_the_input_to_fix():
-    with pytest.raises(modelc.CompileError, match="--const rows=FILE") as refusal:
-        modelc.compile(parse(RESHAPE))
+    with pytest.raises(modelc.CompileError, match="--const axes=FILE") as refusal:
+        modelc.compile(parse("(float[n, 6] x, int64[1] axes) => (y) { y = ReduceSum(x, axes) }"))
     assert "--const x" not in str(refusal.value)
 
 

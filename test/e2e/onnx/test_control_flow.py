@@ -110,17 +110,16 @@ def test_nested_loops_keep_outer_values_alive():
     check_variants(model, {"count": np.array(3), "x": floats(4, 4) / 2})
 
 
-def test_a_carried_shape_may_not_change_on_the_device():
+def test_a_carried_shape_may_change_up_to_its_bound():
     model = parse("""(int64 count, float[1] x) => (y) {
         y = Loop(count, , x) <body = step (int64 i, bool go, v) => (bool again, next) {
             again = Identity(go)
             next = Concat<axis = 0>(v, v)
         }>
     }""")
-    with pytest.raises(
-        modelc.CompileError, match=r"Loop.*changes from float32\[1\] to float32\[2\]"
-    ):
-        modelc.compile(model)
+    bundle = check(model, *({"count": np.array(n), "x": floats(1)} for n in (0, 3, 10)))
+    with pytest.raises(modelc.Error, match=r"y:extent2?=2048"):
+        modelc.Session(bundle).run({"count": 11, "x": floats(1)})
 
 
 def test_scan_with_axes_and_directions(target):
@@ -170,7 +169,7 @@ def test_bidirectional_layers_with_lengths(operator, gates, attributes, steps):
     check(model, feed, target="native" if steps > 2 else "portable")
 
 
-def test_branches_of_different_rank_serve_the_sizes_that_take_the_first():
+def test_branches_of_different_rank_serve_one_side_unless_a_size_of_one_decides():
     model = parse(
         """(float[2, n] x) => (y) {
         width = Shape<start = 1>(x)
@@ -180,7 +179,17 @@ def test_branches_of_different_rank_serve_the_sizes_that_take_the_first():
     }""",
         one=np.int64([1]),
     )
-    bundle = check(model, {"x": floats(2, 1)}, dims={"n": (1, 4)})
+    check(model, {"x": floats(2, 1)}, {"x": floats(2, 3)}, dims={"n": (1, 4)})
+    model = parse(
+        """(float[2, n] x) => (y) {
+        width = Shape<start = 1>(x)
+        wide = Greater(width, three)
+        y = If(wide) <then_branch = a () => (p) { p = ReduceSum<keepdims = 0>(x) },
+                      else_branch = b () => (p) { p = Identity(x) }>
+    }""",
+        three=np.int64([3]),
+    )
+    bundle = check(model, {"x": floats(2, 4)}, dims={"n": (1, 4)})
     with pytest.raises(modelc.Error, match="differ in rank"):
         modelc.Session(bundle).run({"x": floats(2, 3)})
 

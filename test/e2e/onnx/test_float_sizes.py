@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import modelc
 from harness import check, floats, parse
 
 
@@ -78,7 +77,7 @@ def test_a_range_of_floats():
     check(model, *images((1, 1), (3, 5)), dims={"h": (1, 8), "w": (1, 8)})
 
 
-def test_what_cannot_be_followed_is_refused():
+def test_what_the_host_cannot_follow_is_read_from_the_device():
     model = parse(
         """(float[n] x) => (y) {
             shape = Shape(x)
@@ -88,5 +87,4 @@ def test_what_cannot_be_followed_is_refused():
             y = ConstantOfShape(count)
         }"""
     )
-    with pytest.raises(modelc.CompileError, match="--dim"):
-        modelc.compile(model)
+    check(model, *({"x": floats(n)} for n in (1, 5, 8)))

@@ -10,6 +10,7 @@
 #include "host/Loading.h"
 
 #include <iomanip>
+#include <set>
 
 namespace modelc::host {
 
@@ -75,7 +76,13 @@ Json describeEntry(const schema::Bundle &bundle, const format::Entry &entry) {
       described.push_back(describeTensor(bundle, *tensor));
     return described;
   };
+  std::set<std::string> read;
+  for (const schema::Expression *node : *bundle.expressions())
+    if (node->op() == schema::Operator::Element && node->value() >= entry.inputs.first &&
+        node->value() < entry.inputs.last)
+      read.insert(bundle.inputs()->Get(node->value())->name()->str());
   return Json::object({{"name", entry.name},
+                       {"inputs_that_decide_sizes", read},
                        {"inputs", describeAll(entry.inputs)},
                        {"outputs", describeAll(entry.outputs)}});
 }

@@ -180,7 +180,7 @@ Tensor locate(const Change &change, const Size &before, Coordinates kind) {
   }
 }
 
-Changes parseChanges(Node &n, size_t scalesInput) {
+Changes parseChanges(Node &n, size_t scalesInput, const Method &method) {
   Tensor x = n[0];
   Axes axes = n.getInts("axes", allAxes(x.getRank()));
   std::string policy =
@@ -197,7 +197,8 @@ Changes parseChanges(Node &n, size_t scalesInput) {
   } else if (n.hasInput(scalesInput) && countElements(n[scalesInput].getShape()) != 0) {
     if (std::optional<std::vector<Fraction>> formulas = n.getFractions(scalesInput))
       addEach(*formulas, scaleByFraction);
-    else if (n[scalesInput].getKnown())
+    else if (n[scalesInput].getKnown() || method.antialias || method.crops ||
+             method.filter == Filter::Legacy)
       addEach(n.getNumbers(scalesInput), scaleByNumber);
     else
       changes = scaleByTensor(x, axes, n[scalesInput]);
@@ -242,15 +243,13 @@ Tensor roundToType(const Tensor &x, ElementType type) {
 
 Tensor buildResize(Node &n, bool isLegacy) {
   Method method = parseMethod(n, isLegacy);
-  Changes changes = parseChanges(n, isLegacy ? 1 : 2);
+  Changes changes = parseChanges(n, isLegacy ? 1 : 2, method);
   double outside = n.getFloat("extrapolation_value", 0);
   bool needsFloats = !isFloat(n[0].getType()) && !method.isNearest();
   Tensor x = needsFloats ? castTo(n[0], ElementType::Float32) : n[0];
   if (method.crops)
     x = cropAndResize(x, n[1], changes, method, outside);
   for (const Change &change : method.crops ? Changes() : changes) {
-    if (change.liveScale && (method.antialias || method.filter == Filter::Legacy))
-      refuse("scales that are known only at run time need opset 11, and cannot be antialiased");
     x = change.liveScale ? resampleAt(x, change.axis,
                                       locate(change, x.getExtent(change.axis), method.coordinates),
                                       change.scale, method)
