@@ -1,16 +1,20 @@
 """Each network runs in BindsNET and in modelc, which must leave the same state behind."""
 
 import copy
+from unittest import mock
 
 import pytest
 import torch
 from bindsnet import models
+from bindsnet.conversion import ann_to_snn
 from bindsnet.learning import (
     MSTDP,
     MSTDPET,
+    DiehlAndCook,
     Hebbian,
     MCC_learning,
     PostPre,
+    Rmax,
     WeightDependentPostPre,
 )
 from bindsnet.network import Network, nodes, topology, topology_features
@@ -20,7 +24,7 @@ import modelc
 import modelc.bindsnet
 from bench.workloads import bindsnet as benchmark
 
-RULES = [PostPre, WeightDependentPostPre, Hebbian, MSTDP]
+RULES = [PostPre, WeightDependentPostPre, Hebbian, MSTDP, MSTDPET]
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +49,9 @@ def list_tensors(network):
     parts = {**network.layers, **network.connections}
     for key, connection in network.connections.items():
         parts[key, "rule"] = getattr(connection, "update_rule", connection)
-        parts.update({(key, f.name): f for f in getattr(connection, "pipeline", ())})
+        for feature in getattr(connection, "pipeline", ()):
+            parts[key, feature.name] = feature
+            parts[key, feature.name, "rule"] = feature.learning_rule
     found = {}
     for key, part in parts.items():
         members = {
@@ -60,7 +66,8 @@ def list_tensors(network):
         else:
             found.update({(key, p, n): x for p, r in monitor.get().items() for n, x in r.items()})
     # Scratch space of BindsNET's.
-    return {key: x.to_dense() for key, x in found.items() if key[-1] != "s_unfold"}
+    scratch = ("s_unfold", "_decay_", "_a_plus_default", "_a_minus_default")
+    return {key: x.to_dense() for key, x in found.items() if not key[-1].startswith(scratch)}
 
 
 def assert_same_state(actual, reference):
@@ -144,6 +151,8 @@ SHAPES = {
     "dense": (topology.Connection, (150,), (120,), (), {"b": torch.rand(120), "norm": 40.0}),
     "conv1d": (topology.Conv1dConnection, (2, 12), (3, 6), (4, 2, 1), {}),
     "conv2d": (topology.Conv2dConnection, (2, 7, 7), (3, 4, 4), (3, 2, 1), {"norm": 5.0}),
+    "conv3d": (topology.Conv3dConnection, (2, 5, 5, 5), (3, 3, 3, 3), (3, 2, 1), {}),
+    "local3d": (topology.LocalConnection3D, (2, 4, 4, 4), (2, 3, 3, 3), (2, 1, 2), {}),
     "local1d": (topology.LocalConnection1D, (2, 12), (3, 5), (4, 2, 3), {}),
     "local2d": (topology.LocalConnection2D, (2, 7, 7), (2, 3, 3), (3, 2, 2), {}),
 }
@@ -159,7 +168,8 @@ def test_learning(shape, batch, rule):
         *layers, kind, *arguments, batch=batch, weight_decay=1e-4, **learning, **options
     )
     before = network.X_to_Y.w.clone()
-    ours = check(network, {"X": spikes(*source, batch=batch)}, reward=0.5, a_minus=-0.7)
+    reward = 20.0 if rule is MSTDPET else 0.5
+    ours = check(network, {"X": spikes(*source, batch=batch)}, reward=reward, a_minus=-0.7)
     assert not torch.allclose(ours.X_to_Y.w, before, atol=1e-2)
 
 
@@ -189,17 +199,85 @@ def test_sparse_connection():
     torch.testing.assert_close(sparse.monitors["Y"].get("v"), dense.monitors["Y"].get("v"))
 
 
-@pytest.mark.parametrize("rule", [MCC_learning.Hebbian, MCC_learning.DiehlAndCook])
-def test_multicompartment(rule):
+def test_sparse_weights_decay():
+    weights = torch.rand(40, 12) * (torch.rand(40, 12) < 0.5)
+    options, inputs = {"w": weights, "weight_decay": 1e-2}, spikes(40)
+    ours, theirs = (
+        connect(nodes.Input(40), nodes.LIFNodes(12), topology.SparseConnection, **options)
+        for _ in range(2)
+    )
+    for each in (modelc.bindsnet.compile(ours), theirs):
+        each.run({"X": inputs.clone()}, time=30)
+    assert ours.X_to_Y.w.is_sparse
+    assert_same_state(ours, theirs)
+
+
+def test_diehl_and_cook_on_a_connection():
+    layers = nodes.Input(40, traces=True), nodes.LIFNodes(9, traces=True)
+    options = {"update_rule": DiehlAndCook, "nu": 0.05, "wmin": 0, "wmax": 1, "x_tar": 0.4, "mu": 2}
+    check(connect(*layers, **options), {"X": spikes(40)})
+
+
+def test_rmax(monkeypatch):
+    # With numbers that are not random, both draw the same.
+    monkeypatch.setattr(torch, "rand_like", lambda x: torch.full_like(x, 0.3))
+    layers = nodes.Input(40, traces=True, traces_additive=True), nodes.SRM0Nodes(9)
+    network, inputs = connect(*layers, update_rule=Rmax, nu=1e-3), spikes(40)
+    monkeypatch.setattr(torch, "rand", lambda shape: torch.full(shape, 0.3))
+    before = network.X_to_Y.w.clone()
+    assert not torch.allclose(check(network, {"X": inputs}, reward=0.7).X_to_Y.w, before, atol=1e-2)
+
+
+def test_ann_to_snn():
+    nn = torch.nn
+    ann = nn.Sequential(
+        *(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()),
+        *(nn.Linear(36, 10), nn.ReLU(), nn.Linear(10, 4)),
+    )
+    theirs = ann_to_snn(ann, input_shape=(1, 8, 8))
+    for name, layer in theirs.layers.items():
+        theirs.add_monitor(Monitor(layer, ["s"]), name)
+    ours, inputs = modelc.bindsnet.compile(copy.deepcopy(theirs)), 3 * torch.rand(60, 1, 1, 8, 8)
+    for each in (theirs, ours):
+        each.run({"Input": inputs.clone()}, time=60)
+    expected = assert_same_state(ours.network, theirs)
+    assert all(x.any() for key, x in expected.items() if key[::2] == ("monitor", "s"))
+
+
+def test_probability_draws_each_synapse_in_each_step():
+    chances = torch.tensor([0, 0.1, 0.5, 1]).repeat(50, 1)
+    pipeline = [topology_features.Probability("p", chances)]
+    layers = nodes.Input(50), nodes.McCullochPitts(4)
+    network = connect(*layers, topology.MulticompartmentConnection, "cpu", pipeline)
+    ours, runs = modelc.bindsnet.compile(network), []
+    for number in (0, 1, 0):
+        torch.manual_seed(number)
+        ours.run({"X": torch.ones(2001, 1, 50)}, time=2001)
+        runs.append(network.monitors["Y"].get("v")[1:, 0])
+    torch.testing.assert_close(runs[0].mean(0), 50 * chances[0], rtol=0.03, atol=0)
+    torch.testing.assert_close(runs[0].var(0), 50 * (chances * (1 - chances))[0], rtol=0.1, atol=0)
+    assert [torch.equal(runs[0], other) for other in runs[1:]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("rule", "reduction", "batch"),
+    [
+        *((rule, None, 1) for rule in ("Hebbian", "DiehlAndCook", "MSTDP", "MSTDPET")),
+        *(("MSTDP", reduction, 3) for reduction in (torch.sum, torch.mean)),
+    ],
+)
+def test_multicompartment(rule, reduction, batch):
+    learning = {"learning_rule": getattr(MCC_learning, rule), "reduction": reduction}
     pipeline = [
         topology_features.Bias("b", torch.rand(20, 9) / 9),
         topology_features.Weight(
-            "w", torch.rand(20, 9), range=[0, 1], learning_rule=rule, nu=(0.01, 0.02)
+            "w", torch.rand(20, 9), range=[0, 1], nu=(0.01, 0.02), **learning
         ),
         topology_features.Mask("m", torch.rand(20, 9) < 0.8),
     ]
     layers = nodes.Input(20, traces=True), nodes.LIFNodes(9, traces=True)
-    check(connect(*layers, topology.MulticompartmentConnection, "cpu", pipeline), {"X": spikes(20)})
+    network = connect(*layers, topology.MulticompartmentConnection, "cpu", pipeline, batch=batch)
+    check(network, {"X": spikes(20, batch=batch)}, reward=0.8)
 
 
 @pytest.mark.parametrize(
@@ -278,6 +356,45 @@ def test_changes_to_the_network_are_followed():
         torch.testing.assert_close(list_tensors(ours.network), list_tensors(network))
 
 
+def test_a_closed_loop_keeps_its_trace(monkeypatch):
+    network = connect(nodes.Input(40), nodes.LIFNodes(9), update_rule=MSTDP, nu=0.01)
+    ours = modelc.bindsnet.compile(copy.deepcopy(network))
+    trace = mock.Mock(wraps=modelc.bindsnet._network.trace_step)
+    monkeypatch.setattr(modelc.bindsnet._network, "trace_step", trace)
+
+    def run(step):
+        inputs, forced = spikes(40, steps=1), torch.rand(9) < 0.1
+        for each in (network, ours):
+            each.Y.thresh.fill_(-60 + step / 10)
+            each.Y.v[0, step % 9] += 1
+            each.X_to_Y.w.data[step] *= 0.5
+            each.run({"X": inputs.clone()}, time=1, reward=step / 30, clamp={"Y": forced})
+        assert_same_state(ours.network, network)
+
+    for step in range(30):
+        run(step)
+    # The first run adds the rule's attributes.
+    assert (trace.call_count, ours.compilations) == (2, 1)
+    for change in (
+        lambda each: each.Y.rest.fill_(-61),
+        lambda each: setattr(each.Y, "lbound", -62.0),
+        lambda each: each.X_to_Y.update_rule.nu.zero_(),
+        lambda each: each.add_monitor(Monitor(each.Y, ["refrac_count"]), "more"),
+    ):
+        for each in (network, ours):
+            change(each)
+        run(0)
+
+
+def test_methods_keep_the_network_compiled():
+    ours = modelc.bindsnet.compile(connect(nodes.Input(2), nodes.LIFNodes(2)))
+    assert all(x is ours for x in (ours.to("cpu"), ours.cpu(), ours.train(), ours.eval()))
+    assert not ours.network.learning
+    clone = ours.clone()
+    assert isinstance(clone, modelc.bindsnet.CompiledNetwork)
+    assert clone.network is not ours.network
+
+
 def test_saved_bundle_goes_on_from_the_state(tmp_path):
     layers = nodes.Input(20, traces=True), nodes.LIFNodes(9, traces=True)
     network, inputs = connect(*layers, update_rule=PostPre, nu=0.01), spikes(20)
@@ -294,11 +411,14 @@ def test_refusals_name_the_class():
     class MyCells(nodes.LIFNodes):
         pass
 
+    class MyRule(MSTDPET):
+        pass
+
     with pytest.raises(modelc.CompileError, match="layer 'Y': MyCells is not supported"):
         modelc.bindsnet.compile(connect(nodes.Input(2), MyCells(2)))
-    with pytest.raises(modelc.CompileError, match="'X' to 'Y': MSTDPET is not supported"):
+    with pytest.raises(modelc.CompileError, match="'X' to 'Y': MyRule is not supported"):
         modelc.bindsnet.compile(
-            connect(nodes.Input(2), nodes.LIFNodes(2), update_rule=MSTDPET, nu=1)
+            connect(nodes.Input(2), nodes.LIFNodes(2), update_rule=MyRule, nu=1)
         )
     ours = modelc.bindsnet.compile(connect(nodes.Input(2), nodes.LIFNodes(2)))
     with pytest.raises(modelc.Error, match="'X' has 30 steps, but the run takes 31"):

@@ -95,7 +95,8 @@ def check_row(entries, score, features, hidden, k):
 def test_large_k_and_many_features(score):
     samples = [{3: 1, 70: 2.5}, dict.fromkeys(range(4900), 0.01), {}, {4999: -1}, {8: 1}]
     lines = (":".join(f"f{i},{x}" for i, x in sample.items()) for sample in samples)
-    result = predict("".join(f"u{i}\t{x}\n" for i, x in enumerate(lines)), "-k", "300", "-b", "2")
+    text = "".join(f"u{i}\t{x}\n" for i, x in enumerate(lines))
+    result = predict(text, "-k", "300", "-b", "2", "-t", "analog")
     assert result.returncode == 0, result.stderr
     assert [name for name, _ in read_output()] == [f"u{i}" for i in range(5)]
     for (_, entries), sample in zip(read_output(), samples):
@@ -111,14 +112,73 @@ def test_filters_are_found_by_name(score, tmp_path):
         check_row(entries, score, {own: 1}, hidden, 100)
 
 
+@pytest.mark.parametrize(
+    ("flags", "features"),
+    [([], {1: 1, 2: 1, 3: 1, 4: 1}), (["-t", "analog"], {1: 4.5, 2: 20, 3: -0.1, 4: 0})],
+)
+def test_values_count_only_in_analog_data(score, flags, features):
+    assert predict("a\tf1,4.5,1112486027:f2,20-05-10:f3,-1e-1:f4\n", *flags).returncode == 0
+    check_row(read_output()[0][1], score, features, features, 100)
+
+
+def test_filter_values_multiply_scores(score, tmp_path):
+    scores = score(np.eye(1, WIDTH, 5)[0])[:FEATURES]
+    order = np.argsort(-scores)
+    given = dict(zip(order[[0, 1, 2, 3, 4, 300, -1]], (1, 0.9, 0, 1112486027, "x", 10, -3)))
+    entries = ":".join(f"f{label},{value}" for label, value in given.items())
+    (tmp_path / "seen").write_text(f"b\tf1\na\tf2\nb\t{entries}\n")
+    assert predict("a\tf5\nb\tf5\nc\tf5\n", "-f", "seen", "-b", "1").returncode == 0
+    factors = np.ones(WIDTH)
+    factors[order[[1, 300, -1]]] = 0.9, 10, -3
+    a, b, c = (entries for _, entries in read_output())
+    check_row(a, score, {5: 1}, [2], 100)
+    check_row(b, lambda x: score(x) * factors, {5: 1}, order[2:5], 100)
+    check_row(c, score, {5: 1}, [], 100)
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_repeated_names_and_lines_without_a_tab(score, is_piped):
+    text = "exported at 12:30\na\tf1\nb\tf2\nc\na\tf3\n"
+    if is_piped:
+        command = get_command("-r", "/dev/stdin")
+        result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    else:
+        result = predict(text)
+    assert [f":{n}: the line has no tab" in result.stderr for n in (1, 2, 4)] == [True, False, True]
+    assert [name for name, _ in read_output()] == ["a", "b"]
+    check_row(read_output()[0][1], score, {3: 1}, [3], 100)
+
+
+def test_score_format(score):
+    assert predict("a\tf1\n", "-p", "4.3f", "-k", "1").returncode == 0
+    best = np.delete(score(np.eye(1, WIDTH, 1)[0])[:FEATURES], 1).max()
+    assert read_output()[0][1][0][1] == f"{best:.3f}"
+    result = predict("a\tf1\n", "-p", "s")
+    assert (result.returncode, "no printf format" in result.stderr) == (2, True)
+
+
+def test_old_slope_and_the_layer_named_output(tmp_path):
+    path = tmp_path / "network.nc"
+    write_network(path, 11, layer0_kind=1, layer3_kind=2)
+    with netCDF4.Dataset(path, "a") as file:
+        file.renameAttribute("layer2_RELUSlope", "layer2_slope")
+    network = modelc.dsstne.read_network(path)
+    assert network.output.name == "Output"
+    assert network.layers["A"].activation == ("LeakyRelu", {"alpha": 0.2})
+    with netCDF4.Dataset(path, "a") as file:
+        file.delncattr("layer2_slope")
+    with pytest.raises(modelc.CompileError, match="'layer2_RELUSlope' is missing"):
+        modelc.dsstne.read_network(path)
+
+
 def test_untidy_text_gives_the_clean_result(score, tmp_path):
     assert predict("a\tf1:f2:f2,2\nb\tf9\n").returncode == 0
     clean, index = read_output(), tmp_path / "index"
     index.write_bytes(b"\xef\xbb\xbf" + index.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    result = predict("\ufeffa\tf1:f2,3:\r\n\r\n \t\n\nb\tf9,::\t")
+    result = predict("\ufeffa\tf1:f2,3:f2:\r\n\r\n \t\n\nb\tf9,::\t")
     assert (result.returncode, result.stderr, read_output()) == (0, "", clean)
     index.write_text(index.read_text("utf-8-sig"), "utf-16")
-    result = predict("a\tf1:f2,3\n\nb\tf9:nothing\n")
+    result = predict("a\tf1:f2,3:f2\n\nb\tf9:nothing\n")
     assert "samples:3: the feature 'nothing' is not in the index" in result.stderr
     assert read_output() == clean
 
@@ -127,7 +187,6 @@ def test_untidy_text_gives_the_clean_result(score, tmp_path):
     ("samples", "flags", "message"),
     [
         ("a\tf1\nb\tf2,many\n", ["-b", "1"], "samples:2: 'many' is not a number"),
-        ("a f1:f2\n", [], "samples:1: a tab must follow"),
         ("a\tf1\n", ["-n", "index"], "index: cannot read the network"),
         ("a\tf1\n", ["-i", "samples"], "samples:1: expected a name, a tab and a number"),
         ("a\t9999\n", ["-i", "samples"], "9999 is too high for a layer of 5120"),

@@ -2,11 +2,13 @@
 
 import pickle
 import warnings
+from unittest import mock
 
 import nengo
 import numpy as np
 import pytest
 from nengo.exceptions import SimulationError
+from scipy import signal
 
 import modelc
 import modelc.nengo
@@ -95,6 +97,41 @@ def test_synapses_and_many_shapes():
     check(network)
 
 
+def digital(numerator, denominator):
+    return nengo.LinearFilter(numerator, denominator, analog=False)
+
+
+def test_filters_of_high_order():
+    slow = signal.butter(3, 3, fs=1000)
+    filters = [
+        digital(*signal.butter(4, 2, fs=1000)),
+        digital(*signal.butter(2, [4, 8], "band", fs=1000)),
+        digital(*signal.ellip(6, 1, 60, 20, fs=1000)),
+        digital(*signal.cheby1(5, 1, 8, "high", fs=1000)),
+        digital(*signal.butter(4, [95, 105], "band", fs=1000)),
+        digital(slow[0], np.polymul(slow[1], [1, -1])),
+        digital([1], [1, -2.002, 1.002]),
+        digital(signal.firwin(31, 0.1), [1] + [0] * 30),
+        digital([1], [1] + [0] * 19 + [-0.5]),
+        nengo.LinearFilter(*signal.butter(4, [30, 50], "band", analog=True)),
+        nengo.LinearFilter([1], [1, 0, 0]),
+        nengo.LinearFilter([900], [1, 0, 900]),
+    ]
+    with nengo.Network() as network:
+        source = nengo.Node(lambda t: np.sin([40 * t, 630 * t]) + np.sin(6 * t))
+        for synapse in filters:
+            nengo.Probe(source, synapse=synapse)
+    check(network, steps=[1000])
+
+
+def test_a_delay_line_is_exact_and_has_no_matrix():
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(lambda t: round(t * 1000)), synapse=digital([1], [1] + [0] * 200))
+    ours, theirs = (simulate(k, network, 300) for k in (modelc.nengo.Simulator, nengo.Simulator))
+    np.testing.assert_array_equal(ours.data[probe], theirs.data[probe])
+    assert len(ours._program.emit_phases()[0].nodes) < 20
+
+
 @pytest.mark.parametrize(
     "rule", [nengo.PES(1e-3), nengo.RLS(), nengo.BCM(), nengo.Oja(), nengo.Voja()]
 )
@@ -146,6 +183,119 @@ def test_a_node_with_input_is_announced_once():
         warnings.simplefilter("always")
         check(make_loop_through_python())
     assert sum("runs on the host" in str(warning.message) for warning in caught) == 1
+
+
+def count_submissions(network, steps=50):
+    with modelc.nengo.Simulator(network, progress_bar=False) as simulator:
+        session = simulator._stepper.session
+        session.run = mock.Mock(wraps=session.run)
+        simulator.run_steps(steps)
+    return session.run.call_count
+
+
+@pytest.mark.parametrize(
+    ("synapses", "submissions"), [([0.01, 0.01], 1), ([None, 0.01], 2), ([None, None], 3)]
+)
+def test_each_operator_runs_once_in_a_step(synapses, submissions):
+    with nengo.Network(seed=1) as network:
+        last = wave()
+        for synapse in synapses:
+            cells, node = nengo.Ensemble(30, 1), nengo.Node(lambda t, x: np.cos(x + t), size_in=1)
+            nengo.Connection(last, cells, synapse=None)
+            nengo.Connection(cells, node, synapse=synapse)
+            nengo.Connection(last, node, transform=0.5, synapse=None)
+            nengo.Probe(last := node, synapse=0.005)
+    check(network)
+    assert count_submissions(network) == 50 * submissions
+    graphs = simulate(modelc.nengo.Simulator, network)._program.emit_phases()
+    # A step of LIF neurons has one such node, which ensembles of one phase share.
+    sizes = [sum(node.op_type == "Abs" for node in graph.nodes) for graph in graphs]
+    assert sum(sizes) == min(submissions, 2)
+
+
+def make_watched(stimulus, watcher):
+    with nengo.Network(seed=1) as network:
+        cells = nengo.Ensemble(30, 1, neuron_type=nengo.LIFRate())
+        nengo.Connection(nengo.Node(stimulus, size_out=1), cells)
+        nengo.Connection(cells, nengo.Node(watcher, size_in=1, size_out=0), synapse=0.01)
+        nengo.Probe(cells)
+    return network
+
+
+def test_a_watcher_is_called_after_the_batch():
+    log, speed = [], 40
+    network = make_watched(lambda t: np.sin(speed * t), lambda t, x: log.append((t, *x)))
+    assert count_submissions(network) == 1
+    simulate(nengo.Simulator, network, 50)
+    np.testing.assert_allclose(log[:50], log[50:], atol=1e-5)
+
+
+def test_a_watcher_that_feeds_another_node_is_called_in_time():
+    class Robot:
+        position = 0
+
+        def move(self, _, x):
+            self.position = x[0]
+
+    def assign(_, x):
+        nonlocal position
+        position = x[0]
+
+    robot, position, memory = Robot(), 0, np.zeros(2)
+    view = memory[:1]
+    for stimulus, watcher in [
+        (lambda t: 1 - robot.position * (t > 0.0015), robot.move),
+        (lambda t: 1 - position * (t > 0.0015), assign),
+        (lambda t: 1 - memory[0] * (t > 0.0015), lambda _, x: np.copyto(view, x)),
+    ]:
+        network = make_watched(stimulus, watcher)
+        assert count_submissions(network) == 50
+        ours, theirs = (simulate(k, network, 100) for k in (modelc.nengo.Simulator, nengo.Simulator))
+        # Nengo may call the two nodes in either order.
+        assert relative_rms(*(each.data[network.probes[0]] for each in (ours, theirs))) < 0.05
+
+
+def test_a_failing_watcher_leaves_the_data_before_it():
+    network = make_watched(np.sin, lambda t, _: 1 / (t < 0.0105) and None)
+    with modelc.nengo.Simulator(network) as simulator:
+        with pytest.raises(ZeroDivisionError):
+            simulator.run_steps(50)
+        assert len(simulator.data[network.probes[0]]) == len(simulator.trange()) == 10
+        with pytest.raises(SimulationError, match="needs a reset"):
+            simulator.step()
+
+
+def test_a_node_reads_the_simulator():
+    def stimulus(t):
+        data = simulator.data[probe]
+        assert len(data) == simulator.n_steps == round(t / simulator.dt) - 1
+        return float(len(data) == 0 or data[-1, 0] < 0.5)
+
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(stimulus, size_out=1), synapse=0.02)
+    results = []
+    for kind in (modelc.nengo.Simulator, nengo.Simulator):
+        with kind(network) as simulator:
+            simulator.run_steps(100)
+        results.append(simulator.data[probe])
+    np.testing.assert_allclose(*results, atol=1e-6)
+
+
+def test_rare_samples_are_not_recorded_in_each_step():
+    with nengo.Network(seed=1) as network:
+        network.config[nengo.Ensemble].neuron_type = nengo.LIFRate()
+        pre, post = nengo.Ensemble(1200, 1), nengo.Ensemble(20, 1)
+        nengo.Connection(wave(), pre)
+        weights = np.full((20, 1200), 1e-6)
+        for rule, period in [(nengo.BCM(), 0.0255), (None, 0.02)]:
+            link = nengo.Connection(
+                pre.neurons, post.neurons, transform=weights, learning_rule_type=rule
+            )
+            nengo.Probe(link, "weights", sample_every=period)
+        nengo.Probe(pre.neurons, "input", sample_every=0.04)
+        nengo.Probe(post)
+    check(network)
+    assert simulate(modelc.nengo.Simulator, network)._program.record.width == 1
 
 
 def test_steps_before_a_failing_node_count():

@@ -1,4 +1,4 @@
-"""BindsNET's own benchmark, and two networks that learn."""
+"""BindsNET's own benchmark, networks that learn, and a closed loop."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from bindsnet.learning import PostPre
+from bindsnet.learning import MSTDP, PostPre
 from bindsnet.models import DiehlAndCook2015
 from bindsnet.network import Network, nodes, topology
 from bindsnet.network.monitors import Monitor
@@ -33,9 +33,9 @@ def make_benchmark(cells: int) -> tuple[Any, torch.Tensor]:
     return network, draw_spikes(1000, cells)
 
 
-def make_diehl_and_cook() -> tuple[Any, torch.Tensor]:
+def make_diehl_and_cook(cells: int = 400) -> tuple[Any, torch.Tensor]:
     network = DiehlAndCook2015(
-        784, n_neurons=400, norm=78.4, inh=120, inpt_shape=(1, 28, 28), device="cpu"
+        784, n_neurons=cells, norm=78.4, inh=120, inpt_shape=(1, 28, 28), device="cpu"
     )
     network.layers["Ae"].one_spike = False
     return network, draw_spikes(250, 1, 28, 28, most=0.05)
@@ -51,12 +51,33 @@ def make_convolutional() -> tuple[Any, torch.Tensor]:
     return network, draw_spikes(250, 1, 28, 28, most=0.2)
 
 
+def make_conv_mnist() -> tuple[Any, torch.Tensor]:
+    """The sizes of BindsNET's example, in which the filters at one place inhibit each other."""
+    network = Network()
+    network.add_layer(nodes.Input(shape=(1, 28, 28), traces=True), "X")
+    network.add_layer(nodes.DiehlAndCookNodes(shape=(25, 4, 4), traces=True, one_spike=False), "Y")
+    options = {"update_rule": PostPre, "nu": (1e-4, 1e-2), "norm": 102.4, "wmax": 1.0}
+    network.add_connection(topology.Conv2dConnection(network.X, network.Y, 16, 4, **options), "X", "Y")
+    inhibition = torch.kron(100 * (torch.eye(25) - 1), torch.eye(16))
+    network.add_connection(topology.Connection(network.Y, network.Y, w=inhibition), "Y", "Y")
+    return network, draw_spikes(50, 1, 28, 28, most=0.05)
+
+
+def make_rewarded() -> tuple[Any, torch.Tensor]:
+    network = Network()
+    network.add_layer(nodes.Input(40, traces=True), "X")
+    network.add_layer(nodes.LIFNodes(12, traces=True), "Y")
+    network.add_connection(topology.Connection(network.X, network.Y, update_rule=MSTDP, nu=1e-3), "X", "Y")
+    return network, draw_spikes(250, 40, most=0.5)
+
+
 def get_weights(network: Any) -> torch.Tensor:
     first = next(iter(network.connections.values()))
     return first.pipeline[0].value if hasattr(first, "pipeline") else first.w
 
 
-def _compare(label: str, make: Callable[[], tuple[Any, torch.Tensor]], rounds: int) -> bool:
+def _compare(label: str, make: Callable[[], tuple[Any, torch.Tensor]], rounds: int, time: int | None = None) -> bool:
+    """`time` is that of each call of `run`."""
     torch.manual_seed(0)
     theirs, spikes = make()
     theirs.add_monitor(Monitor(list(theirs.layers.values())[1], ["s"]), "spikes")
@@ -64,7 +85,8 @@ def _compare(label: str, make: Callable[[], tuple[Any, torch.Tensor]], rounds: i
 
     def count(network: Any) -> int:
         network.reset_state_variables()
-        network.run({"X": spikes.clone()}, time=len(spikes))
+        for part in spikes.clone().split(time or len(spikes)):
+            network.run({"X": part}, time=len(part), reward=1.0)
         return int(network.monitors["spikes"].get("s").count_nonzero())
 
     counts = [count(ours), count(theirs)]
@@ -84,6 +106,9 @@ def report(rounds: int) -> bool:
     results = [
         _compare(f"{n:,} cells", functools.partial(make_benchmark, n), rounds) for n in SIZES
     ]
+    results.append(_compare("eth_mnist", functools.partial(make_diehl_and_cook, 100), rounds))
+    results.append(_compare("conv_mnist", make_conv_mnist, rounds))
+    results.append(_compare("MSTDP, a run for each step", make_rewarded, rounds, time=1))
     results.append(_compare("Diehl and Cook", make_diehl_and_cook, rounds))
     results.append(_compare("Convolutional", make_convolutional, rounds))
     return all(results)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,10 @@ _MAX_TAPE_ELEMENTS = 1 << 22
 class StepGraph(Graph):
     """A step reads its slice of each tape and the states. It replaces states, and adds records."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, prefix: str = "") -> None:
+        super().__init__(prefix)
+        self.passed: set[str] = set()
+        """States that a run takes as an input. If they change, it gives them as "NAME#next"."""
         self.tapes: dict[str, tuple[Value, np.dtype[Any]]] = {}
         self.states: dict[str, Value] = {}
         self.updates: dict[str, Value] = {}
@@ -33,8 +36,10 @@ class StepGraph(Graph):
         self.tapes[name] = Value(self, f"{name}#now", shape), np.dtype(dtype)
         return self.tapes[name][0]
 
-    def state(self, name: str, shape: Shape) -> Value:
+    def state(self, name: str, shape: Shape, *, is_passed: bool = False) -> Value:
         """A float tensor that stays on the device. Without an update, only the host changes it."""
+        if is_passed:
+            self.passed.add(name)
         self.states[name] = Value(self, f"{name}#old", shape)
         return self.states[name]
 
@@ -51,18 +56,15 @@ class StepGraph(Graph):
         return max(1, min(_MAX_STEPS, _MAX_TAPE_ELEMENTS // max(1, *sizes)))
 
     def get_fingerprint(self) -> bytes:
-        return hashlib.sha256(self._to_onnx(None).SerializeToString()).digest()
+        return hashlib.sha256(self.to_onnx(None).SerializeToString()).digest()
 
-    def compile(
-        self, most_steps: int, start: Mapping[str, NDArray[Any]] | None = None, **options: Any
-    ) -> Bundle:
-        """With `start`, the bundle begins from those values, and not from zeros."""
-        model = self._to_onnx(start)
-        inputs = {value.name for value in model.graph.input}
-        state = {name: f"{name}#next" for name in sorted(inputs - set(self.tapes))}
-        return compile(model, dims={"steps": (1, most_steps)}, state=state, **options)
+    def save(
+        self, path: str | os.PathLike[str], start: Mapping[str, NDArray[Any]], **options: Any
+    ) -> None:
+        """Writes a bundle whose states begin at `start`."""
+        compile_steps([self], self.count_steps_in_a_run(), start, **options).save(path)
 
-    def _to_onnx(self, start: Mapping[str, NDArray[Any]] | None) -> onnx.ModelProto:
+    def to_onnx(self, start: Mapping[str, NDArray[Any]] | None) -> onnx.ModelProto:
         nodes: list[onnx.NodeProto] = []
         constants = list(self.constants)
         inputs = [declare(n, ["steps", *v.shape], dtype) for n, (v, dtype) in self.tapes.items()]
@@ -80,6 +82,10 @@ class StepGraph(Graph):
             constants.append(numpy_helper.from_array(np.array([True]), "started#next"))
         for name, old in self.states.items():
             first = f"{name}#first" if name in self.updates else old.name
+            if name in self.passed and name not in self.updates:
+                inputs.append(declare(name, old.shape))
+                add("Identity", [name], first)
+                continue
             if start is None:
                 add_state(name, old.shape)
                 add("Identity", [name], first)
@@ -117,3 +123,21 @@ class StepGraph(Graph):
             body=body,
             num_scan_inputs=len(self.tapes),
         )
+
+
+def compile_steps(
+    graphs: Sequence[StepGraph],
+    most_steps: int,
+    start: Mapping[str, NDArray[Any]] | None = None,
+    **options: Any,
+) -> Bundle:
+    """An entry for each graph. With `start`, the states begin at those values, and not at zero."""
+    models = {f"part{number}": graph.to_onnx(start) for number, graph in enumerate(graphs)}
+    inputs = {value.name for model in models.values() for value in model.graph.input}
+    names = inputs.difference(*({*graph.tapes, *graph.passed} for graph in graphs))
+    return compile(
+        models if len(models) > 1 else models["part0"],
+        dims={"steps": (1, most_steps)},
+        state={name: f"{name}#next" for name in sorted(names)},
+        **options,
+    )

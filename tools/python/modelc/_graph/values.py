@@ -143,7 +143,9 @@ def _is_number(operand: Operand, number: float) -> bool:
 class Graph:
     """Nodes and constants. Numbers become float32, and arrays of integers keep their type."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        """`prefix` keeps its names apart from another graph's."""
+        self._prefix = prefix
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self._numbers: dict[bytes, Value] = {}
@@ -161,12 +163,12 @@ class Graph:
         return self._numbers[array.tobytes()]
 
     def node(
-        self, op_type: str, inputs: Sequence[Operand], shape: Shape, **attributes: Any
+        self, op_type: str, inputs: Sequence[Operand], shape: Shape, /, **attributes: Any
     ) -> Value:
         """`op_type` may start with a domain and a dot."""
         domain, _, kind = op_type.rpartition(".")
         names = [self.value(operand).name for operand in inputs]
-        result = Value(self, f"{kind}#{len(self.nodes)}", shape)
+        result = Value(self, f"{self._prefix}{kind}#{len(self.nodes)}", shape)
         self.nodes.append(
             helper.make_node(kind, names, [result.name], result.name, None, domain, **attributes)
         )
@@ -178,9 +180,13 @@ class Graph:
         return self.node(op_type, values, shape, **attributes)
 
     def _add_constant(self, array: NDArray[Any]) -> Value:
-        name = f"constant#{len(self.constants)}"
+        name = f"{self._prefix}constant#{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(array, name))
         return Value(self, name, array.shape)
+
+
+def rename(old: str, new: str) -> onnx.NodeProto:
+    return helper.make_node("Identity", [old], [new])
 
 
 def declare(name: str, shape: Sequence[int | str], dtype: Any = np.float32) -> onnx.ValueInfoProto:

@@ -21,6 +21,7 @@ FEATURES = {
     topology_features.Weight: "factor",
     topology_features.Mask: "factor",
     topology_features.Intensity: "factor",
+    topology_features.Probability: "factor",
     topology_features.Bias: "term",
 }
 
@@ -35,7 +36,7 @@ def multiply_spikes(spikes: Value, weights: Value) -> Value:
 
 def _dense(tracer: Tracer, connection: Any, spikes: Value) -> Value:
     if type(connection.target) is nodes.CSRMNodes:
-        shape = (tracer.batch, int(connection.target.res_window_size), *spikes.shape[1:])
+        shape = (tracer.batch, int(tracer.get_number(connection.target, "res_window_size")), *spikes.shape[1:])
         spikes = tracer.get(connection, "s_w", shape).push(spikes)
         tracer.set(connection, "s_w", spikes)
     total = multiply_spikes(spikes, tracer.get(connection, "w").reshape(connection.source.n, -1))
@@ -85,6 +86,9 @@ def _multicompartment(tracer: Tracer, connection: Any, spikes: Value) -> Value:
     term: Value | None = None
     for feature in connection.pipeline:
         value = tracer.get(feature, "value")
+        if type(feature) is topology_features.Probability:
+            drawn = tracer.graph.node("RandomUniform", [], value.shape, shape=value.shape)
+            value = (drawn < value).to_float()
         if FEATURES[type(feature)] == "term":
             term = term + value if term else value
         else:

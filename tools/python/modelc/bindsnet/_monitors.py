@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from bindsnet.network import monitors
 from numpy.typing import NDArray
 
-from ._tracer import Tracer
+from ._tracer import Tracer, look_up
 
 _Watch = tuple[Any, str, Callable[[torch.Tensor], None]]
 """An object, one of its attributes, and what takes that attribute's values for some steps."""
@@ -52,13 +52,21 @@ MONITORS: dict[type, Callable[[Any], Iterator[_Watch]]] = {
 }
 
 
+def _list_watches(network: Any) -> list[_Watch]:
+    named = network.monitors.items()
+    return [w for name, m in named for w in look_up(MONITORS, m, f"monitor '{name}'")(m)]
+
+
+def list_watched(network: Any) -> Hashable:
+    return tuple((id(owner), attribute) for owner, attribute, _ in _list_watches(network))
+
+
 class Recorder:
     def __init__(self, tracer: Tracer, network: Any) -> None:
         """Adds the records to a step that is otherwise complete."""
-        self._tracer = tracer
-        self._watches = [w for m in network.monitors.values() for w in MONITORS[type(m)](m)]
+        self._tracer, self._network = tracer, network
         self._records: dict[tuple[int, str], str] = {}
-        for owner, attribute, _ in self._watches:
+        for owner, attribute, _ in _list_watches(network):
             slot = tracer.slots.get((id(owner), attribute))
             if slot and slot.name in tracer.graph.updates:
                 name = self._records[id(owner), attribute] = f"{slot.name}.record"
@@ -68,7 +76,7 @@ class Recorder:
                     tracer.graph.record(name, slot.value)
 
     def keep(self, records: Mapping[str, NDArray[Any]], steps: int) -> None:
-        for owner, attribute, extend in self._watches:
+        for owner, attribute, extend in _list_watches(self._network):
             if name := self._records.get((id(owner), attribute)):
                 slot = self._tracer.slots[id(owner), attribute]
                 extend(torch.from_numpy(records[name]).reshape(steps, *slot.shape).to(slot.dtype))

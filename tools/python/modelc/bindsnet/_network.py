@@ -2,55 +2,38 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from .._errors import Error
-from .._graph import Stepper
 from ._monitors import Recorder
+from ._program import SHORT_RUN, Program
+from ._signature import compute_signature
 from ._step import trace_step
 from ._support import check_network
-from ._tracer import Tracer
+from ._tracer import Call, Tracer
 
-_MAX_PROGRAMS = 4
+_MAX_PROGRAMS, _MAX_TRACES = 4, 16
+_SHORT_RUNS_TO_COMPILE = 16
+"""A network that is compiled for long runs is compiled for short ones too, after so many."""
 
 
-class _Program:
-    """A compiled step, and a copy of what its states hold, which saves needless uploads."""
+@dataclass
+class _Trace:
+    tracer: Tracer
+    recorder: Recorder
+    fingerprint: bytes
 
-    def __init__(self, tracer: Tracer, device: int | str | None) -> None:
-        self.stepper = Stepper(tracer.graph, device)
-        self._tracer = tracer
-        self._held: dict[str, torch.Tensor] = {}
 
-    def save(self, path: str | os.PathLike[str], options: dict[str, Any]) -> None:
-        start = dict(self._tracer.starts)
-        for slot in self._tracer.slots.values():
-            start[slot.name] = getattr(slot.owner, slot.attribute).detach().to_dense().cpu()
-        self.stepper.save(path, {name: x.numpy() for name, x in start.items()}, **options)
-
-    def run(self, tracer: Tracer, recorder: Recorder, steps: int) -> None:
-        self._tracer = tracer
-        graph, stepper = tracer.graph, self.stepper
-        for name, values in tracer.starts.items():
-            if name not in self._held or not torch.equal(self._held[name], values):
-                stepper.write(name, values.numpy())
-                if name not in graph.updates:
-                    self._held[name] = values.clone()
-        for start in range(0, steps, stepper.most_steps):
-            stop = min(start + stepper.most_steps, steps)
-            tapes = {
-                name: np.asarray(feed(start, stop).detach().cpu().numpy(), graph.tapes[name][1])
-                for name, feed in tracer.feeds.items()
-            }
-            recorder.keep(stepper.run(tapes), stop - start)
-        for slot in tracer.slots.values():
-            if slot.name in graph.updates:
-                slot.store(torch.from_numpy(stepper.read(slot.name)))
+def _remember(cache: dict[Any, Any], key: Hashable, value: Any, most: int) -> None:
+    cache[key] = value
+    if len(cache) > most:
+        del cache[next(iter(cache))]
 
 
 class CompiledNetwork:
@@ -60,16 +43,27 @@ class CompiledNetwork:
     compilations: int
     """How often a run has needed new kernels."""
     _device: int | str | None
-    _programs: dict[Hashable, _Program]
+    _programs: dict[tuple[bytes, bool], Program]
+    _traces: dict[Hashable, _Trace]
 
     def __init__(self, network: Any, device: int | str | None = None) -> None:
         check_network(network)
-        vars(self).update(network=network, compilations=0, _device=device, _programs={})
+        vars(self).update(network=network, compilations=0, _device=device, _programs={}, _traces={})
 
     def __getattr__(self, name: str) -> Any:
         if name == "network":
             raise AttributeError(name)
-        return getattr(self.network, name)
+        found = getattr(self.network, name)
+        if getattr(found, "__self__", None) is not self.network:
+            return found
+
+        # Methods such as `to` and `train` return their network.
+        @functools.wraps(found)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            result = found(*arguments, **keywords)
+            return self if result is self.network else result
+
+        return call
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self):
@@ -85,21 +79,19 @@ class CompiledNetwork:
     ) -> None:
         """As `Network.run`. The first run of each form of the network compiles it."""
         network = self.network
-        check_network(network)
         if not isinstance(inputs, dict):
             raise Error(f"run takes a dict of tensors by layer name, not {type(inputs).__name__}")
         if network.reward_fn is not None:
             kwargs["reward"] = network.reward_fn.compute(**kwargs)
         self._adopt_batch(inputs)
         if (steps := int(time / network.dt)) > 0:
-            tracer = trace_step(network, inputs, steps, kwargs, one_step=one_step)
-            recorder = Recorder(tracer, network)
-            self._find_program(tracer).run(tracer, recorder, steps)
+            trace = self._find_trace(Call(inputs, steps, kwargs, one_step))
+            self._find_program(trace).run(trace.tracer, trace.recorder)
         for connection in network.connections.values():
             connection.normalize()
 
-    def reset_state_variables(self) -> None:
-        self.network.reset_state_variables()
+    def clone(self) -> CompiledNetwork:
+        return CompiledNetwork(self.network.clone(), self._device)
 
     def save_bundle(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Writes the last run's step as a bundle, with the `options` of `modelc.compile`.
@@ -107,9 +99,10 @@ class CompiledNetwork:
         It starts from the network's present state. Its inputs are named after their layers, and a
         monitored variable is an output such as "Y.s.record". Both have a row for each step.
         """
-        if not self._programs:
+        if not self._traces:
             raise Error("run the network once first, which tells the shapes of its inputs")
-        next(reversed(self._programs.values())).save(path, options)
+        tracer = next(reversed(self._traces.values())).tracer
+        tracer.graph.save(path, tracer.read_starts(), **options)
 
     def _adopt_batch(self, inputs: dict[str, torch.Tensor]) -> None:
         network = self.network
@@ -124,16 +117,30 @@ class CompiledNetwork:
             for monitor in network.monitors.values():
                 monitor.reset_state_variables()
 
-    def _find_program(self, tracer: Tracer) -> _Program:
-        """The graph itself is the key, so no change to the network can go unnoticed."""
-        key = tracer.graph.get_fingerprint()
+    def _find_trace(self, call: Call) -> _Trace:
+        signature = compute_signature(self.network, call)
+        trace = self._traces.pop(signature, None)
+        if trace:
+            trace.tracer.call = call
+        if not trace or not trace.tracer.still_holds():
+            check_network(self.network)
+            tracer = trace_step(self.network, call)
+            recorder = Recorder(tracer, self.network)
+            trace = _Trace(tracer, recorder, tracer.graph.get_fingerprint())
+        _remember(self._traces, signature, trace, _MAX_TRACES)
+        return trace
+
+    def _find_program(self, trace: _Trace) -> Program:
+        """Traces with equal graphs share one."""
+        is_short = trace.tracer.call.steps <= SHORT_RUN
+        long = self._programs.get((trace.fingerprint, False))
+        key = trace.fingerprint, is_short and not (long and long.short_runs < _SHORT_RUNS_TO_COMPILE)
         program = self._programs.pop(key, None)
         if program is None:
-            program = _Program(tracer, self._device)
+            program = Program(trace.tracer.graph, self._device, is_short=key[1])
             self.compilations += 1
-        self._programs[key] = program
-        if len(self._programs) > _MAX_PROGRAMS:
-            del self._programs[next(iter(self._programs))]
+        program.short_runs += is_short
+        _remember(self._programs, key, program, _MAX_PROGRAMS)
         return program
 
 

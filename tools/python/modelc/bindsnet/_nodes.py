@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from bindsnet import conversion
 from bindsnet.network import nodes
 
 from .._graph import Operand, Value
 from ._connections import multiply_spikes
-from ._tracer import Tracer
+from ._tracer import Tracer, read_attribute
 
 _EXACT_FLOATS = 1 << 24
 
@@ -31,6 +33,12 @@ class Cells:
 
     def get(self, parameter: str) -> Operand:
         return self.tracer.get_parameter(self.layer, parameter)
+
+    @functools.cached_property
+    def threshold(self) -> Value:
+        """Not compiled in, because users tune it between runs."""
+        label = f"{self.tracer.labels[id(self.layer)]}.thresh"
+        return self.tracer.bind(label, functools.partial(read_attribute, self.layer, "thresh"))
 
     def leak(self) -> None:
         self["v"] = (self["v"] - self.get("rest")) * self.get("decay") + self.get("rest")
@@ -53,7 +61,7 @@ class Cells:
 
     def cross_adaptive_threshold(self) -> Value:
         theta = self["theta"] * (self.get("theta_decay") if self.layer.learning else 1)
-        spiked = self["v"] >= theta + self.get("thresh")
+        spiked = self["v"] >= theta + self.threshold
         if self.layer.learning:
             self["theta"] = theta + spiked.to_float().sum(0) * self.get("theta_plus")
         return spiked
@@ -65,13 +73,23 @@ class Cells:
 
 def _mcculloch_pitts(cells: Cells) -> Value:
     cells["v"] = cells.x
-    return (cells.x >= cells.get("thresh")).to_float()
+    return (cells.x >= cells.threshold).to_float()
 
 
 def _integrate(cells: Cells) -> Value:
     cells["v"] += cells.unless_refractory(cells.x)
     cells.count_down()
-    return cells.reset(cells["v"] >= cells.get("thresh"), cells.get("reset"))
+    return cells.reset(cells["v"] >= cells.threshold, cells.get("reset"))
+
+
+def _subtractive_reset(cells: Cells) -> Value:
+    count = cells["refrac_count"]
+    v = cells["v"] + count.equals(0).select(cells.x, 0)
+    spiked = v >= cells.threshold
+    count = (count > 0).select(count - cells.get("dt"), 0)
+    cells["refrac_count"] = spiked.select(cells.get("refrac"), count)
+    cells["v"] = spiked.select(v - cells.threshold, v)
+    return cells.bound(spiked)
 
 
 def _lif(cells: Cells) -> Value:
@@ -85,7 +103,7 @@ def _boosted_lif(cells: Cells) -> Value:
     cells.x = cells.unless_refractory(cells.x)
     cells["v"] = cells["v"] * cells.get("decay") + cells.x
     cells.count_down()
-    return cells.reset(cells["v"] >= cells.get("thresh"), 0)
+    return cells.reset(cells["v"] >= cells.threshold, 0)
 
 
 def _current_lif(cells: Cells) -> Value:
@@ -93,7 +111,7 @@ def _current_lif(cells: Cells) -> Value:
     cells["i"] = cells["i"] * cells.get("i_decay") + cells.x
     cells.count_down()
     cells["v"] += cells.unless_refractory(cells["i"])
-    return cells.reset(cells["v"] >= cells.get("thresh"), cells.get("reset"))
+    return cells.reset(cells["v"] >= cells.threshold, cells.get("reset"))
 
 
 def _adaptive_lif(cells: Cells) -> Value:
@@ -128,7 +146,7 @@ def _izhikevich(cells: Cells) -> Value:
         v = v + (0.04 * (v * v) + 5 * v + 140 - u + cells.x) * (dt * 0.5)
     cells["u"] = u + (v * cells.get("b") - u) * (cells.get("a") * dt)
     cells["v"] = v
-    return cells.bound(v >= cells.get("thresh"))
+    return cells.bound(v >= cells.threshold)
 
 
 def _csrm(cells: Cells) -> Value:
@@ -149,7 +167,7 @@ def _csrm(cells: Cells) -> Value:
 def _srm0(cells: Cells) -> Value:
     cells.leak()
     cells["v"] += cells.unless_refractory(cells.x * cells.get("eps_0"))
-    excess = (cells["v"] - cells.get("thresh")) / cells.get("d_thresh")
+    excess = (cells["v"] - cells.threshold) / cells.get("d_thresh")
     cells["rho"] = excess.apply("Exp") * cells.get("rho_0")
     cells["s_prob"] = 1 - (-cells["rho"] * cells.get("dt")).apply("Exp")
     cells.count_down()
@@ -168,6 +186,8 @@ LAYERS: dict[type, Callable[[Cells], Value]] = {
     nodes.IzhikevichNodes: _izhikevich,
     nodes.CSRMNodes: _csrm,
     nodes.SRM0Nodes: _srm0,
+    conversion.SubtractiveResetIFNodes: _subtractive_reset,
+    conversion.PassThroughNodes: lambda cells: cells.x,
 }
 
 
@@ -176,6 +196,10 @@ def step_layer(cells: Cells, forced: Value | None, silenced: Value | None) -> No
     if math.prod(cells.x.shape) == math.prod(cells.shape):
         cells.x = cells.x.reshape(*cells.shape)
     spikes = LAYERS[type(layer)](cells)
+    if type(layer) is conversion.PassThroughNodes:
+        # It keeps no traces, and cannot be clamped.
+        cells["s"] = spikes
+        return
     if forced:
         spikes = (forced > 0).select(1, spikes)
     if silenced:

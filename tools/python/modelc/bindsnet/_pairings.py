@@ -29,9 +29,9 @@ class DensePairing:
 
 class ConvolutionPairing(DensePairing):
     def __init__(self, connection: Any, *, is_gradient: bool = False) -> None:
-        """BindsNET's STDP ignores dilation, and in one dimension it mixes up the channels."""
-        windows = list_windows(connection, dilated=is_gradient)
-        is_mixed = type(connection) is topology.Conv1dConnection and not is_gradient
+        """BindsNET's STDP ignores dilation, and mixes up the channels except in two dimensions."""
+        is_mixed = type(connection) is not topology.Conv2dConnection and not is_gradient
+        windows = list_windows(connection, dilated=is_gradient, order=-1 if is_mixed else 1)
         places = windows.shape[1]
         self._windows = (windows if is_mixed else windows.transpose(1, 0, 2)).reshape(places, -1)
 
@@ -63,6 +63,8 @@ PAIRINGS: dict[type, type[DensePairing]] = {
     topology.MulticompartmentConnection: DensePairing,
     topology.Conv1dConnection: ConvolutionPairing,
     topology.Conv2dConnection: ConvolutionPairing,
+    topology.Conv3dConnection: ConvolutionPairing,
     topology.LocalConnection1D: LocalPairing,
     topology.LocalConnection2D: LocalPairing,
+    topology.LocalConnection3D: LocalPairing,
 }

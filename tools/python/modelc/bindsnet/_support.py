@@ -9,7 +9,7 @@ from bindsnet.network import Network, nodes, topology
 from .._errors import CompileError
 from ._connections import CONNECTIONS, FEATURES
 from ._learning import FEATURE_RULES, REDUCTIONS, RULES
-from ._monitors import MONITORS
+from ._monitors import list_watched
 from ._nodes import LAYERS
 from ._pairings import PAIRINGS
 from ._tracer import look_up
@@ -25,8 +25,7 @@ def check_network(network: Any) -> None:
         raise CompileError(f"{kind.__name__} is not supported, because it has its own way to run")
     for name, layer in network.layers.items():
         look_up(LAYERS, layer, f"layer '{name}'")
-    for name, monitor in network.monitors.items():
-        look_up(MONITORS, monitor, f"monitor '{name}'")
+    list_watched(network)
     for (source, target), connection in network.connections.items():
         _check_connection(connection, f"connection '{source}' to '{target}'")
 

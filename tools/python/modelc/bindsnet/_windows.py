@@ -17,13 +17,16 @@ def get_setting(connection: Any, name: str, default: int) -> list[int]:
     return [int(v) for v in np.broadcast_to(value, len(connection.source.shape) - 1)]
 
 
-def list_windows(connection: Any, *, dilated: bool = True) -> NDArray[np.int64]:
-    """By channel, window and tap: a cell of the source, or the one past its end for padding."""
+def list_windows(connection: Any, *, dilated: bool = True, order: int = 1) -> NDArray[np.int64]:
+    """By channel, window and tap: a cell of the source, or the one past its end for padding.
+
+    With an `order` of -1, the kernel's sizes and the padding belong to the axes in reverse.
+    """
     shape = tuple(connection.source.shape)
-    margins = [(0, 0), *((amount, amount) for amount in get_setting(connection, "padding", 0))]
+    margins = [(0, 0), *((amount, amount) for amount in get_setting(connection, "padding", 0)[::order])]
     cells = np.arange(math.prod(shape)).reshape(shape)
     cells = np.pad(cells, margins, constant_values=cells.size)
-    taps = np.array(get_setting(connection, "kernel_size", 1))
+    taps = np.array(get_setting(connection, "kernel_size", 1)[::order])
     gaps = get_setting(connection, "dilation", 1) if dilated else [1] * len(taps)
     spans = [1, *((taps - 1) * gaps + 1).tolist()]
     steps = [1, *get_setting(connection, "stride", 1), 1, *gaps]

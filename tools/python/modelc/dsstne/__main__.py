@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
 from .._errors import Error
 from .._files import refuse_overwriting
 from ._network import read_network
-from ._predict import Files, count_room, predict
+from ._predict import Files, Settings, count_room, predict
 from ._text import list_parts, read_index
 
 _EXIT_INTERRUPTED = 130
@@ -22,6 +23,12 @@ def _count(text: str) -> int:
     if not text.isdigit() or not 0 < int(text) < 2**20:
         raise argparse.ArgumentTypeError(f"'{text}' is no whole number from 1 to a million")
     return int(text)
+
+
+def _score_format(text: str) -> str:
+    if not re.fullmatch(r"[-+ #0]*[0-9]{0,2}(\.[0-9]{0,2})?l?[eEfFgG]", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is no printf format of a float, such as 4.3f")
+    return text
 
 
 def _parse() -> argparse.Namespace:
@@ -46,7 +53,14 @@ def _parse() -> argparse.Namespace:
         command.add_argument("-b", type=_count, default=1024, help="samples in a batch (1024)")
     add_file(run, "-i", "the index of the input's features")
     add_file(run, "-r", "the samples")
-    add_file(run, "-f", "for each sample, the labels to leave out (its own features)", needed=False)
+    add_file(run, "-f", "for each sample, the labels to leave out or scale (its own features)", needed=False)
+    run.add_argument("-p", type=_score_format, default=".6f", help="the scores' format (.6f)")
+    run.add_argument(
+        "-t",
+        choices=("indicator", "analog"),
+        default="indicator",
+        help="whether a listed feature counts as 1, or as its value (indicator)",
+    )
     run.add_argument("-d", metavar="NAME", help="the data set's name, which is not needed")
     run.add_argument("--device", metavar="N|NAME", help="the device (the best GPU)")
     convert.add_argument("--target", action="append", metavar="NAME", help="as for modelc compile")
@@ -61,7 +75,7 @@ def _run(given: argparse.Namespace) -> None:
     network = read_network(given.n)
     if given.command == "predict":
         files = Files(given.r, given.i, given.o, given.f, given.s)
-        predict(network, files, given.k, given.b, given.device)
+        predict(network, files, Settings(given.k, given.b, given.t == "analog", given.p, given.device))
         return
     width = network.output.width
     labels = max(read_index(given.o, width).values()) + 1 if given.o else width

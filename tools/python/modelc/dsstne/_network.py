@@ -47,10 +47,11 @@ class Network:
     input: Layer
     output: Layer
 
-    def to_onnx(self, k: int, labels: int | None = None) -> onnx.ModelProto:
+    def to_onnx(self, k: int, labels: int | None = None, *, has_factors: bool = False) -> onnx.ModelProto:
         """Takes samples and filters as CSR rows, and gives the best `k` of the first `labels`.
 
-        With `k` of zero, it takes no filters and gives all the scores.
+        With `k` of zero, it takes no filters and gives all the scores. With `has_factors`, it
+        first multiplies the scores at some places, each a sample and a label.
         """
         graph = Graph()
         sample = [Value(graph, name, ()) for name in ("offsets", "indices", "values")]
@@ -61,6 +62,11 @@ class Network:
             declare("indices", ["entries"], np.int32),
             declare("values", ["entries"]),
         ]
+        if has_factors:
+            inputs += [declare("factor_places", ["scaled", 2], np.int64), declare("factors", ["scaled"])]
+            places = Value(graph, "factor_places", (1, 2))
+            scaled = graph.node("GatherND", [scores, places], (1,)) * Value(graph, "factors", (1,))
+            scores = graph.node("ScatterND", [scores, places, scaled], scores.shape)
         outputs = [declare("scores", ["samples", k or scores.shape[1]])]
         last = onnx.helper.make_node("Identity", [scores.name], ["scores"])
         if k:
@@ -73,12 +79,14 @@ class Network:
         return make_model([*graph.nodes, last], inputs, outputs, graph.constants)
 
     def compile(
-        self, k: int, batch: int, labels: int | None = None, *, entries: int, **options: Any
+        self, k: int, batch: int, labels: int | None = None, *, entries: int, has_factors: bool = False, **options: Any
     ) -> Bundle:
         """For up to `batch` samples in a run, with up to `entries` features between them."""
         dims = {"bounds": (2, batch + 1), "entries": (0, entries)}
-        filtered = {"filtered": (0, entries)} if k else {}
-        return compile(self.to_onnx(k, labels), dims={**dims, **filtered}, **options)
+        model = self.to_onnx(k, labels, has_factors=has_factors)
+        dims |= {"filtered": (0, entries)} if k else {}
+        dims |= {"scaled": (0, entries)} if has_factors else {}
+        return compile(model, dims=dims, **options)
 
     def _compute(
         self, graph: Graph, layer: Layer, sample: list[Value], done: dict[str, Value | None]
@@ -143,7 +151,9 @@ class _Reader:
         if code in _PLAIN:
             return _PLAIN[code], {}
         if code == _LEAKY_RELU:
-            return "LeakyRelu", {"alpha": float(self.get(prefix + "RELUSlope", 1))}
+            # Files of 2016 have the other name.
+            slope = self.get(prefix + "RELUSlope", self._attributes.get(prefix + "slope"))
+            return "LeakyRelu", {"alpha": float(slope)}
         alpha = float(self.get(prefix + "ELUAlpha", 1))
         if code == _ELU:
             return "Elu", {"alpha": alpha}
@@ -186,6 +196,8 @@ class _Reader:
                         f"'{layer.name}' and its skip '{skipped.name}' differ in width"
                     )
         inputs, outputs = ([x for x in listed if x.kind == kind] for kind in (_INPUT, _OUTPUT))
+        # DSSTNE's `predict` reads the layer of this name, whatever its kind.
+        outputs = [layers["Output"]] if "Output" in layers else outputs
         if len(inputs) != 1 or len(outputs) != 1:
             raise CompileError(
                 f"there are {len(inputs)} input and {len(outputs)} output layers, not one of each"

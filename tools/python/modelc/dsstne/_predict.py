@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from .._errors import Error
 from .._files import replacing
 from .._session import Session
 from ._network import Network
-from ._text import Index, Sample, format_row, parse_sample, read_index, read_lines
+from ._text import Line, format_row, parse_features, parse_filter, read_index, read_samples
 
 _MAX_WARNINGS = 20
 ENTRIES_PER_SAMPLE = 1024
@@ -34,6 +34,15 @@ class Files:
     output: Path
 
 
+@dataclass
+class Settings:
+    k: int
+    batch: int
+    is_analog: bool
+    score_format: str
+    device: str | None
+
+
 class _Warnings:
     def __init__(self) -> None:
         self.count = 0
@@ -47,34 +56,32 @@ class _Warnings:
 class _Filters:
     """Finds each sample's filter. Memory stays flat while both files are in the same order."""
 
-    def __init__(self, path: Path, index: Index) -> None:
-        self._index, self._lines = index, read_lines(path)
-        self._passed: dict[bytes, tuple[str, bytes]] = {}
-        self._path = path
-        self._is_complete = False
+    def __init__(self, path: Path) -> None:
+        self._lines = read_samples(path)
+        self._passed: dict[bytes, Line] = {}
 
-    def find(self, name: bytes) -> Collection[int]:
-        if not self._is_complete:
-            place, line = next(self._lines, ("", None))
-            if line is not None and line.partition(b"\t")[0] == name:
-                return self._parse(place, line)
-            self._passed = {x.partition(b"\t")[0]: (at, x) for at, x in read_lines(self._path)}
-            self._is_complete = True
-        return self._parse(*self._passed[name]) if name in self._passed else ()
-
-    def _parse(self, place: str, line: bytes) -> Collection[int]:
-        # What the network cannot recommend needs no filter.
-        return parse_sample(place, line, self._index, lambda _: None).features
+    def find(self, name: bytes) -> Line | None:
+        if name in self._passed:
+            return self._passed.pop(name)
+        for line in self._lines:
+            if line.name == name:
+                return line
+            self._passed[line.name] = line
+        return None
 
 
-_Row = tuple[Sample, Collection[int]]
+class _Row(NamedTuple):
+    name: bytes
+    features: dict[int, float]
+    hidden: list[int]
+    factors: dict[int, float]
 
 
 def _form_batches(rows: Iterable[_Row], size: int, room: int) -> Iterator[list[_Row]]:
     batch: list[_Row] = []
     used = 0
     for row in rows:
-        needed = max(len(row[0].features), len(row[1]))
+        needed = max(len(row.features), len(row.hidden), len(row.factors))
         if len(batch) == size or used + needed > room:
             yield batch
             batch, used = [], 0
@@ -89,12 +96,20 @@ def _to_csr(rows: Sequence[Collection[int]]) -> tuple[NDArray[Any], NDArray[Any]
     return offsets, np.fromiter(itertools.chain.from_iterable(rows), np.int32)
 
 
-def _to_inputs(batch: list[_Row]) -> dict[str, NDArray[Any]]:
-    features = [sample.features for sample, _ in batch]
-    values = np.fromiter(itertools.chain.from_iterable(map(dict.values, features)), np.float32)
+def _join_values(rows: Iterable[dict[int, float]]) -> NDArray[Any]:
+    return np.fromiter(itertools.chain.from_iterable(map(dict.values, rows)), np.float32)
+
+
+def _to_inputs(batch: list[_Row], *, has_factors: bool) -> dict[str, NDArray[Any]]:
+    features = [row.features for row in batch]
     names = ("offsets", "indices", "filter_offsets", "filter_indices")
-    arrays = (*_to_csr(features), *_to_csr([hidden for _, hidden in batch]))
-    return dict(zip(names, arrays), values=values)
+    arrays = (*_to_csr(features), *_to_csr([row.hidden for row in batch]))
+    inputs = dict(zip(names, arrays), values=_join_values(features))
+    if has_factors:
+        places = [(number, label) for number, row in enumerate(batch) for label in row.factors]
+        inputs["factor_places"] = np.array(places, np.int64).reshape(-1, 2)
+        inputs["factors"] = _join_values(row.factors for row in batch)
+    return inputs
 
 
 def count_room(network: Network, batch: int) -> int:
@@ -102,41 +117,52 @@ def count_room(network: Network, batch: int) -> int:
     return max(batch * ENTRIES_PER_SAMPLE, network.input.width, network.output.width)
 
 
-def predict(network: Network, files: Files, k: int, batch: int, device: str | None) -> None:
+def predict(network: Network, files: Files, settings: Settings) -> None:
     features = read_index(files.input_index, network.input.width)
     labels = read_index(files.output_index, network.output.width)
     names = [b""] * (max(labels.values()) + 1)
     for name, number in labels.items():
         names[number] = name
     unnamed = [number for number, name in enumerate(names) if not name]
-    filters = _Filters(files.filters, labels) if files.filters else None
-    warn, room = _Warnings(), count_room(network, batch)
+    filters = _Filters(files.filters) if files.filters else None
+    warn, room = _Warnings(), count_room(network, settings.batch)
 
     def read_rows(progress: tqdm[Any]) -> Iterator[_Row]:
-        for place, line in read_lines(files.samples, progress.update):
-            sample = parse_sample(place, line, features, warn)
-            if filters:
-                hidden = filters.find(sample.name)
+        for line in read_samples(files.samples, warn, progress.update):
+            listed = parse_features(line, features, warn, is_analog=settings.is_analog)
+            if filters is None:
+                factors = dict.fromkeys(parse_filter(line, labels), 0.0)
             else:
-                hidden = parse_sample(place, line, labels, lambda _: None).features
-            yield sample, [*hidden, *unnamed]
+                found = filters.find(line.name)
+                factors = parse_filter(found, labels) if found else {}
+            hidden = [label for label, factor in factors.items() if factor == 0]
+            scaled = {label: factor for label, factor in factors.items() if factor != 0}
+            yield _Row(line.name, listed, hidden + unnamed, scaled)
+
+    def load(*, has_factors: bool) -> Session:
+        sizes = min(settings.k, len(names)), settings.batch, len(names)
+        with native_target(settings.device) as target:
+            bundle = network.compile(
+                *sizes, entries=room, has_factors=has_factors, target=target, _quiet=True
+            )
+        return Session(bundle, settings.device)
 
     for path in filter(None, (files.samples, files.filters)):
         if not path.exists():
             raise Error(f"{path}: there is no such file")
-    with native_target(device) as target:
-        bundle = network.compile(
-            min(k, len(names)), batch, len(names), entries=room, target=target, _quiet=True
-        )
-    session = Session(bundle, device)
+    session, has_factors = None, False
     total = files.samples.stat().st_size if files.samples.is_file() else None
     with (
         replacing(files.output, "the recommendations") as output,
         tqdm(total=total, unit="B", unit_scale=True, desc="predicting", disable=None) as progress,
     ):
-        for rows in _form_batches(read_rows(progress), batch, room):
-            best = session.run(_to_inputs(rows))
-            for (sample, _), *top in zip(rows, best["labels"], best["scores"]):
-                output.write(format_row(sample.name, names, *top))
+        for rows in _form_batches(read_rows(progress), settings.batch, room):
+            # Factors cost a copy of all the scores, which most filters do not need.
+            if not has_factors and any(row.factors for row in rows):
+                session, has_factors = None, True
+            session = session or load(has_factors=has_factors)
+            best = session.run(_to_inputs(rows, has_factors=has_factors))
+            for row, chosen, scores in zip(rows, best["labels"], best["scores"]):
+                output.write(format_row(row.name, names, chosen, scores, settings.score_format))
     if warn.count > _MAX_WARNINGS:
-        print(f"warning: {warn.count} unknown features in all", file=sys.stderr)
+        print(f"warning: {warn.count} features and lines are left out in all", file=sys.stderr)

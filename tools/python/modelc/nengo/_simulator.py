@@ -15,12 +15,11 @@ from nengo.cache import get_default_decoder_cache
 from nengo.exceptions import SimulationError, SimulatorClosed
 from nengo.simulator import SimulationData
 from nengo.utils.progress import Progress, ProgressTracker
-from numpy.typing import NDArray
 
 from .._errors import Error
 from .._graph import Stepper
-from ._host import HostOp
-from ._program import COMMIT, RECORD, TAPE, Program
+from ._program import Program
+from ._runner import Runner
 
 
 class _Signals(SignalDict):  # type: ignore[misc]
@@ -38,16 +37,28 @@ class _Signals(SignalDict):  # type: ignore[misc]
         return super().__getitem__(signal)
 
 
+class _Data(SimulationData):  # type: ignore[misc]
+    """A node that reads a probe sees all the steps before its own."""
+
+    def __init__(self, raw: dict[Any, Any]) -> None:
+        super().__init__(raw)
+        self.flush: Callable[[], None] | None = None
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.flush and isinstance(key, nengo.Probe):
+            self.flush()
+        return super().__getitem__(key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SimulationData, (self.raw,)
+
+
 class Simulator(nengo.Simulator):  # type: ignore[misc]
     """Simulates a network on one Vulkan device, in 32-bit floats.
 
     The parameters are those of `nengo.Simulator`. With `optimize=False`, every signal stays
     readable in `signals`. `device` is an index or part of a name; the default prefers a real GPU.
     """
-
-    _is_on_device: bool
-    """Whether the device's state is newer than the host's signals."""
-    _n_steps: int
 
     def __init__(
         self,
@@ -71,7 +82,7 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
             with tracker.next_stage("Building (compiling kernels)", "Compilation"):
                 # A model without probes can be watched only through its signals.
                 program = Program(self.model, keep_all=not (optimize and self.model.probes))
-                self._stepper = Stepper(program.graph, device, 1 if program.phases else None)
+                self._stepper = Stepper(program.emit_phases(), device, 1 if program.is_closed_loop else None)
         self._program, self._step_order = program, program.order
         self._signals = SignalDict()
         for op in self.model.operators:
@@ -79,8 +90,9 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         for packing in program.packings:
             self._signals.init(packing.packed)
         self._sim_data = self.model.params
-        self.data = SimulationData(self._sim_data)
-        if waiting := [host.op for host in program.host_ops if host.phase]:
+        self.data = _Data(self._sim_data)
+        if program.is_closed_loop:
+            waiting = [host.op for host in program.host_ops if host.inputs]
             warnings.warn(_describe_host_work(waiting), stacklevel=2)
         if seed is None:
             given = getattr(network, "seed", None)
@@ -98,13 +110,16 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         """The signals' values now. The next step takes over what is changed in them."""
         if self.closed:
             return None
-        if self._is_on_device:
-            for bank in self._program.banks:
-                bank.scatter(self._stepper.read(bank.name), self._signals)
-            for packing in self._program.packings:
-                packing.unpack(self._signals)
-            self._is_on_device = False
-        return _Signals(self._signals, self._program.lost if self._n_steps else ())
+        self._runner.download()
+        return _Signals(self._signals, self._program.lost if self.n_steps else ())
+
+    @property
+    def n_steps(self) -> int:
+        return self._last_step if self.closed else self._runner.steps
+
+    @property
+    def time(self) -> float:
+        return float(self.n_steps * self.dt)
 
     def reset(self, seed: int | None = None) -> None:
         if self.closed:
@@ -114,27 +129,30 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         for signal in self._signals:
             self._signals.reset(signal)
         self.rng = np.random.RandomState(self.seed)
-        self._host_steps: dict[Operator, Callable[[], None]] = {
-            host.op: host.op.make_step(self._signals, self.dt, self.rng)
-            for host in self._program.host_ops
-        }
-        self._is_on_device = False
-        self._n_steps, self._time = 0, 0.0
+        self._runner = Runner(self.model, self._program, self._stepper, self._signals, self.rng)
+        self.data.flush = self._runner.flush
         self.clear_probes()
 
+    def clear_probes(self) -> None:
+        if not self.closed:
+            self._runner.flush()
+        super().clear_probes()
+
     def close(self) -> None:
+        if not self.closed:
+            self._last_step, self.data.flush = self.n_steps, None
+            del self._stepper, self._runner
         self.closed = True
-        if hasattr(self, "_stepper"):
-            del self._stepper
 
     def step(self) -> None:
-        self._advance(1)
+        self._get_runner().advance(1)
 
     def run_steps(self, steps: int, progress_bar: Any = None) -> None:
         shown = self.progress_bar if progress_bar is None else progress_bar
+        batch = self._get_runner().count_batch(steps)
         with ProgressTracker(shown, Progress("Simulating", "Simulation", steps)) as tracker:
             while steps > 0:
-                taken = self._advance(steps)
+                taken = self._get_runner().advance(min(steps, batch))
                 tracker.total_progress.step(taken)
                 steps -= taken
 
@@ -144,14 +162,15 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         It takes "inputs" and gives "probes", with a row for each step. Returns the columns of each
         probe, and of each node or other operator whose output is to be fed.
         """
-        if self._program.phases:
+        if self._program.watchers or any(host.inputs for host in self._program.host_ops):
             raise Error("a model that runs Python code between its steps cannot be saved")
-        self._upload()
+        self._get_runner().upload()
         start = {bank.name: self._stepper.read(bank.name) for bank in self._program.banks}
-        self._stepper.save(path, start, **options)
+        graph, probes = self._program.emit_for_saving()
+        graph.save(path, start, **options)
         fed = dict(output for host in self._program.host_ops for output in host.outputs)
         owners = {s.get("out"): o for o, s in self.model.sig.items() if isinstance(o, nengo.Node)}
-        return {owners.get(signal, signal): fed[signal] for signal in fed} | self._program.probes
+        return {owners.get(signal, signal): fed[signal] for signal in fed} | probes
 
     def __getstate__(self) -> dict[str, Any]:
         own = {packing.packed for packing in self._program.packings}
@@ -161,7 +180,7 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
             "device": self._device,
             "signals": kept,
             "probes": {probe: self._sim_data[probe] for probe in self.model.probes},
-            "steps": self._n_steps,
+            "steps": self.n_steps,
             "closed": self.closed,
         }
 
@@ -170,69 +189,14 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         for signal, value in state["signals"].items():
             self._signals[signal] = value
         self._sim_data.update(state["probes"])
-        self._n_steps, self._time = state["steps"], state["steps"] * self.dt
+        self._runner.steps = state["steps"]
         if state["closed"]:
             self.close()
 
-    def _upload(self) -> None:
+    def _get_runner(self) -> Runner:
         if self.closed:
             raise SimulatorClosed("Simulator cannot run because it is closed.")
-        if not self._is_on_device:
-            for packing in self._program.packings:
-                packing.pack(self._signals)
-            for bank in self._program.banks:
-                self._stepper.write(bank.name, bank.gather(self._signals))
-            self._is_on_device = True
-
-    def _advance(self, steps: int) -> int:
-        """Takes as many of the steps as fit one submission."""
-        self._upload()
-        program = self._program
-        shape = min(steps, self._stepper.most_steps), max(program.tape.width, 1)
-        tape, filled = np.zeros(shape, np.float32), 0
-        try:
-            with np.errstate(invalid="raise", divide="ignore"):
-                for row in tape:
-                    self._fill(row)
-                    filled += 1
-        finally:
-            # The steps before a node that raised still count.
-            if filled:
-                self._keep_samples(self._run(tape[:filled], commit=True))
-        return filled
-
-    def _run(self, tape: NDArray[Any], *, commit: bool) -> NDArray[Any]:
-        flag = {COMMIT: np.full((1, 1), commit, np.float32)} if self._program.phases else {}
-        return self._stepper.run({TAPE: tape, **flag})[RECORD]
-
-    def _fill(self, row: NDArray[Any]) -> None:
-        for columns, draw in self._program.noises:
-            row[columns] = draw()
-        for phase in range(self._program.phases + 1):
-            known = self._run(row[None], commit=False)[0] if phase else row
-            for host in self._program.host_ops:
-                if host.phase == phase:
-                    self._call(host, known, row)
-
-    def _call(self, host: HostOp, known: NDArray[Any], row: NDArray[Any]) -> None:
-        signals = self._signals
-        for signal, columns in host.inputs:
-            signals[signal] = known[columns].reshape(signal.shape)
-        for signal in host.op.incs:
-            signals[signal] = 0
-        self._host_steps[host.op]()
-        for signal, columns in host.outputs:
-            row[columns] = signals[signal].ravel()
-
-    def _keep_samples(self, record: NDArray[Any]) -> None:
-        numbers = self._n_steps + 1 + np.arange(len(record))
-        for probe, columns in self._program.probes.items():
-            signal = self.model.sig[probe]["in"]
-            period = 1 if probe.sample_every is None else probe.sample_every / self.dt
-            samples = record[numbers % period < 1, columns].astype(signal.dtype)
-            self._sim_data[probe].extend(samples.reshape(len(samples), *signal.shape))
-        self._n_steps += len(record)
-        self._time = self._n_steps * self.dt
+        return self._runner
 
 
 def _describe_host_work(ops: list[Operator]) -> str:

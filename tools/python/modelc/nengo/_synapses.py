@@ -12,13 +12,20 @@ from nengo.utils.filter_design import cont2discrete, tf2ss
 from numpy.typing import NDArray
 
 from .._graph import Value
+from ._lattice import to_lattice
 from ._linear import Linear
 from ._trace import Batch, Trace
 
+_MAX_DENSE_ORDER = 4
+
 
 def is_built_in(op: Operator) -> bool:
-    known = (nengo.LinearFilter.make_step, nengo.Triangle.make_step)
-    return op.input is not None and type(op.process).make_step in known
+    step = type(op.process).make_step
+    if step is nengo.LinearFilter.make_step:
+        # A lattice's states mean something else than Nengo's, except for zero.
+        start = op.state["X"].initial_value
+        return op.input is not None and (len(start) < 2 or not start.any())
+    return op.input is not None and step is nengo.Triangle.make_step
 
 
 @functools.lru_cache(maxsize=256)
@@ -34,6 +41,8 @@ def _discretise(synapse: nengo.LinearFilter, dt: float) -> NDArray[Any]:
         return np.reshape(d, (1, 1))
     if synapse.analog:
         a, b, c, d, _ = cont2discrete((a, b, c, d), dt, method=synapse.method)
+    if order > 1 and all(np.isfinite(part).all() for part in (a, b, c)):
+        a, b, c = to_lattice(a, b, c)
     if not np.any(d):
         if order == 1:
             return np.array([[a.item() - 1, b.item() * c.item()]])
@@ -55,6 +64,9 @@ def lower_synapse(trace: Trace, op: Operator) -> None:
         order = matrix.shape[1] - 1
         if order == 0:
             output = signal.scale(np.full(size, matrix.item()))
+        elif order > _MAX_DENSE_ORDER:
+            following, output = _filter_sparsely(matrix, trace.read(op.state["X"]), signal)
+            trace.set(op.state["X"], following)
         else:
             old = trace.read(op.state["X"])
             rows = [old.take(np.arange(size) + row * size) for row in range(order)]
@@ -62,6 +74,23 @@ def lower_synapse(trace: Trace, op: Operator) -> None:
             trace.set(op.state["X"], Linear.join(results[:order]))
             output = results[-1]
     (trace.add if op.mode == "inc" else trace.set)(op.output, output)
+
+
+def _filter_sparsely(matrix: NDArray[Any], old: Linear, signal: Linear) -> tuple[Linear, Linear]:
+    """The next states and the output, with a term for each entry that is not zero."""
+    size, order = signal.size, len(matrix) - 1
+    # A state that mostly stays is added after its change. Any other needs just one term.
+    stays = np.append(np.abs(np.diag(matrix)[:order]) < 0.5, False)
+    matrix = matrix + np.diag(np.append(~stays[:order], False))
+    rows, columns = np.nonzero(matrix)
+    weights = np.append(matrix[rows, columns], np.ones(stays.sum()))
+    targets, sources = (
+        np.add.outer(np.append(at, np.flatnonzero(stays)) * size, np.arange(size)).ravel()
+        for at in (rows, columns)
+    )
+    terms = Linear.join([old, signal]).take(sources).scale(weights.repeat(size))
+    total = Linear.of_numbers(np.zeros(old.size + size)).add(targets, terms)
+    return total.take(np.arange(old.size)), total.take(old.size + np.arange(size))
 
 
 def _filter(batch: Batch, *operands: Value) -> list[Value]:

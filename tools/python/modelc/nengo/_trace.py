@@ -52,10 +52,12 @@ class Task:
     op: Operator
     kernel: Kernel
     kind: Hashable
-    """Tasks of one level, kernel and kind form a batch."""
+    """Tasks of one phase, level, kernel and kind form a batch."""
     level: int
     operands: Sequence[Linear]
     results: list[int]
+    phase: int = 0
+    """The submission of a step that it is part of."""
 
 
 @dataclass
@@ -83,10 +85,8 @@ class Trace:
         self.noises.append((self.add_block(size), draw))
         return Linear.of_block(self.noises[-1][0], size)
 
-    def find_latest(self, operands: Sequence[Linear]) -> tuple[int, int]:
-        """The highest level and phase that the operands need."""
-        used = [self.blocks[b] for x in operands for b in np.unique(x.blocks)] or [Block(0)]
-        return max(block.level for block in used), max(block.phase for block in used)
+    def list_blocks(self, operands: Sequence[Linear]) -> list[Block]:
+        return [self.blocks[b] for x in operands for b in np.unique(x.blocks)]
 
     def read(self, signal: Signal) -> Linear:
         if self.is_constant(signal):
@@ -113,7 +113,8 @@ class Trace:
         operands: Sequence[Linear],
         sizes: Sequence[int],
     ) -> list[Linear]:
-        level, phase = self.find_latest(operands)
+        used = self.list_blocks(operands) or [Block(0)]
+        level, phase = max(block.level for block in used), max(block.phase for block in used)
         # Nothing in this step waits for a pure update, so all of them may share the last level.
         level = level + 1 if op.sets or op.incs else LAST_LEVEL
         results = [self.add_block(size, level, phase) for size in sizes]
