@@ -64,10 +64,18 @@ bool readsOwnElements(graph::DispatchOp dispatch, unsigned input, bool inDomain)
       return false;
     own = offsets.getMap().apply(indices)[0];
   }
-  OwnElementProof proof(dispatch.getBody()->getArgument(input), own);
-  return scatter ? proof.readsOwn(scatter.getValues(), indices) &&
-                       proof.readsOwn(scatter.getOffsets(), indices)
-                 : proof.readsOwn(dispatch.getYielded(), indices);
+  return readsOnlyAt(dispatch, input, own);
+}
+
+bool readsOnlyAt(graph::DispatchOp dispatch, unsigned input, const Size &offset) {
+  Indices indices = indicesOf(dispatch.getDomain());
+  OwnElementProof proof(dispatch.getBody()->getArgument(input), offset);
+  return llvm::all_of(dispatch.getBody()->getTerminator()->getOperands(), [&](Value yielded) {
+    auto scatter = yielded.getDefiningOp<graph::ScatterOp>();
+    return scatter ? proof.readsOwn(scatter.getValues(), indices) &&
+                         proof.readsOwn(scatter.getOffsets(), indices)
+                   : proof.readsOwn(yielded, indices);
+  });
 }
 
 void moveBehindReaders(Value old, graph::DispatchOp writer) {

@@ -9,6 +9,10 @@ namespace modelc {
 /// offset. With `inDomain`, a scatter's elements count as lying where its values do.
 bool readsOwnElements(graph::DispatchOp dispatch, unsigned input, bool inDomain = false);
 
+/// The same for any number of results, and for the element at `offset`, which is a formula of the
+/// indices of the dispatch's domain.
+bool readsOnlyAt(graph::DispatchOp dispatch, unsigned input, const Size &offset);
+
 /// Moves the writer behind the other readers of `old`, if its own readers allow that.
 void moveBehindReaders(mlir::Value old, graph::DispatchOp writer);
 

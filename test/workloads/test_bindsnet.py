@@ -270,9 +270,7 @@ def test_multicompartment(rule, reduction, batch):
     learning = {"learning_rule": getattr(MCC_learning, rule), "reduction": reduction}
     pipeline = [
         topology_features.Bias("b", torch.rand(20, 9) / 9),
-        topology_features.Weight(
-            "w", torch.rand(20, 9), range=[0, 1], nu=(0.01, 0.02), **learning
-        ),
+        topology_features.Weight("w", torch.rand(20, 9), range=[0, 1], nu=(0.01, 0.02), **learning),
         topology_features.Mask("m", torch.rand(20, 9) < 0.8),
     ]
     layers = nodes.Input(20, traces=True), nodes.LIFNodes(9, traces=True)

@@ -126,7 +126,9 @@ def test_filters_of_high_order():
 
 def test_a_delay_line_is_exact_and_has_no_matrix():
     with nengo.Network() as network:
-        probe = nengo.Probe(nengo.Node(lambda t: round(t * 1000)), synapse=digital([1], [1] + [0] * 200))
+        probe = nengo.Probe(
+            nengo.Node(lambda t: round(t * 1000)), synapse=digital([1], [1] + [0] * 200)
+        )
     ours, theirs = (simulate(k, network, 300) for k in (modelc.nengo.Simulator, nengo.Simulator))
     np.testing.assert_array_equal(ours.data[probe], theirs.data[probe])
     assert len(ours._program.emit_phases()[0].nodes) < 20
@@ -250,7 +252,9 @@ def test_a_watcher_that_feeds_another_node_is_called_in_time():
     ]:
         network = make_watched(stimulus, watcher)
         assert count_submissions(network) == 50
-        ours, theirs = (simulate(k, network, 100) for k in (modelc.nengo.Simulator, nengo.Simulator))
+        ours, theirs = (
+            simulate(k, network, 100) for k in (modelc.nengo.Simulator, nengo.Simulator)
+        )
         # Nengo may call the two nodes in either order.
         assert relative_rms(*(each.data[network.probes[0]] for each in (ours, theirs))) < 0.05
 

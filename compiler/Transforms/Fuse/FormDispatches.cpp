@@ -65,7 +65,7 @@ void claimOutput(OpOperand &output, Outputs &outputs) {
 }
 
 /// A carried tensor's next value takes the place of the old one. If that is still needed, the new
-/// one waits elsewhere and is copied at the end of the trip.
+/// one waits elsewhere and is copied after the last reader.
 void protectCarried(graph::LoopOp loop) {
   Block *body = loop.getBody();
   auto pairs = llvm::zip(body->getArguments(), body->getTerminator()->getOpOperands());
@@ -77,7 +77,9 @@ void protectCarried(graph::LoopOp loop) {
     OpBuilder builder(body->getTerminator());
     graph::DispatchOp copy = createCopyDispatch(builder, next.get());
     copy.setLayout(allAxes(getShape(next.get()).size()));
+    copy->moveAfter(next.get().getDefiningOp());
     next.set(copy.getResult(0));
+    moveBehindReaders(carried, copy);
   }
 }
 

@@ -5,7 +5,9 @@
 //    norm, or the halves of a rotary embedding into the cache's write. A sum that others need too
 //    becomes a second result;
 //  - a matmul into a matmul of the same operand whose epilogue reads it, as in a gated MLP;
-//  - a small map into an independent one with the same domain.
+//  - a small map into an independent one with the same domain;
+//  - in a loop, where every launch is paid in each iteration, any map into one that takes the same
+//    elements further. The update of a recurrent layer, with all its states, becomes one kernel.
 //
 // It runs once tilings are chosen and tuned, so a tuning file knows the dispatches as they were
 // before. The later dispatch keeps its tiling; two matmuls share its registers.
@@ -121,6 +123,18 @@ bool areSiblings(graph::DispatchOp first, graph::DispatchOp second) {
          countElements(first.getDomain()).getMax() <= kMaxSiblingElements;
 }
 
+bool areOneUpdate(graph::DispatchOp first, graph::DispatchOp second) {
+  auto isCandidate = [](graph::DispatchOp map) {
+    return isPlainMap(map) && !map.getRoutine() &&
+           !isa_and_present<graph::ConcatOp>(map.getYielded().getDefiningOp());
+  };
+  // A large map must keep the order in which it walks through memory.
+  bool suitsOrder = first.getAxes() == second.getAxes() ||
+                    countElements(first.getDomain()).getMax() <= kMaxSiblingElements;
+  return isa<graph::LoopOp>(first->getParentOp()) && isCandidate(first) && isCandidate(second) &&
+         suitsOrder && areInStep(first, second);
+}
+
 /// Whether two values, each in its own dispatch, are computed alike from the same tensors.
 bool areEqual(Value lhs, Value rhs) {
   auto getInput = [](Value value) {
@@ -213,16 +227,18 @@ graph::DispatchOp mergeMatmuls(graph::DispatchOp gate, graph::DispatchOp reader)
   return merged;
 }
 
+enum class Round : uint8_t { Readers, Updates, Siblings };
+
 class MergeDispatches : public impl::MergeDispatchesBase<MergeDispatches> {
   void runOnOperation() override {
     auto dispatches = graph::getOpsInOrder<graph::DispatchOp>(getOperation());
     MergeRules rules(getOperation());
     // Siblings come last, since a dispatch with two results is inlined no more.
-    for (bool asSiblings : {false, true}) {
+    for (Round round : {Round::Readers, Round::Updates, Round::Siblings}) {
       SmallVector<graph::DispatchOp> kept;
       for (graph::DispatchOp later : dispatches) {
         for (size_t back = 1; back <= std::min(kReach, kept.size()); ++back)
-          if (graph::DispatchOp merged = tryMerge(rules, kept.end()[-back], later, asSiblings)) {
+          if (graph::DispatchOp merged = tryMerge(rules, kept.end()[-back], later, round)) {
             kept.erase(kept.end() - std::exchange(back, 0));
             later = merged;
           }
@@ -233,19 +249,20 @@ class MergeDispatches : public impl::MergeDispatchesBase<MergeDispatches> {
   }
 
   static graph::DispatchOp tryMerge(const MergeRules &rules, graph::DispatchOp earlier,
-                                    graph::DispatchOp later, bool asSiblings) {
+                                    graph::DispatchOp later, Round round) {
     SmallVector<BlockArgument> links;
     for (auto [input, argument] : llvm::zip(later.getInputs(), later.getBody()->getArguments()))
       if (input.getDefiningOp() == earlier)
         links.push_back(argument);
-    bool isLinked = !asSiblings && links.size() == 1 && earlier.getNumResults() == 1;
+    bool isLinked = round == Round::Readers && links.size() == 1 && earlier.getNumResults() == 1;
     bool asGate = isLinked && isGate(earlier, later, links[0]);
-    if (!asGate && !(isLinked && shouldInline(earlier, later, links[0])) &&
-        !(asSiblings && links.empty() && areSiblings(earlier, later)))
+    bool asUpdate = round == Round::Updates && areOneUpdate(earlier, later);
+    if (!asGate && !asUpdate && !(isLinked && shouldInline(earlier, later, links[0])) &&
+        !(round == Round::Siblings && links.empty() && areSiblings(earlier, later)))
       return {};
     const char *obstacle = countOps(earlier) + countOps(later) > kMaxOps
                                ? "the kernel would be too long"
-                               : rules.findObstacle(earlier, later);
+                               : rules.findObstacle(earlier, later, asUpdate);
     if (obstacle) {
       explain(Topic::Fusion, earlier.getLoc(), "not merged into '{0}', because {1}",
               getNodeName(later.getLoc()), obstacle);

@@ -1,6 +1,7 @@
 #include "compiler/Transforms/Fuse/Merging.h"
 
 #include "compiler/Analysis/Copies.h"
+#include "compiler/Analysis/InPlace.h"
 #include "dialects/Schedule/Schedule.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -11,7 +12,7 @@ using namespace mlir;
 namespace modelc {
 namespace {
 
-constexpr size_t kMaxResults = 4;
+constexpr size_t kMaxResults = 4, kMaxResultsInStep = 12;
 
 /// The state or the carried tensor whose memory the result takes, or null.
 Value getOverwritten(Value result) {
@@ -56,6 +57,33 @@ llvm::SetVector<Value> getMergedInputs(graph::DispatchOp earlier, graph::Dispatc
 
 } // namespace
 
+bool areInStep(graph::DispatchOp earlier, graph::DispatchOp later) {
+  if (earlier.getDomain() != later.getDomain())
+    return false;
+  auto isReadOnlyAt = [&](Value tensor, const Size &offset) {
+    return !tensor || llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
+      auto reader = dyn_cast<graph::DispatchOp>(use.getOwner());
+      return (reader != earlier && reader != later) ||
+             readsOnlyAt(reader, use.getOperandNumber(), offset);
+    });
+  };
+  for (graph::DispatchOp map : {earlier, later})
+    for (OpResult result : map->getResults()) {
+      unsigned number = result.getResultNumber();
+      Value old = getOverwritten(result);
+      // Data decides where a scatter writes.
+      if (map.getYielded(number).getDefiningOp<graph::ScatterOp>()) {
+        if (old || llvm::is_contained(later.getInputs(), result))
+          return false;
+        continue;
+      }
+      Size own = map.getStoredOffset(number, indicesOf(map.getDomain()));
+      if (!isReadOnlyAt(result, own) || !isReadOnlyAt(old, own))
+        return false;
+    }
+  return true;
+}
+
 MergeRules::MergeRules(Operation *function) : target(getTarget(function)) {
   int64_t bytes = 0;
   for (graph::DispatchOp dispatch : graph::getOpsInOrder<graph::DispatchOp>(function))
@@ -90,10 +118,13 @@ bool MergeRules::fitsBindings(graph::DispatchOp earlier, graph::DispatchOp later
              target.getStorageBuffers();
 }
 
-const char *MergeRules::findObstacle(graph::DispatchOp earlier, graph::DispatchOp later) const {
+const char *MergeRules::findObstacle(graph::DispatchOp earlier, graph::DispatchOp later,
+                                     bool inStep) const {
   if (earlier->getBlock() != later->getBlock())
     return "a branch or a loop lies between them";
   for (Operation *op = earlier->getNextNode();; op = op->getNextNode()) {
+    if (op == later && inStep)
+      break;
     bool isReader = llvm::is_contained(earlier->getUsers(), op);
     if (overwritesInput(op, earlier) || overwritesInput(earlier, op) ||
         (isReader && writesInPlace(earlier)))
@@ -106,7 +137,7 @@ const char *MergeRules::findObstacle(graph::DispatchOp earlier, graph::DispatchO
       return "another dispatch between them needs its result";
   }
   size_t kept = getKeptResults(earlier, later).size();
-  if (kept + later.getNumResults() > kMaxResults)
+  if (kept + later.getNumResults() > (inStep ? kMaxResultsInStep : kMaxResults))
     return "it would have too many results";
   if (kept > 0 && earlier->hasAttr(graph::kHalfStorageAttribute) !=
                       later->hasAttr(graph::kHalfStorageAttribute))

@@ -26,8 +26,9 @@ from .benchmark import run_benchmark
 from .profiling import run_profile
 from .stage import PRECISIONS, OutOfTime, Stage, started
 from .testing import run_tests
+from .workloads import run_workloads
 
-_STAGES = ("tests", "bench", "profile", "command")
+_STAGES = ("tests", "bench", "profile", "workloads", "command")
 # Container runtimes mount NVIDIA's driver here, where the loader does not look.
 _MOUNTED_DRIVER = Path("/usr/local/nvidia/share/vulkan/icd.d/nvidia_icd.json")
 _MOUNTED_VENDOR = Path("/usr/local/nvidia/share/glvnd/egl_vendor.d/10_nvidia.json")
@@ -160,6 +161,7 @@ def main(arguments: list[str]) -> int:
         "tests": lambda: run_tests(stage, options.part, options.rest),
         "bench": lambda: run_benchmark(stage, options.rounds, peers=options.peers),
         "profile": lambda: run_profile(stage),
+        "workloads": lambda: run_workloads(stage, options.rounds),
         "command": lambda: _run_command(stage, options.rest),
     }
     status = 0

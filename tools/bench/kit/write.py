@@ -74,6 +74,7 @@ def _gather_wheels(python: str) -> list[Path]:
     return [
         *_download(["pytest==9.*", "pytest-xdist==3.*"], version),
         *_download(ncnn, "--no-deps", version, *platforms),
+        *_download(["nengo==4.1.*"], "--no-deps", version),
     ]
 
 

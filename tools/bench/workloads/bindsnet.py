@@ -57,7 +57,9 @@ def make_conv_mnist() -> tuple[Any, torch.Tensor]:
     network.add_layer(nodes.Input(shape=(1, 28, 28), traces=True), "X")
     network.add_layer(nodes.DiehlAndCookNodes(shape=(25, 4, 4), traces=True, one_spike=False), "Y")
     options = {"update_rule": PostPre, "nu": (1e-4, 1e-2), "norm": 102.4, "wmax": 1.0}
-    network.add_connection(topology.Conv2dConnection(network.X, network.Y, 16, 4, **options), "X", "Y")
+    network.add_connection(
+        topology.Conv2dConnection(network.X, network.Y, 16, 4, **options), "X", "Y"
+    )
     inhibition = torch.kron(100 * (torch.eye(25) - 1), torch.eye(16))
     network.add_connection(topology.Connection(network.Y, network.Y, w=inhibition), "Y", "Y")
     return network, draw_spikes(50, 1, 28, 28, most=0.05)
@@ -67,7 +69,9 @@ def make_rewarded() -> tuple[Any, torch.Tensor]:
     network = Network()
     network.add_layer(nodes.Input(40, traces=True), "X")
     network.add_layer(nodes.LIFNodes(12, traces=True), "Y")
-    network.add_connection(topology.Connection(network.X, network.Y, update_rule=MSTDP, nu=1e-3), "X", "Y")
+    network.add_connection(
+        topology.Connection(network.X, network.Y, update_rule=MSTDP, nu=1e-3), "X", "Y"
+    )
     return network, draw_spikes(250, 40, most=0.5)
 
 
@@ -76,7 +80,9 @@ def get_weights(network: Any) -> torch.Tensor:
     return first.pipeline[0].value if hasattr(first, "pipeline") else first.w
 
 
-def _compare(label: str, make: Callable[[], tuple[Any, torch.Tensor]], rounds: int, time: int | None = None) -> bool:
+def _compare(
+    label: str, make: Callable[[], tuple[Any, torch.Tensor]], rounds: int, time: int | None = None
+) -> bool:
     """`time` is that of each call of `run`."""
     torch.manual_seed(0)
     theirs, spikes = make()

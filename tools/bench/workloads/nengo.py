@@ -53,7 +53,10 @@ def _add_pes() -> Any:
 
 def _add_bcm(cells: int = 100, sample_every: float = 0.01) -> Any:
     pre, post = _add_channel(cells), nengo.Ensemble(cells, 1)
-    options = {"solver": nengo.solvers.LstsqL2(weights=True), "learning_rule_type": nengo.BCM(5e-10)}
+    options = {
+        "solver": nengo.solvers.LstsqL2(weights=True),
+        "learning_rule_type": nengo.BCM(5e-10),
+    }
     nengo.Probe(nengo.Connection(pre, post, **options), "weights", sample_every=sample_every)
     return post
 
@@ -119,7 +122,9 @@ def _compare_small(label: str, rounds: int) -> bool:
         warnings.filterwarnings("ignore", "Python code that takes input")
         ours = modelc.nengo.Simulator(network, progress_bar=False)
     with ours, nengo.Simulator(network, progress_bar=False) as theirs:
-        times = least_seconds(rounds, lambda: ours.run_steps(_STEPS), lambda: theirs.run_steps(_STEPS))
+        times = least_seconds(
+            rounds, lambda: ours.run_steps(_STEPS), lambda: theirs.run_steps(_STEPS)
+        )
         error = relative_rms(ours.data[probe][:_STEPS], theirs.data[probe][:_STEPS])
     steps = (f"{seconds / _STEPS * 1e3:.3f}" for seconds in times)
     print_row(label, *steps, f"{times[1] / times[0]:.1f}x", f"{error:.1e}")

@@ -36,7 +36,11 @@ def multiply_spikes(spikes: Value, weights: Value) -> Value:
 
 def _dense(tracer: Tracer, connection: Any, spikes: Value) -> Value:
     if type(connection.target) is nodes.CSRMNodes:
-        shape = (tracer.batch, int(tracer.get_number(connection.target, "res_window_size")), *spikes.shape[1:])
+        shape = (
+            tracer.batch,
+            int(tracer.get_number(connection.target, "res_window_size")),
+            *spikes.shape[1:],
+        )
         spikes = tracer.get(connection, "s_w", shape).push(spikes)
         tracer.set(connection, "s_w", spikes)
     total = multiply_spikes(spikes, tracer.get(connection, "w").reshape(connection.source.n, -1))

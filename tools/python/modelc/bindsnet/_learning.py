@@ -38,7 +38,9 @@ class Lesson:
 
         if read() is None and default is None:
             raise Error(f"{self.label}: {type(self.rule).__name__} needs run(..., {name}=...)")
-        return self.tracer.bind(f"{self.label}.{name}", lambda: default if read() is None else read())
+        return self.tracer.bind(
+            f"{self.label}.{name}", lambda: default if read() is None else read()
+        )
 
     def get_decay(self, time_constant: str) -> float:
         time = torch.tensor(self.tracer.get_number(self.rule, time_constant))
@@ -149,7 +151,9 @@ def _mstdp(lesson: Lesson) -> Value:
 
 def _mstdpet(lesson: Lesson) -> Value:
     share = lesson.share if type(lesson.pairing) is DensePairing else 1
-    return lesson.reward(lesson.smooth(lesson.advance_eligibility()), share * lesson.rule.connection.dt)
+    return lesson.reward(
+        lesson.smooth(lesson.advance_eligibility()), share * lesson.rule.connection.dt
+    )
 
 
 def _rmax(lesson: Lesson) -> Value:
@@ -167,7 +171,10 @@ def _feature_mstdp(lesson: Lesson) -> Value:
     if lesson.rule.reduction is torch.mean:
         return _mstdp(lesson)
     rule, (pre, post), pair = lesson.rule, lesson.get_layers("s", "s"), lesson.pairing.pair_and_sum
-    plus, minus = lesson.tracer.get(rule, "p_plus", pre.shape), lesson.tracer.get(rule, "p_minus", post.shape)
+    plus, minus = (
+        lesson.tracer.get(rule, "p_plus", pre.shape),
+        lesson.tracer.get(rule, "p_minus", post.shape),
+    )
     lesson.follow_spikes((pre, post))
     pre, post = lesson.exchange("_prev_source_s", pre), lesson.exchange("_prev_target_s", post)
     return lesson.reward(pair(plus, post) + pair(pre, minus), 1)

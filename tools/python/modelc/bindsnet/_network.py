@@ -134,7 +134,10 @@ class CompiledNetwork:
         """Traces with equal graphs share one."""
         is_short = trace.tracer.call.steps <= SHORT_RUN
         long = self._programs.get((trace.fingerprint, False))
-        key = trace.fingerprint, is_short and not (long and long.short_runs < _SHORT_RUNS_TO_COMPILE)
+        key = (
+            trace.fingerprint,
+            is_short and not (long and long.short_runs < _SHORT_RUNS_TO_COMPILE),
+        )
         program = self._programs.pop(key, None)
         if program is None:
             program = Program(trace.tracer.graph, self._device, is_short=key[1])

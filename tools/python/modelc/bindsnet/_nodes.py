@@ -26,7 +26,12 @@ class Cells:
         self.shape = (tracer.batch, *map(int, layer.shape))
 
     def __getitem__(self, name: str) -> Value:
-        return self.tracer.get(self.layer, name, None if name == "theta" else self.shape)
+        if name != "theta":
+            return self.tracer.get(self.layer, name, self.shape)
+        # With an axis for the batch, it can share a kernel with the other states.
+        theta = self.tracer.get(self.layer, name, (1, *self.shape[1:]))
+        self.tracer.slots[id(self.layer), name].shape = self.shape[1:]
+        return theta
 
     def __setitem__(self, name: str, value: Value) -> None:
         self.tracer.set(self.layer, name, value.expand(self[name].shape))
@@ -63,7 +68,7 @@ class Cells:
         theta = self["theta"] * (self.get("theta_decay") if self.layer.learning else 1)
         spiked = self["v"] >= theta + self.threshold
         if self.layer.learning:
-            self["theta"] = theta + spiked.to_float().sum(0) * self.get("theta_plus")
+            self["theta"] = theta + spiked.to_float().sum(0, keep=True) * self.get("theta_plus")
         return spiked
 
     def draw(self, sample: Callable[[tuple[int, ...]], torch.Tensor]) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 from bindsnet.network import topology
 
 from .._graph import Value
-from ._windows import list_windows, unfold
+from ._windows import get_setting, list_windows, unfold
 
 
 class DensePairing:
@@ -30,17 +30,34 @@ class DensePairing:
 class ConvolutionPairing(DensePairing):
     def __init__(self, connection: Any, *, is_gradient: bool = False) -> None:
         """BindsNET's STDP ignores dilation, and mixes up the channels except in two dimensions."""
-        is_mixed = type(connection) is not topology.Conv2dConnection and not is_gradient
-        windows = list_windows(connection, dilated=is_gradient, order=-1 if is_mixed else 1)
-        places = windows.shape[1]
-        self._windows = (windows if is_mixed else windows.transpose(1, 0, 2)).reshape(places, -1)
+        super().__init__(connection)
+        self._is_gradient = is_gradient
 
     def arrange(self, pre: Value, post: Value) -> tuple[Value, Value]:
         return pre, post
 
     def pair_and_sum(self, pre: Value, post: Value) -> Value:
+        if self._is_gradient or type(self.connection) is topology.Conv2dConnection:
+            return self._correlate(pre, post)
+        windows = list_windows(self.connection, dilated=False, order=-1)
         rows = post.reshape(*post.shape[:2], -1).transpose(1, 0, 2).reshape(post.shape[1], -1)
-        return rows @ unfold(pre, self._windows).reshape(rows.shape[1], -1)
+        return rows @ unfold(pre, windows).reshape(rows.shape[1], -1)
+
+    def _correlate(self, pre: Value, post: Value) -> Value:
+        """A convolution of the source with the target, whose channels are the batch."""
+        connection, swapped = self.connection, (1, 0, *range(2, len(pre.shape)))
+        taps, strides = (np.array(get_setting(connection, n, 1)) for n in ("kernel_size", "stride"))
+        gaps = np.array(get_setting(connection, "dilation", 1)) if self._is_gradient else taps**0
+        before = np.array(get_setting(connection, "padding", 0))
+        span = (np.array(post.shape[2:]) - 1) * strides + (taps - 1) * gaps + 1
+        pre = pre.pad([0, 0, *before.tolist()], [0, 0, *(span - before - pre.shape[2:]).tolist()])
+        return pre.graph.node(
+            "Conv",
+            [pre.transpose(*swapped), post.transpose(*swapped)],
+            (pre.shape[1], post.shape[1], *taps.tolist()),
+            strides=gaps.tolist(),
+            dilations=strides.tolist(),
+        ).transpose(*swapped)
 
 
 class LocalPairing(DensePairing):

@@ -23,7 +23,10 @@ def list_windows(connection: Any, *, dilated: bool = True, order: int = 1) -> ND
     With an `order` of -1, the kernel's sizes and the padding belong to the axes in reverse.
     """
     shape = tuple(connection.source.shape)
-    margins = [(0, 0), *((amount, amount) for amount in get_setting(connection, "padding", 0)[::order])]
+    margins = [
+        (0, 0),
+        *((amount, amount) for amount in get_setting(connection, "padding", 0)[::order]),
+    ]
     cells = np.arange(math.prod(shape)).reshape(shape)
     cells = np.pad(cells, margins, constant_values=cells.size)
     taps = np.array(get_setting(connection, "kernel_size", 1)[::order])

@@ -53,7 +53,12 @@ def _parse() -> argparse.Namespace:
         command.add_argument("-b", type=_count, default=1024, help="samples in a batch (1024)")
     add_file(run, "-i", "the index of the input's features")
     add_file(run, "-r", "the samples")
-    add_file(run, "-f", "for each sample, the labels to leave out or scale (its own features)", needed=False)
+    add_file(
+        run,
+        "-f",
+        "for each sample, the labels to leave out or scale (its own features)",
+        needed=False,
+    )
     run.add_argument("-p", type=_score_format, default=".6f", help="the scores' format (.6f)")
     run.add_argument(
         "-t",
@@ -75,7 +80,9 @@ def _run(given: argparse.Namespace) -> None:
     network = read_network(given.n)
     if given.command == "predict":
         files = Files(given.r, given.i, given.o, given.f, given.s)
-        predict(network, files, Settings(given.k, given.b, given.t == "analog", given.p, given.device))
+        predict(
+            network, files, Settings(given.k, given.b, given.t == "analog", given.p, given.device)
+        )
         return
     width = network.output.width
     labels = max(read_index(given.o, width).values()) + 1 if given.o else width

@@ -47,7 +47,9 @@ class Network:
     input: Layer
     output: Layer
 
-    def to_onnx(self, k: int, labels: int | None = None, *, has_factors: bool = False) -> onnx.ModelProto:
+    def to_onnx(
+        self, k: int, labels: int | None = None, *, has_factors: bool = False
+    ) -> onnx.ModelProto:
         """Takes samples and filters as CSR rows, and gives the best `k` of the first `labels`.
 
         With `k` of zero, it takes no filters and gives all the scores. With `has_factors`, it
@@ -63,7 +65,10 @@ class Network:
             declare("values", ["entries"]),
         ]
         if has_factors:
-            inputs += [declare("factor_places", ["scaled", 2], np.int64), declare("factors", ["scaled"])]
+            inputs += [
+                declare("factor_places", ["scaled", 2], np.int64),
+                declare("factors", ["scaled"]),
+            ]
             places = Value(graph, "factor_places", (1, 2))
             scaled = graph.node("GatherND", [scores, places], (1,)) * Value(graph, "factors", (1,))
             scores = graph.node("ScatterND", [scores, places, scaled], scores.shape)
@@ -79,7 +84,14 @@ class Network:
         return make_model([*graph.nodes, last], inputs, outputs, graph.constants)
 
     def compile(
-        self, k: int, batch: int, labels: int | None = None, *, entries: int, has_factors: bool = False, **options: Any
+        self,
+        k: int,
+        batch: int,
+        labels: int | None = None,
+        *,
+        entries: int,
+        has_factors: bool = False,
+        **options: Any,
     ) -> Bundle:
         """For up to `batch` samples in a run, with up to `entries` features between them."""
         dims = {"bounds": (2, batch + 1), "entries": (0, entries)}

@@ -53,7 +53,11 @@ class Columns:
 
 
 def lower_host_op(
-    trace: Trace, op: Operator, private: Collection[Signal], unread: Collection[Signal], tape: Columns
+    trace: Trace,
+    op: Operator,
+    private: Collection[Signal],
+    unread: Collection[Signal],
+    tape: Columns,
 ) -> HostOp:
     """The device never sees the bases in `private`, and the host needs none of `unread` from it."""
     read = [s for s in op.reads if s.base not in unread and not trace.is_constant(s)]

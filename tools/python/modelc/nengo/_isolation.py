@@ -98,7 +98,9 @@ class _Reach:
             variable = id(cells[name]) if name in cells else (id(function.__globals__), name)
             (self.changed if is_assigned else self.read).add(variable)
             try:
-                found.append(cells[name].cell_contents if name in cells else function.__globals__[name])
+                found.append(
+                    cells[name].cell_contents if name in cells else function.__globals__[name]
+                )
             except (KeyError, ValueError):
                 # It is built in, or has no value yet.
                 continue
@@ -128,7 +130,9 @@ def _list_code(op: Operator) -> Iterable[Any]:
 
 def are_isolated(watchers: Sequence[Operator], others: Sequence[Operator]) -> bool:
     try:
-        late, early = (_Reach(x for op in ops for x in _list_code(op)) for ops in (watchers, others))
+        late, early = (
+            _Reach(x for op in ops for x in _list_code(op)) for ops in (watchers, others)
+        )
     except _UnknownError:
         return False
     return late.changed.isdisjoint(early.read) and early.changed.isdisjoint(late.read)

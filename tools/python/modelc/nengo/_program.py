@@ -78,7 +78,9 @@ class Program:
         self.rare_probes = {p: s for p, s in probed.items() if _is_rare(p, s, model.dt)}
         """These are not recorded. A submission ends at their steps, and the host reads a bank."""
         self.probes = {
-            p: self.record.append(trace.read(s)) for p, s in probed.items() if p not in self.rare_probes
+            p: self.record.append(trace.read(s))
+            for p, s in probed.items()
+            if p not in self.rare_probes
         }
         self.watchers = [
             (host.op, [(signal, self.record.append(x)) for signal, x in host.inputs])
@@ -181,7 +183,9 @@ class Program:
                 sizes = [trace.blocks[block].size for block in columns[0]]
                 operands = [Linear.join(parts) for parts in zip(*(task.operands for task in tasks))]
                 batch = Batch([task.op for task in tasks], trace.dt, sizes)
-                results = [x.reshape(-1) for x in tasks[0].kernel(batch, *map(fetcher.fetch, operands))]
+                results = [
+                    x.reshape(-1) for x in tasks[0].kernel(batch, *map(fetcher.fetch, operands))
+                ]
                 for name, result in zip(() if is_last else names, results):
                     graph.state(name, result.shape)
                     graph.update(name, result)

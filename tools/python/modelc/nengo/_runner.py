@@ -168,7 +168,11 @@ class Runner:
 
     def _read_banks(self, banks: list[Any]) -> None:
         # In the middle of a step, the host's clock is ahead.
-        clock = {s: self._signals[s].copy() for s in (self._model.time, self._model.step) if s in self._signals}
+        clock = {
+            s: self._signals[s].copy()
+            for s in (self._model.time, self._model.step)
+            if s in self._signals
+        }
         for bank in banks:
             bank.scatter(self._stepper.read(bank.name), self._signals)
         for signal, value in clock.items():

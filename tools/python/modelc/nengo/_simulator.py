@@ -82,7 +82,9 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
             with tracker.next_stage("Building (compiling kernels)", "Compilation"):
                 # A model without probes can be watched only through its signals.
                 program = Program(self.model, keep_all=not (optimize and self.model.probes))
-                self._stepper = Stepper(program.emit_phases(), device, 1 if program.is_closed_loop else None)
+                self._stepper = Stepper(
+                    program.emit_phases(), device, 1 if program.is_closed_loop else None
+                )
         self._program, self._step_order = program, program.order
         self._signals = SignalDict()
         for op in self.model.operators:
