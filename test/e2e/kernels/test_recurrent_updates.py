@@ -2,8 +2,8 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from onnx.reference import ReferenceEvaluator
 
 import modelc
 
@@ -49,5 +49,6 @@ def test_random_updates(seed, target):
     inputs = {name: rng.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
     inputs |= {"w": inputs["w"] / columns, "order": rng.permutation(columns)}
     actual = modelc.Session(modelc.compile(model, target=target)).run(inputs)
-    for ours, expected in zip(actual.values(), ReferenceEvaluator(model).run(None, inputs)):
+    reference = onnxruntime.InferenceSession(model.SerializeToString())
+    for ours, expected in zip(actual.values(), reference.run(None, inputs)):
         np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-4)

@@ -1,4 +1,4 @@
-"""Circular convolution, which is Nengo OCL's benchmark, and small models that learn or run Python."""
+"""Nengo OCL's benchmark of circular convolution, and small models that learn or run Python."""
 
 from __future__ import annotations
 

@@ -54,7 +54,7 @@ class Program:
                 name: np.asarray(feed(start, stop).numpy(force=True), graph.tapes[name][1])
                 for name, feed in tracer.feeds.items()
             }
-            outputs = stepper.run(tapes | passed)
+            outputs = stepper.run({**tapes, **passed})
             recorder.keep(outputs, stop - start)
             if CHANGING in passed:
                 passed[CHANGING] = outputs[f"{CHANGING}#next"]

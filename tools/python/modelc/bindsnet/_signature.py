@@ -25,7 +25,7 @@ def _list_parts(network: Any) -> Iterator[Any]:
             yield from (feature, feature.learning_rule)
 
 
-def _describe(value: Any) -> Hashable:
+def _describe(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value
     if isinstance(value, torch.Tensor):

@@ -81,7 +81,7 @@ def _split_lines(
 def read_samples(
     path: Path, warn: Warn = lambda _: None, count: Callable[[int], Any] = int
 ) -> Iterator[Line]:
-    """As in DSSTNE, a name that is repeated has its first line's position and its last's entries."""
+    """As in DSSTNE, a repeated name has its first line's position and its last's entries."""
     lines = _split_lines(path, warn, count)
     if not path.is_file() and not path.is_dir():
         # A pipe can be read only once.

@@ -95,7 +95,7 @@ class Exchange:
         return row
 
     def locate(self, operand: Linear) -> Indices:
-        """Where each term's element is in the row. One that is received twice has its first place."""
+        """Where each term's element is in the row. If it is there twice, the first place."""
         sources, first = np.unique(self._known.sources, return_index=True)
         return self._known.rows[first[np.searchsorted(sources, operand.sources)]]
 

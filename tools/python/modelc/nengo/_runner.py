@@ -87,7 +87,7 @@ class Runner:
             self._keep_samples(first, record[: self.steps - first])
 
     def download(self) -> None:
-        """Brings the host's signals up to date. The next step takes over what is changed in them."""
+        """Brings the host's signals up to date. The next step takes over changes to them."""
         self.flush()
         self._check_not_overrun()
         if self._is_on_device:
