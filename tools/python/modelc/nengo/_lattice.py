@@ -8,7 +8,6 @@ any other filter without feedback, it is a plain shift.
 from __future__ import annotations
 
 import decimal
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ Matrix = NDArray[Any]
 
 _DIGITS = 200
 """Going through polynomials loses many digits for each pole."""
-_to_decimals: Callable[[Matrix], Matrix] = np.frompyfunc(decimal.Decimal, 1, 1)
+_to_decimals: Any = np.frompyfunc(decimal.Decimal, 1, 1)
 
 
 def to_lattice(a: Matrix, b: Matrix, c: Matrix) -> tuple[Matrix, Matrix, Matrix]:

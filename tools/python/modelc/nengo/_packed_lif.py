@@ -30,7 +30,7 @@ class Packing:
     dt: float
 
     def pack(self, signals: Any) -> None:
-        left, voltage = signals[self.countdown] / self.dt, signals[self.voltage]
+        left, voltage = signals[self.countdown].astype(float) / self.dt, signals[self.voltage]
         if np.any(voltage[left > 1]):
             raise SimulationError("A refractory neuron has a voltage, which needs optimize=False.")
         signals[self.packed] = np.where(left > 1, left * _SCALE, voltage)
