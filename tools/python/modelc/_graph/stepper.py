@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ from .._compile import native_target
 from .._session import Session
 from .steps import StepGraph, compile_steps
 
+_SMALL_STATES, _MAX_SMALL_STEPS = 1 << 12, 128
+"""A loop over so few numbers can be one kernel, but on some devices only if it is short."""
+
 
 class Stepper:
     """Takes up to `most_steps` steps in one submission. Its graphs share their states by name."""
@@ -21,6 +25,8 @@ class Stepper:
     ) -> None:
         self.most_steps = most_steps or min(graph.count_steps_in_a_run() for graph in graphs)
         self._shapes = {name: x.shape for graph in graphs for name, x in graph.states.items()}
+        if sum(map(math.prod, self._shapes.values())) <= _SMALL_STATES:
+            self.most_steps = min(self.most_steps, _MAX_SMALL_STEPS)
         with native_target(device) as target:
             bundle = compile_steps(graphs, self.most_steps, target=target, _quiet=True)
         self.session = Session(bundle, device)

@@ -18,8 +18,6 @@ from .values import Graph, Operand, Shape, Value, declare, make_model
 
 _MAX_STEPS = 1024
 _MAX_TAPE_ELEMENTS = 1 << 22
-_SMALL_STATES, _MAX_SMALL_STEPS = 1 << 12, 128
-"""A loop over so few numbers can be one kernel, but on some devices only if it is short."""
 
 
 class StepGraph(Graph):
@@ -55,9 +53,7 @@ class StepGraph(Graph):
     def count_steps_in_a_run(self) -> int:
         """The most steps whose tapes and records have a modest size."""
         sizes = [value.size for value, _ in [*self.tapes.values(), *self.records.values()]]
-        is_small = sum(state.size for state in self.states.values()) <= _SMALL_STATES
-        most = _MAX_SMALL_STEPS if is_small else _MAX_STEPS
-        return max(1, min(most, _MAX_TAPE_ELEMENTS // max(1, *sizes)))
+        return max(1, min(_MAX_STEPS, _MAX_TAPE_ELEMENTS // max(1, *sizes)))
 
     def get_fingerprint(self) -> bytes:
         return hashlib.sha256(self.to_onnx(None).SerializeToString()).digest()
