@@ -11,6 +11,16 @@ namespace modelc {
 
 using enum tile::Edge;
 
+/// Halves that are loaded lane by lane make long steps, so fewer of them keep the kernel small.
+static int64_t chooseUnroll(Frame &frame) {
+  const graph::Grid &grid = frame.grid;
+  if (grid.simd && llvm::any_of(frame.dispatch.getStorageTypes(), std::mem_fn(&Type::isF16)))
+    for (int64_t factor : {2, 3})
+      if (grid.unroll % factor == 0)
+        return grid.unroll / factor;
+  return grid.unroll;
+}
+
 static Tiles sumInRegisters(TileBuilder &t, MatmulOperands &m, int64_t unroll, Tiles acc) {
   acc = m.forEachTap(acc, [&](const Size &first, const Size &count, const Tiles &before) {
     return t.loop(
@@ -71,7 +81,7 @@ void generateMatmul(TileBuilder &t, Frame &frame) {
                               : t.splat(t.ops.getZeroAttr(m.accumulator), m.accumulators));
   acc = m.staging  ? sumInStages(t, m, frame, acc)
         : hasParts ? sumInParts(t, m, frame.grid, acc)
-                   : sumInRegisters(t, m, frame.grid.unroll, acc);
+                   : sumInRegisters(t, m, chooseUnroll(frame), acc);
   Given given;
   for (auto [number, matmul, sums] : llvm::enumerate(m.matmuls, acc))
     if (isSplit)

@@ -8,7 +8,10 @@ set of input shapes, and for each value of the inputs that the compiler says dec
 
 from __future__ import annotations
 
+import json
+import tempfile
 from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,7 @@ from numpy.typing import NDArray
 from onnx.backend import base
 
 from ._bundle import Bundle
-from ._compile import compile
+from ._compile import compile, run_program
 from ._errors import CompileError, Error, list_inputs_to_fix
 from ._session import Session
 
@@ -62,13 +65,18 @@ class PreparedModel(base.BackendRep):
                 if name not in consts and _has_open_shape(self._inputs[name])
             }
             try:
-                return compile(self._model, **{"shapes": shapes, **self._options}, consts=consts)
+                bundle = compile(self._model, **{"shapes": shapes, **self._options}, consts=consts)
             except CompileError as error:
                 # A node after a refused one goes unseen, so this may take several rounds.
                 wanted = list_inputs_to_fix(error, arrays)
                 if set(wanted) <= set(self._fixed):
                     raise
-                self._fixed += [name for name in wanted if name not in self._fixed]
+            else:
+                # The interface has no way to bound the sizes that such inputs give.
+                wanted = _list_inputs_that_decide_sizes(bundle)
+                if not wanted:
+                    return bundle
+            self._fixed += [name for name in wanted if name not in self._fixed]
 
     def _name(self, inputs: Any) -> _Arrays:
         if not isinstance(inputs, Mapping):
@@ -90,6 +98,17 @@ class PreparedModel(base.BackendRep):
             (array.shape, array.tobytes() if name in self._fixed else None)
             for name, array in arrays.items()
         )
+
+
+def _list_inputs_that_decide_sizes(bundle: Bundle) -> list[str]:
+    # A size that the model computes is named after its tensor and axis.
+    if not any(":" in name for name in bundle.dims):
+        return []
+    with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
+        path = Path(folder, "model.mcb")
+        bundle.save(path)
+        facts = json.loads(run_program(["inspect", str(path), "--json"], folder))
+    return list(facts["entries"][0]["inputs_that_decide_sizes"])
 
 
 def _names(values: Sequence[onnx.ValueInfoProto]) -> list[str]:
