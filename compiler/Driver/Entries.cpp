@@ -158,6 +158,7 @@ private:
   void importOnce(Entry &entry, const InputOverrides &inputs) {
     entry.module = ModuleOp::create(UnknownLoc::get(&context));
     entry.graph = std::make_unique<GraphState>(*entry.module, weights);
+    entry.graph->decidingInputs = options.decidingInputs;
     entry.graph->hasFloat64 = options.hasFloat64;
     entry.graph->isGenerous = options.isGenerous;
     entry.graph->rankDecider = entry.sizeNotOne;

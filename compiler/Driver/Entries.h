@@ -22,6 +22,8 @@ struct ImportOptions {
   bool isGenerous = true, hasFloat64 = false;
   /// Whether a size of 1 that changes a rank may get a graph of its own.
   bool splitsRanks = true;
+  /// As in GraphState. It outlives an import that is refused.
+  std::set<std::string> *decidingInputs = nullptr;
 };
 
 ImportedEntries importEntries(mlir::MLIRContext &context, const BundleSource &source,

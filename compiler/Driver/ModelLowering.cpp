@@ -4,6 +4,7 @@
 #include "compiler/Support/RangeRefusal.h"
 #include "compiler/Support/Text.h"
 
+#include "ShellWord.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
@@ -58,15 +59,26 @@ public:
   /// If no default range is small enough, the first refusal stands.
   LoweredModel lowerWithRangesThatFit(Choice choice, Stage last) {
     std::string first;
+    std::set<std::string> decidingInputs;
+    choice.decidingInputs = &decidingInputs;
+    auto explain = [&](std::string message) {
+      for (const std::string &name : decidingInputs)
+        if (std::string flag = "--const " + format::toShellWord(name) + "=FILE.npy";
+            !StringRef(message).contains(flag))
+          message += llvm::formatv("\n  note: the values of '{0}' decide sizes; if they never "
+                                   "change, {1} would fix them",
+                                   name, flag);
+      return Refusal(prefixProblems(options.modelPath, message));
+    };
     while (true) {
       try {
         return importAndLower(choice, last);
       } catch (const RangeRefusal &refusal) {
         first = first.empty() ? refusal.what() : first;
         if (!choice.inputs.shrinkDefaults())
-          throw Refusal(prefixProblems(options.modelPath, first));
+          throw explain(first);
       } catch (const Refusal &refusal) {
-        throw Refusal(prefixProblems(options.modelPath, first.empty() ? refusal.what() : first));
+        throw explain(first.empty() ? refusal.what() : first);
       }
     }
   }

@@ -41,6 +41,8 @@ struct GraphState {
   /// Those that the host computes instead, as `kHostSizesAttribute` has them.
   std::vector<mlir::Attribute> hostSizes;
   std::set<std::string> hostSymbolNames;
+  /// If not null, takes the names of the inputs whose values decide sizes.
+  std::set<std::string> *decidingInputs = nullptr;
   /// For each value that has been read, its size.
   std::map<std::string, Size> sizesOfValues;
   /// See LooseSizes.h: each symbol that may yet be tied to another of its name, and that other.

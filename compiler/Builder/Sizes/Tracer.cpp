@@ -119,6 +119,8 @@ std::optional<Size> Tracer::traceInput(BlockArgument input, int64_t offset) {
   if (!port || !llvm::is_contained({"float32", "int32", "int64", "uint8", "bool"},
                                    port.getAs<StringAttr>("type").getValue()))
     return std::nullopt;
+  if (graph.decidingInputs)
+    graph.decidingInputs->insert(port.getAs<StringAttr>("name").str());
   int64_t number = llvm::count_if(ArrayRef(graph.inputPorts).take_front(input.getArgNumber()),
                                   [&](DictionaryAttr each) { return bool(getPort(each)); });
   return addStep({Op::Element, number, offset},
