@@ -288,8 +288,8 @@ Command compileCommand() {
            {.name = "--no-buffer-reuse", .hidden = true}},
       .examples = {"model.onnx -o model.mcb",
                    "model.onnx -o model.mcb --target native --dim seq=1..512 --precision fp16",
-                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb --target android "
-                   "--memory-limit 64M",
+                   "model.tflite -o model.mcb --target android --memory-limit 64M",
+                   "deploy.prototxt --caffemodel weights.caffemodel -o model.mcb",
                    "encode=encoder.onnx decode=decoder.onnx --state memory=encoded -o model.mcb",
                    "exported-folder --context 2048 -o chat.mcb"},
       .run = [](const Arguments &arguments) {

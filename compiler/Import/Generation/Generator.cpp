@@ -127,7 +127,8 @@ public:
     builder.setNode(names::kTokens, "input");
     Tensor given = own[names::kTokens];
     Tensor tokens = where(equal(given, like(given, names::kChosenToken)), own[kChosen], given);
-    Size past = Size::symbol(kLength, 0, context), count = given.getExtent(0);
+    Size past = Size::symbol(kLength, 0, context);
+    const Size &count = given.getExtent(0);
     builder.require(context - past - count, "the context is full");
     std::map<std::string, Tensor> fed;
     for (const DeclaredInput &input : decoder->inputs)

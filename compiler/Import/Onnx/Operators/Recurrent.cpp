@@ -171,7 +171,7 @@ Results buildRecurrent(Node &n, const Kind &kind) {
   Tensor x = swapBatch(n[0]);
   Size batch = x.getExtent(1), hidden = n[2].getExtent(kind.isQuantized ? -2 : -1);
   Size width = hidden * kind.gates;
-  for (auto [input, depth] : {std::pair(1, x.getExtent(2)), std::pair(2, hidden)})
+  for (const auto &[input, depth] : {std::pair(1, x.getExtent(2)), std::pair(2, hidden)})
     checkInput(n, input,
                kind.isQuantized ? Shape{directions, depth, width}
                                 : Shape{directions, width, depth});

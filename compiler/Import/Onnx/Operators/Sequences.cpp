@@ -50,7 +50,7 @@ Tensor buildConcat(Node &n) {
 /// For a number of parts that is not a constant.
 Tensor splitLazily(Node &n, int64_t axis, bool dropsAxis) {
   Tensor x = n[0], parts = n.hasInput(1) ? castTo(n[1], ElementType::Int64) : n.builder.sizes({1});
-  Size extent = x.getExtent(axis);
+  const Size &extent = x.getExtent(axis);
   if (!isAllOnes(parts)) {
     if (parts.getRank() == 1)
       return Sequence::fromJoined(x, axis, parts);

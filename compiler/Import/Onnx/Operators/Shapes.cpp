@@ -28,7 +28,7 @@ Shape readShape(const Tensor &x, const Tensor &given, bool copiesZeros) {
       part = where(equal(part, like(part, 0)), builder.sizes({x.getExtent(axis)}), part);
     product = product * where(part < 0, like(part, 1), part);
     parts.push_back(part);
-    if (std::optional<Size> size = known[axis]; size && size->getBounds().min > 0)
+    if (const std::optional<Size> &size = known[axis]; size && size->getBounds().min > 0)
       most /= size->getBounds().min;
   }
   for (auto [part, size] : llvm::zip(parts, known))
