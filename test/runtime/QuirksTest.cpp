@@ -126,6 +126,25 @@ TEST(Quirks, MatricesNeedFullSubgroupsAndASoundDriver) {
       MODELC_UNSUPPORTED, "needs cooperative_matrix, which is not safe on this driver"));
 }
 
+TEST(Quirks, MatricesOfBytesNeedInt8) {
+  BundleBuilder m = sumModel();
+  m.program().requirements->features = {schema::Feature::CooperativeMatrix};
+  m.program().requirements->matrices.push_back(std::make_unique<schema::MatrixShapeT>(
+      schema::MatrixShapeT{{}, 16, 16, 32, schema::ElementType::Int8, schema::ElementType::Int32}));
+  TestBundle opened(m);
+  const auto &bundle = *reinterpret_cast<runtime::Bundle *>(opened.get());
+  modelc_matrix_shape shape = {16, 16, 32, MODELC_TYPE_INT8, MODELC_TYPE_INT32};
+  MockDevice device({});
+  device.info.matrix_shapes = &shape;
+  device.info.matrix_shape_count = 1;
+  uint64_t needed = 0;
+  EXPECT_TRUE(failedWith(runtime::findNeededFeatures(bundle, device, needed), MODELC_UNSUPPORTED,
+                         "16x16x32 matrices of int8"));
+  device.info.features |= MODELC_FEATURE_INT8;
+  ASSERT_EQ(runtime::findNeededFeatures(bundle, device, needed), MODELC_OK);
+  EXPECT_TRUE(needed & MODELC_FEATURE_INT8);
+}
+
 } // namespace
 
 } // namespace modelc::test

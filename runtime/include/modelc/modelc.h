@@ -231,7 +231,9 @@ enum {
   MODELC_FEATURE_INTEGER_DOT_PRODUCT = 1 << 9,
   MODELC_FEATURE_COOPERATIVE_MATRIX = 1 << 10,
   MODELC_FEATURE_FLOAT_CONTROLS = 1 << 11,
-  MODELC_FEATURE_SUBGROUP_SIZE_CONTROL = 1 << 12
+  MODELC_FEATURE_SUBGROUP_SIZE_CONTROL = 1 << 12,
+  // A bundle does not list this one. Its cooperative matrices of int8 imply it.
+  MODELC_FEATURE_INT8 = 1 << 30
 };
 
 // A cooperative product that a subgroup can do: [m, k] x [k, n] + [m, n]. It never grows.

@@ -17,7 +17,13 @@ static_assert(1U << static_cast<unsigned>(schema::Feature::MAX) ==
                   MODELC_FEATURE_SUBGROUP_SIZE_CONTROL,
               "add the new feature to modelc.h and FeatureChain.cpp");
 
+bool needsInt8(const schema::MatrixShape *shape) {
+  return shape->operand_type() == schema::ElementType::Int8;
+}
+
 bool hasShape(const modelc_device_info &device, const schema::MatrixShape &shape) {
+  if (needsInt8(&shape) && !(device.features & MODELC_FEATURE_INT8))
+    return false;
   return std::ranges::any_of(
       std::span(device.matrix_shapes, device.matrix_shape_count),
       [&](const modelc_matrix_shape &offered) {
@@ -33,6 +39,9 @@ uint64_t featuresOf(const schema::Program &program) {
   for (schema::Feature feature : *program.requirements()->features())
     if (feature <= schema::Feature::MAX)
       features |= uint64_t{1} << static_cast<unsigned>(feature);
+  if (const auto *shapes = program.requirements()->matrices();
+      shapes && std::any_of(shapes->begin(), shapes->end(), needsInt8))
+    features |= MODELC_FEATURE_INT8;
   return features;
 }
 

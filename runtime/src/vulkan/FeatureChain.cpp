@@ -16,7 +16,8 @@ struct Extension {
 
 constexpr std::array<Extension, 7> kExtensions = {{
     {MODELC_FEATURE_BUFFER_DEVICE_ADDRESS, VK_API_VERSION_1_2, "VK_KHR_buffer_device_address"},
-    {MODELC_FEATURE_FLOAT16, VK_API_VERSION_1_2, "VK_KHR_shader_float16_int8"},
+    {MODELC_FEATURE_FLOAT16 | MODELC_FEATURE_INT8, VK_API_VERSION_1_2,
+     "VK_KHR_shader_float16_int8"},
     {MODELC_FEATURE_INTEGER_DOT_PRODUCT, VK_API_VERSION_1_3, "VK_KHR_shader_integer_dot_product"},
     {MODELC_FEATURE_COOPERATIVE_MATRIX, kNever, "VK_KHR_cooperative_matrix"},
     {MODELC_FEATURE_COOPERATIVE_MATRIX, VK_API_VERSION_1_2, "VK_KHR_vulkan_memory_model"},
@@ -43,12 +44,13 @@ struct Member {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_##minor##_FEATURES,                               \
       offsetof(VkPhysicalDeviceVulkan1##minor##Features, member)
 
-constexpr std::array<Member, 11> kMembers = {{
+constexpr std::array<Member, 12> kMembers = {{
     {MODELC_MEMBER(INT64, FEATURES_2, core, features.shaderInt64)},
     {MODELC_MEMBER(FLOAT64, FEATURES_2, core, features.shaderFloat64)},
     {MODELC_MEMBER_SINCE(2, BUFFER_DEVICE_ADDRESS, BUFFER_DEVICE_ADDRESS_FEATURES, addresses,
                          bufferDeviceAddress)},
     {MODELC_MEMBER_SINCE(2, FLOAT16, SHADER_FLOAT16_INT8_FEATURES, float16, shaderFloat16)},
+    {MODELC_MEMBER_SINCE(2, INT8, SHADER_FLOAT16_INT8_FEATURES, float16, shaderInt8)},
     {MODELC_MEMBER_SINCE(1, STORAGE16, 16BIT_STORAGE_FEATURES, storage16,
                          storageBuffer16BitAccess)},
     {MODELC_MEMBER_SINCE(3, INTEGER_DOT_PRODUCT, SHADER_INTEGER_DOT_PRODUCT_FEATURES, dotProducts,
