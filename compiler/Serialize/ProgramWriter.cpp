@@ -147,15 +147,20 @@ private:
     for (schema::Feature feature : schema::EnumValuesFeature())
       if (used.contains(format::featureName(feature)))
         needs.features.push_back(feature);
-    if (!used.contains(getName(Feature::CooperativeMatrix)))
-      return;
-    base::DotAttr dot = target.getMatrixDot();
-    schema::MatrixShapeT &shape = appendTable(needs.matrices);
-    shape.m = dot.getRows();
-    shape.n = dot.getColumns();
-    shape.k = dot.getDepth();
-    shape.operand_type = schema::ElementType::Float16;
-    shape.result_type = schema::ElementType::Float32;
+    for (base::DotAttr dot : target.getDots()) {
+      auto isUser = [&](Operation *module) {
+        return module->getAttr(kMatrixOperandAttribute) == TypeAttr::get(dot.getOperand());
+      };
+      if (dot == target.getByteDot() || llvm::none_of(modules, isUser))
+        continue;
+      schema::MatrixShapeT &shape = appendTable(needs.matrices);
+      shape.m = dot.getRows();
+      shape.n = dot.getColumns();
+      shape.k = dot.getDepth();
+      bool isHalf = dot.getOperand().isF16();
+      shape.operand_type = isHalf ? schema::ElementType::Float16 : schema::ElementType::Int8;
+      shape.result_type = isHalf ? schema::ElementType::Float32 : schema::ElementType::Int32;
+    }
   }
 
   uint32_t getBuffer(schedule::SliceOp slice) const {

@@ -67,12 +67,38 @@ const Json &asList(const Json &value, std::string_view what) {
 
 /// Later releases may add fields, so only one that looks like a missing field is a mistake.
 void refuseMisspeltFields(const Json &root) {
-  for (const std::string key :
-       {"version", "family", "subgroup_size", "max_workgroup_size", "shared_memory_bytes",
-        "storage_buffers", "binding_bytes", "features", "matrices"})
+  Names known = {"version",
+                 "family",
+                 "subgroup_size",
+                 "max_workgroup_size",
+                 "shared_memory_bytes",
+                 "storage_buffers",
+                 "binding_bytes",
+                 "features",
+                 "matrices",
+                 "int8_matrices"};
+  for (const std::string &key : known)
     for (const auto &field : root.items())
-      if (std::string note = suggestName(field.key(), {key}); !note.empty() && !root.contains(key))
+      if (std::string note = suggestName(field.key(), {key});
+          !note.empty() && !root.contains(key) && !llvm::is_contained(known, field.key()))
         refuse("unknown field '{0}'{1}", field.key(), note);
+}
+
+std::vector<MatrixShape> readMatrices(const Json &root, const std::string &key,
+                                      int64_t subgroupSize) {
+  std::vector<MatrixShape> shapes;
+  if (!root.contains(key))
+    return shapes;
+  for (const Json &sizes : asList(root[key], key)) {
+    std::vector<int64_t> sides;
+    for (const Json &size : asList(sizes, key + "[]"))
+      sides.push_back(readCount(size, key + "[][]"));
+    auto isSide = [](int64_t side) { return side >= 1 && side <= kMaxCount; };
+    if (sides.size() != 3 || !llvm::all_of(sides, isSide) || subgroupSize == 0)
+      refuse("a matrix needs three sizes and a subgroup size");
+    shapes.push_back({sides[0], sides[1], sides[2]});
+  }
+  return shapes;
 }
 
 Profile readProfile(const Json &root) {
@@ -98,16 +124,8 @@ Profile readProfile(const Json &root) {
     refuse("'subgroup_size' must be a power of two up to {0}, or 0 if it is not known", kMaxCount);
   for (const Json &feature : asList(getField(root, "features"), "features"))
     profile.features.push_back(*findByName<Feature>(readName(feature, "feature", listFeatures())));
-  if (!root.contains("matrices"))
-    return profile;
-  for (const Json &sizes : asList(root["matrices"], "matrices")) {
-    std::vector<int64_t> &shape = profile.matrices.emplace_back();
-    for (const Json &size : asList(sizes, "matrices[]"))
-      shape.push_back(readCount(size, "matrices[][]"));
-    auto isSide = [](int64_t side) { return side >= 1 && side <= kMaxCount; };
-    if (shape.size() != 3 || !llvm::all_of(shape, isSide) || profile.subgroupSize == 0)
-      refuse("a matrix needs three sizes and a subgroup size");
-  }
+  profile.matrices = readMatrices(root, "matrices", profile.subgroupSize);
+  profile.byteMatrices = readMatrices(root, "int8_matrices", profile.subgroupSize);
   return profile;
 }
 

@@ -34,11 +34,20 @@ Profile getDefaultProfile(std::string_view family) {
       {.family = "cpu",
        .subgroupSize = 8,
        .features = {Int64, BufferDeviceAddress, SubgroupBasic, SubgroupShuffle}},
-      desktop(
-          {.family = "nvidia", .subgroupSize = 32, .sharedBytes = 48 << 10, .features = {Float64}}),
-      desktop(
-          {.family = "amd", .subgroupSize = 64, .sharedBytes = 32 << 10, .features = {Float64}}),
-      desktop({.family = "intel", .subgroupSize = 32, .sharedBytes = 32 << 10}),
+      desktop({.family = "nvidia",
+               .subgroupSize = 32,
+               .sharedBytes = 48 << 10,
+               .features = {Float64},
+               .byteMatrices = {{16, 16, 32}}}),
+      desktop({.family = "amd",
+               .subgroupSize = 64,
+               .sharedBytes = 32 << 10,
+               .features = {Float64},
+               .byteMatrices = {{16, 16, 16}}}),
+      desktop({.family = "intel",
+               .subgroupSize = 32,
+               .sharedBytes = 32 << 10,
+               .byteMatrices = {{8, 16, 32}}}),
       gpu({.family = "apple", .workgroupSize = 256, .sharedBytes = 32 << 10, .storageBuffers = 16}),
       gpu({.family = "mali"}),
       gpu({.family = "adreno"}),
@@ -65,9 +74,8 @@ std::vector<Profile> listTierProfiles(std::string_view family, bool roundsToHalv
   }
   // Weights that are fp16 already load as fast in words.
   if (!roundsToHalves)
-    llvm::erase_if(profile.features, [](Feature feature) {
-      return feature == CooperativeMatrix || feature == Float16 || feature == Storage16;
-    });
+    llvm::erase_if(profile.features,
+                   [](Feature feature) { return feature == Float16 || feature == Storage16; });
   std::vector<Profile> tiers = {profile};
   // The first Adreno 6xx lack 16-bit storage. Pascal and Polaris have that, but no fp16 arithmetic.
   bool isDesktop = getDefaultProfile(family).has(CooperativeMatrix);
@@ -89,31 +97,37 @@ const std::map<std::string, std::vector<std::string>> &getGroups() {
   return groups;
 }
 
-/// 16x16x16 if the device has it, and else the largest shape below.
-base::DotAttr chooseMatrix(mlir::MLIRContext *context, const Profile &profile) {
-  std::vector<int64_t> best = {0, 0, 0};
-  for (const std::vector<int64_t> &shape : profile.matrices)
-    if (*llvm::max_element(shape) <= 16 &&
-        shape[0] * shape[1] * shape[2] > best[0] * best[1] * best[2])
-      best = shape;
-  if (best[0] == 0 || !profile.has(CooperativeMatrix) || !profile.has(Float16) ||
-      !profile.has(SubgroupBasic))
-    return {};
-  // Intel's units take one column for each lane, and wider subgroups leave too few registers.
-  bool isNarrow = best[0] <= getFamily(profile.family).matrixRows && profile.family == "intel" &&
-                  profile.has(SubgroupSizeControl) && best[1] >= 8;
-  mlir::Builder types(context);
-  return base::DotAttr::get(
-      context, types.getF16Type(), types.getF32Type(), best[0], best[1], best[2],
-      isNarrow ? std::min(best[1], profile.subgroupSize) : profile.subgroupSize);
+/// The largest shape of at most 16 rows and columns and 32 bytes of depth, which divides every
+/// block of the tables. Failing that the smallest, such as Adreno's 64x64x16.
+MatrixShape chooseShape(llvm::ArrayRef<MatrixShape> shapes, int64_t operandBytes) {
+  return std::ranges::max(shapes, {}, [&](const MatrixShape &shape) {
+    auto [rows, columns, depth] = shape;
+    bool isSmall = std::max(rows, columns) <= 16 && depth * operandBytes <= 32;
+    return (isSmall ? 1 : -1) * rows * columns * depth;
+  });
 }
 
 std::vector<base::DotAttr> listDots(mlir::MLIRContext *context, const Profile &profile) {
   std::vector<base::DotAttr> dots;
-  if (base::DotAttr matrix = chooseMatrix(context, profile))
-    dots.push_back(matrix);
-  if (mlir::Builder types(context); profile.has(IntegerDotProduct))
+  auto addMatrix = [&](llvm::ArrayRef<MatrixShape> shapes, mlir::Type operand, mlir::Type sum) {
+    if (shapes.empty() || !profile.has(CooperativeMatrix) || !profile.has(SubgroupBasic))
+      return;
+    auto [rows, columns, depth] = chooseShape(shapes, operand.getIntOrFloatBitWidth() / 8);
+    // Intel's units take one column for each lane, and wider subgroups leave too few registers.
+    bool isNarrow = rows <= getFamily(profile.family).matrixRows && profile.family == "intel" &&
+                    profile.has(SubgroupSizeControl) && columns >= 8;
+    dots.push_back(base::DotAttr::get(context, operand, sum, rows, columns, depth,
+                                      isNarrow ? std::min(columns, profile.subgroupSize)
+                                               : profile.subgroupSize));
+  };
+  mlir::Builder types(context);
+  if (profile.has(Float16))
+    addMatrix(profile.matrices, types.getF16Type(), types.getF32Type());
+  // Few rows, and sums that are scaled by blocks, need the dot product in any case.
+  if (profile.has(IntegerDotProduct)) {
     dots.push_back(base::DotAttr::get(context, types.getI8Type(), types.getI32Type(), 1, 1, 4, 1));
+    addMatrix(profile.byteMatrices, types.getI8Type(), types.getI32Type());
+  }
   return dots;
 }
 
@@ -160,12 +174,14 @@ base::TargetAttr createTarget(mlir::MLIRContext *context, const Family *family,
   std::vector<int64_t> widths;
   if (profile.subgroupSize != 0)
     widths.push_back(profile.subgroupSize);
-  if (base::DotAttr dot = chooseMatrix(context, profile); dot && dot.getLanes() != widths[0])
-    widths.push_back(dot.getLanes());
+  std::vector<base::DotAttr> dots = listDots(context, profile);
+  for (base::DotAttr dot : dots)
+    if (dot.getLanes() > 1 && !llvm::is_contained(widths, dot.getLanes()))
+      widths.push_back(dot.getLanes());
   return base::TargetAttr::get(context, family->name, widths, profile.workgroupSize,
                                profile.sharedBytes, profile.storageBuffers, profile.bindingBytes,
-                               addresses, family->registers, family->cores, profile.features,
-                               listDots(context, profile), listQuirks(*family, profile));
+                               addresses, family->registers, family->cores, profile.features, dots,
+                               listQuirks(*family, profile));
 }
 
 } // namespace

@@ -201,7 +201,7 @@ constexpr TileRow kCpuSplitRow[] = {{.unroll = 48, .speed = 1.00}};
 constexpr TileRow kCpuAttention[] = {{.columns = 128, .speed = 1.00},
                                      {.columns = 32, .speed = 0.40, .splitRows = true}};
 
-// What a desktop runs where a block would be mostly idle, and for integers.
+// What a desktop runs where a block would be mostly idle.
 constexpr TileRow kDesktopUnstaged[] = {
     {.lanes = 8, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.45},
     {.lanes = 2, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.32},
@@ -285,7 +285,8 @@ constexpr TileRow kDesktopSplitRow[] = {wholeGroup({.lanes = 256, .vector = 4, .
                                         {.lanes = 8, .vector = 4, .unroll = 8, .speed = 0.70},
                                         {.lanes = 8, .unroll = 8, .speed = 0.50}};
 
-// A phone's shared memory is no faster than its cache, so nothing is staged. Six rows do not fit
+// A phone's shared memory is no faster than its cache, so only cooperative matrices are staged.
+// They are rated too low to be chosen, unless `modelc tune` finds them faster. Six rows do not fit
 // Mali's 64 registers, and 16 leave Adreno a quarter of its waves.
 constexpr TileRow kMaliContraction[] = {
     {.lanes = 16, .rows = 6, .vector = 4, .unroll = 4, .speed = 0.50},
@@ -305,7 +306,8 @@ constexpr TileRow kMaliContraction[] = {
     half({.lanes = 4, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.32}),
     {.lanes = 16, .rows = 3, .vector = 4, .unroll = 4, .speed = 0.78},
     sliced({.lanes = 8, .rows = 3, .speed = 0.61, .slices = 8}),
-    half({.lanes = 16, .rows = 3, .vector = 4, .unroll = 8, .speed = 1.20})};
+    half({.lanes = 16, .rows = 3, .vector = 4, .unroll = 8, .speed = 1.20}),
+    cooperative(staged({.block = {32, 32, 16}, .thread = {4, 4}, .buffers = 1, .speed = 0.70}))};
 constexpr TileRow kAdrenoContraction[] = {
     {.lanes = 16, .rows = 16, .vector = 4, .unroll = 4, .speed = 0.70},
     {.lanes = 16, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.88},
@@ -321,7 +323,8 @@ constexpr TileRow kAdrenoContraction[] = {
     sliced({.lanes = 2, .rows = 1, .speed = 0.25, .slices = 64}),
     tight(half({.lanes = 16, .rows = 8, .vector = 4, .unroll = 8, .speed = 1.35})),
     tight(half({.lanes = 4, .rows = 8, .vector = 4, .unroll = 8, .speed = 1.25})),
-    half({.lanes = 8, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.05})};
+    half({.lanes = 8, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.05}),
+    cooperative(staged({.block = {64, 64, 32}, .thread = {8, 8}, .buffers = 1, .speed = 0.70}))};
 constexpr TileRow kPhoneSplitRow[] = {wholeGroup({.lanes = 64, .vector = 4, .speed = 1.00}),
                                       wholeGroup({.lanes = 16, .vector = 4, .speed = 0.90}),
                                       wholeGroup({.lanes = 64, .vector = 1, .speed = 0.65}),
@@ -447,6 +450,7 @@ constexpr Family kFamilies[] = {
      .registers = 128,
      .winograd = {.tiles = 64, .multiplications = 1 << 26},
      .splits = 4,
+     .matrixRows = 64,
      .unfusedAttention = 0.50},
     // Samsung's GPUs are RDNA 2 and 3, with a few of their cores.
     {.name = "xclipse",

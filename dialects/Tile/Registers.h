@@ -43,6 +43,9 @@ private:
 
 int64_t countThreads(ThreadsAttr layout);
 
+/// 1 if the layout's vectors of four run along the rows, and 0 if down the columns.
+size_t getVectorAxis(SharedAttr layout);
+
 /// How a `tile.reduce` comes by each register of its result.
 struct Reduction {
   /// The input's registers that a thread combines by itself.

@@ -1,6 +1,8 @@
 // The dialect, its layouts and its type. Verifiers.cpp checks the ops.
 #include "dialects/Tile/Tile.h"
 
+#include "dialects/Tile/Registers.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -56,17 +58,29 @@ LogicalResult ThreadsAttr::verify(ErrorEmitter emitError, base::IndexMapAttr map
   return success();
 }
 
+static bool keepsFours(base::IndexMapAttr map, int axis) {
+  const Shape &shape = map.getDomain();
+  Indices at = indicesOf(shape);
+  at[axis] = 4 * Size::index(axis, floorDiv(shape[axis], 4));
+  Size first = map.apply(at)[0];
+  bool keeps = isMultipleOf(shape[axis], 4) && isMultipleOf(first, 4) && isNonNegative(first);
+  for (int64_t element = 1; element < 4; ++element) {
+    at[axis] = at[axis] + 1;
+    keeps = keeps && map.apply(at)[0] == first + element;
+  }
+  return keeps;
+}
+
 LogicalResult SharedAttr::verify(ErrorEmitter emitError, base::IndexMapAttr map, int64_t copies) {
   const Shape &shape = map.getDomain();
   if (shape.size() != 2 || !isStatic(shape) || map.getResults().size() != 1 || copies < 1)
     return emitError() << "needs a map from a row and a column to an offset";
-  Size row = Size::index(0, shape[0]), column = 4 * Size::index(1, floorDiv(shape[1], 4));
-  Size first = map.apply(Indices{row, column})[0];
-  bool keepsFours = isMultipleOf(shape[1], 4) && isMultipleOf(first, 4) && isNonNegative(first);
-  for (int64_t element = 1; element < 4; ++element)
-    keepsFours = keepsFours && map.apply(Indices{row, column + element})[0] == first + element;
-  return keepsFours ? success() : emitError() << "must keep each aligned four columns together";
+  return keepsFours(map, 1) || keepsFours(map, 0)
+             ? success()
+             : emitError() << "must keep each aligned four columns, or four rows, together";
 }
+
+size_t getVectorAxis(SharedAttr layout) { return keepsFours(layout.getMap(), 1) ? 1 : 0; }
 
 LogicalResult MatrixAttr::verify(ErrorEmitter emitError, base::DotAttr, int64_t rows,
                                  int64_t columns) {

@@ -145,11 +145,14 @@ LogicalResult ConvertOp::verify() {
   if (getInto() && (!stages || getInto().getType() != to))
     return emitOpError("can take only the memory of a shared tile of its own type");
   Registers held(stages ? from : to);
+  size_t axis = stages ? getVectorAxis(cast<SharedAttr>(to.getLayout())) : 1;
   for (size_t number = 0; stages && number < held.size(); ++number) {
-    const Place &first = held[number / 4 * 4];
-    if (held.size() % 4 != 0 || !isMultipleOf(first[1], 4) ||
-        held[number] != Place{first[0], first[1] + static_cast<int64_t>(number % 4)})
-      return emitOpError("needs threads that hold aligned fours of columns");
+    Place wanted = held[number / 4 * 4];
+    bool isAligned = isMultipleOf(wanted[axis], 4);
+    wanted[axis] = wanted[axis] + static_cast<int64_t>(number % 4);
+    if (held.size() % 4 != 0 || !isAligned || held[number] != wanted)
+      return emitOpError("needs threads that hold aligned fours of ")
+             << (axis == 1 ? "columns" : "rows");
   }
   if (auto matrix = dyn_cast<MatrixAttr>(from.getLayout()))
     for (size_t number = 0; number < held.size(); ++number)
@@ -190,17 +193,22 @@ LogicalResult DotOp::verify() {
     return emitOpError("has shapes that do not multiply");
   auto matrix = dyn_cast<MatrixAttr>(sums.getLayout());
   bool isHalf = !matrix && lhs.getElement().isF16() && sums.getElement().isF32();
-  Type operand = matrix   ? matrix.getDot().getOperand()
-                 : isHalf ? lhs.getElement()
-                          : sums.getElement();
+  bool isBytes = matrix && matrix.getDot().getOperand().isInteger(8);
+  Type operand = matrix && !isBytes ? matrix.getDot().getOperand()
+                 : isHalf           ? lhs.getElement()
+                                    : sums.getElement();
   if (lhs.getElement() != operand || rhs.getElement() != operand ||
-      (getPacked() && !operand.isInteger(32)) || isIn<SharedAttr>(getResult()))
+      (getPacked() ? !operand.isInteger(32) : isBytes) || isIn<SharedAttr>(getResult()))
     return emitOpError("has types that no instruction multiplies");
-  if (matrix)
-    return isIn<SharedAttr>(getLhs()) && isIn<SharedAttr>(getRhs()) &&
-                   lhs.getColumns() % matrix.getDot().getDepth() == 0
-               ? success()
-               : emitOpError("needs whole matrices in shared memory");
+  if (matrix) {
+    auto left = dyn_cast<SharedAttr>(lhs.getLayout()),
+         right = dyn_cast<SharedAttr>(rhs.getLayout());
+    if (!left || !right || lhs.getColumns() * (isBytes ? 4 : 1) % matrix.getDot().getDepth() != 0)
+      return emitOpError("needs whole matrices in shared memory");
+    if (getVectorAxis(left) != 1 || getVectorAxis(right) != (isBytes ? 0 : 1))
+      return emitOpError("needs row-major matrices, but a column-major right operand of bytes");
+    return success();
+  }
   Registers own(sums);
   for (size_t number = 0; isHalf && number < own.size(); number += 2)
     if (own.size() % 2 != 0 || getBand().value_or(2) % 2 != 0 ||

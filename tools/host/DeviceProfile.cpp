@@ -43,12 +43,17 @@ Json describeProfile(const modelc_device_info &device) {
                                {"binding_bytes", device.binding_bytes},
                                {"features", featureNamesOf(device)}});
   // Only the shapes that the compiler can use.
-  std::vector<std::vector<uint32_t>> shapes;
-  for (const auto &shape : std::span(device.matrix_shapes, device.matrix_shape_count))
-    if (shape.operand_type == MODELC_TYPE_FLOAT16 && shape.result_type == MODELC_TYPE_FLOAT32)
-      shapes.push_back({shape.m, shape.n, shape.k});
-  if (!shapes.empty() && !(device.slow_features & MODELC_FEATURE_COOPERATIVE_MATRIX))
-    profile["matrices"] = shapes;
+  auto addShapes = [&](const char *field, modelc_type operand, modelc_type result) {
+    std::vector<std::vector<uint32_t>> shapes;
+    for (const auto &shape : std::span(device.matrix_shapes, device.matrix_shape_count))
+      if (shape.operand_type == operand && shape.result_type == result)
+        shapes.push_back({shape.m, shape.n, shape.k});
+    if (!shapes.empty() && !(device.slow_features & MODELC_FEATURE_COOPERATIVE_MATRIX))
+      profile[field] = shapes;
+  };
+  addShapes("matrices", MODELC_TYPE_FLOAT16, MODELC_TYPE_FLOAT32);
+  if (device.features & MODELC_FEATURE_INT8)
+    addShapes("int8_matrices", MODELC_TYPE_INT8, MODELC_TYPE_INT32);
   return profile;
 }
 

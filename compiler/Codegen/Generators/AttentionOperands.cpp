@@ -55,7 +55,7 @@ AttentionOperands::AttentionOperands(TileBuilder &t, Frame &frame)
                      return indices;
                    }});
   if (tiling.getLanes() > 1 && !tiling.getSplitDepth())
-    second.emplace(target, frame.getForm(), tiling.getBlock(), tiling.getMatrix());
+    second.emplace(frame.getForm(), tiling.getBlock(), tiling.getMatrix(), target.getMatrixDot());
   std::optional<Scores> found = Scores::find(attention);
   if (!found) {
     explain(Topic::Attention, attention.getLoc(), "its scores are no tile of queries times keys");
@@ -78,7 +78,7 @@ AttentionOperands::AttentionOperands(TileBuilder &t, Frame &frame)
                       }});
   int64_t stage = tiling.getStage(), steps = depth.getMax();
   if (stage != 0)
-    first.emplace(target, block, stage, tiling.getMatrix());
+    first.emplace(block, stage, tiling.getMatrix(), target.getMatrixDot());
   if (stage != 0 && steps <= stage && canHoldQueries(tiling, target))
     heldQueries = readQueries(0, stage, Zero);
   else if (tiling.getSplitDepth())

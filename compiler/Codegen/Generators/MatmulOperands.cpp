@@ -2,6 +2,7 @@
 
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Arithmetic/MathFormulas.h"
+#include "compiler/Target/TilingLimits.h"
 
 using namespace mlir;
 
@@ -71,7 +72,8 @@ MatmulOperands::MatmulOperands(TileBuilder &t, Frame &frame)
     };
     isLhsAlongSum = isAlongSum(1 - right).value_or(true);
     isRhsAlongSum = isAlongSum(right).value_or(false);
-    staging.emplace(getTarget(first), accumulators, run, tiling.getMatrix(), tiling.getBuffers());
+    staging.emplace(accumulators, run, tiling.getMatrix(), findMatrices(frame.dispatch),
+                    tiling.getBuffers());
     accumulators = staging->accumulators;
   }
   if (tiling.getSimd())

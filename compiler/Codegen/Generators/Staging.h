@@ -7,12 +7,13 @@ namespace modelc {
 
 class Staging {
 public:
-  /// `result` is the accumulators in registers. With `subgroups`, that many multiply matrices.
-  Staging(base::TargetAttr target, const Form &result, int64_t steps, int64_t subgroups,
+  /// `result` is the accumulators in registers. With `subgroups`, that many multiply `matrices`.
+  Staging(const Form &result, int64_t steps, int64_t subgroups, base::DotAttr matrices,
           int64_t copies = 1);
 
   /// How `threads` load a tile to stage it: they take turns at its vectors of four, along its rows
-  /// or else down its columns, whichever is contiguous in memory.
+  /// or else down its columns, whichever is contiguous in memory. A vector is four elements that
+  /// are neighbours in shared memory.
   static Form shareEvenly(const Form &staged, int64_t threads, bool alongRows);
 
   /// The dot of two shared tiles, as a loop over short runs of their steps.

@@ -6,6 +6,7 @@
 #include "compiler/Codegen/Legalize/AtomicStores.h"
 #include "compiler/Codegen/Passes.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
+#include "compiler/Codegen/Tile/WordArrays.h"
 
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
@@ -51,6 +52,7 @@ constexpr Permission kPermissions[] = {
     {Feature::IntegerDotProduct, Capability::DotProductInput4x8BitPacked},
     {Feature::CooperativeMatrix, Capability::CooperativeMatrixKHR,
      Extension::SPV_KHR_cooperative_matrix},
+    {Feature::CooperativeMatrix, Capability::Int8},
     {Feature::CooperativeMatrix, Capability::VulkanMemoryModel,
      Extension::SPV_KHR_vulkan_memory_model}};
 
@@ -353,7 +355,21 @@ private:
                 getElementBytes(cast<spirv::PointerType>(pointer.getType()).getPointeeType())))};
   }
 
+  void stageWords(kernel::StageOp op) {
+    op.getIndexMutable().assign(
+        spirv::IMulOp::create(ops, location, op.getIndex(), constant(word, 4)));
+    uint64_t first = 4 * op.getOffset();
+    for (auto [position, value] : llvm::enumerate(op.getValues())) {
+      op.setOffset(first + position);
+      Value pointer = pointAtShared(op, 1);
+      spirv::StoreOp::create(ops, location, pointer, value, getAlignment(pointer).first,
+                             IntegerAttr());
+    }
+  }
+
   void stage(kernel::StageOp op) {
+    if (op.getBuffer().getDefiningOp()->hasAttr(kWordArrayAttribute))
+      return stageWords(op);
     Value pointer = pointAtShared(op, 4);
     Type type = cast<spirv::PointerType>(pointer.getType()).getPointeeType();
     Value vector = spirv::CompositeConstructOp::create(
@@ -384,18 +400,26 @@ private:
           IntegerAttr());
       return {};
     }
-    Type type = op->getResult(0).getType();
+    auto type = cast<spirv::CooperativeMatrixType>(op->getResult(0).getType());
+    bool isInteger = type.getElementType().isInteger();
     if (auto load = dyn_cast<kernel::MatrixLoadOp>(op)) {
-      Value pointer = pointAtShared(load, 4);
+      Value pointer = pointAtShared(load, isInteger ? 1 : 4);
+      bool isTransposed = isInteger && type.getUse() == spirv::CooperativeMatrixUseKHR::MatrixB;
       return spirv::KHRCooperativeMatrixLoadOp::create(
-          ops, location, type, pointer, kRowMajor,
+          ops, location, type, pointer,
+          isTransposed ? spirv::CooperativeMatrixLayoutKHR::ColumnMajor : kRowMajor,
           constant(word, static_cast<int64_t>(load.getStride())), getAlignment(pointer).first,
           IntegerAttr());
     }
-    if (isa<kernel::MatrixProductOp>(op))
-      return spirv::KHRCooperativeMatrixMulAddOp::create(ops, location, op->getOperand(0),
-                                                         op->getOperand(1), op->getOperand(2));
-    Value zero = spirv::ConstantOp::getZero(ops.getF32Type(), location, ops);
+    if (isa<kernel::MatrixProductOp>(op)) {
+      auto product = spirv::KHRCooperativeMatrixMulAddOp::create(
+          ops, location, op->getOperand(0), op->getOperand(1), op->getOperand(2));
+      using enum spirv::CooperativeMatrixOperandsKHR;
+      if (isInteger)
+        product.setMatrixOperands(ASigned | BSigned | CSigned | ResultSigned);
+      return product;
+    }
+    Value zero = spirv::ConstantOp::getZero(type.getElementType(), location, ops);
     return spirv::CompositeConstructOp::create(ops, location, type, zero);
   }
 
@@ -575,6 +599,10 @@ spirv::ModuleOp createModule(kernel::FuncOp function) {
     module->setAttr(kSubgroupAttribute, width);
   if (Attribute mark = function->getAttr(kLongLoopsAttribute))
     module->setAttr(kLongLoopsAttribute, mark);
+  function.walk([&](kernel::MatrixProductOp product) {
+    module->setAttr(kMatrixOperandAttribute,
+                    TypeAttr::get(product.getLhs().getType().getElement()));
+  });
   module->setAttr(kBindingsAttribute, function.getBindingsAttr());
   module->setAttr(kRecordWordsAttribute, builder.getI64IntegerAttr(function.getRecordWords()));
   module->setAttr(kSharedBytesAttribute, builder.getI64IntegerAttr(function.getSharedBytes()));

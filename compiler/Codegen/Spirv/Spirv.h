@@ -13,6 +13,8 @@ constexpr llvm::StringLiteral kLongLoopsAttribute = "kernel.long_loops";
 constexpr llvm::StringLiteral kBindingsAttribute = "kernel.bindings";
 constexpr llvm::StringLiteral kRecordWordsAttribute = "kernel.record_words";
 constexpr llvm::StringLiteral kSharedBytesAttribute = "kernel.shared_bytes";
+/// The type of its cooperative matrices' operands, if it has any.
+constexpr llvm::StringLiteral kMatrixOperandAttribute = "kernel.matrix_operand";
 /// The names of the device's features that its capabilities call for.
 constexpr llvm::StringLiteral kFeaturesAttribute = "kernel.features";
 

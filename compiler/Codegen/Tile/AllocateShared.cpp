@@ -4,6 +4,7 @@
 // Weak point: SPIR-V gives each variable one type, so f16 operands and f32 accumulators cannot
 // share a slot.
 #include "compiler/Codegen/Passes.h"
+#include "compiler/Codegen/Tile/WordArrays.h"
 
 using namespace mlir;
 
@@ -33,6 +34,7 @@ class AllocateShared : public impl::AllocateSharedBase<AllocateShared> {
     SmallVector<Slot> slots;
     for (kernel::SharedOp buffer : buffers) {
       bool isScalar =
+          buffer->hasAttr(kWordArrayAttribute) ||
           llvm::any_of(buffer->getUsers(), llvm::IsaPred<kernel::LoadOp, kernel::StoreOp>);
       Slot *slot = llvm::find_if(slots, [&](const Slot &each) {
         return each.type == buffer.getType() && each.isScalar == isScalar &&

@@ -1,6 +1,7 @@
 #include "compiler/Codegen/Tile/HeldTile.h"
 
-#include "dialects/Graph/Graph.h"
+#include "compiler/Codegen/Tile/WordArrays.h"
+#include "compiler/Target/TilingLimits.h"
 
 using namespace mlir;
 
@@ -39,8 +40,11 @@ std::pair<Value, int64_t> locateFour(KernelBuilder &kernel, const HeldTile &held
   return kernel.emitWithOffset(floorDiv(getOffset(held, place), kFour));
 }
 
-int64_t getRowStride(const HeldTile &held) {
-  return (getOffset(held, {1, 0}) - getOffset(held, {0, 0})).getConstantTerm() / kFour;
+/// From one row to the next, or one column if the vectors run down them.
+int64_t getLineStride(const HeldTile &held) {
+  tile::Place next = {1, 1};
+  next[tile::getVectorAxis(getShared(held))] = 0;
+  return (getOffset(held, next) - getOffset(held, {0, 0})).getConstantTerm() / kFour;
 }
 
 /// Reads the elements of a tile in any layout but matrices, and each shared vector only once.
@@ -107,7 +111,7 @@ void fetchFromMatrices(KernelBuilder &kernel, const HeldTile &source, HeldTile &
     for (const Size &left : lefts) {
       auto [index, offset] = locateFour(kernel, band, {tops[0], left});
       kernel::MatrixStoreOp::create(kernel.ops, kernel.location, *matrix++, band.memory, index,
-                                    offset, getRowStride(band));
+                                    offset, getLineStride(band));
     }
     Elements elements(kernel, band);
     for (auto [number, value] : llvm::enumerate(result.values))
@@ -123,13 +127,18 @@ Values multiplyMatrices(KernelBuilder &kernel, const HeldTile &lhs, const HeldTi
     auto type = kernel::MatrixType::get(dot.getContext(), use == 0 ? dot.getRows() : dot.getDepth(),
                                         use == 0 ? dot.getDepth() : dot.getColumns(),
                                         dot.getOperand(), use);
-    auto [index, offset] = locateFour(kernel, from, place);
+    // Four bytes are one element of the tile.
+    bool isBytes = dot.getOperand().isInteger(8);
+    if (isBytes)
+      from.memory.getDefiningOp()->setAttr(kWordArrayAttribute, kernel.ops.getUnitAttr());
+    auto [index, offset] =
+        isBytes ? kernel.emitWithOffset(getOffset(from, place)) : locateFour(kernel, from, place);
     return kernel::MatrixLoadOp::create(kernel.ops, kernel.location, type, from.memory, index,
-                                        offset, getRowStride(from));
+                                        offset, getLineStride(from) * (isBytes ? kFour : 1));
   };
   auto [tops, lefts] = locateMatrices(kernel, accumulator.type);
   Values sums = accumulator.values;
-  for (int64_t step = 0; step < lhs.type.getColumns(); step += dot.getDepth()) {
+  for (int64_t step = 0; step < lhs.type.getColumns(); step += countMatrixSteps(dot)) {
     auto columns =
         llvm::map_to_vector(lefts, [&](const Size &left) { return load(rhs, 1, {step, left}); });
     Value *sum = sums.begin();

@@ -168,7 +168,8 @@ graph::TilingAttr shareBetweenTwo(graph::TilingAttr whole, graph::DispatchOp gat
         tiling.getVector(), tiling.getUnroll(), tiling.getBand(), tiling.getSplitRows(),
         tiling.getSimd(), tiling.getSlices(), tiling.getStage(), tiling.getBuffers(),
         tiling.getMatrix(), tiling.getSplits(), tiling.getHalf());
-    std::optional<std::string> obstacle = findObstacle(shared, getTarget(gate), 2);
+    std::optional<std::string> obstacle =
+        findObstacle(shared, getTarget(gate), findMatrices(gate), 2);
     if (!obstacle)
       return shared;
     explain(Topic::Fusion, gate.getLoc(), "not merged with the next matmul as {0}, because {1}",

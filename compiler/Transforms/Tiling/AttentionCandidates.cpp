@@ -44,11 +44,11 @@ struct Choice {
   }
 
   graph::AttentionTilingAttr create(base::TargetAttr target) const {
-    return graph::AttentionTilingAttr::get(target.getContext(), row.workgroup, row.lanes, row.rows,
-                                           row.columns, row.vector, row.unroll, row.slices, group,
-                                           row.splits, row.stage,
-                                           countMatrixSubgroups(row, row.workgroup, target),
-                                           row.half, row.splitRows, target.has(Quirk::Simd));
+    return graph::AttentionTilingAttr::get(
+        target.getContext(), row.workgroup, row.lanes, row.rows, row.columns, row.vector,
+        row.unroll, row.slices, group, row.splits, row.stage,
+        countMatrixSubgroups(row, row.workgroup, target.getMatrixDot()), row.half, row.splitRows,
+        target.has(Quirk::Simd));
   }
 };
 
@@ -103,7 +103,7 @@ std::vector<TilingCandidate> rankAttentionTilings(graph::DispatchOp dispatch, in
     choice.row.unroll = family.simd ? chooseSimdKeys(row.unroll, keys) : row.unroll;
     graph::AttentionTilingAttr tiling = choice.create(target);
     graph::Grid grid = tiling.getGrid();
-    std::optional<std::string> obstacle = findObstacle(tiling, target);
+    std::optional<std::string> obstacle = findObstacle(tiling, target, target.getMatrixDot());
     if (const char *misfit = findPrecisionMisfit(dispatch, row))
       obstacle = misfit;
     if (row.splitRows && (!scores || !depth.isConstant() || !isMultipleOf(depth, grid.lanes) ||
@@ -117,7 +117,8 @@ std::vector<TilingCandidate> rankAttentionTilings(graph::DispatchOp dispatch, in
     int64_t round = tiling.getBlock() * grid.slices;
     int64_t threads = matrices * llvm::divideCeilSigned(queries * group, grid.getHeight()) *
                       llvm::divideCeilSigned(width, grid.getWidth()) * grid.workgroup;
-    double rating = getSpeed(row, target) * getUsefulShare(queries * group, grid.getHeight()) *
+    double rating = getSpeed(row, target, target.getMatrixDot()) *
+                    getUsefulShare(queries * group, grid.getHeight()) *
                     getUsefulShare(keys.getMax(), round) * rateWidth(grid, width);
     ranked.push_back({axes, tiling, rating * rateFullness(threads, target), &row});
 

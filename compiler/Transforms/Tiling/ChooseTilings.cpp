@@ -31,7 +31,7 @@ FailureOr<const TileRow *> findRow(StringRef name, Operation *model) {
   TileRow row = table[index];
   row.splitRows = row.splitRows || kind == "row";
   graph::TilingAttr tiling = createTiling(row, generator, target);
-  if (std::optional<std::string> obstacle = findObstacle(tiling, target))
+  if (std::optional<std::string> obstacle = findObstacle(tiling, target, target.getMatrixDot()))
     return emitError(model->getLoc())
            << name << " (" << describeTiling(tiling) << ") is not legal: " << *obstacle;
   return &table[index];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Target/TileTables.h"
+#include "compiler/Target/TilingLimits.h"
 #include "dialects/Graph/Generics.h"
 
 #include <cmath>
@@ -34,22 +35,19 @@ inline double rateFullness(int64_t threads, base::TargetAttr target) {
 }
 
 /// Matrices that no device of the family has are never chosen, but a tuning file may name them.
-inline double getSpeed(const TileRow &row, base::TargetAttr target) {
-  bool isAbsent =
-      row.matrix && target.getMatrixDot().getRows() > getFamily(target.getFamily()).matrixRows;
+inline double getSpeed(const TileRow &row, base::TargetAttr target, base::DotAttr matrices) {
+  bool isAbsent = row.matrix && matrices.getRows() > getFamily(target.getFamily()).matrixRows;
   return isAbsent ? 0 : row.speed;
 }
 
 /// The subgroups that multiply matrices in a workgroup of this row.
-inline int64_t countMatrixSubgroups(const TileRow &row, int64_t workgroup,
-                                    base::TargetAttr target) {
-  base::DotAttr dot = target.getMatrixDot();
+inline int64_t countMatrixSubgroups(const TileRow &row, int64_t workgroup, base::DotAttr dot) {
   return !row.matrix ? 0 : dot ? std::max<int64_t>(workgroup / dot.getLanes(), 1) : 1;
 }
 
 /// Why the dispatch's matmul cannot multiply in f16 as the row does, or null.
 inline const char *findPrecisionMisfit(graph::DispatchOp dispatch, const TileRow &row) {
-  if (!row.matrix && !row.half)
+  if ((!row.matrix || sumsBytes(dispatch)) && !row.half)
     return nullptr;
   mlir::linalg::GenericOp matmul = graph::findOp(dispatch, graph::isContraction);
   if (!matmul || graph::isScaledByBlocks(matmul) ||

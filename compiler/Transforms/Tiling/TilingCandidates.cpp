@@ -79,7 +79,7 @@ int64_t countScalarOps(graph::DispatchOp dispatch) {
 }
 
 graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,
-                               base::TargetAttr target, int64_t band) {
+                               base::TargetAttr target, base::DotAttr matrices, int64_t band) {
   const Family &family = getFamily(target.getFamily());
   int64_t lanes = family.simd ? target.getSimdWidth() : row.lanes;
   int64_t workgroup = family.simd ? lanes : row.workgroup != 0 ? row.workgroup : family.workgroup;
@@ -94,15 +94,15 @@ graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,
                                      row.splitRows, family.simd);
   return graph::ContractionTilingAttr::get(
       context, workgroup, lanes, row.rows, row.columns, row.vector, row.unroll, band, row.splitRows,
-      family.simd, row.slices, row.stage, row.buffers, countMatrixSubgroups(row, workgroup, target),
-      row.splits, row.half);
+      family.simd, row.slices, row.stage, row.buffers,
+      countMatrixSubgroups(row, workgroup, matrices), row.splits, row.half);
 }
 
 class Ranker {
 public:
   explicit Ranker(graph::DispatchOp dispatch)
       : dispatch(dispatch), target(getTarget(dispatch)), family(getFamily(target.getFamily())),
-        shape(dispatch.getDomain()), work(describeWork()) {}
+        matrices(findMatrices(dispatch)), shape(dispatch.getDomain()), work(describeWork()) {}
 
   std::vector<TilingCandidate> rank(bool withVariants) const {
     std::span<const TileRow> table = isProduct()      ? family.contraction
@@ -114,7 +114,7 @@ public:
                                      list(work.reduced));
     std::vector<TilingCandidate> ranked;
     auto add = [&](graph::TilingAttr tiling, const TileRow &row, double trust) {
-      std::optional<std::string> obstacle = findObstacle(tiling, target);
+      std::optional<std::string> obstacle = findObstacle(tiling, target, matrices);
       for (const char *misfit : {findPrecisionMisfit(dispatch, row), findMisfit(tiling)})
         if (misfit && !obstacle)
           obstacle = misfit;
@@ -123,8 +123,9 @@ public:
                 *obstacle);
       if (!obstacle && !llvm::is_contained(
                            llvm::map_range(ranked, std::mem_fn(&TilingCandidate::tiling)), tiling))
-        ranked.push_back(
-            {axes, tiling, getSpeed(row, target) * rateSpills(row) * trust * rate(tiling), &row});
+        ranked.push_back({axes, tiling,
+                          getSpeed(row, target, matrices) * rateSpills(row) * trust * rate(tiling),
+                          &row});
     };
     // A thread with a row of its own takes one element of it at a time.
     auto rows = llvm::make_filter_range(table, [&](const TileRow &row) {
@@ -214,12 +215,16 @@ private:
       row.unroll = graph::kWordsInBlock;
       row.stage = std::min(row.stage, row.unroll);
     }
-    graph::TilingAttr plain = createTiling(row, work.generator, target, 1);
+    // A row's stage counts halves. As many words would not fit.
+    if (row.matrix && sumsBytes(dispatch))
+      row.unroll = row.stage /= 2;
+    graph::TilingAttr plain = createTiling(row, work.generator, target, matrices, 1);
     if (!isProduct())
       return plain;
     if (row.stage == 0 && !row.half && !isScaled() && plain.getGrid().getParts() == 1)
       row.unroll = chooseUnroll(work.depth, row.unroll);
-    return createTiling(row, work.generator, target, band.value_or(chooseBand(plain.getGrid())));
+    return createTiling(row, work.generator, target, matrices,
+                        band.value_or(chooseBand(plain.getGrid())));
   }
 
   SmallVector<graph::TilingAttr> vary(const TileRow &row) const {
@@ -390,6 +395,7 @@ private:
   mutable graph::DispatchOp dispatch;
   base::TargetAttr target;
   const Family &family;
+  base::DotAttr matrices;
   Shape shape;
   Work work;
   /// False where it rates a variant.
@@ -445,7 +451,7 @@ SmallVector<Attribute> findVariants(graph::DispatchOp dispatch, const TilingCand
 
 graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,
                                base::TargetAttr target) {
-  return createTiling(row, generator, target, 1);
+  return createTiling(row, generator, target, target.getMatrixDot(), 1);
 }
 
 } // namespace modelc

@@ -31,7 +31,9 @@ std::string spellTarget(base::TargetAttr target) {
   auto names = llvm::map_to_vector(target.getFeatures(), [](Feature f) { return getName(f); });
   if (!names.empty())
     fields.push_back("features = [\"" + llvm::join(names, "\", \"") + "\"]");
-  if (base::DotAttr dot = target.getMatrixDot())
+  // Released keys name no larger matrices.
+  if (base::DotAttr dot = target.getMatrixDot();
+      dot && std::max({dot.getRows(), dot.getColumns(), dot.getDepth()}) <= 16)
     fields.push_back(llvm::formatv("matrix = [{0}, {1}, {2}, {3}]", dot.getRows(), dot.getColumns(),
                                    dot.getDepth(), target.getSubgroupWidths()[0]));
   return "#base.target<" + llvm::join(fields, ", ") + ">";

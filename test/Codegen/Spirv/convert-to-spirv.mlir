@@ -66,6 +66,35 @@ module attributes {base.target = #base.target<features = [
 
 // -----
 
+// Matrices of bytes are signed, and come from an array of words, the right one column by column.
+// CHECK: spirv.module @bytes Logical Vulkan
+// CHECK-SAME: [Shader, CooperativeMatrixKHR, Int8, VulkanMemoryModel]
+// CHECK-SAME: kernel.matrix_operand = i8
+// CHECK: !spirv.array<64 x i32>, Workgroup
+// CHECK-COUNT-4: spirv.Store "Workgroup"
+// CHECK: spirv.KHR.CooperativeMatrixLoad {{.*}}<RowMajor>
+// CHECK: spirv.KHR.CooperativeMatrixLoad {{.*}}<ColumnMajor>
+// CHECK: spirv.KHR.CooperativeMatrixMulAdd {{.*}}ASigned|BSigned|CSigned|ResultSigned
+!words = !kernel.buffer<i32>
+!lhs = !kernel.matrix<8, 8, i8, 0>
+!rhs = !kernel.matrix<8, 8, i8, 1>
+!sums = !kernel.matrix<8, 8, i32, 2>
+module attributes {base.target = #base.target<features = [cooperative_matrix]>} {
+  kernel.func @bytes workgroup 16 bindings [] {
+  ^bb0(%first: i32):
+    %shared = kernel.shared 64 slot 0 {word_array} : !words
+    %i = kernel.thread_id
+    kernel.stage [%i, %i, %i, %i] to %shared[%i + 0] : i32, i32, i32, i32 -> !words
+    kernel.barrier
+    %a = kernel.matrix_load %shared[%first + 0] stride 8 : !words -> !lhs
+    %b = kernel.matrix_load %shared[%first + 2] stride 8 : !words -> !rhs
+    %zero = kernel.matrix_zero : !sums
+    %c = kernel.matrix_product %a, %b, %zero : !lhs, !rhs, !sums
+  }
+}
+
+// -----
+
 // A loop's result is its header's argument, so it is right after no trip and is carried only once.
 // CHECK: spirv.module @looped
 // CHECK: ^{{.*}}(%{{.*}}: i32, %[[CARRIED:.*]]: i32):

@@ -7,8 +7,21 @@ tile.func @f tiles <1> workgroup 8 team 4 parts 3 storage [f32] {
 
 // -----
 
-// expected-error @+1 {{must keep each aligned four columns together}}
-#transposed = #tile.shared<<[4, 4] -> [d0 + 4*d1]> copies 1>
+// expected-error @+1 {{must keep each aligned four columns, or four rows, together}}
+#scattered = #tile.shared<<[4, 4] -> [2*d0 + 8*d1]> copies 1>
+
+// -----
+
+!rows = !tile.tile<4x4xi32, #tile.threads<<[4, 4] -> [d0, d1]> vector 4>>
+!staged = !tile.tile<4x4xi32, #tile.shared<<[4, 4] -> [4*d0 + d1]> copies 1>>
+!acc = !tile.tile<4x4xi32, #tile.matrix<<i8, i32, 4, 4, 16, lanes 4> 1 by 1>>
+tile.func @f tiles <1> workgroup 4 team 4 parts 1 storage [i32, i32] {
+  %rows = tile.splat 0 : i32 -> !rows
+  %zeros = tile.splat 0 : i32 -> !acc
+  %a = tile.convert %rows : !rows -> !staged
+  // expected-error @+1 {{but a column-major right operand of bytes}}
+  %b = tile.dot %a, %a, %zeros {packed} : !staged, !staged, !acc
+}
 
 // -----
 
