@@ -24,6 +24,7 @@ add_library(modelc-runtime-objects OBJECT
   src/bundle/ScheduleVerifier.cpp
   src/bundle/Sizes.cpp
   src/bundle/Spirv.cpp
+  src/bundle/WellFormed.cpp
   src/model/Model.cpp
   src/model/ProgramChoice.cpp
   src/model/Weights.cpp
@@ -95,18 +96,28 @@ if(UNIX AND NOT APPLE AND NOT ANDROID)
   list(APPEND system_libraries pthread m)
 endif()
 
-# GCC makes the shared library a sixth smaller if it optimises it as a whole. The static one keeps
-# plain objects, which any compiler can link.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF"
-   AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
-  add_library(modelc-runtime SHARED $<TARGET_PROPERTY:modelc-runtime-objects,SOURCES>)
-  foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS CXX_SCAN_FOR_MODULES CXX_VISIBILITY_PRESET
-                   VISIBILITY_INLINES_HIDDEN)
+# The shared library is much smaller if it is optimised as a whole. The static one keeps plain
+# objects, which any compiler can link.
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  include(CheckCXXCompilerFlag)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -flto)
+  check_cxx_compiler_flag(-flto MODELC_LINKER_OPTIMISES)
+  unset(CMAKE_REQUIRED_LINK_OPTIONS)
+endif()
+if(MODELC_LINKER_OPTIMISES AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  add_library(modelc-runtime SHARED)
+  foreach(property SOURCES COMPILE_DEFINITIONS COMPILE_OPTIONS CXX_SCAN_FOR_MODULES
+                   CXX_VISIBILITY_PRESET VISIBILITY_INLINES_HIDDEN)
     get_target_property(value modelc-runtime-objects ${property})
     set_property(TARGET modelc-runtime PROPERTY ${property} "${value}")
   endforeach()
   target_link_libraries(modelc-runtime PRIVATE $<BUILD_INTERFACE:modelc-runtime-internals>)
-  set_target_properties(modelc-runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  # CMake's own switch would give Clang's thin kind, which saves less.
+  target_compile_options(modelc-runtime PRIVATE -flto)
+  target_link_options(modelc-runtime PRIVATE -flto)
+  # As one file, the second compilation takes a fifth of the time.
+  set_target_properties(modelc-runtime PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
 else()
   add_library(modelc-runtime SHARED $<TARGET_OBJECTS:modelc-runtime-objects>)
 endif()

@@ -23,7 +23,7 @@ inline constexpr size_t kSpirvHeaderWords = 5;
 /// theirs.
 class OperandHistory {
 public:
-  uint32_t &at(uint32_t opcode, size_t operand) {
+  constexpr uint32_t &at(uint32_t opcode, size_t operand) {
     return last[opcode % last.size()][std::min<size_t>(operand, last[0].size() - 1)];
   }
 
@@ -33,7 +33,7 @@ private:
 
 /// Calls `put` with each byte. `words` must be whole instructions.
 template <typename Put>
-void compactSpirv(std::span<const uint32_t> words, const Put &put) {
+constexpr void compactSpirv(std::span<const uint32_t> words, const Put &put) {
   auto write = [&](uint32_t number) {
     for (; number >= 0x80; number >>= 7)
       put(static_cast<uint8_t>(number | 0x80));

@@ -66,15 +66,7 @@ Status readHeader(const char *name, Bytes file, format::Header &header) {
 Status verifyFlatBuffer(const char *name, const format::Header &header, Bytes flatbuffer) {
   if (header.flatbufferChecksum != format::checksumOf(flatbuffer.data(), flatbuffer.size()))
     return failAsDamaged(name, "the checksum of the schedule and kernels does not match");
-
-  flatbuffers::Verifier::Options options;
-  // Deep enough that the limit on nested control flow, with its better message, comes first.
-  options.max_depth = 256;
-  // No table is smaller than 4 bytes, so only tables that are shared many times can exceed this.
-  options.max_tables = flatbuffer.size();
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(flatbuffer.data()),
-                                 flatbuffer.size(), options);
-  if (!schema::VerifyBundleBuffer(verifier))
+  if (!isWellFormed(flatbuffer))
     return failAsDamaged(name, "the schedule is not a well-formed FlatBuffer");
   return MODELC_OK;
 }

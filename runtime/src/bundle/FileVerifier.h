@@ -13,6 +13,8 @@ namespace modelc::runtime {
 /// Afterwards the FlatBuffer and the start of the data section are known to lie inside the file.
 Status readHeader(const char *name, Bytes file, format::Header &header);
 
+/// Whether all offsets of the FlatBuffer stay inside it, and all required fields are there.
+bool isWellFormed(Bytes flatbuffer);
 /// Checks the checksum and the structure. `flatbuffer` must be aligned to 8 bytes.
 Status verifyFlatBuffer(const char *name, const format::Header &header, Bytes flatbuffer);
 

@@ -3,10 +3,11 @@
 //   floats[i] = unpackHalf2x16(halves[i]);
 //   halves[i] = packHalf2x16(round(floats[i]));
 //
-// The runtime has no shader compiler, so the two modules are assembled here.
+// The runtime has no shader compiler, so the two modules are assembled here, while it is compiled.
 
 #include "vulkan/HalfConverter.h"
 
+#include "CompactSpirv.h"
 #include "Float16.h"
 #include "bundle/Spirv.h"
 
@@ -74,7 +75,7 @@ consteval uint32_t letters(std::string_view text) {
 
 class Module {
 public:
-  explicit Module(bool toHalves) {
+  constexpr explicit Module(bool toHalves) {
     declare();
     add(Op::Function, {voidType, main, 0, functionType});
     add(Op::Label, {newId()});
@@ -95,7 +96,7 @@ public:
     add(Op::FunctionEnd, {});
   }
 
-  [[nodiscard]] std::span<const uint32_t> code() const { return {words.data(), count}; }
+  [[nodiscard]] constexpr std::span<const uint32_t> code() const { return {words.data(), count}; }
 
 private:
   using Operands = std::initializer_list<uint32_t>;
@@ -105,10 +106,10 @@ private:
     uint32_t variable, block, array, element;
   };
 
-  uint32_t newId() { return ++lastId; }
-  Binding newBinding() { return {newId(), newId(), newId(), newId()}; }
+  constexpr uint32_t newId() { return ++lastId; }
+  constexpr Binding newBinding() { return {newId(), newId(), newId(), newId()}; }
 
-  void add(Op op, Operands operands, Operands more = {}) {
+  constexpr void add(Op op, Operands operands, Operands more = {}) {
     auto length = static_cast<uint32_t>(1 + operands.size() + more.size());
     words[count++] = length << 16 | static_cast<uint32_t>(op);
     for (Operands list : {operands, more})
@@ -116,13 +117,13 @@ private:
         words[count++] = operand;
   }
 
-  uint32_t emit(Op op, uint32_t type, Operands operands) {
+  constexpr uint32_t emit(Op op, uint32_t type, Operands operands) {
     uint32_t result = newId();
     add(op, {type, result}, operands);
     return result;
   }
 
-  void decorate(const Binding &binding, uint32_t number, uint32_t stride) {
+  constexpr void decorate(const Binding &binding, uint32_t number, uint32_t stride) {
     add(Op::Decorate, {binding.array, kArrayStride, stride});
     add(Op::Decorate, {binding.block, kBlock});
     add(Op::MemberDecorate, {binding.block, 0, kOffset, 0});
@@ -130,20 +131,20 @@ private:
     add(Op::Decorate, {binding.variable, kBinding, number});
   }
 
-  void declareVariable(uint32_t variable, uint32_t storage, uint32_t type) {
+  constexpr void declareVariable(uint32_t variable, uint32_t storage, uint32_t type) {
     uint32_t pointer = newId();
     add(Op::TypePointer, {pointer, storage, type});
     add(Op::Variable, {pointer, variable, storage});
   }
 
-  void declare(const Binding &binding, uint32_t type) {
+  constexpr void declare(const Binding &binding, uint32_t type) {
     add(Op::TypeRuntimeArray, {binding.array, type});
     add(Op::TypeStruct, {binding.block, binding.array});
     add(Op::TypePointer, {binding.element, kStorageBuffer, type});
     declareVariable(binding.variable, kStorageBuffer, binding.block);
   }
 
-  void declare() {
+  constexpr void declare() {
     add(Op::Capability, {kShader});
     add(Op::ExtInstImport, {glsl, letters("GLSL"), letters(".std"), letters(".450"), 0});
     add(Op::MemoryModel, {kLogical, kGlsl450});
@@ -172,7 +173,7 @@ private:
   }
 
   /// To the nearest even half, or to infinity. A driver may truncate when it packs.
-  uint32_t round(uint32_t x) {
+  constexpr uint32_t round(uint32_t x) {
     uint32_t bits = emit(Op::Bitcast, word, {x});
     uint32_t kept = emit(Op::ShiftRightLogical, word, {bits, droppedBits});
     uint32_t carry = emit(Op::IAdd, word, {emit(Op::BitwiseAnd, word, {kept, one}), belowHalfway});
@@ -194,15 +195,37 @@ private:
            huge = 0;
 };
 
+template <bool kToHalves>
+consteval auto compactModule() {
+  constexpr size_t kSize = [] {
+    size_t size = 0;
+    format::compactSpirv(Module(kToHalves).code(), [&](uint8_t) { ++size; });
+    return size;
+  }();
+  std::array<uint8_t, kSize> bytes{};
+  size_t next = 0;
+  format::compactSpirv(Module(kToHalves).code(), [&](uint8_t byte) { bytes[next++] = byte; });
+  return bytes;
+}
+
+constexpr auto kWidening = compactModule<false>();
+constexpr auto kNarrowing = compactModule<true>();
+
+Status build(Device &device, std::span<const uint8_t> coded, Pipeline &pipeline) {
+  format::CompactSpirvReader reader(coded);
+  Array<uint32_t> words;
+  MODELC_TRY(words.allocate(reader.size()));
+  reader.expand(words.data());
+  return pipeline.init(device, {"convert_state", words, 2, kWorkgroupSize}, 0, VK_NULL_HANDLE);
+}
+
 } // namespace
 
 Status HalfConverter::init(Device &owner) {
   MODELC_TRY(halfBuffer.init(owner, kChunkElements * sizeof(uint16_t), Access::DeviceOnly));
   MODELC_TRY(floatBuffer.init(owner, kChunkElements * sizeof(float), Access::DeviceOnly));
-  for (Pipeline *pipeline : {&widening, &narrowing})
-    MODELC_TRY(pipeline->init(
-        owner, {"convert_state", Module(pipeline == &narrowing).code(), 2, kWorkgroupSize}, 0,
-        VK_NULL_HANDLE));
+  MODELC_TRY(build(owner, kWidening, widening));
+  MODELC_TRY(build(owner, kNarrowing, narrowing));
 
   // The layout has the uniform buffer that every kernel's has, but these two never read it.
   MODELC_TRY(pool.init(owner, 1, 2));
