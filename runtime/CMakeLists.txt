@@ -61,6 +61,7 @@ add_library(modelc-runtime-objects OBJECT
   src/vulkan/Pipeline.cpp
   src/vulkan/PipelineCache.cpp
   src/vulkan/Quirks.cpp
+  src/vulkan/Seal.cpp
   src/vulkan/Submitter.cpp
   src/vulkan/Timestamps.cpp)
 target_link_libraries(modelc-runtime-objects PRIVATE modelc-runtime-internals)
@@ -79,7 +80,7 @@ if(NOT MSVC)
     -ffunction-sections -fdata-sections $<$<NOT:$<CONFIG:Debug>>:${smallest}>)
   # These visit every weight or every dispatch, and need their helpers inlined.
   set_source_files_properties(src/bundle/FileVerifier.cpp src/bundle/Sizes.cpp src/run/Frame.cpp
-    src/run/Run.cpp src/vulkan/CommandList.cpp src/vulkan/PipelineCache.cpp PROPERTIES
+    src/run/Run.cpp src/vulkan/CommandList.cpp src/vulkan/Seal.cpp PROPERTIES
     COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 endif()
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")

@@ -16,6 +16,7 @@ target_compile_options(modelc-test-support PUBLIC -O0)
 add_executable(modelc-runtime-tests
   ApiTest.cpp
   ArithmeticTest.cpp
+  BudgetTest.cpp
   BundleBuilder.cpp
   CommandTest.cpp
   ControlFlowTest.cpp

@@ -103,6 +103,17 @@ TEST_F(CompiledBundle, GivesTheSameAsAGuestThatGrows) {
   EXPECT_LT(held, largest.scratch_bytes / 4);
 }
 
+TEST_F(CompiledBundle, GivesTheSameWhenLoadedStepByStep) {
+  App app(bundle.get());
+  modelc_model_options options{.struct_size = sizeof(options), .budget_seconds = 1e-12};
+  Guest atOnce(app, bundle.get()), stepwise(app, bundle.get(), options);
+  EXPECT_GT(stepwise.loadingRounds, atOnce.loadingRounds);
+  std::vector<modelc_vulkan_tensor> tensors = {onHost(inputs[0])};
+  OwnedFrame one = atOnce.frame(), other = stepwise.frame();
+  EXPECT_TRUE(bytesOf(atOnce.run(one.get(), runOf(tensors, {}))) ==
+              bytesOf(stepwise.run(other.get(), runOf(tensors, {}))));
+}
+
 /// Other programs stretch the wall clock. On a software device the process's own time does not.
 double secondsNow(const modelc_device &device) {
   if (modelc_device_get_info(&device)->kind == MODELC_DEVICE_KIND_SOFTWARE)

@@ -357,6 +357,9 @@ typedef struct modelc_model_options {
   const void *cache_data;
   size_t cache_size;
   void (*save_cache)(const void *data, size_t size, void *user_data);
+  // For guest mode: about how long this call, and each of `modelc_vulkan_model_record`, may take.
+  // The default is no limit. A load with a budget cannot tell later ones that its process has died.
+  double budget_seconds;
 } modelc_model_options;
 
 typedef enum modelc_self_check {

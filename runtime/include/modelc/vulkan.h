@@ -134,8 +134,9 @@ typedef enum modelc_vulkan_progress {
   MODELC_VULKAN_WAIT = 2
 } modelc_vulkan_progress;
 
-// Records the next part of loading: an upload of weights, or the self-check. It gives WAIT until a
-// call finds nothing left to record. Then the model's info is final, and it can have sessions.
+// Does the next part of loading. It gives WAIT if it has recorded an upload of weights or the
+// self-check, and MORE if it has only spent the model's `budget_seconds`. After DONE the model's
+// info is final, and it can have sessions.
 MODELC_API modelc_status modelc_vulkan_model_record(modelc_model *model, VkCommandBuffer commands,
                                                     modelc_vulkan_progress *out_progress);
 
@@ -257,6 +258,16 @@ MODELC_API modelc_status modelc_vulkan_session_read_state(modelc_session *sessio
 MODELC_API modelc_status modelc_vulkan_session_write_state(modelc_session *session,
                                                            VkCommandBuffer commands,
                                                            const modelc_vulkan_tensor *state);
+
+// Gives what the session has learnt of its dispatches' times, as bytes that last until the next
+// such call or the session's release. A session that restores them keeps its budget from the first
+// run.
+MODELC_API modelc_status modelc_vulkan_session_save_costs(modelc_session *session,
+                                                          const void **out_data, size_t *out_size);
+// Bytes that are damaged, or are from another bundle, program, device, driver or runtime, give
+// MODELC_INVALID_ARGUMENT and change nothing.
+MODELC_API modelc_status modelc_vulkan_session_restore_costs(modelc_session *session,
+                                                             const void *data, size_t size);
 
 #ifdef __cplusplus
 }

@@ -28,6 +28,17 @@ inline Result<modelc_vulkan_progress> recordLoading(Model &model, VkCommandBuffe
   return {status, progress};
 }
 
+inline Result<View<unsigned char>> saveCosts(Session &session) {
+  const void *data = nullptr;
+  size_t size = 0;
+  modelc_status status = modelc_vulkan_session_save_costs(session.get(), &data, &size);
+  return {status, {static_cast<const unsigned char *>(data), size}};
+}
+
+inline Status restoreCosts(Session &session, View<unsigned char> costs) {
+  return modelc_vulkan_session_restore_costs(session.get(), costs.data(), costs.size());
+}
+
 class Frame : public detail::Owner<modelc_vulkan_frame, modelc_vulkan_frame_release> {
 public:
   static Result<Frame> create(const Session &session) {

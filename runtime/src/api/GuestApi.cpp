@@ -146,4 +146,26 @@ modelc_status modelc_vulkan_session_write_state(modelc_session *session, VkComma
   return copyState(session, commands, state, /*intoState=*/true);
 }
 
+modelc_status modelc_vulkan_session_save_costs(modelc_session *session, const void **out_data,
+                                               size_t *out_size) {
+  if (!out_data || !out_size)
+    return failOnNull("out_data or out_size");
+  *out_data = nullptr;
+  *out_size = 0;
+  MODELC_USE(session);
+  Bytes saved;
+  MODELC_TRY(unwrap(session)->session().costs.save(saved));
+  *out_data = saved.data();
+  *out_size = saved.size();
+  return MODELC_OK;
+}
+
+modelc_status modelc_vulkan_session_restore_costs(modelc_session *session, const void *data,
+                                                  size_t size) {
+  MODELC_USE(session);
+  if (!data && size != 0)
+    return failOnNull("data");
+  return unwrap(session)->session().costs.restore({static_cast<const std::byte *>(data), size});
+}
+
 // NOLINTEND(readability-identifier-naming)

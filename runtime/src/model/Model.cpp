@@ -52,11 +52,11 @@ Status Model::checkMemory(bool atLargest) const {
               source->name(), needed, physical.info.name, offered);
 }
 
-Status Model::init(Device &owner, const Bundle &contents, uint32_t program, VkPipelineCache cache,
-                   const modelc_model_options &options) {
+Status Model::init(Device &owner, const Bundle &contents, uint32_t program) {
   target = &owner;
   source = &contents;
   chosen = contents.schedule().programs()->Get(program);
+  chosenIndex = program;
   MODELC_TRY(checkMemory(/*atLargest=*/false));
   for (schema::Feature feature : *chosen->requirements()->features())
     isAddressed |= feature == schema::Feature::BufferDeviceAddress;
@@ -69,30 +69,37 @@ Status Model::init(Device &owner, const Bundle &contents, uint32_t program, VkPi
   }
   MODELC_TRY(constants.allocate(chosen->buffers()->size()));
   MODELC_TRY(pipelines.allocate(chosen->kernels()->size()));
-  return buildPipelines(cache, options);
+  return findUsedPackers();
 }
 
-Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &options) {
-  const auto *allPackers = source->schedule().packers();
-  MODELC_TRY(packers.allocate(flatbuffers::VectorLength(allPackers)));
-  Array<uint32_t> usedPackers;
+Status Model::findUsedPackers() {
+  MODELC_TRY(packers.allocate(flatbuffers::VectorLength(source->schedule().packers())));
   MODELC_TRY(usedPackers.allocate(packers.size()));
   uint32_t *end = usedPackers.begin();
   forEachPackingStep(*chosen, [&](uint32_t, const auto &, const schema::PackingStep &step) {
     if (std::find(usedPackers.begin(), end, step.kernel()) == end)
       *end++ = step.kernel();
   });
-  size_t total = pipelines.size() + (end - usedPackers.begin());
+  usedPackerCount = end - usedPackers.begin();
+  return MODELC_OK;
+}
 
+Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &options,
+                             const Deadline &deadline) {
+  const auto *allPackers = source->schedule().packers();
+  const size_t first = builtCount, total = pipelines.size() + usedPackerCount;
+  // Tasks take the pipelines in order, so that the built ones come first whenever they stop.
+  std::atomic<size_t> next = first, taskCount = 0;
   Mutex mutex;
-  uint64_t builtCount = 0;
   std::atomic<Status> failure = MODELC_OK;
   // A message belongs to its thread, so the first one is carried over to this thread.
   std::array<char, 512> message{};
   uint32_t sharedSize = format::sharedSubgroupSize(*chosen);
-  auto build = [&](size_t index) {
-    if (failure != MODELC_OK)
+  auto build = [&] {
+    if (++taskCount > total - first || failure != MODELC_OK ||
+        (next != first && deadline.hasPassed()))
       return;
+    size_t index = next++;
     bool packs = index >= pipelines.size();
     index = packs ? usedPackers[index - pipelines.size()] : index;
     const schema::Kernel &kernel = *(packs ? allPackers : chosen->kernels())->Get(index);
@@ -111,17 +118,18 @@ Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &
     }
   };
 
-  reportProgress(options, MODELC_LOAD_PIPELINES, 0, total);
+  if (first == 0)
+    reportProgress(options, MODELC_LOAD_PIPELINES, 0, total);
   if (options.parallel_for)
     options.parallel_for(
-        total, [](void *task, size_t kernel) { (*static_cast<decltype(build) *>(task))(kernel); },
+        total - first, [](void *task, size_t) { (*static_cast<decltype(build) *>(task))(); },
         &build, options.user_data);
   else
-    for (size_t kernel = 0; kernel < total; ++kernel)
-      build(kernel);
+    for (size_t task = first; task < total; ++task)
+      build();
   if (failure != MODELC_OK)
     return fail(failure, "%s", message.data());
-  if (builtCount != total)
+  if (taskCount != total - first)
     return fail(MODELC_INVALID_ARGUMENT, "parallel_for did not run each task once");
   return MODELC_OK;
 }

@@ -2,6 +2,7 @@
 #define MODELC_RUNTIME_MODEL_H
 
 #include "bundle/Bundle.h"
+#include "support/Deadline.h"
 #include "vulkan/Buffer.h"
 #include "vulkan/Pipeline.h"
 
@@ -11,14 +12,17 @@ namespace modelc::runtime {
 /// has made it ready, so sessions on any threads share it.
 class Model : Pinned {
 public:
-  /// Builds the pipelines, and leaves the constants for a WeightUpload. The device and the bundle
-  /// must outlive the model.
-  Status init(Device &owner, const Bundle &contents, uint32_t program, VkPipelineCache cache,
-              const modelc_model_options &options);
+  /// Leaves the constants for a WeightUpload. The device and the bundle must outlive the model.
+  Status init(Device &owner, const Bundle &contents, uint32_t program);
+  /// Builds the next pipelines, and starts no further one after the deadline.
+  Status buildPipelines(VkPipelineCache cache, const modelc_model_options &options,
+                        const Deadline &deadline);
+  [[nodiscard]] bool isBuilt() const { return builtCount == pipelines.size() + usedPackerCount; }
 
   [[nodiscard]] Device &device() const { return *target; }
   [[nodiscard]] const Bundle &bundle() const { return *source; }
   [[nodiscard]] const schema::Program &program() const { return *chosen; }
+  [[nodiscard]] uint32_t programIndex() const { return chosenIndex; }
   [[nodiscard]] const Steps &steps(const Entry &entry) const {
     return *chosen->entries()->Get(entry.index)->steps();
   }
@@ -50,16 +54,21 @@ public:
   [[nodiscard]] uint64_t spilledBytes() const { return sumSpilledBytes(constants); }
 
 private:
-  Status buildPipelines(VkPipelineCache cache, const modelc_model_options &options);
+  Status findUsedPackers();
 
   Device *target = nullptr;
   const Bundle *source = nullptr;
   const schema::Program *chosen = nullptr;
+  uint32_t chosenIndex = 0;
   bool isAddressed = false;
   Array<uint64_t> tensorBytes;
   Array<Buffer> constants;
   Array<Pipeline> pipelines;
   Array<Pipeline> packers;
+  Array<uint32_t> usedPackers;
+  size_t usedPackerCount = 0;
+  /// Of the pipelines, and then of the used packers.
+  size_t builtCount = 0;
 };
 
 /// Calls `visit(buffer, placement, step)` for each of the program's packing steps.

@@ -10,6 +10,8 @@ namespace modelc::runtime {
 namespace {
 
 constexpr uint64_t kRecordBytes = 16;
+/// What a load with a budget copies between two looks at the clock.
+constexpr uint64_t kPieceBytes = 256 << 10;
 
 /// The file's pages are let go at once, so that a load never holds the weights twice.
 void copyOut(const Bundle &bundle, Bytes part, std::byte *target) {
@@ -103,10 +105,10 @@ Status WeightUpload::preparePacking() {
 }
 
 Status WeightUpload::advance(CommandList &commands, const modelc_model_options &options,
-                             bool &hasRecorded) {
-  uint64_t staged = copy(commands, options);
-  if (size_t end = nextStep; staged == 0 && nextStep < steps.size()) {
-    staged = stageSources(end);
+                             const Deadline &deadline, bool &hasRecorded) {
+  uint64_t staged = copy(commands, options, deadline);
+  if (size_t end = nextStep; staged == 0 && isCopied() && nextStep < steps.size()) {
+    staged = stageSources(end, deadline);
     MODELC_TRY(pack(commands, end, staged));
     reportProgress(options, MODELC_LOAD_WEIGHTS, doneBytes, totalBytes);
   }
@@ -114,16 +116,20 @@ Status WeightUpload::advance(CommandList &commands, const modelc_model_options &
   return MODELC_OK;
 }
 
-uint64_t WeightUpload::copy(CommandList &commands, const modelc_model_options &options) {
+uint64_t WeightUpload::copy(CommandList &commands, const modelc_model_options &options,
+                            const Deadline &deadline) {
   const auto &buffers = *model->program().buffers();
+  const uint64_t piece = options.budget_seconds == 0 ? format::kStagingBytes : kPieceBytes;
+  const uint64_t doneBefore = doneBytes;
   uint64_t staged = 0;
   for (; buffer < buffers.size(); ++buffer, offset = 0) {
     Buffer &constant = model->constantBuffer(buffer);
     while (offset < constant.size()) {
       uint64_t end = skipPacked(*buffers[buffer], offset);
-      if (staged == format::kStagingBytes)
+      if (staged == format::kStagingBytes || (doneBytes != doneBefore && deadline.hasPassed()))
         return staged;
-      auto size = static_cast<size_t>(std::min(end - offset, format::kStagingBytes - staged));
+      auto size =
+          static_cast<size_t>(std::min({end - offset, format::kStagingBytes - staged, piece}));
       assemble(model->bundle(), *buffers[buffer], offset,
                {constant.mapped() ? constant.mapped() + offset : staging.mapped() + staged, size});
       if (!constant.mapped()) {
@@ -138,11 +144,11 @@ uint64_t WeightUpload::copy(CommandList &commands, const modelc_model_options &o
   return staged;
 }
 
-uint64_t WeightUpload::stageSources(size_t &end) {
+uint64_t WeightUpload::stageSources(size_t &end, const Deadline &deadline) {
   uint64_t staged = 0;
   for (; end < steps.size(); ++end) {
     const auto &[index, placement, step] = steps[end];
-    if (staged + step->source_size() > staging.size())
+    if (staged + step->source_size() > staging.size() || (staged != 0 && deadline.hasPassed()))
       break;
     Bytes source = model->bundle().segment(placement->segment()).subspan(step->source_offset());
     copyOut(model->bundle(), source.first(std::min<uint64_t>(source.size(), step->source_size())),

@@ -14,9 +14,12 @@ class WeightUpload {
 public:
   Status init(Model &owner, const modelc_model_options &options);
 
-  /// Writes mapped buffers at once. Otherwise it records one window of the staging buffer and sets
-  /// `hasRecorded`; those commands must finish before the next call.
-  Status advance(CommandList &commands, const modelc_model_options &options, bool &hasRecorded);
+  /// Writes mapped buffers directly. Otherwise it records one window of the staging buffer and sets
+  /// `hasRecorded`; those commands must finish before the next call. The deadline ends either
+  /// early.
+  Status advance(CommandList &commands, const modelc_model_options &options,
+                 const Deadline &deadline, bool &hasRecorded);
+  [[nodiscard]] bool isDone() const { return isCopied() && nextStep == steps.size(); }
 
 private:
   struct Step {
@@ -25,10 +28,12 @@ private:
     const schema::PackingStep *step;
   };
 
+  [[nodiscard]] bool isCopied() const { return buffer == model->program().buffers()->size(); }
   Status preparePacking();
   /// These two give the bytes of the staging buffer that they have used.
-  uint64_t copy(CommandList &commands, const modelc_model_options &options);
-  uint64_t stageSources(size_t &end);
+  uint64_t copy(CommandList &commands, const modelc_model_options &options,
+                const Deadline &deadline);
+  uint64_t stageSources(size_t &end, const Deadline &deadline);
   Status pack(CommandList &commands, size_t end, uint64_t staged);
 
   Model *model = nullptr;

@@ -1,6 +1,11 @@
 #include "run/Costs.h"
 
+#include "vulkan/Seal.h"
+
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
 
 namespace modelc::runtime {
 
@@ -15,6 +20,15 @@ constexpr double kThreadOperationsPerSecond = 500e6;
 /// A measurement is slowed by whatever else the device does, so a factor falls at once but rises
 /// by at most this much a time.
 constexpr double kMaxRise = 1.25;
+
+/// The words of a blob. A double for each dispatch follows.
+constexpr size_t kSealWord = 0, kIdentityWord = 1, kFirstFactorWord = 2;
+
+uint64_t wordOf(Bytes blob, size_t index) {
+  uint64_t word = 0;
+  std::memcpy(&word, blob.data() + index * sizeof(word), sizeof(word));
+  return word;
+}
 
 /// On the slow side of each kind, so that a first run is cut too finely rather than too coarsely.
 double operationsPerSecond(modelc_device_kind kind) {
@@ -74,6 +88,40 @@ void Costs::applySamples() {
     double ratio = entry.measured / entry.expected;
     entry = {.factor = entry.factor == 0 ? ratio : std::min(ratio, entry.factor * kMaxRise)};
   }
+}
+
+uint64_t Costs::identity() const {
+  return identityOf(model->device().physical(), model->bundle()) + model->programIndex();
+}
+
+Status Costs::save(Bytes &blob) {
+  MODELC_TRY(saved.grow(kFirstFactorWord + entries.size()));
+  blob = std::as_bytes(std::span(saved.data(), saved.size()));
+  saved[kIdentityWord] = identity();
+  for (size_t index = 0; index < entries.size(); ++index)
+    saved[kFirstFactorWord + index] = std::bit_cast<uint64_t>(entries[index].factor);
+  saved[kSealWord] = sealOf(blob);
+  return MODELC_OK;
+}
+
+Status Costs::restore(Bytes blob) {
+  auto refuse = [](const char *cause) {
+    return fail(MODELC_INVALID_ARGUMENT, "the saved costs are %s", cause);
+  };
+  auto factorAt = [&](size_t index) {
+    return std::bit_cast<double>(wordOf(blob, kFirstFactorWord + index));
+  };
+  if (blob.size() < kFirstFactorWord * sizeof(uint64_t) || wordOf(blob, kSealWord) != sealOf(blob))
+    return refuse("damaged");
+  if (wordOf(blob, kIdentityWord) != identity() ||
+      blob.size() != (kFirstFactorWord + entries.size()) * sizeof(uint64_t))
+    return refuse("from another bundle, program, device, driver or runtime");
+  for (size_t index = 0; index < entries.size(); ++index)
+    if (!std::isfinite(factorAt(index)) || factorAt(index) < 0)
+      return refuse("damaged");
+  for (size_t index = 0; index < entries.size(); ++index)
+    entries[index].factor = factorAt(index);
+  return MODELC_OK;
 }
 
 Status Stopwatch::reset(const Model &model, bool isWanted) {

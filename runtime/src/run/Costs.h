@@ -25,6 +25,10 @@ public:
   void addSample(uint32_t dispatch, double expected, double measured);
   void applySamples();
 
+  /// The factors as a blob, which lasts until the next call.
+  Status save(Bytes &blob);
+  Status restore(Bytes blob);
+
 private:
   struct Entry {
     /// Zero until the first measurement.
@@ -36,10 +40,12 @@ private:
   [[nodiscard]] double factor(uint32_t dispatch) const {
     return entries[dispatch].factor == 0 ? 1 : entries[dispatch].factor;
   }
+  [[nodiscard]] uint64_t identity() const;
 
   const Model *model = nullptr;
   double secondsPerOperation = 0;
   Array<Entry> entries;
+  Array<uint64_t> saved;
 };
 
 /// Times the dispatches of one run in flight, to refine a session's costs.

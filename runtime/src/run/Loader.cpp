@@ -25,6 +25,8 @@ Status Loader::init(Device &target, Bundle &source, const modelc_model_options &
   if (options.program_number > programCount)
     return fail(MODELC_INVALID_ARGUMENT, "program_number is %u, but %s has %u programs",
                 options.program_number, source.name(), programCount);
+  if (!(options.budget_seconds >= 0) || (options.budget_seconds != 0 && !target.isGuest()))
+    return fail(MODELC_INVALID_ARGUMENT, "budget_seconds is only for guest mode, and not negative");
   summary.program_index = std::max(options.program_number, 1U) - 1;
   MODELC_TRY(caches.allocate(1));
   MODELC_TRY(caches[0].init(target, source, options));
@@ -51,8 +53,8 @@ Status Loader::record(VkCommandBuffer target, modelc_vulkan_progress &progress) 
   // The first list is left from `init`.
   if (commands.size() == 0)
     MODELC_TRY(advance());
-  progress = MODELC_VULKAN_DONE;
-  if (stage == Stage::Ready)
+  progress = stage == Stage::Ready ? MODELC_VULKAN_DONE : MODELC_VULKAN_MORE;
+  if (stage == Stage::Ready || (commands.size() == 0 && commands.check() == MODELC_OK))
     return MODELC_OK;
   marker.record(commands);
   if (Status status = commands.check(); status != MODELC_OK) {
@@ -76,9 +78,10 @@ Status Loader::checkReady() const {
 }
 
 Status Loader::advance() {
+  Deadline deadline(options.budget_seconds);
   for (;;) {
     commands.clear();
-    Status status = advanceProgram();
+    Status status = advanceProgram(deadline);
     if (status == MODELC_OK)
       return MODELC_OK;
     if (status = giveUp(status); status != MODELC_OK) {
@@ -128,12 +131,11 @@ Status Loader::startProgram() {
   if (options.program_number == 0)
     MODELC_TRY(checkWorthTrying());
   MODELC_TRY(models.allocate(1));
-  caches[0].noteLoading(summary.program_index);
-  MODELC_TRY(models[0].init(*device, *bundle, summary.program_index, caches[0].handle(), options));
   // Some drivers build on the first dispatch, so the note lasts through the self-check. But a guest
-  // spreads that over frames, and may end between any two.
-  if (device->isGuest())
-    caches[0].noteLoaded(summary.program_index, caches[0].verdict());
+  // may end between any two frames, so it covers only what happens within one call.
+  if (options.budget_seconds == 0)
+    caches[0].noteLoading(summary.program_index);
+  MODELC_TRY(models[0].init(*device, *bundle, summary.program_index));
   summary.input_bytes = model().inputBytes();
   summary.output_bytes = model().outputBytes();
   using enum schema::BufferKind;
@@ -145,20 +147,32 @@ Status Loader::startProgram() {
   return MODELC_OK;
 }
 
-Status Loader::advanceProgram() {
-  if (stage == Stage::Pipelines) {
+Status Loader::advanceProgram(const Deadline &deadline) {
+  if (stage == Stage::Choice) {
     MODELC_TRY(startProgram());
+    stage = Stage::Pipelines;
+  }
+  if (stage == Stage::Pipelines) {
+    MODELC_TRY(models[0].buildPipelines(caches[0].handle(), options, deadline));
+    if (!model().isBuilt())
+      return MODELC_OK;
+    if (device->isGuest())
+      caches[0].noteLoaded(summary.program_index, caches[0].verdict());
     stage = Stage::Weights;
     MODELC_TRY(uploads.allocate(1));
     MODELC_TRY(uploads[0].init(models[0], options));
+    if (deadline.hasPassed())
+      return MODELC_OK;
   }
   if (stage == Stage::Weights) {
     bool hasRecorded = false;
-    MODELC_TRY(uploads[0].advance(commands, options, hasRecorded));
+    MODELC_TRY(uploads[0].advance(commands, options, deadline, hasRecorded));
     if (hasRecorded) {
       commands.hostBarrier();
       return commands.check();
     }
+    if (!uploads[0].isDone())
+      return MODELC_OK;
     uploads.clear();
     models[0].releasePackers();
     if (caches[0].verdict() == summary.program_index + 1)
@@ -175,7 +189,8 @@ Status Loader::advanceProgram() {
   }
   if (stage == Stage::SelfCheck) {
     bool hasRecorded = false;
-    MODELC_TRY(checks[0].advance(commands, hasRecorded));
+    double budget = options.budget_seconds == 0 ? kSubmissionSeconds : options.budget_seconds;
+    MODELC_TRY(checks[0].advance(commands, std::min(budget, kSubmissionSeconds), hasRecorded));
     if (hasRecorded)
       return MODELC_OK;
     reportProgress(options, MODELC_LOAD_SELF_CHECK, 1, 1);
@@ -223,7 +238,7 @@ Status Loader::giveUp(Status status) {
   uploads.clear();
   models.clear();
   summary.input_bytes = summary.output_bytes = nullptr;
-  stage = Stage::Pipelines;
+  stage = Stage::Choice;
   if (options.program_number == 0 &&
       summary.program_index + 1 < bundle->schedule().programs()->size()) {
     ++summary.program_index;

@@ -14,7 +14,7 @@ namespace modelc::runtime {
 /// device, builds its pipelines and passes the self-check, and then holds that Model.
 ///
 /// Loading stops whenever the device has work to do. In owned mode `init` submits that work. In
-/// guest mode the app does, through `record`.
+/// guest mode the app does, through `record`, and loading also stops when a call's budget is spent.
 class Loader : public ProcessBound {
 public:
   Status init(Device &target, Bundle &source, const modelc_model_options &given);
@@ -27,11 +27,12 @@ public:
   void noteSpilled(int64_t bytes);
 
 private:
-  enum class Stage : uint8_t { Pipelines, Weights, SelfCheck, Ready, Failed };
+  enum class Stage : uint8_t { Choice, Pipelines, Weights, SelfCheck, Ready, Failed };
 
-  /// Goes on until the model is ready, or `commands` holds work that has to finish first.
+  /// Goes on until the model is ready, `commands` holds work that has to finish first, or the
+  /// budget is spent.
   Status advance();
-  Status advanceProgram();
+  Status advanceProgram(const Deadline &deadline);
   /// Fails if the cache or the device speaks against the current program.
   [[nodiscard]] Status checkWorthTrying() const;
   void skipOtherFamilies();
@@ -47,7 +48,7 @@ private:
   modelc_model_options options{};
   modelc_model_info summary{};
   Mutex summaryMutex;
-  Stage stage = Stage::Pipelines;
+  Stage stage = Stage::Choice;
   /// Whether each program so far would fail again, which one that ran out of memory may not.
   bool isVerdictSure = true;
   std::array<char, 2048> reason{};

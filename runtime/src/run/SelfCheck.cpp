@@ -45,10 +45,10 @@ Status SelfCheck::init(const Model &model) {
   return run.begin({.inputs = inputs.data(), .input_count = inputs.size()});
 }
 
-Status SelfCheck::advance(CommandList &commands, bool &hasRecorded) {
+Status SelfCheck::advance(CommandList &commands, double seconds, bool &hasRecorded) {
   hasRecorded = progress != MODELC_VULKAN_DONE;
   if (hasRecorded) {
-    MODELC_TRY(run.record(commands, kSubmissionSeconds, progress));
+    MODELC_TRY(run.record(commands, seconds, progress));
     run.noteDelivered();
     return MODELC_OK;
   }

@@ -13,9 +13,9 @@ class SelfCheck : Pinned {
 public:
   Status init(const Model &model);
 
-  /// Records the next piece and sets `hasRecorded`; that piece must finish before the next call.
+  /// Records about `seconds` of work and sets `hasRecorded`; that must finish before the next call.
   /// With no piece left it compares, and a difference is MODELC_CHECK_FAILED.
-  Status advance(CommandList &commands, bool &hasRecorded);
+  Status advance(CommandList &commands, double seconds, bool &hasRecorded);
 
 private:
   Session session;

@@ -1,32 +1,10 @@
 #include "vulkan/PipelineCache.h"
 
-#include "FileFormat.h"
+#include "vulkan/Seal.h"
 
 #include <cstring>
 
 namespace modelc::runtime {
-
-namespace {
-
-uint64_t identityOf(const PhysicalDevice &device, const Bundle &bundle) {
-  const VkPhysicalDeviceProperties &properties = device.properties;
-  const std::array<uint64_t, 7> numbers = {bundle.fingerprint(), properties.vendorID,
-                                           properties.deviceID,  properties.driverVersion,
-                                           device.info.features, device.info.subgroup_size,
-                                           sizeof(void *)};
-  format::Checksum checksum;
-  checksum.update(numbers.data(), sizeof(numbers));
-  checksum.update(properties.pipelineCacheUUID, VK_UUID_SIZE);
-  checksum.update(properties.deviceName, std::strlen(properties.deviceName));
-  checksum.update(MODELC_VERSION, sizeof(MODELC_VERSION));
-  return checksum.finish();
-}
-
-uint64_t checksumOf(Bytes file) {
-  return format::checksumOf(file.data() + sizeof(uint64_t), file.size() - sizeof(uint64_t));
-}
-
-} // namespace
 
 PipelineCache::~PipelineCache() {
   history.loading = 0;
@@ -42,7 +20,7 @@ Bytes PipelineCache::accept(Bytes file) {
     return {};
   std::memcpy(&header, file.data(), sizeof(header));
   if (header.identity != identity || header.size != file.size() - sizeof(header) ||
-      header.checksum != checksumOf(file))
+      header.checksum != sealOf(file))
     return {};
   stored = header;
   return file.subspan(sizeof(header));
@@ -138,7 +116,7 @@ void PipelineCache::save() {
   std::span<std::byte> file = hasData ? std::span(storage.data(), sizeof(Header) + size)
                                       : std::as_writable_bytes(std::span(&header, 1));
   std::memmove(file.data(), &header, sizeof(header));
-  header.checksum = checksumOf(file);
+  header.checksum = sealOf(file);
   std::memmove(file.data(), &header, sizeof(header));
 
   if (!path()) {

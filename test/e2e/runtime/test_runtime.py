@@ -49,6 +49,8 @@ def test_a_guest_packs_weights_and_grows(first, tmp_path):
     )
     options = {"target": [first, "nvidia"], "dims": {"n": (1, 5000)}}
     check_bundle("GivesTheSameAsAGuestThatGrows", model, tmp_path, **options)
+    options["dims"] = {"n": (1, 8)}
+    check_bundle("GivesTheSameWhenLoadedStepByStep", model, tmp_path, **options)
 
 
 @pytest.mark.skipif(not RUN_ALL, reason="takes a dozen runs of ResNet-50")
