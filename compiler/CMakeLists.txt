@@ -86,4 +86,4 @@ set_source_files_properties(Driver/Compile.cpp PROPERTIES
   COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")
 # Every weight passes through these loops.
 set_source_files_properties(Weights/Column.cpp Weights/Evaluator.cpp Weights/Quantizer.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  COMPILE_OPTIONS $<$<CONFIG:Release>:$<IF:$<BOOL:${MSVC}>,/O2,-O3>>)

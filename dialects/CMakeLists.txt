@@ -30,10 +30,13 @@ target_include_directories(modelc-dialects PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(modelc-dialects SYSTEM PUBLIC
   ${PROJECT_BINARY_DIR} ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 if(NOT LLVM_ENABLE_RTTI)
-  target_compile_options(modelc-dialects PUBLIC -fno-rtti)
+  target_compile_options(modelc-dialects PUBLIC $<IF:$<BOOL:${MSVC}>,/GR-,-fno-rtti>)
 endif()
 # Higher levels double the build time of MLIR's templates and gain nothing measurable.
 target_compile_options(modelc-dialects PUBLIC $<$<CONFIG:Release>:-O1>)
+if(MSVC)
+  target_compile_options(modelc-dialects PUBLIC /bigobj /utf-8)
+endif()
 target_precompile_headers(modelc-dialects PRIVATE <dialects/Precompiled.h>)
 
 # Mesa's drivers load an LLVM of their own into the same process. Two shared ones would bind to each

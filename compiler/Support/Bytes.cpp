@@ -5,9 +5,20 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 namespace modelc {
+
+static void evict(llvm::MemoryBuffer &buffer) {
+#ifdef __linux__
+  // LLVM's dontNeedIfMmap has no effect with glibc.
+  madvise(const_cast<char *>(buffer.getBufferStart()), buffer.getBufferSize(), MADV_DONTNEED);
+#else
+  buffer.dontNeedIfMmap();
+#endif
+}
 
 Bytes mapFile(const std::string &path) {
   llvm::sys::fs::file_status status;
@@ -24,11 +35,7 @@ Bytes mapFile(const std::string &path) {
   std::shared_ptr<llvm::MemoryBuffer> buffer = std::move(*file);
   if (buffer->getBufferKind() != llvm::MemoryBuffer::MemoryBuffer_MMap)
     return {buffer->getBuffer(), buffer};
-  // LLVM's dontNeedIfMmap has no effect with glibc.
-  return {buffer->getBuffer(), buffer, [buffer] {
-            madvise(const_cast<char *>(buffer->getBufferStart()), buffer->getBufferSize(),
-                    MADV_DONTNEED);
-          }};
+  return {buffer->getBuffer(), buffer, [buffer] { evict(*buffer); }};
 }
 
 } // namespace modelc

@@ -1,6 +1,8 @@
 // What can be proved about a size's value, and min and max, which rest on such proofs.
 #include "dialects/Base/Size.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <algorithm>
 
 namespace modelc {
@@ -8,14 +10,14 @@ namespace {
 
 int64_t saturatingAdd(int64_t lhs, int64_t rhs) {
   int64_t result = 0;
-  if (!__builtin_add_overflow(lhs, rhs, &result))
+  if (!llvm::AddOverflow(lhs, rhs, result))
     return result;
   return lhs < 0 ? INT64_MIN : INT64_MAX;
 }
 
 int64_t saturatingMultiply(int64_t lhs, int64_t rhs) {
   int64_t result = 0;
-  if (!__builtin_mul_overflow(lhs, rhs, &result))
+  if (!llvm::MulOverflow(lhs, rhs, result))
     return result;
   return (lhs < 0) != (rhs < 0) ? INT64_MIN : INT64_MAX;
 }

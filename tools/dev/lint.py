@@ -35,6 +35,9 @@ def lint(
     check("ruff", ["format", "--no-cache", "--quiet", *([] if fix else ["--diff"])], python)
     check("ruff", ["check", "--no-cache", "--quiet"], python)
     check("mypy", ["--strict", f"--cache-dir={cache_dir() / 'mypy'}"], typed)
+    # No test runs the package on Windows, so this finds what Python lacks there.
+    package = [name for name in typed if name.startswith("tools/python/")]
+    check("mypy", ["--platform=win32", f"--cache-dir={cache_dir() / 'mypy-windows'}"], package)
 
     if ".clang-tidy" in changed:
         changed.update(cpp)

@@ -4,6 +4,7 @@
 #include "host/Errors.h"
 #include "host/Timing.h"
 
+#include <cstdlib>
 #include <cstring>
 
 #ifdef _WIN32
@@ -24,25 +25,61 @@ ChildExit hung(unsigned seconds) { return {concat("did not finish in ", seconds,
 
 #ifdef _WIN32
 
-ChildExit runChild(const std::vector<std::string> &words, unsigned seconds) {
-  // No path holds a quote, but backslashes before the closing one would escape it.
+namespace {
+
+/// As the C runtime splits it: backslashes are doubled only before a quote.
+std::string commandLineOf(const std::vector<std::string> &words) {
   std::string line;
-  for (const std::string &word : words)
-    line += concat('"', word, word.substr(word.find_last_not_of('\\') + 1), "\" ");
+  auto doubleBackslashes = [&] { line += line.substr(line.find_last_not_of('\\') + 1); };
+  for (const std::string &word : words) {
+    line += '"';
+    for (char letter : word) {
+      if (letter == '"') {
+        doubleBackslashes();
+        line += '\\';
+      }
+      line += letter;
+    }
+    doubleBackslashes();
+    line += "\" ";
+  }
+  return line;
+}
+
+/// Gives false if the program does not start.
+bool runFor(const std::vector<std::string> &words, DWORD milliseconds, bool &ended, DWORD &status) {
+  std::string line = commandLineOf(words);
   STARTUPINFOA startup{.cb = sizeof(startup)};
   PROCESS_INFORMATION child{};
   // Otherwise a crash would wait for someone to close its dialog.
   SetErrorMode(SEM_NOGPFAULTERRORBOX);
   if (!CreateProcessA(nullptr, line.data(), nullptr, nullptr, TRUE, 0, nullptr, nullptr, &startup,
                       &child))
-    throw Refusal(concat("cannot run ", words[0], " (error ", GetLastError(), ")"));
-  bool ended = WaitForSingleObject(child.hProcess, seconds * 1000) == WAIT_OBJECT_0;
+    return false;
+  ended = WaitForSingleObject(child.hProcess, milliseconds) == WAIT_OBJECT_0;
   if (!ended)
     TerminateProcess(child.hProcess, 1);
-  DWORD status = 0;
   GetExitCodeProcess(child.hProcess, &status);
   CloseHandle(child.hThread);
   CloseHandle(child.hProcess);
+  return true;
+}
+
+} // namespace
+
+std::string becomeProgram(const std::vector<std::string> &words) {
+  bool ended = false;
+  DWORD status = 0;
+  if (runFor(words, INFINITE, ended, status))
+    std::exit(static_cast<int>(status));
+  return concat("error ", GetLastError());
+}
+
+ChildExit runChild(const std::vector<std::string> &words, unsigned seconds) {
+  bool ended = false;
+  DWORD status = 0;
+  if (!runFor(words, seconds * 1000, ended, status))
+    throw Refusal(concat("cannot run ", words[0], " (error ", GetLastError(), ")"));
   if (!ended)
     return hung(seconds);
   if (status > 255)
@@ -52,13 +89,24 @@ ChildExit runChild(const std::vector<std::string> &words, unsigned seconds) {
 
 #else
 
-ChildExit runChild(const std::vector<std::string> &words, unsigned seconds) {
-  constexpr int kCannotRun = 127;
-  constexpr useconds_t kPollMicroseconds = 10'000;
+static std::vector<char *> argumentsOf(const std::vector<std::string> &words) {
   std::vector<char *> arguments;
   for (const std::string &word : words)
     arguments.push_back(const_cast<char *>(word.c_str()));
   arguments.push_back(nullptr);
+  return arguments;
+}
+
+std::string becomeProgram(const std::vector<std::string> &words) {
+  std::vector<char *> arguments = argumentsOf(words);
+  execvp(arguments[0], arguments.data());
+  return std::strerror(errno);
+}
+
+ChildExit runChild(const std::vector<std::string> &words, unsigned seconds) {
+  constexpr int kCannotRun = 127;
+  constexpr useconds_t kPollMicroseconds = 10'000;
+  std::vector<char *> arguments = argumentsOf(words);
 
   pid_t child = fork();
   if (child < 0)

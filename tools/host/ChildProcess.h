@@ -16,6 +16,10 @@ struct ChildExit {
 /// name, which is searched for as a shell would.
 ChildExit runChild(const std::vector<std::string> &words, unsigned seconds);
 
+/// Continues as another program, whose exit status is this one's. It returns only if that cannot
+/// start, with the reason.
+std::string becomeProgram(const std::vector<std::string> &words);
+
 } // namespace modelc::host
 
 #endif // MODELC_HOST_CHILDPROCESS_H

@@ -22,9 +22,11 @@ std::vector<modelc_tensor> viewsOf(const std::vector<Tensor> &tensors) {
 
 std::optional<size_t> byteSize(modelc_type type, std::span<const int64_t> shape) {
   auto bytes = static_cast<ptrdiff_t>(modelc_type_size(type));
-  for (int64_t size : shape)
-    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+  for (int64_t size : shape) {
+    if (size < 0 || (bytes != 0 && size > PTRDIFF_MAX / bytes))
       return std::nullopt;
+    bytes = static_cast<ptrdiff_t>(bytes * size);
+  }
   return bytes;
 }
 

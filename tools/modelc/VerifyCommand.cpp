@@ -3,6 +3,7 @@
 #include "VerifyCommand.h"
 
 #include "CompileCommand.h"
+#include "host/ChildProcess.h"
 #include "host/Console/Json.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
@@ -12,8 +13,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 
-#include <cstring>
-#include <unistd.h>
+#include <cstdlib>
 
 namespace modelc::host {
 namespace {
@@ -44,8 +44,8 @@ int verify(const Arguments &arguments) {
   std::string request = formatJson({{"model", arguments.operand}, {"options", arguments.options}});
   const char *chosen = std::getenv("MODELC_PYTHON");
   const char *python = chosen ? chosen : "python3";
-  execlp(python, python, "-c", kScript, request.c_str(), nullptr);
-  throw Refusal(concat("cannot run ", python, ", which verify needs: ", std::strerror(errno),
+  std::string reason = becomeProgram({python, "-c", kScript, request});
+  throw Refusal(concat("cannot run ", python, ", which verify needs: ", reason,
                        "\n  note: MODELC_PYTHON can name a Python that has modelc"));
 }
 

@@ -1,17 +1,17 @@
 #include "host/Console/ProgressBar.h"
 
 #include "host/Console/Report.h"
+#include "host/Console/Terminal.h"
 
 #include <algorithm>
 #include <cstdio>
-#include <unistd.h>
 
 namespace modelc::host {
 
 /// Of the line that is on the terminal now.
 static size_t width = 0;
 
-ProgressBar::ProgressBar() : onTerminal(isatty(STDERR_FILENO) != 0) {}
+ProgressBar::ProgressBar() : onTerminal(errorsGoToTerminal()) {}
 
 void ProgressBar::show(double share, std::string_view text) const {
   if (!onTerminal)

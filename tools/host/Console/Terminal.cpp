@@ -9,10 +9,12 @@
 #include <iomanip>
 #include <iostream>
 #include <tuple>
-#include <unistd.h>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <io.h>
+#else
 #include <sys/resource.h>
+#include <unistd.h>
 #endif
 
 namespace modelc::host {
@@ -20,6 +22,7 @@ namespace modelc::host {
 namespace {
 
 constexpr int kExitInterrupted = 130;
+constexpr int kStandardError = 2;
 
 std::atomic<const char *> unfinished;
 
@@ -27,8 +30,8 @@ extern "C" void onInterrupt(int /*signal*/) {
   if (const char *path = unfinished)
     unlink(path);
   // This ends the line of a progress bar.
-  if (isatty(STDERR_FILENO) != 0)
-    std::ignore = write(STDERR_FILENO, "\n", 1);
+  if (errorsGoToTerminal())
+    std::ignore = write(kStandardError, "\n", 1);
   std::_Exit(kExitInterrupted);
 }
 
@@ -37,7 +40,7 @@ extern "C" void onBusError(int /*signal*/) {
   constexpr std::string_view kMessage =
       "error: the driver has no memory: File too large\n"
       "  note: it keeps memory in a file, so raise the limit on file size (ulimit -f)\n";
-  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  std::ignore = write(kStandardError, kMessage.data(), kMessage.size());
   std::_Exit(kExitRefused);
 }
 #endif
@@ -78,6 +81,8 @@ PlainStreams::PlainStreams()
     : output(std::make_unique<Filter>(std::cout)), errors(std::make_unique<Filter>(std::cerr)) {}
 
 PlainStreams::~PlainStreams() = default;
+
+bool errorsGoToTerminal() { return isatty(kStandardError) != 0; }
 
 void exitOnInterrupt() {
   // A shell starts its background jobs deaf to Ctrl-C.

@@ -21,6 +21,8 @@ private:
   std::unique_ptr<Filter> output, errors;
 };
 
+bool errorsGoToTerminal();
+
 /// Makes Ctrl-C end the program at once with status 130, and with no message.
 void exitOnInterrupt();
 

@@ -6,15 +6,15 @@ import os
 import sys
 from typing import NoReturn
 
-from ._native import PACKAGE
+from ._system import PACKAGE, become, find_program
 
 
 def _become(name: str) -> NoReturn:
     # `modelc verify` comes back to this Python for the reference engines.
     os.environ.setdefault("MODELC_PYTHON", sys.executable)
-    program = PACKAGE / "bin" / name
+    program = find_program(name)
     try:
-        os.execv(program, [str(program), *sys.argv[1:]])
+        become(program, sys.argv[1:])
     except OSError as error:
         sys.exit(f"error: cannot run {program}: {error.strerror}")
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ctypes
 import math
 import mmap
-import os
+import sys
 import threading
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ import numpy as np
 
 from . import _native
 from ._errors import Error
+from ._system import call_around_fork
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -90,9 +91,7 @@ class _Registry:
         self.lock = threading.RLock()
         self.buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
         self._saved: list[tuple[int, bytearray]] = []
-        os.register_at_fork(
-            before=self._save, after_in_parent=self._resume, after_in_child=self._restore
-        )
+        call_around_fork(self._save, self._resume, self._restore)
 
     def has_room(self, size: int) -> bool:
         with self.lock:
@@ -113,6 +112,8 @@ class _Registry:
         self.lock.release()
 
     def _restore(self) -> None:
+        if sys.platform == "win32":
+            raise AssertionError("Windows has no fork")
         saved, self._saved = self._saved, []
         self.lock, self.buffers = threading.RLock(), weakref.WeakSet()
         access = mmap.PROT_READ | mmap.PROT_WRITE

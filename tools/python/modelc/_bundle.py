@@ -7,9 +7,11 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import _native
 from ._files import replacing
+from ._system import CAN_REMOVE_MAPPED_FILES
 
 
 @dataclass(frozen=True)
@@ -59,17 +61,20 @@ class Bundle:
     size: int
     """The bytes of its file."""
 
-    def __init__(self, path: str | os.PathLike[str], *, _name: str | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], *, _name: str | None = None, _is_temporary: bool = False
+    ) -> None:
         c = _native.library()
         options = _native.BundleOptions(
             ctypes.sizeof(_native.BundleOptions), _name and _native.encode(_name)
         )
-        self._handle = handle = _native.Handle(
-            c.modelc_bundle_open_file,
-            c.modelc_bundle_release,
-            _native.encode(os.fsdecode(path)),
-            options,
-        )
+        source: tuple[object, ...]
+        if _is_temporary and not CAN_REMOVE_MAPPED_FILES:
+            self._contents = Path(path).read_bytes()
+            create, source = c.modelc_bundle_open_memory, (self._contents, len(self._contents))
+        else:
+            create, source = c.modelc_bundle_open_file, (_native.encode(os.fsdecode(path)),)
+        self._handle = handle = _native.Handle(create, c.modelc_bundle_release, *source, options)
         self._info = info = c.modelc_bundle_get_info(handle)[0]
         self.size = info.size
         entries = (c.modelc_bundle_get_entry(handle, i)[0] for i in range(info.entry_count))
@@ -110,11 +115,10 @@ class Bundle:
 
 
 def _from_bytes(contents: bytes) -> Bundle:
-    with tempfile.NamedTemporaryFile(prefix="modelc-") as file:
-        file.write(contents)
-        file.flush()
-        # The mapping outlives the file.
-        return Bundle(file.name, _name="the pickled bundle")
+    with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
+        path = Path(folder, "model.mcb")
+        path.write_bytes(contents)
+        return Bundle(path, _name="the pickled bundle", _is_temporary=True)
 
 
 def load(path: str | os.PathLike[str]) -> Bundle:

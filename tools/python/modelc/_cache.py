@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ._bundle import Bundle
 from ._errors import Error
+from ._system import lock_file
 
 _MAX_BYTES = 8 << 30
 
@@ -28,10 +28,7 @@ def _locked(path: Path) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context(path.open("ab"))
-            fcntl.flock(file, fcntl.LOCK_EX)
-            # Closing is not enough, as a child that was forked meanwhile has the file open too.
-            stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
+            stack.enter_context(lock_file(stack.enter_context(path.open("ab"))))
         yield
 
 

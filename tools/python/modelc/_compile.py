@@ -15,10 +15,11 @@ from typing import IO, TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from . import _native, _pytorch
+from . import _pytorch
 from ._bundle import Bundle
 from ._errors import CompileError, Error, needs_extra
 from ._files import replacing
+from ._system import find_program
 
 if TYPE_CHECKING:
     from typing import TypeAlias
@@ -136,15 +137,14 @@ def compile(
         run_program(
             ["compile", "-o", str(output), *options, *_flags, "--", *sources], folder, quiet=_quiet
         )
-        # The mapping outlives the file.
-        return Bundle(output, _name="the bundle")
+        return Bundle(output, _name="the bundle", _is_temporary=True)
 
 
 @functools.cache
 def read_profile(device: int | str | None) -> bytes:
     """What the compiler must know of a device, as JSON."""
     choice = [] if device is None else [f"--device={device}"]
-    command = [os.fspath(_native.PACKAGE / "bin" / "modelc"), "devices", "--profile", *choice]
+    command = [os.fspath(find_program("modelc")), "devices", "--profile", *choice]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if result.returncode != 0:
         raise Error(result.stderr.decode("utf-8", "replace").strip().removeprefix("error: "))
@@ -272,7 +272,7 @@ def _model_file(model: str | os.PathLike[str] | ModelProto, folder: Path) -> str
 
 def run_program(arguments: list[str], folder: str, *, quiet: bool = False) -> str:
     """Runs `modelc`, passes on its notes unless `quiet`, and returns its output."""
-    program = _native.PACKAGE / "bin" / "modelc"
+    program = find_program("modelc")
     try:
         result = subprocess.run(
             [program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _cache, _native
+from . import _cache
 from ._bundle import Bundle, TensorInfo
 from ._compile import compile, native_target, read_profile
 from ._errors import CompileError, Error
 from ._session import Session
+from ._system import find_program
 from ._threads import ProcessLock
 
 if TYPE_CHECKING:
@@ -138,7 +139,7 @@ class InferenceSession:
         )
         for name, value in self._consts.items():
             digest.update(repr([name, value.dtype, value.shape]).encode() + value.tobytes())
-        compiler = (_native.PACKAGE / "bin" / "modelc").stat()
+        compiler = find_program("modelc").stat()
         digest.update(f"{compiler.st_size} {compiler.st_mtime_ns}".encode())
         if isinstance(self._model, bytes):
             digest.update(self._model)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import sys
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any
 
 from ._errors import DeviceLostError, Error
+from ._system import LIBRARY
 
-# Not resolved: in a build tree this file is a link, and the binaries lie beside the link.
-PACKAGE = Path(__file__).absolute().parent
 _DEVICE_LOST = 9
 
 
@@ -145,6 +142,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "last_error": (c_char_p,),
     "type_name": (c_char_p, c_uint32),
     "bundle_open_file": (c_int, c_char_p, POINTER(BundleOptions), _OUT),
+    "bundle_open_memory": (c_int, c_char_p, c_size_t, POINTER(BundleOptions), _OUT),
     "bundle_release": (None, c_void_p),
     "bundle_get_info": (POINTER(BundleInfo), c_void_p),
     "bundle_get_entry": (POINTER(EntryInfo), c_void_p, c_size_t),
@@ -178,9 +176,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    path = PACKAGE / "lib" / ("libmodelc.dylib" if sys.platform == "darwin" else "libmodelc.so")
     try:
-        loaded = ctypes.CDLL(str(path))
+        loaded = ctypes.CDLL(str(LIBRARY))
     except OSError as error:
         raise Error(f"cannot load the modelc runtime: {error}") from None
     for name, (result, *parameters) in _SIGNATURES.items():

@@ -60,7 +60,7 @@ class Case:
             self._flags.append(f"--tolerance={self.get('--tolerance')}")
         self._compiled: dict[tuple[str, ...], Path] = {}
         self._path = self._compile(self._flags)
-        self._bundle = Bundle(self._path, _name=model)
+        self._bundle = Bundle(self._path, _name=model, _is_temporary=True)
         self._states = pair_states(self._bundle, options.get("--state", []))
         self._images = {image.name: image for image in map(Image, options.get("--image", []))}
         self._pictures = [
@@ -133,7 +133,8 @@ class Case:
         return worst
 
     def _open(self, flags: Sequence[str]) -> Session:
-        session = Session(Bundle(self._compile(flags), _name=self._model), self.get("--device"))
+        bundle = Bundle(self._compile(flags), _name=self._model, _is_temporary=True)
+        session = Session(bundle, self.get("--device"))
         self.device = session.device
         return session
 

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import json
 import math
 import os
 import re
-import resource
 import shlex
 import shutil
-import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -19,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import Error
+from .._system import catch_failed_growth
 from .case import Case, Run
 from .compare import Difference, measure_loss
 from .export import export
@@ -210,15 +208,8 @@ def _make_scratch_folder() -> Iterator[Path]:
         _print(f"error: the driver has no memory: File too large\n  note: {advice}", sys.stderr)
         os._exit(_EXIT_REFUSED)
 
-    # A handler of Python's own would return to the faulting instruction first.
-    handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(refuse)
-    with tempfile.TemporaryDirectory(prefix="modelc-") as folder:
-        if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
-            ctypes.CDLL(None).signal(signal.SIGBUS, handler)
-        try:
-            yield Path(folder)
-        finally:
-            signal.signal(signal.SIGBUS, signal.SIG_DFL)
+    with tempfile.TemporaryDirectory(prefix="modelc-") as folder, catch_failed_growth(refuse):
+        yield Path(folder)
 
 
 def _run(request: str) -> int:
