@@ -3,6 +3,9 @@ project(modelc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MODELC_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR" ${PROJECT_IS_TOP_LEVEL})
 option(MODELC_BUILD_TOOLS "Build the programs and the samples" ${PROJECT_IS_TOP_LEVEL})
+if(SKBUILD)
+  set(MODELC_BUILD_TESTS OFF CACHE BOOL "Build the tests")
+endif()
 option(MODELC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

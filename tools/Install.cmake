@@ -1,9 +1,24 @@
-# Installs the programs, and in lib/modelc the shared libraries that the system does not have.
+# Installs the programs, and the shared libraries that the system does not have: in lib/modelc, or
+# on Windows beside them.
 include(GNUInstallDirs)
-find_program(MODELC_PATCHELF patchelf)
-
-install(TARGETS modelc modelc-run RUNTIME COMPONENT compiler)
+include(Licenses.cmake)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/modelc)
+
+# Windows and macOS bind each symbol to the library that it was linked from, so copies will do.
+if(WIN32 OR APPLE)
+  set_target_properties(modelc modelc-run PROPERTIES INSTALL_RPATH @loader_path/${to_libraries})
+  list(TRANSFORM CMAKE_PREFIX_PATH APPEND /bin OUTPUT_VARIABLE folders)
+  install(TARGETS modelc modelc-run RUNTIME_DEPENDENCY_SET libraries RUNTIME COMPONENT compiler)
+  install(RUNTIME_DEPENDENCY_SET libraries DIRECTORIES ${folders}
+          PRE_EXCLUDE_REGEXES "^(api|ext)-ms-" "^/usr/lib/" "^/System/"
+          POST_EXCLUDE_REGEXES "[/\\\\][Ss]ystem32[/\\\\]"
+          RUNTIME COMPONENT compiler
+          LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/modelc COMPONENT compiler)
+  return()
+endif()
+
+find_program(MODELC_PATCHELF patchelf)
+install(TARGETS modelc modelc-run RUNTIME COMPONENT compiler)
 string(CONFIGURE [[
   include("@CMAKE_CURRENT_LIST_DIR@/IsolateLibraries.cmake")
   set(folder "@CMAKE_INSTALL_BINDIR@")

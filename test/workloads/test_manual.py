@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,8 @@ def check_installed(folder):
 def test_the_wheel_stands_alone(wheel, tmp_path):
     assert wheel.stat().st_size < 100e6
     assert "manylinux" in wheel.name
+    with zipfile.ZipFile(wheel) as archive:
+        assert "modelc/share/modelc/licenses/mlir/mlir/LICENSE.TXT" in archive.namelist()
     call("pip", "install", wheel, env=make_environment(tmp_path))
     check_installed(tmp_path)
     done = subprocess.run(

@@ -10,10 +10,10 @@ from .process import locked, step
 from .toolchain import Toolchain
 
 
-def _cmake_settings(toolchain: Toolchain) -> list[str]:
+def cmake_settings(toolchain: Toolchain) -> dict[str, str]:
     launcher = ROOT / "tools" / "dev" / "ccache-launcher"
     ccache = [str(launcher), toolchain.program("ccache"), str(cache_dir() / "ccache"), str(ROOT)]
-    settings = {
+    return {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_PREFIX_PATH": str(toolchain.prefix),
         "CMAKE_MAKE_PROGRAM": toolchain.program("ninja"),
@@ -25,7 +25,6 @@ def _cmake_settings(toolchain: Toolchain) -> list[str]:
         "CMAKE_LINKER_TYPE": "LLD",
         "Python3_EXECUTABLE": toolchain.program("python"),
     }
-    return [f"-D{name}={value}" for name, value in settings.items()]
 
 
 def build(
@@ -40,7 +39,7 @@ def build(
     folder = folder or build_dir()
     env = toolchain.build_environment()
     cmake = [toolchain.program("cmake"), "-G", "Ninja", "-S", str(ROOT), "-B", str(folder)]
-    settings = _cmake_settings(toolchain)
+    settings = [f"-D{name}={value}" for name, value in cmake_settings(toolchain).items()]
     stamp = folder / ".dev-settings"
     with locked(folder / ".dev-lock", str(folder)) as lock:
         current = stamp.exists() and stamp.read_text() == "\n".join(settings)

@@ -13,7 +13,7 @@ from bench.options import parse_options
 from bench.shaders.options import parse_options as parse_shader_options
 
 from . import rough, vulkan
-from .build import build, install
+from .build import build, cmake_settings, install
 from .conda import ensure_environment
 from .fuzz import FUZZERS, fuzz
 from .lint import lint
@@ -33,6 +33,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   bench [--help]                        time modelc beside other Vulkan engines
   install PREFIX [--runtime-only]       install the programs, the runtime and its CMake package
   wheel                                 write the Python wheel to dist/
+  cmake-cache                           print the toolchain's settings, as a script for cmake -C
   shaders [--help]                      report what Mesa's compilers for eight GPUs make of kernels
   gpu-kit [--help]                      write a folder that tests and times modelc on a GPU
   fuzz [NAME...] [--minutes N]          fuzz the importers and the bundle loader under sanitizers
@@ -168,6 +169,12 @@ def _wheel(arguments: Sequence[str]) -> None:
     print(make_wheel(Toolchain.ensure(), ROOT / "dist"))
 
 
+def _cmake_cache(arguments: Sequence[str]) -> None:
+    argparse.ArgumentParser(prog="./dev cmake-cache").parse_args(arguments)
+    for name, value in cmake_settings(Toolchain.ensure()).items():
+        print(f'set({name} [==[{value}]==] CACHE STRING "")')
+
+
 def _fuzz(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="./dev fuzz", epilog="Other flags go to libFuzzer.", allow_abbrev=False
@@ -201,6 +208,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "bench": _bench,
     "install": _install,
     "wheel": _wheel,
+    "cmake-cache": _cmake_cache,
     "shaders": _shaders,
     "gpu-kit": _gpu_kit,
     "fuzz": _fuzz,

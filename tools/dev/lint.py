@@ -6,7 +6,8 @@ import subprocess
 
 from . import sources
 from .build import build
-from .paths import ROOT, cache_dir
+from .conda import ensure_environment
+from .paths import ACTIONLINT_ENVIRONMENT, ROOT, cache_dir
 from .process import DevError, say
 from .tidy import tidy
 from .toolchain import Toolchain
@@ -22,10 +23,12 @@ def lint(
     typed = [name for name in python if not name.startswith("test/")]
     failed = []
 
-    def check(program: str, options: list[str], names: list[str]) -> None:
+    def check(
+        program: str, options: list[str], names: list[str], source: Toolchain = toolchain
+    ) -> None:
         title = f"ruff {options[0]}" if program == "ruff" else program
         say(f"{title}: {len(names)} files")
-        command = [toolchain.program(program), *options, *names]
+        command = [source.program(program), *options, *names]
         if names and subprocess.run(command, cwd=ROOT).returncode != 0:
             failed.append(title)
 
@@ -38,6 +41,9 @@ def lint(
     # No test runs the package on Windows, so this finds what Python lacks there.
     package = [name for name in typed if name.startswith("tools/python/")]
     check("mypy", ["--platform=win32", f"--cache-dir={cache_dir() / 'mypy-windows'}"], package)
+    linters = Toolchain(ensure_environment(ACTIONLINT_ENVIRONMENT))
+    workflows = [name for name in files if name.startswith(".github/workflows/")]
+    check("actionlint", [f"-shellcheck={linters.program('shellcheck')}"], workflows, linters)
 
     if ".clang-tidy" in changed:
         changed.update(cpp)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLCHAIN_ENVIRONMENT = ROOT / "environment.yml"
+ACTIONLINT_ENVIRONMENT = ROOT / "tools" / "dev" / "actionlint.yml"
 BENCH_ENVIRONMENT = ROOT / "tools" / "bench" / "environment.yml"
 NEWEST_ENVIRONMENT = ROOT / "test" / "newest" / "environment.yml"
 WORKLOADS_ENVIRONMENT = ROOT / "test" / "workloads" / "environment.yml"
