@@ -9,7 +9,7 @@ import modelc
 import other_devices
 from validation import pytest_runtest_makereport  # noqa: F401
 
-pytest.register_assert_rewrite("harness", "feedback", "litert")
+pytest.register_assert_rewrite("app_builds", "harness", "feedback", "litert")
 
 # The IR is verified after each pass, and a read of memory that nothing wrote gives NaN.
 os.environ["MODELC_VERIFY_EACH"] = "1"

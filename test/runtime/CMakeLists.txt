@@ -1,5 +1,9 @@
-find_package(GTest REQUIRED)
-find_package(SPIRV-Tools REQUIRED)
+set(MODELC_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, for a cross build that has no library")
+if(MODELC_GOOGLETEST_SOURCE)
+  add_subdirectory(${MODELC_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 add_library(modelc-c-client OBJECT CClient.c)
 target_link_libraries(modelc-c-client PRIVATE modelc::runtime-static)
@@ -40,8 +44,22 @@ add_executable(modelc-runtime-tests
   StateTest.cpp
   TestKernels.cpp
   TransferTest.cpp)
-target_link_libraries(modelc-runtime-tests PRIVATE modelc-c-client modelc-test-support
-  $<IF:$<TARGET_EXISTS:SPIRV-Tools-static>,SPIRV-Tools-static,SPIRV-Tools>)
+target_link_libraries(modelc-runtime-tests PRIVATE modelc-c-client modelc-test-support)
+if(WIN32 AND CMAKE_CROSSCOMPILING)
+  target_sources(modelc-runtime-tests PRIVATE SpirvPrograms.cpp)
+  # CI makes this build from nothing, and most of its time would go to the same headers.
+  target_precompile_headers(modelc-runtime-tests PRIVATE Scene.h)
+  target_precompile_headers(modelc-host-core PRIVATE
+    <bundle_generated.h> <filesystem> <fstream> <iostream> <nlohmann/json.hpp>)
+  set_target_properties(modelc-runtime-objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/runtime/src/support/PlatformWindows.cpp
+    TARGET_DIRECTORY modelc-runtime-objects PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+else()
+  find_package(SPIRV-Tools REQUIRED)
+  target_sources(modelc-runtime-tests PRIVATE SpirvLibrary.cpp)
+  target_link_libraries(modelc-runtime-tests PRIVATE
+    $<IF:$<TARGET_EXISTS:SPIRV-Tools-static>,SPIRV-Tools-static,SPIRV-Tools>)
+endif()
 
 # test/e2e/runtime/test_runtime.py runs these on compiled models.
 add_executable(modelc-bundle-tests CompiledBundleTest.cpp)

@@ -5,8 +5,12 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <random>
+
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 namespace modelc::test {
 
@@ -21,9 +25,20 @@ modelc_status open(const File &file, host::Owned<modelc_bundle> &bundle) {
   return status;
 }
 
+/// Null removes the variable.
+void setVariable(const char *name, const char *value) {
+#ifdef _WIN32
+  _putenv_s(name, value ? value : "");
+#else
+  value ? setenv(name, value, 1) : unsetenv(name);
+#endif
+}
+
 /// Leaves by exit(), so that the driver's exit handlers run. The alarm ends a process that hangs.
 [[noreturn]] void runAndExit(const std::function<void()> &body) {
+#ifndef _WIN32
   alarm(60);
+#endif
   body();
   const testing::TestResult &result =
       *testing::UnitTest::GetInstance()->current_test_info()->result();
@@ -36,13 +51,16 @@ modelc_status open(const File &file, host::Owned<modelc_bundle> &bundle) {
 
 void inNewProcess(const std::function<void()> &body) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+#ifndef _WIN32
   // GoogleTest would not search PATH for the program.
   std::vector<std::string> arguments = testing::internal::GetArgvs();
   arguments[0] = std::filesystem::read_symlink("/proc/self/exe");
   testing::internal::SetInjectableArgvs(arguments);
+#endif
   EXPECT_EXIT(runAndExit(body), testing::ExitedWithCode(0), "");
 }
 
+#ifndef _WIN32
 void inForkedChild(const std::function<void()> &body) {
   pid_t child = fork();
   if (child == 0)
@@ -51,6 +69,7 @@ void inForkedChild(const std::function<void()> &body) {
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
 }
+#endif
 
 testing::AssertionResult contains(const std::string &text, const std::string &part) {
   if (text.find(part) != std::string::npos)
@@ -105,21 +124,16 @@ modelc_status TestSession::tryRun(const std::vector<host::Tensor> &inputs) {
 ScopedVariable::ScopedVariable(const char *name, const char *value) : name(name) {
   if (const char *old = std::getenv(name))
     previous = old;
-  setenv(name, value, 1);
+  setVariable(name, value);
 }
 
-ScopedVariable::~ScopedVariable() {
-  if (previous)
-    setenv(name, previous->c_str(), 1);
-  else
-    unsetenv(name);
-}
+ScopedVariable::~ScopedVariable() { setVariable(name, previous ? previous->c_str() : nullptr); }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = (std::filesystem::temp_directory_path() / "modelc-XXXXXX").string();
-  if (!mkdtemp(pattern.data()))
-    throw std::runtime_error("cannot create " + pattern);
-  folder = pattern;
+  std::random_device random;
+  do
+    folder = std::filesystem::temp_directory_path() / ("modelc-" + std::to_string(random()));
+  while (!std::filesystem::create_directory(folder));
 }
 
 TemporaryFolder::~TemporaryFolder() { std::filesystem::remove_all(folder); }

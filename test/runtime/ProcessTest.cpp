@@ -51,8 +51,8 @@ TEST(Process, SharesOneInstanceUntilADeviceIsLost) {
   });
 }
 
-// ThreadSanitizer does not support new threads after a fork.
-#ifndef __SANITIZE_THREAD__
+// ThreadSanitizer does not support new threads after a fork, and Windows has none.
+#if !defined(__SANITIZE_THREAD__) && !defined(_WIN32)
 TEST(Process, AForkedChildLeavesItsParentsObjectsAlone) {
   inNewProcess([] {
     TestSession parent(sumModel());

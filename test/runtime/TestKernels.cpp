@@ -1,7 +1,6 @@
 #include "TestKernels.h"
 
 #include <gtest/gtest.h>
-#include <spirv-tools/libspirv.hpp>
 
 #include <sstream>
 
@@ -103,16 +102,6 @@ constexpr const char *kClosing = R"(
   OpFunctionEnd
 )";
 
-class Tools : public spvtools::SpirvTools {
-public:
-  Tools() : SpirvTools(SPV_ENV_VULKAN_1_1) {
-    SetMessageConsumer([this](spv_message_level_t, const char *, const spv_position_t &,
-                              const char *text) { messages += text; });
-  }
-
-  std::string messages;
-};
-
 } // namespace
 
 schema::KernelT makeKernel(const std::string &body, uint32_t bindingCount, uint32_t recordWords,
@@ -138,8 +127,7 @@ schema::KernelT makeKernel(const std::string &body, uint32_t bindingCount, uint3
   kernel.workgroup_size = kWorkgroupSize;
   kernel.binding_count = bindingCount;
   kernel.record_words = recordWords;
-  Tools tools;
-  EXPECT_TRUE(tools.Assemble(text.str(), &kernel.spirv)) << tools.messages;
+  kernel.spirv = assemble(text.str());
   EXPECT_EQ(validate(kernel.spirv), "");
   return kernel;
 }
@@ -166,16 +154,5 @@ schema::KernelT incrementKernel() {
 }
 
 schema::KernelT fillKernel() { return makeKernel("OpStore %p0 %r1", 1, 2); }
-
-std::string validate(const std::vector<uint32_t> &module) {
-  Tools tools;
-  return tools.Validate(module) ? "" : "invalid: " + tools.messages;
-}
-
-std::string disassemble(const std::vector<uint32_t> &module) {
-  std::string text;
-  EXPECT_TRUE(Tools().Disassemble(module, &text));
-  return text;
-}
 
 } // namespace modelc::test

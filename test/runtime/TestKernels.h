@@ -36,6 +36,9 @@ schema::KernelT incrementKernel();
 /// binding 0 = the record's second word
 schema::KernelT fillKernel();
 
+// SpirvLibrary.cpp and SpirvPrograms.cpp each define these three.
+
+std::vector<uint32_t> assemble(const std::string &text);
 /// The empty string if the module is valid for Vulkan 1.1.
 std::string validate(const std::vector<uint32_t> &module);
 std::string disassemble(const std::vector<uint32_t> &module);

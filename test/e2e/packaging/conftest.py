@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
+import modelc
 from dev.paths import build_dir
+from harness import parse
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +18,13 @@ def prefix(tmp_path_factory):
     install = ["--install", build_dir(), "--prefix", folder / "first", "--component", "runtime"]
     subprocess.run(["cmake", *install], check=True)
     return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "square.mcb"
+    modelc.compile(parse("(float[3] x) => (y) { y = Mul(x, x) }")).save(path)
+    return path
 
 
 @pytest.fixture

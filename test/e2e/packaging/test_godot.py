@@ -9,12 +9,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import modelc
 from bench.debian import Packages
 from dev.paths import ROOT
-from harness import RUN_ALL, parse, reference_session
+from harness import parse, reference_session
 from validation import SETTINGS
 
 GODOT = Packages("godot", "sid", "amd64", ("godot",))
@@ -35,7 +34,6 @@ def call(*command, cwd, env=None):
     return done.stdout
 
 
-@pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
 def test_the_demo_outlines_its_viewport(prefix, display, tmp_path):
     root, sample = GODOT.ensure(), shutil.copytree(ROOT / "samples/godot", tmp_path / "godot")
     libraries, project = root / "usr/lib/x86_64-linux-gnu", sample / "project"

@@ -1,25 +1,26 @@
-"""The runtime as an app gets it: installed, added as source, or built for another system."""
+"""The runtime as an app gets it: installed, or added as source."""
 
-import json
-import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import modelc
+from app_builds import (
+    CMAKE,
+    NINJA,
+    SYSTEM,
+    SYSTEM_LIBRARIES,
+    call,
+    check_elf_library,
+    library_in,
+    llvm,
+    single_file_includes,
+    system,
+)
 from dev.paths import ROOT, build_dir
 from harness import RUN_ALL, parse
-
-LARGEST_LIBRARY = 170_000
-SYSTEM_LIBRARIES = r"lib(c|m|dl|pthread|rt)\.so\.\d|ld-linux.*"
-# Under ./dev, PATH starts with the toolchain, which an app's build does not have.
-SYSTEM = {**os.environ, "PATH": os.defpath}
-CMAKE = shutil.which("cmake")
-NINJA = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}"]
 
 C_APP = """
 #include <modelc/modelc.h>
@@ -39,48 +40,6 @@ int main(int argc, char **argv) {
 }
 """
 VERSION = re.search(r"project\(modelc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
-
-
-def call(*command, env=SYSTEM):
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def llvm(tool, *arguments):
-    return call(f"llvm-{tool}", *arguments, env=os.environ)
-
-
-def system(program):
-    return shutil.which(program, path=os.defpath) or pytest.skip(f"{program} is not installed")
-
-
-@pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
-    path = tmp_path_factory.mktemp("bundle") / "square.mcb"
-    modelc.compile(parse("(float[3] x) => (y) { y = Mul(x, x) }")).save(path)
-    return path
-
-
-def library_in(prefix):
-    return next(prefix.glob("lib*/libmodelc.so"))
-
-
-def declared_functions():
-    headers = "".join(file.read_text() for file in ROOT.glob("runtime/include/modelc/*.h"))
-    return set(re.findall(r"^MODELC_API [^(]*?(\w+)\(", headers, re.M))
-
-
-def check_elf_library(library, tmp_path):
-    llvm("strip", library, "-o", tmp_path / "stripped")
-    assert (tmp_path / "stripped").stat().st_size <= LARGEST_LIBRARY
-    exported = llvm("nm", "--dynamic", "--defined-only", "--just-symbol-name", library).split()
-    assert set(exported) == declared_functions()
-    headers = llvm("readelf", "--dynamic", "--program-headers", library)
-    for needed in re.findall(r"NEEDED.*\[(.*)\]", headers):
-        assert re.fullmatch(SYSTEM_LIBRARIES, needed)
-    assert "RUNPATH" not in headers
-    assert min(int(size, 16) for size in re.findall(r"^ *LOAD .* (\w+)$", headers, re.M)) >= 16384
 
 
 def build_c_project(folder, get_modelc, *settings):
@@ -172,12 +131,8 @@ def test_pkg_config(prefix, bundle, static, tmp_path):
     ],
 )
 def test_the_single_file_needs_only_the_headers(compiler, prefix, bundle, tmp_path):
-    cache = (build_dir() / "CMakeCache.txt").read_text()
-    vulkan = Path(re.search(r"^MODELC_VULKAN_INCLUDE_DIR:\w+=(.*)", cache, re.M)[1])
-    for folder in ("vulkan", "vk_video"):
-        shutil.copytree(vulkan / folder, tmp_path / "sdk" / folder)
     (tmp_path / "app.cpp").write_text(C_APP)
-    flags = ["-std=c++20", "-Werror", f"-I{prefix / 'include'}", f"-I{tmp_path / 'sdk'}"]
+    flags = ["-std=c++20", "-Werror", *single_file_includes(prefix, tmp_path)]
     sources = [prefix / "share/modelc/modelc.cpp", tmp_path / "app.cpp"]
     call(system(compiler), *flags, *sources, "-o", tmp_path / "app.exe")
     if "mingw" not in compiler:
@@ -229,65 +184,3 @@ def test_a_c_project_builds_the_runtime_from_source(get, bundle, tmp_path):
     for app in build_c_project(tmp_path, get, *settings, "-DCMAKE_CXX_FLAGS_DEBUG=-O0"):
         assert call(app, bundle) == f"{VERSION} 9"
     assert "MLIR" not in (tmp_path / "build/CMakeCache.txt").read_text().replace("and MLIR", "")
-
-
-def cross_configure(folder, name, compiler, suffix=""):
-    call(
-        *(CMAKE, *NINJA, "-S", ROOT, "-B", folder, f"-DCMAKE_SYSTEM_NAME={name}"),
-        f"-DCMAKE_C_COMPILER={system(f'{compiler}-gcc{suffix}')}",
-        f"-DCMAKE_CXX_COMPILER={system(f'{compiler}-g++{suffix}')}",
-        *("-DMODELC_BUILD_COMPILER=OFF", "-DMODELC_BUILD_TESTS=OFF"),
-        f"-DMODELC_FLATC={shutil.which('flatc')}",
-    )
-
-
-def cross_install(folder):
-    targets = ["modelc-runtime", "modelc-runtime-static", "modelc-run"]
-    call(CMAKE, "--build", folder, "--target", *targets)
-    call(CMAKE, "--install", folder, "--prefix", folder / "prefix")
-    return folder / "prefix"
-
-
-@pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
-@pytest.mark.parametrize("triple", ["aarch64-linux-gnu", "arm-linux-gnueabihf"])
-def test_cross_build_for_arm_linux(triple, bundle, tmp_path):
-    cross_configure(tmp_path, "Linux", triple)
-    check_elf_library(library_in(cross_install(tmp_path)), tmp_path)
-    emulator = [system(f"qemu-{triple.partition('-')[0]}"), "-L", f"/usr/{triple}"]
-    report = call(*emulator, tmp_path / "bin/modelc-run", "inspect", bundle)
-    assert report == call(build_dir() / "bin/modelc-run", "inspect", bundle)
-
-
-def test_cross_build_for_windows(tmp_path):
-    cross_configure(tmp_path, "Windows", "x86_64-w64-mingw32", "-posix")
-    if not RUN_ALL:
-        # Just the file that no other build compiles.
-        port = "runtime/CMakeFiles/modelc-runtime-objects.dir/src/support/PlatformWindows.cpp.obj"
-        call(CMAKE, "--build", tmp_path, "--target", port)
-        return
-    library = cross_install(tmp_path) / "bin/libmodelc.dll"
-    tables = llvm("readobj", "--coff-exports", "--coff-imports", library)
-    assert set(re.findall(r"Export {\n.*\n *Name: (\w+)", tables)) == declared_functions()
-    assert set(re.findall(r"Name: (\S+)\.dll", tables)) <= {"KERNEL32", "msvcrt"}
-
-
-@pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
-def test_modelc_run_under_wine(bundle, display, tmp_path):
-    wine, server = system("wine"), system("wineserver")
-    cross_configure(tmp_path, "Windows", "x86_64-w64-mingw32", "-posix")
-    call(CMAKE, "--build", tmp_path, "--target", "modelc-run")
-    folder = tmp_path / "é модель 模型"
-    folder.mkdir()
-    shutil.copy(bundle, folder / "m.mcb")
-    np.savez(folder / "in.npz", x=np.float32([1, 2, 3]))
-    np.savez(folder / "out.npz", y=np.float32([1, 4, 9]))
-    env = {**SYSTEM, "DISPLAY": display, "LC_ALL": "C.UTF-8", "WINEPREFIX": str(tmp_path / "wine")}
-    env["WINEDLLOVERRIDES"] = "mscoree,mshtml,winemenubuilder.exe="
-    program = [wine, tmp_path / "bin/modelc-run.exe"]
-    try:
-        files = ["--input", folder / "in.npz", "--expect", folder / "out.npz"]
-        call(*program, "run", folder / "m.mcb", *files, env=env)
-        report = call(*program, "bench", folder / "m.mcb", "--runs=5000", "--json", env=env)
-    finally:
-        subprocess.run([server, "--kill"], env=env, check=False)
-    assert json.loads(report)["host_time_ms"]["p50"] > 0

@@ -19,9 +19,11 @@ OPTIONAL_MODULES = {"ai_edge_litert", "cv2", "flatbuffers", "huggingface_hub", "
 NEED_THE_BUILD = {
     "test_compatibility.py": ("test_symbols", "test_c_program"),
     "test_dev.py": "test_",
+    "test_godot.py": "test_",
     "test_gpu_assisted.py": "test_",
     "test_guard_pages.py": "test_",
     "test_install.py": "test_",
+    "test_other_hosts.py": "test_",
 }
 # The `cpu` family is for lavapipe's subgroups, which no GPU need have.
 WRONG_SUBGROUPS = r"target 'cpu' needs \d+ lanes in a subgroup|'cpu' family needs subgroups of"
