@@ -28,7 +28,8 @@ if(NOT SAMPLE_VULKAN_LIBRARY OR NOT SAMPLE_VULKAN_HEADERS)
   return()
 endif()
 add_executable(modelc-sample-render
-  render/Gpu.cpp render/Painter.cpp render/render.cpp render/Snapshot.cpp)
+  render/Denoiser.cpp render/Detector.cpp render/Gpu.cpp render/Painter.cpp render/render.cpp
+  render/Snapshot.cpp)
 target_include_directories(modelc-sample-render SYSTEM PRIVATE ${SAMPLE_VULKAN_HEADERS})
 target_link_libraries(modelc-sample-render PRIVATE modelc::runtime ${SAMPLE_VULKAN_LIBRARY})
 target_compile_features(modelc-sample-render PRIVATE cxx_std_20)

@@ -1,5 +1,7 @@
 #include "compiler/Analysis/AccessPatterns.h"
 
+#include "compiler/Analysis/Pixels.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -131,7 +133,10 @@ Axes getReadingOrder(graph::DispatchOp dispatch) {
 
 std::optional<MatrixProduct> matchMatrixProduct(graph::DispatchOp dispatch) {
   linalg::GenericOp generic = graph::findOp(dispatch, graph::isContraction);
-  if (!generic || dispatch.getRoutine())
+  DenseI64ArrayAttr channels = getChannelAxes(dispatch);
+  if (!generic || dispatch.getRoutine() ||
+      (channels &&
+       (getAxesSummedTogether(generic) || graph::findOps(dispatch, graph::isReduction).size() > 1)))
     return std::nullopt;
   MatrixProduct product{generic, generic.getDpsInputOperand(0), generic.getDpsInputOperand(1)};
   Shape shape = getShape(generic.getResult(0));
@@ -155,7 +160,8 @@ std::optional<MatrixProduct> matchMatrixProduct(graph::DispatchOp dispatch) {
     std::swap(product.rowOperand, product.columnOperand);
     std::swap(product.rows, product.columns);
   }
-  if (countMax(shape, product.columns) < kMinColumns)
+  if (countMax(shape, product.columns) < kMinColumns ||
+      (channels && channels.asArrayRef() != ArrayRef(product.columns)))
     return std::nullopt;
 
   Value rowValue = product.rowOperand->get();

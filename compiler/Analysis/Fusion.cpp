@@ -10,6 +10,7 @@
 
 #include "compiler/Analysis/Explain.h"
 #include "compiler/Analysis/Quantized.h"
+#include "compiler/Analysis/Texels.h"
 #include "dialects/Graph/Generics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -284,7 +285,8 @@ bool hasManyUnknownParts(graph::ConcatOp concat) {
 }
 
 bool isFreeToRepeat(Operation *op) {
-  if (isa<graph::ViewInterface, graph::SplatOp, graph::EmptyOp, graph::IndexOp>(op))
+  if (isa<graph::ViewInterface, graph::SplatOp, graph::EmptyOp, graph::IndexOp>(op) ||
+      normalizesTexels(op))
     return true;
   // Four neighbouring bytes are one load, and storing nibbles as bytes would double the traffic.
   if (packsBytes(op) || op->hasAttr(kWidensNibblesAttribute))

@@ -44,6 +44,11 @@ def ShareKernels : Pass<"share-kernels", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def LowerTexels : Pass<"lower-texels", "::mlir::ModuleOp"> {
+  let summary = "Make a kernel for texels in buffers, and others for the app's images";
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
+}
+
 def VectorizeAccesses : KernelPass<"kernel-vectorize-accesses"> {
   let summary = "Join four aligned, neighbouring loads or stores into one";
 }

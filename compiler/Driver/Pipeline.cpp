@@ -64,6 +64,9 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createLimitBindings());
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());
+  graph.addPass(createGatherTexels());
+  if (options.fuse && !options.firstRules)
+    graph.addPass(createFusePixelLayers());
   graph.addPass(createChooseTilings({.forced = options.forcedTiling}));
   passes.addPass(createAlignEntries());
   if (options.last != Stage::Tilings)
@@ -105,6 +108,7 @@ void buildPipelineFromGraph(OpPassManager &passes, const PipelineOptions &option
   if (options.last == Stage::Schedule)
     return;
 
+  passes.addPass(createLowerTexels());
   OpPassManager &kernels = passes.nest<kernel::FuncOp>();
   kernels.addPass(createVectorizeAccesses());
   kernels.addPass(createLowerStorage());

@@ -4,6 +4,7 @@
 #include "compiler/Support/ElementType.h"
 #include "compiler/Support/HostSizes.h"
 #include "compiler/Support/StateStorage.h"
+#include "compiler/Support/TexelFormats.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -24,6 +25,10 @@ void writePorts(ArrayRef<Attribute> ports, ExpressionTable &expressions,
         *parseElementType(port.getAs<StringAttr>("type").getValue()));
     for (const Size &extent : port.getAs<base::ShapeAttr>("shape").getSizes())
       tensor.shape.push_back(expressions.add(extent));
+    if (auto format = port.getAs<StringAttr>(kTexelFormat))
+      tensor.image_format = findTexelFormat(format.getValue())->vulkanFormat;
+    if (auto slot = port.getAs<IntegerAttr>(kTexelSlot))
+      tensor.image_slot = static_cast<uint8_t>(slot.getInt());
     if (auto scale = port.getAs<FloatAttr>("scale")) {
       tensor.scale = scale.getValue().convertToFloat();
       tensor.zero_point = static_cast<int32_t>(port.getAs<IntegerAttr>("zero_point").getInt());

@@ -1,5 +1,6 @@
 #include "compiler/Serialize/ProgramWriter.h"
 
+#include "compiler/Codegen/Spirv/ImageKernels.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Serialize/Interfaces.h"
 #include "compiler/Serialize/SlicePlaces.h"
@@ -32,8 +33,10 @@ schema::BufferKind convert(schedule::BufferKind kind) {
   }
 }
 
+/// Zero if the op lacks it.
 uint32_t getNumber(Operation *op, StringRef attribute) {
-  return op->getAttrOfType<IntegerAttr>(attribute).getInt();
+  auto number = op->getAttrOfType<IntegerAttr>(attribute);
+  return number ? number.getInt() : 0;
 }
 
 class Writer {
@@ -51,14 +54,19 @@ public:
     schema::RequirementsT &needs = *program.requirements;
     // Dispatches that differ only in what never reaches the code, such as a tensor's shape, have
     // equal kernels.
-    std::map<std::tuple<std::vector<uint32_t>, std::vector<int64_t>, uint32_t, uint32_t>, uint32_t>
+    std::map<std::tuple<std::vector<uint32_t>, std::vector<int64_t>, std::array<int64_t, 4>>,
+             uint32_t>
         distinct;
     for (auto [module, binary] : llvm::zip(modules, binaries)) {
-      uint32_t subgroup =
-          module->hasAttr(kSubgroupAttribute) ? getNumber(module, kSubgroupAttribute) : 0;
+      uint32_t subgroup = getNumber(module, kSubgroupAttribute);
+      uint32_t images = getNumber(module, kImagesAttribute);
+      auto other = module->getAttrOfType<StringAttr>(kReplacesAttribute);
+      int64_t replaced = other ? kernels.at(other).number : int64_t{-1};
       auto bindings = module->getAttrOfType<DenseI64ArrayAttr>(kBindingsAttribute);
       auto [known, isNew] = distinct.try_emplace(
-          {binary, bindings.asArrayRef().vec(), subgroup, getNumber(module, kRecordWordsAttribute)},
+          {binary,
+           bindings.asArrayRef().vec(),
+           {subgroup, getNumber(module, kRecordWordsAttribute), images, replaced}},
           program.kernels.size());
       kernels[SymbolTable::getSymbolName(module)] = {known->second, bindings};
       if (!isNew)
@@ -68,6 +76,9 @@ public:
       kernel.spirv = binary;
       kernel.workgroup_size = getNumber(module, kWorkgroupAttribute);
       kernel.subgroup_size = subgroup;
+      kernel.images = images;
+      if (other)
+        kernel.replaces = static_cast<uint32_t>(replaced);
       needs.subgroup_size |= subgroup;
       needs.long_loops = needs.long_loops || module->hasAttr(kLongLoopsAttribute);
       needs.workgroup_size = std::max(needs.workgroup_size, kernel.workgroup_size);
@@ -92,6 +103,11 @@ public:
                     : places->getSize(op);
       }
       writeEntry(entry, place);
+    }
+    for (const auto &kernel : program.kernels) {
+      const schema::KernelT &own = kernel->replaces ? *program.kernels[*kernel->replaces] : *kernel;
+      kernel->binding_count = own.binding_count;
+      kernel->record_words = own.record_words;
     }
     for (auto [buffer, size] : llvm::zip(program.buffers, sizes)) {
       buffer->size_now = ExpressionTable::unlessConstant(size.value_or(SlicePlaces::Operand{}));

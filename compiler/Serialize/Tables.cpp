@@ -54,7 +54,7 @@ private:
       words = builder.CreateVector(kernel.spirv.data(), compacts ? 0 : kernel.spirv.size());
     return schema::CreateKernel(builder, builder.CreateSharedString(kernel.name), words,
                                 kernel.workgroup_size, kernel.binding_count, kernel.record_words,
-                                kernel.subgroup_size, bytes);
+                                kernel.subgroup_size, bytes, kernel.images, kernel.replaces);
   }
 
   flatbuffers::Offset<schema::Program> pack(const schema::ProgramT &program) {

@@ -119,6 +119,14 @@ def LimitBindings : GraphPass<"graph-limit-bindings"> {
   let summary = "Copy inputs into the arena for dispatches that would need too many bindings";
 }
 
+def GatherTexels : GraphPass<"graph-gather-texels"> {
+  let summary = "Let one thread compute all the channels of an output's texel";
+}
+
+def FusePixelLayers : GraphPass<"graph-fuse-pixel-layers"> {
+  let summary = "Make one dispatch of narrow layers that take each pixel by itself";
+}
+
 def TileRoutines : GraphPass<"graph-tile-routines"> {
   let summary = "Deal out the work of the ops that have generators of their own";
 }

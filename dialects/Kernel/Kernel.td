@@ -179,6 +179,54 @@ def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let hasVerifier = 1;
 }
 
+def Kernel_LoadTexelOp : Kernel_Op<"load_texel", [Pure]> {
+  let summary = "The channels of a pixel: texel `index` of the buffer, or that at `x`, `y` of an image";
+  let description = [{
+    `format` names one of TexelFormats.h. `kernel-lower-texels` makes a kernel for either case.
+
+    ```mlir
+    %r, %g, %b, %a = kernel.load_texel %in[%i] at %x, %y "rgba8" slot 0 : !kernel.buffer<i32>
+    ```
+  }];
+  let arguments = (ins Kernel_BufferType:$buffer, I32:$index, I32:$x, I32:$y, StrAttr:$format,
+                       OptionalAttr<I64Attr>:$slot);
+  let results = (outs F32:$red, F32:$green, F32:$blue, F32:$alpha);
+  let assemblyFormat = [{
+    $buffer `[` $index `]` `at` $x `,` $y $format (`slot` $slot^)? attr-dict
+    `:` qualified(type($buffer))
+  }];
+}
+
+def Kernel_StoreTexelOp : Kernel_Op<"store_texel", [MemoryEffects<[MemWrite]>]> {
+  let summary = "The inverse of `kernel.load_texel`";
+  let arguments = (ins F32:$red, F32:$green, F32:$blue, F32:$alpha, Kernel_BufferType:$buffer,
+                       I32:$index, I32:$x, I32:$y, StrAttr:$format, OptionalAttr<I64Attr>:$slot);
+  let assemblyFormat = [{
+    $red `,` $green `,` $blue `,` $alpha `to` $buffer `[` $index `]` `at` $x `,` $y $format
+    (`slot` $slot^)? attr-dict `:` qualified(type($buffer))
+  }];
+}
+
+def Kernel_ImagePlaceOp : Kernel_Op<"image_place", [Pure]> {
+  let summary = "The push constant of an image's slot: `%word = kernel.image_place 0`";
+  let arguments = (ins I64Attr:$slot);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$slot attr-dict";
+}
+
+def Kernel_ReadImageOp : Kernel_Op<"read_image", [Pure]> {
+  let summary = "Fetches from a sampled image: `%r, %g, %b, %a = kernel.read_image 0 at %x, %y`";
+  let arguments = (ins I64Attr:$slot, I32:$x, I32:$y);
+  let results = (outs F32:$red, F32:$green, F32:$blue, F32:$alpha);
+  let assemblyFormat = "$slot `at` $x `,` $y attr-dict";
+}
+
+def Kernel_WriteImageOp : Kernel_Op<"write_image", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes a storage image: `kernel.write_image %r, %g, %b, %a to 16 at %x, %y`";
+  let arguments = (ins F32:$red, F32:$green, F32:$blue, F32:$alpha, I64Attr:$slot, I32:$x, I32:$y);
+  let assemblyFormat = "$red `,` $green `,` $blue `,` $alpha `to` $slot `at` $x `,` $y attr-dict";
+}
+
 def Kernel_AtomicMaxOp : Kernel_Op<"atomic_max", [MemoryEffects<[MemWrite]>]> {
   let summary = "Raises a signed word that other threads may be raising too";
   let description = [{ `kernel.atomic_max %v, %out[%i + 0] : !kernel.buffer<i32>` }];

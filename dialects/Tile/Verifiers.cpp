@@ -111,8 +111,8 @@ LogicalResult ReadOp::verify() {
 
 LogicalResult WriteOp::verify() {
   size_t rank = getPlace().getDomain().size();
-  if (rank < 2 || getPlace().getResults().size() != 1)
-    return emitOpError("needs a map from matrices to offsets");
+  if (rank < 2 || !llvm::is_contained({1U, 3U}, getPlace().getResults().size()))
+    return emitOpError("needs a map from matrices to offsets or to texels");
   auto function = (*this)->getParentOfType<FuncOp>();
   if (!function ||
       getNumber() + function.getBody()->getNumArguments() >= function.getStorage().size())

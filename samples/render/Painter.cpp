@@ -22,8 +22,8 @@ constexpr Use kDrawnOn = {VK_PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT,
                               VK_ACCESS_COLOR_ATTACHMENT_WRITE_BIT,
                           VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL};
 
-VkRenderPass createPass(Gpu &gpu) {
-  VkAttachmentDescription attachment{.format = kPictureFormat,
+VkRenderPass createPass(Gpu &gpu, VkFormat format) {
+  VkAttachmentDescription attachment{.format = format,
                                      .samples = VK_SAMPLE_COUNT_1_BIT,
                                      .initialLayout = kDrawnOn.layout,
                                      .finalLayout = kDrawnOn.layout};
@@ -38,7 +38,7 @@ VkRenderPass createPass(Gpu &gpu) {
 }
 
 VkPipelineLayout createLayout(Gpu &gpu) {
-  VkPushConstantRange frame{VK_SHADER_STAGE_FRAGMENT_BIT, 0, sizeof(float)};
+  VkPushConstantRange frame{VK_SHADER_STAGE_FRAGMENT_BIT, 0, 2 * sizeof(int32_t)};
   return gpu.create(vkCreatePipelineLayout, vkDestroyPipelineLayout,
                     {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                      .pushConstantRangeCount = 1,
@@ -112,29 +112,30 @@ void endPass(VkCommandBuffer commands, const Picture &picture) {
 
 } // namespace
 
-Painter::Painter(Gpu &gpu)
-    : gpu(gpu), pass(createPass(gpu)), layout(createLayout(gpu)),
+Painter::Painter(Gpu &gpu, VkFormat format)
+    : gpu(gpu), format(format), pass(createPass(gpu, format)), layout(createLayout(gpu)),
       scenePipeline(createPipeline(gpu, pass, layout, /*forBoxes=*/false)),
       boxPipeline(createPipeline(gpu, pass, layout, /*forBoxes=*/true)) {}
 
-Picture Painter::createPicture() {
-  VkImage image =
-      gpu.createImage(kPictureFormat, kPictureExtent,
-                      VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT);
+Picture Painter::createPicture(VkImageUsageFlags furtherUsage) {
+  VkImage image = gpu.createImage(format, kPictureExtent,
+                                  VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
+                                      VK_IMAGE_USAGE_TRANSFER_SRC_BIT | furtherUsage);
   VkImageView view = gpu.create(vkCreateImageView, vkDestroyImageView,
                                 {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
                                  .image = image,
                                  .viewType = VK_IMAGE_VIEW_TYPE_2D,
-                                 .format = kPictureFormat,
+                                 .format = format,
                                  .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}});
-  return {image, gpu.create(vkCreateFramebuffer, vkDestroyFramebuffer,
-                            {.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
-                             .renderPass = pass,
-                             .attachmentCount = 1,
-                             .pAttachments = &view,
-                             .width = kPictureExtent.width,
-                             .height = kPictureExtent.height,
-                             .layers = 1})};
+  return {image, view,
+          gpu.create(vkCreateFramebuffer, vkDestroyFramebuffer,
+                     {.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
+                      .renderPass = pass,
+                      .attachmentCount = 1,
+                      .pAttachments = &view,
+                      .width = kPictureExtent.width,
+                      .height = kPictureExtent.height,
+                      .layers = 1})};
 }
 
 void Painter::beginPass(VkCommandBuffer commands, const Picture &picture, Use before,
@@ -148,9 +149,11 @@ void Painter::beginPass(VkCommandBuffer commands, const Picture &picture, Use be
   vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS, pipeline);
 }
 
-void Painter::drawScene(VkCommandBuffer commands, const Picture &picture, float frame) const {
+void Painter::drawScene(VkCommandBuffer commands, const Picture &picture, int frame,
+                        Look look) const {
+  const int32_t scene[] = {frame, static_cast<int32_t>(look)};
   beginPass(commands, picture, {VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, 0}, scenePipeline);
-  vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_FRAGMENT_BIT, 0, sizeof(frame), &frame);
+  vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_FRAGMENT_BIT, 0, sizeof(scene), scene);
   vkCmdDraw(commands, 3, 1, 0, 0);
   endPass(commands, picture);
 }

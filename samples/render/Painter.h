@@ -9,16 +9,20 @@ constexpr uint32_t kVerticesPerBox = 5;
 
 struct Picture {
   VkImage image = VK_NULL_HANDLE;
+  VkImageView view = VK_NULL_HANDLE;
   VkFramebuffer framebuffer = VK_NULL_HANDLE;
 };
+
+/// `Motion` gives the step, in pixels, to where each pixel was in the frame before.
+enum class Look : uint8_t { Clean, Noisy, Motion };
 
 /// Each pass leaves the picture ready to be copied from.
 class Painter {
 public:
-  explicit Painter(Gpu &gpu);
+  Painter(Gpu &gpu, VkFormat format);
 
-  Picture createPicture();
-  void drawScene(VkCommandBuffer commands, const Picture &picture, float frame) const;
+  Picture createPicture(VkImageUsageFlags furtherUsage = 0);
+  void drawScene(VkCommandBuffer commands, const Picture &picture, int frame, Look look) const;
   /// `boxes` has four floats for each box, and `draw` is a VkDrawIndirectCommand.
   void drawBoxes(VkCommandBuffer commands, const Picture &picture, VkBuffer boxes,
                  VkBuffer draw) const;
@@ -28,6 +32,7 @@ private:
                  VkPipeline pipeline) const;
 
   Gpu &gpu;
+  VkFormat format;
   VkRenderPass pass;
   VkPipelineLayout layout;
   VkPipeline scenePipeline;

@@ -3,18 +3,25 @@
 
 #include "Painter.h"
 
+#include <map>
 #include <string>
 
 class Snapshot {
 public:
-  Snapshot(Gpu &gpu, VkDeviceSize boxBytes);
+  explicit Snapshot(Gpu &gpu) : gpu(gpu) {}
 
-  void recordScene(VkCommandBuffer commands, const Picture &picture) const;
-  void recordResult(VkCommandBuffer commands, const Picture &picture, VkBuffer faces) const;
-  /// After the frame's fence: writes STEM-scene.ppm, STEM.ppm and STEM.txt, with a box on each
-  /// line.
-  void save(const std::string &stem, int64_t count) const;
+  /// The file will have the picture's own bytes, unless `suffix` ends in ".ppm".
+  void record(VkCommandBuffer commands, const Picture &picture, const std::string &suffix);
+  /// The file will end in ".txt", and have `boxCount` lines of four numbers.
+  void recordBoxes(VkCommandBuffer commands, const Buffer &boxes);
+  /// After the frame's fence. Each file's name is `stem` and its suffix.
+  void save(const std::string &stem) const;
+
+  int64_t boxCount = 0;
 
 private:
-  Buffer scene, result, boxes;
+  VkBuffer getCopy(const std::string &suffix, VkDeviceSize size);
+
+  Gpu &gpu;
+  std::map<std::string, Buffer> copies;
 };

@@ -1,15 +1,13 @@
-// A render loop with a face detector as one more pass. Each frame draws a scene, finds the faces in
-// it and draws their boxes, all in one command buffer. Three frames are in flight, and the host
-// never learns where a face is.
+// A render loop with a model as one more pass, in the same command buffer as the drawing. Three
+// frames are in flight. The bundle is a face detector (Detector.cpp) or, if it has a state, a
+// temporal denoiser (Denoiser.cpp). docs/guide/embedding.md makes both.
 //
-//   render FACES.mcb [--frames N [--save DIR]]      docs/guide/embedding.md makes the bundle
+//   render MODEL.mcb [--frames N [--save DIR]]
 //
-// With --frames it draws off screen. Every use of modelc is in this file.
+// With --frames it draws off screen.
 
-#include "Snapshot.h"
+#include "Pass.h"
 #include "Window.h"
-
-#include <modelc/vulkan.hpp>
 
 #include <array>
 #include <cstdio>
@@ -18,24 +16,11 @@
 
 namespace {
 
-constexpr int kFramesInFlight = 3;
-
 #ifdef SAMPLE_HAS_WINDOW
 constexpr bool kHasWindow = true;
 #else
 constexpr bool kHasWindow = false;
 #endif
-
-void require(const modelc::Status &status) {
-  if (!status)
-    fail(modelc_last_error());
-}
-
-template <typename T>
-T take(modelc::Result<T> result) {
-  require(result);
-  return *std::move(result);
-}
 
 /// Creates the app's device with what the bundle needs, and lends it to modelc.
 modelc::Device shareDevice(Gpu &gpu, const modelc::Bundle &bundle,
@@ -73,10 +58,8 @@ struct Slot {
   VkCommandBuffer commands;
   VkFence fence;
   VkSemaphore acquired;
-  Picture picture;
-  Buffer faces;
-  Buffer draw;
-  modelc::vulkan::Frame frame;
+  std::unique_ptr<Pass> pass;
+  const Picture *picture;
   std::optional<Snapshot> snapshot;
   /// The frame that it last submitted.
   std::optional<int> number;
@@ -85,32 +68,17 @@ struct Slot {
 class Loop {
 public:
   Loop(Gpu &gpu, const modelc::Bundle &bundle, const modelc::Device &device, const char *saveFolder)
-      : gpu(gpu), painter(gpu), saveFolder(saveFolder) {
-    const modelc_tensor_info *faces = bundle.output(0);
-    if (!faces || faces->rank != 2 || !faces->symbols[0] || faces->shape[1] != 4)
-      fail("the model must give a list of boxes, as append_nms.py makes it");
-    countSymbol = faces->symbols[0];
-
+      : gpu(gpu), saveFolder(saveFolder) {
     modelc::Model model = loadModel(gpu, device, bundle);
     modelc::Session session = take(modelc::Session::create(model));
-    // With these usages, the last kernel writes straight into the vertex buffer.
-    VkBufferUsageFlags usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |
-                               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
-                               VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-    if (device.info().features & MODELC_FEATURE_BUFFER_DEVICE_ADDRESS)
-      usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    auto createPass = bundle.info().state_count > 0 ? createDenoiser : createDetector;
     for (Slot &slot : slots) {
-      slot = {.commands = gpu.createCommands(),
-              .fence = gpu.createFence(),
-              .acquired = gpu.createSemaphore(),
-              .picture = painter.createPicture(),
-              .faces = gpu.createBuffer(model.info().output_bytes[0], usage),
-              .draw = gpu.createBuffer(sizeof(VkDrawIndirectCommand),
-                                       VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-                                           VK_BUFFER_USAGE_TRANSFER_DST_BIT),
-              .frame = take(modelc::vulkan::Frame::create(session))};
+      slot.commands = gpu.createCommands();
+      slot.fence = gpu.createFence();
+      slot.acquired = gpu.createSemaphore();
+      slot.pass = createPass({gpu, bundle, device, model, session});
       if (saveFolder)
-        slot.snapshot.emplace(gpu, slot.faces.size);
+        slot.snapshot.emplace(gpu);
     }
   }
 
@@ -126,64 +94,26 @@ public:
     finish(slot);
     slot.number = frames++;
     beginCommands(slot.commands);
-    painter.drawScene(slot.commands, slot.picture, static_cast<float>(*slot.number));
-    if (slot.snapshot)
-      slot.snapshot->recordScene(slot.commands, slot.picture);
-    recordDetector(slot);
-    painter.drawBoxes(slot.commands, slot.picture, slot.faces.handle, slot.draw.handle);
-    if (slot.snapshot)
-      slot.snapshot->recordResult(slot.commands, slot.picture, slot.faces.handle);
+    Snapshot *snapshot = slot.snapshot ? &*slot.snapshot : nullptr;
+    slot.picture = &slot.pass->record(slot.commands, *slot.number, snapshot);
+    if (snapshot)
+      snapshot->record(slot.commands, *slot.picture, ".ppm");
     return slot;
   }
 
 private:
-  void recordDetector(Slot &slot) const {
-    const VkDrawIndirectCommand noBoxes{.vertexCount = kVerticesPerBox};
-    vkCmdUpdateBuffer(slot.commands, slot.draw.handle, 0, sizeof(noBoxes), &noBoxes);
-
-    // Zeros take the whole picture, upright.
-    const float region[7] = {};
-    const int64_t regionShape[] = {std::size(region)};
-    const modelc_vulkan_tensor inputs[] = {
-        {.name = "input",
-         .image = {slot.picture.image, kCopiedFrom.layout, kPictureFormat, kPictureExtent}},
-        {"input.region", MODELC_TYPE_FLOAT32, 1, regionShape, region}};
-    const modelc_vulkan_tensor output = {
-        .name = "faces", .buffer = {slot.faces.handle, 0, slot.faces.size, slot.faces.usage}};
-    const modelc_vulkan_count count = {countSymbol, slot.draw.handle,
-                                       offsetof(VkDrawIndirectCommand, instanceCount)};
-    require(slot.frame.begin({.inputs = inputs,
-                              .input_count = std::size(inputs),
-                              .outputs = &output,
-                              .output_count = 1,
-                              .counts = &count,
-                              .count_count = 1}));
-    if (take(slot.frame.record(slot.commands)) != MODELC_VULKAN_DONE)
-      fail("the model needs a read-back, which would stall the frame");
-
-    // modelc orders compute and transfer work itself. Drawing is the app's to order.
-    barrier(slot.commands,
-            {VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT,
-             VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT},
-            {VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT | VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
-             VK_ACCESS_INDIRECT_COMMAND_READ_BIT | VK_ACCESS_VERTEX_ATTRIBUTE_READ_BIT});
-  }
-
-  /// Waits for the frame that last used the slot, and asks whether the model's checks held.
+  /// Waits for the frame that last used the slot.
   void finish(Slot &slot) const {
     if (!slot.number)
       return;
     gpu.wait(slot.fence);
-    int64_t count = take(slot.frame.poll())[0].shape[0];
-    std::printf("frame %d: %d faces\n", *slot.number, static_cast<int>(count));
+    slot.pass->finish(*slot.number, slot.snapshot ? &*slot.snapshot : nullptr);
     if (slot.snapshot)
-      slot.snapshot->save(saveFolder + ("/frame-" + std::to_string(*slot.number)), count);
+      slot.snapshot->save(saveFolder + ("/frame-" + std::to_string(*slot.number)));
   }
 
   Gpu &gpu;
-  Painter painter;
   const char *saveFolder;
-  const char *countSymbol;
   std::array<Slot, kFramesInFlight> slots;
   int frames = 0;
 };
@@ -203,7 +133,7 @@ void runInWindow(const modelc::Bundle &bundle) {
     Loop loop(gpu, bundle, shareDevice(gpu, bundle, {VK_KHR_SWAPCHAIN_EXTENSION_NAME}), nullptr);
     for (Window window(gpu); window.staysOpen();) {
       Slot &slot = loop.record();
-      window.submitAndShow(slot.commands, slot.fence, slot.acquired, slot.picture);
+      window.submitAndShow(slot.commands, slot.fence, slot.acquired, *slot.picture);
     }
   } else {
     fail("this sample was built without GLFW, so it needs --frames N");
@@ -219,7 +149,7 @@ int main(int argc, char **argv) {
   const char *frames = option(2, "--frames");
   const char *saveFolder = frames ? option(4, "--save") : nullptr;
   if (argc != (saveFolder ? 6 : frames ? 4 : 2) || (frames && std::atoi(frames) < 1)) {
-    std::fprintf(stderr, "usage: %s FACES.mcb [--frames N [--save DIR]]\n", argv[0]);
+    std::fprintf(stderr, "usage: %s MODEL.mcb [--frames N [--save DIR]]\n", argv[0]);
     return 2;
   }
   modelc::Bundle bundle = take(modelc::Bundle::openFile(argv[1]));

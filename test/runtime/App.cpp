@@ -3,6 +3,7 @@
 #include "host/Errors.h"
 
 #include <bit>
+#include <utility>
 
 /// A Vulkan function, looked up on each use.
 #define VK(name) reinterpret_cast<PFN_##name>(Spy::systemLoader()(host.instance, #name))
@@ -17,7 +18,9 @@ void check(VkResult result) {
 }
 
 VkImageAspectFlags aspectOf(VkFormat format) {
-  return format == VK_FORMAT_D32_SFLOAT ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
+  return format == VK_FORMAT_D32_SFLOAT || format == VK_FORMAT_D16_UNORM
+             ? VK_IMAGE_ASPECT_DEPTH_BIT
+             : VK_IMAGE_ASPECT_COLOR_BIT;
 }
 
 } // namespace
@@ -121,7 +124,7 @@ AppBuffer App::buffer(VkBufferUsageFlags usage, VkDeviceSize size, VkDeviceSize 
 }
 
 modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height, uint32_t levels,
-                               uint32_t layers) {
+                               uint32_t layers, VkImageUsageFlags furtherUsage) {
   VkImageCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
                          .imageType = VK_IMAGE_TYPE_2D,
                          .format = format,
@@ -129,8 +132,8 @@ modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height,
                          .mipLevels = levels,
                          .arrayLayers = layers,
                          .samples = VK_SAMPLE_COUNT_1_BIT,
-                         .usage =
-                             VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+                         .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
+                                  VK_IMAGE_USAGE_TRANSFER_DST_BIT | furtherUsage};
   VkImage handle = VK_NULL_HANDLE;
   check(VK(vkCreateImage)(host.device, &info, nullptr, &handle));
   VkMemoryRequirements needs{};
@@ -141,17 +144,37 @@ modelc_vulkan_image App::image(VkFormat format, uint32_t width, uint32_t height,
     VK(vkDestroyImage)(host.device, handle, nullptr);
     VK(vkFreeMemory)(host.device, memory, nullptr);
   });
-  VkImageMemoryBarrier change{.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-                              .dstAccessMask =
-                                  VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
-                              .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-                              .image = handle,
-                              .subresourceRange = {aspectOf(format), 0, levels, 0, layers}};
-  run([&](VkCommandBuffer commands) {
-    VK(vkCmdPipelineBarrier)(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
-                             VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, nullptr, 0, nullptr, 1, &change);
-  });
-  return {handle, VK_IMAGE_LAYOUT_GENERAL, format, {width, height}};
+  modelc_vulkan_image image = {handle, VK_IMAGE_LAYOUT_UNDEFINED, format, {width, height}};
+  run([&](VkCommandBuffer commands) { changeLayout(commands, image, VK_IMAGE_LAYOUT_GENERAL); });
+  return image;
+}
+
+VkImageView App::view(const modelc_vulkan_image &image, uint32_t level, uint32_t layer) {
+  VkImageViewCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+                             .image = image.handle,
+                             .viewType = VK_IMAGE_VIEW_TYPE_2D,
+                             .format = image.format,
+                             .subresourceRange = {aspectOf(image.format), level, 1, layer, 1}};
+  VkImageView handle = VK_NULL_HANDLE;
+  check(VK(vkCreateImageView)(host.device, &info, nullptr, &handle));
+  cleanups.insert(cleanups.begin(),
+                  [=, this] { VK(vkDestroyImageView)(host.device, handle, nullptr); });
+  return handle;
+}
+
+void App::changeLayout(VkCommandBuffer commands, modelc_vulkan_image &image, VkImageLayout layout) {
+  VkImageMemoryBarrier change{
+      .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+      .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+      .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+      .oldLayout = std::exchange(image.layout, layout),
+      .newLayout = layout,
+      .image = image.handle,
+      .subresourceRange = {aspectOf(image.format), 0, VK_REMAINING_MIP_LEVELS, 0,
+                           VK_REMAINING_ARRAY_LAYERS}};
+  VK(vkCmdPipelineBarrier)(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                           VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, nullptr, 0, nullptr, 1,
+                           &change);
 }
 
 void App::copy(VkCommandBuffer commands, const modelc_vulkan_image &image, const AppBuffer &buffer,

@@ -49,7 +49,10 @@ public:
   AppBuffer buffer(VkBufferUsageFlags usage, VkDeviceSize size, VkDeviceSize offset = 0);
   /// In the GENERAL layout.
   modelc_vulkan_image image(VkFormat format, uint32_t width, uint32_t height, uint32_t levels = 1,
-                            uint32_t layers = 1);
+                            uint32_t layers = 1, VkImageUsageFlags furtherUsage = 0);
+  VkImageView view(const modelc_vulkan_image &image, uint32_t level = 0, uint32_t layer = 0);
+  /// Waits for all earlier work, and changes `image.layout` too.
+  void changeLayout(VkCommandBuffer commands, modelc_vulkan_image &image, VkImageLayout layout);
   void copy(VkCommandBuffer commands, const modelc_vulkan_image &image, const AppBuffer &buffer,
             bool intoImage, uint32_t level = 0, uint32_t layer = 0);
   /// What modelc_vulkan_run.omits_outer_barriers asks for.

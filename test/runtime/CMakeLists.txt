@@ -65,4 +65,7 @@ endif()
 add_executable(modelc-bundle-tests CompiledBundleTest.cpp)
 target_link_libraries(modelc-bundle-tests PRIVATE modelc-test-support)
 
+add_executable(modelc-image-client ImageClient.cpp)
+target_link_libraries(modelc-image-client PRIVATE modelc-test-support)
+
 add_test(NAME runtime COMMAND modelc-runtime-tests)

@@ -93,8 +93,7 @@ TEST_P(GuestImages, ReadsAndWritesImages) {
 
 TEST_P(GuestImages, TakesBgraOnlyWhereTheBundleWasCompiledForIt) {
   BundleBuilder m = imageModel(ElementType::UInt8, 1);
-  m.bundle.provenance->flags +=
-      " --image in=bgra8,resize=none --image out=rgba8 --image outer=bgra8";
+  m.bundle.inputs[0]->image_format = VK_FORMAT_B8G8R8A8_UNORM;
   Scene scene(m);
   for (VkFormat format : {VK_FORMAT_B8G8R8A8_UNORM, VK_FORMAT_B8G8R8A8_SRGB}) {
     modelc_vulkan_image image = scene.app.image(format, 5, 3);
@@ -148,15 +147,15 @@ TEST_P(GuestImages, StartAtAnOffsetOfALevelAndALayer) {
   upload(scene.app, out, Ints(9, -1), 0, 1);
   Tensors inputs = {{.name = "in", .image = in}}, outputs = {{.name = "out", .image = out}};
   inputs[0].image.extent = outputs[0].image.extent = {2, 2};
-  std::vector<modelc_vulkan_origin> origins = {{"in", {2, 1}, 1, 2}, {"out", {1, 0}, 0, 1}};
+  std::vector<modelc_vulkan_subimage> parts = {{"in", {}, {2, 1}, 1, 2}, {"out", {}, {1, 0}, 0, 1}};
   modelc_vulkan_run request = runOf(inputs, outputs);
-  request.origins = origins.data();
-  request.origin_count = origins.size();
+  request.subimages = parts.data();
+  request.subimage_count = parts.size();
   scene.guest.run(scene.frame.get(), request);
   EXPECT_EQ(download(scene.app, out, 9, 0, 1), (Ints{-1, 6, 7, -1, 10, 11, -1, -1, -1}));
   EXPECT_EQ(valuesOf<int32_t>(scene.guest.run(scene.frame.get(), runOf(inputs, {}))[0]),
             Ints(4, 50))
-      << "an origin lasts for one run";
+      << "a subimage lasts for one run";
 
   auto refuses = [&](const char *part) {
     return failedWith(modelc_vulkan_frame_begin(scene.frame.get(), &request),
@@ -164,9 +163,9 @@ TEST_P(GuestImages, StartAtAnOffsetOfALevelAndALayer) {
   };
   request.output_count = 0;
   EXPECT_TRUE(refuses("'out' names no image"));
-  origins[0].offset.y = -1;
+  parts[0].offset.y = -1;
   EXPECT_TRUE(refuses("negative offset"));
-  request.origins = nullptr;
+  request.subimages = nullptr;
   EXPECT_TRUE(refuses("is null"));
 }
 

@@ -64,6 +64,10 @@ void buildKernels(std::span<char *> arguments) {
                                    reinterpret_cast<void (*)()>(hookLoader())};
   modelc_device *device = nullptr;
   host::check(modelc_device_create(&hooked, &device));
+  // Only a guest builds the kernels that bind images.
+  modelc_vulkan_host app = describeOpenedDevice();
+  app.features = modelc_device_get_info(device)->features;
+  host::check(modelc_vulkan_device_create(&app, &device));
   modelc_model_options options{
       .struct_size = sizeof(options), .parallel_for = buildAndExit, .user_data = &request};
   modelc_model *model = nullptr;

@@ -16,10 +16,10 @@ namespace modelc::pipelines {
 namespace {
 
 PFN_vkGetInstanceProcAddr findInLoader;
-VkInstance hookedInstance;
+modelc_vulkan_host opened = {.struct_size = sizeof(opened)};
 std::filesystem::path destination;
 
-#define MODELC_NEXT(name) reinterpret_cast<PFN_##name>(findInLoader(hookedInstance, #name))
+#define MODELC_NEXT(name) reinterpret_cast<PFN_##name>(findInLoader(opened.instance, #name))
 
 /// Vulkan's two calls: for the count, and then for the items.
 template <typename Item, typename Function, typename... Arguments>
@@ -103,7 +103,17 @@ VkResult createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *given
   info.pNext = &feature;
   info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();
-  return MODELC_NEXT(vkCreateDevice)(physical, &info, allocator, device);
+  VkResult result = MODELC_NEXT(vkCreateDevice)(physical, &info, allocator, device);
+  opened.physical_device = physical;
+  opened.queue_family = info.pQueueCreateInfos[0].queueFamilyIndex;
+  opened.device = *device;
+  return result;
+}
+
+VkResult createInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
+                        VkInstance *instance) {
+  opened.api_version = info->pApplicationInfo->apiVersion;
+  return reinterpret_cast<PFN_vkCreateInstance>(findInLoader(nullptr, "vkCreateInstance"))(info, allocator, instance);
 }
 
 VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo *info,
@@ -137,7 +147,9 @@ PFN_vkVoidFunction findForDevice(VkDevice device, const char *name) {
 
 PFN_vkVoidFunction findForInstance(VkInstance instance, const char *name) {
   if (instance)
-    hookedInstance = instance;
+    opened.instance = instance;
+  if (std::string_view(name) == "vkCreateInstance")
+    return reinterpret_cast<PFN_vkVoidFunction>(createInstance);
   if (std::string_view(name) == "vkCreateDevice")
     return reinterpret_cast<PFN_vkVoidFunction>(createDevice);
   if (std::string_view(name) == "vkGetDeviceProcAddr")
@@ -153,8 +165,10 @@ PFN_vkGetInstanceProcAddr hookLoader() {
     throw host::Refusal(dlerror());
   findInLoader =
       reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"));
-  return findForInstance;
+  return opened.get_instance_proc_addr = findForInstance;
 }
+
+modelc_vulkan_host describeOpenedDevice() { return opened; }
 
 void describeInto(const std::filesystem::path &folder) { destination = folder; }
 

@@ -4,13 +4,17 @@
 #ifndef MODELC_PIPELINES_STATISTICS_H
 #define MODELC_PIPELINES_STATISTICS_H
 
+#include "modelc/vulkan.h"
+
 #include <filesystem>
-#include <vulkan/vulkan_core.h>
 
 namespace modelc::pipelines {
 
 /// The system's vkGetInstanceProcAddr, with the hooks. They serve one device and one thread.
 PFN_vkGetInstanceProcAddr hookLoader();
+
+/// The latest device that was created through it, without its features.
+modelc_vulkan_host describeOpenedDevice();
 
 /// Where the next pipeline is described. `statistics.tsv` has a name and a number on each line. It
 /// comes last, after `kernel.spv` and a `NAME.txt` for each of the driver's listings.

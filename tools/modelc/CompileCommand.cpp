@@ -255,7 +255,8 @@ Command compileCommand() {
             .repeats = true},
            {.name = "--image",
             .value = "NAME=FORMAT[,KEY=VALUE]",
-            .help = "Make an input or output a picture: rgba8, bgra8, rgba16f, nv12, nv21 or i420",
+            .help = "Make an input or output an image in such a format as rgba8, bgra8, rgba16f or "
+                    "nv12",
             .repeats = true},
            {.name = "--keep",
             .value = "NAME",

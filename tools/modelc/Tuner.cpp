@@ -140,7 +140,7 @@ private:
     modelHash = hashText({static_cast<const char *>(file.data), file.size});
 
     const modelc_entry_info &entry = *modelc_bundle_get_entry(bundle.get(), 0);
-    std::vector<Tensor> given = request.inputs.getTensors(entry), inputs = given;
+    std::vector<Tensor> given = request.inputs.getTensors(*bundle, entry), inputs = given;
     generateMissingInputs(*bundle, entry, request.modelPath, request.sizes, inputs, "--at");
     plan.sizes = request.sizes;
     for (size_t index = 0; const auto *info = modelc_bundle_get_input(bundle.get(), index);

@@ -52,7 +52,7 @@ int verify(const Arguments &arguments) {
 int convertInputs(const Arguments &arguments) {
   Owned<modelc_bundle> bundle = openBundle(arguments.operand);
   for (const Tensor &input :
-       InputFiles(arguments).getTensors(*modelc_bundle_get_entry(bundle.get(), 0))) {
+       InputFiles(arguments).getTensors(*bundle, *modelc_bundle_get_entry(bundle.get(), 0))) {
     size_t index = 0;
     while (input.name != modelc_bundle_get_input(bundle.get(), index)->name)
       ++index;

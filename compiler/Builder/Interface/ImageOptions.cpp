@@ -14,11 +14,11 @@ namespace {
 
 template <typename Value>
 Value choose(StringRef what, StringRef text,
-             std::initializer_list<std::pair<StringRef, Value>> choices) {
+             std::initializer_list<std::pair<StringRef, Value>> choices, StringRef others = "") {
   for (const auto &[name, value] : choices)
     if (name == text)
       return value;
-  refuse("{0} must be one of {1}, not '{2}'", what,
+  refuse("{0} must be one of {1}{2}, not '{3}'", what, others,
          llvm::join(llvm::make_first_range(choices), ", "), text);
 }
 
@@ -32,14 +32,26 @@ double parseNumber(StringRef what, StringRef text) {
   return numerator / denominator;
 }
 
-std::array<double, 3> parseChannels(StringRef what, StringRef text) {
-  llvm::SmallVector<double> values;
+std::vector<double> parseChannels(StringRef what, StringRef text) {
+  std::vector<double> values;
   for (StringRef number : llvm::split(text, ':'))
     values.push_back(parseNumber(what, number));
-  if (values.size() != 1 && values.size() != 3)
-    refuse("{0} takes one number, or three such as 1:2:3, not '{1}'", what, text);
-  values.resize(3, values[0]);
-  return {values[0], values[1], values[2]};
+  if (values.size() > 4)
+    refuse("{0} takes one number, or one for each channel such as 1:2:3, not '{1}'", what, text);
+  if (llvm::all_equal(values))
+    values.resize(1);
+  return values;
+}
+
+void parseFormat(ImageOptions &options, StringRef name) {
+  if ((options.texels = findTexelFormat(name)))
+    return;
+  std::string names;
+  for (const TexelFormat &format : kTexelFormats)
+    names += std::string(format.name) + ", ";
+  using enum YuvFormat;
+  options.yuv = choose<YuvFormat>("the format", name,
+                                  {{"nv12", Nv12}, {"nv21", Nv21}, {"i420", I420}}, names);
 }
 
 void parseSetting(ImageOptions &options, StringRef key, StringRef value) {
@@ -69,16 +81,9 @@ void parseSetting(ImageOptions &options, StringRef key, StringRef value) {
 } // namespace
 
 ImageOptions parseImageOptions(const std::string &text) {
-  using enum ImageFormat;
   auto words = llvm::to_vector(llvm::split(text, ','));
   ImageOptions options{.text = text};
-  options.format = choose<ImageFormat>("the format", words[0],
-                                       {{"rgba8", Rgba8},
-                                        {"bgra8", Bgra8},
-                                        {"rgba16f", Rgba16F},
-                                        {"nv12", Nv12},
-                                        {"nv21", Nv21},
-                                        {"i420", I420}});
+  parseFormat(options, words[0]);
   llvm::StringSet<> given;
   for (StringRef setting : llvm::drop_begin(words)) {
     auto [key, value] = setting.split('=');
@@ -87,7 +92,9 @@ ImageOptions parseImageOptions(const std::string &text) {
     parseSetting(options, key, value);
   }
   if (!options.isResized && options.isYuv())
-    refuse("resize=none is only for rgba8, bgra8 and rgba16f");
+    refuse("resize=none is not for the YUV formats");
+  if (options.isBgr && options.texels && !options.texels->isColour())
+    refuse("order is only for formats with colours");
   if (!options.isResized && given.contains("fill"))
     refuse("fill has no effect with resize=none, which shows the whole picture");
   if (llvm::is_contained(options.scale, 0))

@@ -1,14 +1,15 @@
 // What --image says about one input or output.
 #pragma once
 
-#include <array>
-#include <cstdint>
+#include "compiler/Support/TexelFormats.h"
+
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace modelc {
 
-enum class ImageFormat : uint8_t { Rgba8, Bgra8, Rgba16F, Nv12, Nv21, I420 };
+enum class YuvFormat : uint8_t { Nv12, Nv21, I420 };
 
 /// The shares of red and blue in a colour's brightness.
 struct LumaWeights {
@@ -18,15 +19,17 @@ struct LumaWeights {
 };
 constexpr LumaWeights kBt601 = {0.299, 0.114};
 
-/// A pixel's channels run from 0 to 255 in every format. The model sees (pixel - mean) * scale.
+/// The model sees (pixel - mean) * scale.
 struct ImageOptions {
   /// As the user wrote it.
   std::string text;
-  ImageFormat format = ImageFormat::Rgba8;
+  /// Null for YUV.
+  const TexelFormat *texels = nullptr;
+  YuvFormat yuv = YuvFormat::Nv12;
   /// These four describe the model's side.
   bool isBgr = false;
   std::optional<bool> channelsLast;
-  std::array<double, 3> mean = {0, 0, 0}, scale = {1, 1, 1};
+  std::vector<double> mean = {0}, scale = {1};
   /// The grey of whatever lies outside the crop or the picture.
   double fill = 0;
   LumaWeights matrix = kBt601;
@@ -34,7 +37,7 @@ struct ImageOptions {
   /// Otherwise the picture has the model's own height and width, and no region.
   bool isResized = true;
 
-  bool isYuv() const { return format >= ImageFormat::Nv12; }
+  bool isYuv() const { return texels == nullptr; }
 };
 
 /// Takes such as "nv12,order=bgr,mean=104:117:123,scale=1/128". Throws a Refusal.

@@ -86,9 +86,18 @@ Tensor chooseByIndex(const std::vector<Tensor> &choices) {
   return result;
 }
 
+decltype(Planes::read) readStrided(const Tensor &bits, ElementType type, const Tensor &offset,
+                                   const Tensor &stride, const Tensor &step,
+                                   OutOfRange outOfRange) {
+  return [=](const Tensor &row, const Tensor &column) {
+    Tensor at = offset + row * stride + column * step;
+    return castTo(fromBits(gather(bits, at.getShape(), {0}, {{0, at}}, outOfRange), type), Float32);
+  };
+}
+
 Tensor samplePlanes(const Planes &planes, const Tensor &region, const Tensor &fill) {
   Builder &builder = region.getBuilder();
-  const Shape &shape = planes.offset.getShape();
+  const Shape &shape = planes.columns.getShape();
   Tensor map = computeMap(planes, region, shape);
   auto term = [&](MapTerm number) { return spreadField(map, number, shape); };
   auto fromCentre = [&](int64_t axis) {
@@ -103,14 +112,8 @@ Tensor samplePlanes(const Planes &planes, const Tensor &region, const Tensor &fi
 
   Neighbours columns = findNeighbours(planes.density ? x * planes.density : x, planes.columns);
   Neighbours rows = findNeighbours(planes.density ? y * planes.density : y, planes.rows);
-  auto read = [&](const Tensor &row, const Tensor &column) {
-    Tensor at = planes.offset + row * planes.stride + column * planes.step;
-    return castTo(
-        fromBits(gather(planes.bits, shape, {0}, {{0, at}}, planes.outOfRange), planes.type),
-        Float32);
-  };
   auto readRow = [&](const Tensor &row) {
-    Tensor first = read(row, columns.first), second = read(row, columns.second);
+    Tensor first = planes.read(row, columns.first), second = planes.read(row, columns.second);
     return blend(first, second, columns.share);
   };
   Tensor upper = readRow(rows.first), lower = readRow(rows.second);

@@ -1,7 +1,7 @@
 #include "compiler/Builder/Interface/Images.h"
 
 #include "compiler/Builder/Interface/ImageSampling.h"
-#include "compiler/Builder/Interface/Ports.h"
+#include "compiler/Builder/Interface/TexelPorts.h"
 #include "compiler/Builder/Ops/Interpolation.h"
 #include "compiler/Builder/Ops/Layers.h"
 #include "compiler/Builder/Ops/Quantization.h"
@@ -17,14 +17,12 @@ using enum ElementType;
 constexpr Interval kDefaultBytes = {1, 1 << 22};
 /// Width, height, the strides of luma and chroma, and the offsets of the two chroma planes.
 constexpr int64_t kLayoutFields = 6;
-constexpr double kWhite = 255, kNeutralChroma = 128;
+constexpr double kNeutralChroma = 128;
 
-ElementType getPixelType(const ImageOptions &options) {
-  return options.format == ImageFormat::Rgba16F ? Float16 : UInt8;
+/// Where red, green, blue and alpha are among a pixel's channels, or the other way round.
+Size swapIf(bool swapped, const Size &channel) {
+  return !swapped ? channel : channel.getMax() < 3 ? 2 - channel : mod(2 - channel, 4);
 }
-
-/// Where red, green and blue are among a pixel's channels, or the other way round.
-Size swapIf(bool swapped, const Size &channel) { return swapped ? 2 - channel : channel; }
 
 /// [channels, 1, 1]
 Tensor perChannel(Builder &builder, std::span<const double> values) {
@@ -48,20 +46,35 @@ public:
       fail("which is not one picture");
     Shape own =
         shape.size() == 2 ? Shape{1, shape[0], shape[1]} : Shape(shape.end() - 3, shape.end());
-    auto areChannels = [](const Size &extent) { return extent == 1 || extent == 3; };
-    if (shape.size() > 2 && !options.channelsLast && areChannels(own[0]) && areChannels(own[2]))
+    bool isColour = options.isYuv() || options.texels->isColour();
+    int64_t most = options.isYuv() ? 3 : options.texels->channels;
+    // Where 1 or 3 will do, the other end's 2 or 4 is a side.
+    auto rate = [&](const Size &extent) {
+      int64_t count = extent.asConstant().value_or(0);
+      return count < 1 || count > most ? 0 : isColour && count % 2 == 0 ? 1 : 2;
+    };
+    if (shape.size() > 2 && !options.channelsLast && rate(own[0]) == rate(own[2]) && rate(own[0]))
       fail("in which either end could be the channels\n  note: add layout=nchw or layout=nhwc");
-    channelsLast = shape.size() > 2 && options.channelsLast.value_or(areChannels(own[2]));
+    channelsLast = shape.size() > 2 && options.channelsLast.value_or(rate(own[2]) > rate(own[0]));
     planar = channelsLast ? pick(own, Axes{2, 0, 1}) : own;
-    if (!areChannels(planar[0]))
-      fail("but a picture has 1 or 3 channels");
-    if (isGrey() && !(llvm::all_equal(options.mean) && llvm::all_equal(options.scale)))
-      fail("with one channel, but mean or scale has three values");
-    mean = perChannel(builder, std::span(options.mean).first(planar[0].getMax()));
-    scale = perChannel(builder, std::span(options.scale).first(planar[0].getMax()));
+    if (rate(planar[0]) == 0 || (options.isYuv() && planar[0] == 2))
+      fail(options.isYuv() ? "but a YUV picture has 1 or 3 channels"
+           : most == 1     ? "but the format has one channel"
+                           : llvm::formatv("but the format has 1 to {0} channels", most).str());
+    if (options.isBgr && planar[0] == 2)
+      fail("with two channels, which have no order");
+    auto spread = [&](std::vector<double> values) {
+      if (values.size() != 1 && std::ssize(values) != planar[0].getMax())
+        fail(llvm::formatv("with {0} channel{1}, but mean or scale has {2} values", planar[0].str(),
+                           planar[0] == 1 ? "" : "s", values.size())
+                 .str());
+      values.resize(planar[0].getMax(), values[0]);
+      return perChannel(builder, values);
+    };
+    mean = spread(options.mean);
+    scale = spread(options.scale);
+    isGrey = isColour && planar[0] == 1;
   }
-
-  bool isGrey() const { return planar[0] == 1; }
 
   Tensor fromPlanar(const Tensor &x) const {
     return reshape(channelsLast ? transpose(x, {1, 2, 0}) : x, declared);
@@ -72,9 +85,19 @@ public:
                         : reshape(x, planar);
   }
 
+  /// The channel, the row and the column of each element of the model's tensor.
+  Indices locate() const {
+    Indices own = indicesOf(declared);
+    own.insert(own.begin(), 0);
+    own.erase(own.begin(), own.end() - 3);
+    return channelsLast ? pick(own, Axes{2, 0, 1}) : own;
+  }
+
   /// [C, H, W]
   Shape planar;
   Tensor mean, scale;
+  /// Whether its one channel is a colour's brightness.
+  bool isGrey = false;
 
 private:
   Shape declared;
@@ -95,8 +118,9 @@ Tensor mix(const Tensor &planes, const std::vector<std::array<double, 3>> &weigh
 class InputPicture {
 public:
   InputPicture(Builder &builder, const std::string &name, const ImageOptions &options,
-               const std::map<std::string, Interval> &ranges, const Shape &planar)
-      : builder(builder), name(name), options(options), shape({3, planar[1], planar[2]}) {
+               const std::map<std::string, Interval> &ranges, const ModelSide &side)
+      : builder(builder), name(name), options(options),
+        shape({side.isGrey ? 3 : side.planar[0], side.planar[1], side.planar[2]}) {
     for (const std::string &size : getImageSizeNames(name, options)) {
       Interval range = options.isYuv() ? kDefaultBytes : kDefaultPictureSide;
       if (ranges.contains(size))
@@ -109,11 +133,28 @@ public:
     }
   }
 
-  /// [3, H, W], from 0 to 255.
-  Tensor readColours(bool asBgr) const {
-    if (!options.isResized)
-      return readAtOwnSize(asBgr);
-    return options.isYuv() ? readYuv(asBgr) : readRgba(asBgr);
+  /// [C, H, W], with three channels for a grey.
+  Tensor read(bool asBgr) const {
+    if (options.isYuv())
+      return readYuv(asBgr);
+    const Size &height = options.isResized ? sizes[0] : shape[1];
+    const Size &width = options.isResized ? sizes[1] : shape[2];
+    if (needsPlainPort(builder, name, options, height, width))
+      return readPlain(asBgr);
+    Tensor texels = addTexelInput(builder, name, options, height, width);
+    Indices at = indicesOf(shape);
+    Indices place = {at[1], at[2], swapIf(asBgr, at[0])};
+    if (!options.isResized) {
+      builder.setNode(name, "picture");
+      return view(texels, shape, place);
+    }
+    Tensor region = addRegion();
+    Planes planes = {toFloat(builder, width), toFloat(builder, height), spread(width),
+                     spread(height)};
+    planes.read = [&](const Tensor &row, const Tensor &column) {
+      return gather(texels, shape, place, {{0, row}, {1, column}}, OutOfRange::Impossible);
+    };
+    return samplePlanes(planes, region, like(region, options.fill));
   }
 
 private:
@@ -124,34 +165,22 @@ private:
     return region;
   }
 
-  Tensor readAtOwnSize(bool asBgr) const {
-    ElementType type = getPixelType(options);
-    Tensor bits = addInputBits(builder, name, type, {shape[1], shape[2], 4});
-    builder.setNode(name, "picture");
-    Indices at = indicesOf(shape);
-    Size channel = swapIf(asBgr != (options.format == ImageFormat::Bgra8), at[0]);
-    Tensor pixels = castTo(fromBits(view(bits, shape, {at[1], at[2], channel}), type), Float32);
-    return type == Float16 ? pixels * kWhite : pixels;
-  }
+  Tensor spread(const Size &formula) const { return builder.fromIndices(Int32, shape, formula); }
 
-  Tensor readRgba(bool asBgr) const {
+  Tensor readPlain(bool asBgr) const {
     const Size &height = sizes[0], &width = sizes[1];
-    ElementType type = getPixelType(options);
+    ElementType type = options.texels->getElementType();
     Tensor bits = addInputBits(builder, name, type, {height, width, 4});
     Tensor region = addRegion();
-    auto spread = [&](const Size &formula) { return builder.fromIndices(Int32, shape, formula); };
-    bool swapped = asBgr != (options.format == ImageFormat::Bgra8);
-    Planes planes{
-        .bits = reshape(bits, {height * width * 4}),
-        .type = type,
-        .width = toFloat(builder, width),
-        .height = toFloat(builder, height),
-        .offset = alongAxis(builder.fromIndices(Int32, {3}, swapIf(swapped, indicesOf(shape)[0])),
-                            shape, 0),
-        .stride = spread(width * 4),
-        .step = builder.full(Int32, shape, 4),
-        .columns = spread(width),
-        .rows = spread(height)};
+    bits = reshape(bits, {height * width * 4});
+    Planes planes = {toFloat(builder, width), toFloat(builder, height)};
+    Size channel = swapIf(asBgr != options.texels->isReversed, indicesOf(shape)[0]);
+    Tensor offset = alongAxis(builder.fromIndices(Int32, {shape[0]}, channel), shape, 0);
+    Tensor stride = spread(width * 4);
+    planes.read = readStrided(bits, type, offset, stride, builder.full(Int32, shape, 4),
+                              OutOfRange::Impossible);
+    planes.columns = spread(width);
+    planes.rows = spread(height);
     double unit = type == Float16 ? kWhite : 1;
     return samplePlanes(planes, region, like(region, options.fill / unit)) * unit;
   }
@@ -166,12 +195,12 @@ private:
       return where(equal(field(number), like(packed, 0)), packed, field(number));
     };
     auto half = [](const Tensor &x) { return shiftRight(x + 1, like(x, 1)); };
-    bool interleaved = options.format != ImageFormat::I420;
+    bool interleaved = options.yuv != YuvFormat::I420;
     Tensor width = field(0), height = field(1), step = like(width, interleaved ? 2 : 1);
     Tensor lumaStride = fieldOr(2, width), chromaStride = fieldOr(3, half(lumaStride) * step);
     Tensor first = fieldOr(4, lumaStride * height);
     Tensor second = interleaved ? first + 1 : fieldOr(5, first + chromaStride * half(height));
-    if (options.format == ImageFormat::Nv21)
+    if (options.yuv == YuvFormat::Nv21)
       std::swap(first, second);
 
     Tensor plane = builder.fromIndices(Int32, table, indicesOf(table)[1]), isLuma = plane < 1;
@@ -195,18 +224,14 @@ private:
         builder.addInput(getImageParameterNames(name, options)[1], Int32, {kLayoutFields});
     builder.setNode(name, "picture, whose planes must lie within its bytes");
     Tensor table = locatePlanes(layout);
-    auto spread = [&](int64_t field) { return view(table, shape, {field, indicesOf(shape)[0]}); };
-    Planes planes{.bits = bits,
-                  .type = UInt8,
-                  .width = castTo(spreadField(layout, 0, {}), Float32),
-                  .height = castTo(spreadField(layout, 1, {}), Float32),
-                  .offset = spread(0),
-                  .stride = spread(1),
-                  .step = spread(2),
-                  .columns = spread(3),
-                  .rows = spread(4),
-                  .density = perChannel(builder, std::array{1.0, 0.5, 0.5}),
-                  .outOfRange = OutOfRange::Fail};
+    auto row = [&](int64_t field) { return view(table, shape, {field, indicesOf(shape)[0]}); };
+    Planes planes = {castTo(spreadField(layout, 0, {}), Float32),
+                     castTo(spreadField(layout, 1, {}), Float32)};
+    Tensor offset = row(0), stride = row(1);
+    planes.read = readStrided(bits, UInt8, offset, stride, row(2), OutOfRange::Fail);
+    planes.columns = row(3);
+    planes.rows = row(4);
+    planes.density = perChannel(builder, std::array{1.0, 0.5, 0.5});
 
     double black = options.limitedRange ? 16 : 0;
     double luma = options.limitedRange ? kWhite / 219 : 1;
@@ -231,6 +256,26 @@ private:
   /// That of the sampled planes, and the picture's own sizes.
   Shape shape, sizes;
 };
+
+/// `pixels` is [C, H, W].
+void addPlainOutput(const std::string &name, Tensor pixels, const ImageOptions &options) {
+  Builder &builder = pixels.getBuilder();
+  Shape shape = {pixels.getExtent(1), pixels.getExtent(2), 4};
+  Indices at = indicesOf(shape);
+  bool swaps = options.isBgr != options.texels->isReversed;
+  Size channel = pixels.getExtent(0) == 1            ? floorDiv(at[2], 3)
+                 : swaps && pixels.getExtent(0) == 3 ? 2 - at[2]
+                                                     : swapIf(swaps, at[2]);
+  if (pixels.getExtent(0) == 2)
+    refuse("--image: the output '{0}' has two channels, and is too large for that", name);
+  // Alpha is the channel that lies outside.
+  pixels = view(pixels, shape, {channel, at[0], at[1]}, /*pad=*/kWhite);
+  if (options.texels->getElementType() == Float16)
+    return builder.addOutput(name, castTo(pixels / kWhite, Float16));
+  // Written so that a NaN gives 0.
+  pixels = where(pixels > 0, minimum(pixels, like(pixels, kWhite)), like(pixels, 0));
+  builder.addOutput(name, castTo(roundEven(pixels), UInt8));
+}
 
 } // namespace
 
@@ -266,11 +311,14 @@ Tensor addImageInput(Builder &builder, const std::string &name, ElementType type
   if (shape.size() == 4 && !shape[0].isConstant())
     refuse("--image: '{0}' has the shape {1}, which is not one picture", name, toString(shape));
   ModelSide side(builder, name, shape, options);
-  Tensor pixels = InputPicture(builder, name, options, ranges, side.planar)
-                      .readColours(options.isBgr && !side.isGrey());
-  if (side.isGrey())
+  Tensor pixels =
+      InputPicture(builder, name, options, ranges, side).read(options.isBgr && !side.isGrey);
+  if (side.isGrey)
     pixels = mix(pixels, {{kBt601.red, kBt601.getGreen(), kBt601.blue}});
   Tensor values = (pixels - side.mean) * side.scale;
+  // Rounding would keep the first layer from reading the image itself.
+  if (type == Float16 && !options.isResized)
+    return side.fromPlanar(relabel(values, type));
   return side.fromPlanar(isFloat(type) ? castTo(values, type) : roundToQuantized(values, {}, type));
 }
 
@@ -278,21 +326,16 @@ void addImageOutput(const std::string &name, const Tensor &value, const ImageOpt
   Builder &builder = value.getBuilder();
   builder.setNode(name, "picture");
   if (options.isYuv())
-    refuse("--image: the output '{0}' can be rgba8, bgra8 or rgba16f, but not YUV", name);
+    refuse("--image: the output '{0}' cannot be YUV", name);
   ModelSide side(builder, name, value.getShape(), options);
-  Tensor pixels = side.toPlanar(castTo(value, Float32)) / side.scale + side.mean;
-  Shape shape = {side.planar[1], side.planar[2], 4};
-  Indices at = indicesOf(shape);
-  Size channel = side.isGrey()
-                     ? floorDiv(at[2], 3)
-                     : swapIf(options.isBgr != (options.format == ImageFormat::Bgra8), at[2]);
-  // Alpha is the channel that lies outside.
-  pixels = view(pixels, shape, {channel, at[0], at[1]}, /*pad=*/kWhite);
-  if (getPixelType(options) == Float16)
-    return builder.addOutput(name, castTo(pixels / kWhite, Float16));
-  // Written so that a NaN gives 0.
-  pixels = where(pixels > 0, minimum(pixels, like(pixels, kWhite)), like(pixels, 0));
-  builder.addOutput(name, castTo(roundEven(pixels), UInt8));
+  const Size &height = side.planar[1], &width = side.planar[2];
+  Tensor values = castTo(value, Float32);
+  if (needsPlainPort(builder, name, options, height, width))
+    return addPlainOutput(name, side.toPlanar(values) / side.scale + side.mean, options);
+  Indices at = side.locate();
+  auto spread = [&](const Tensor &x) { return view(x, value.getShape(), {at[0], 0, 0}); };
+  addTexelOutput(name, options, height, width, values / spread(side.scale) + spread(side.mean),
+                 {at[1], at[2], swapIf(options.isBgr && !side.isGrey, at[0])});
 }
 
 } // namespace modelc

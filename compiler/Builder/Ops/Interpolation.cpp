@@ -1,5 +1,7 @@
 #include "compiler/Builder/Ops/Interpolation.h"
 
+#include "compiler/Builder/Core/GraphState.h"
+
 #include <numeric>
 
 namespace modelc {
@@ -9,6 +11,11 @@ Tensor weighLinear(const Tensor &distance) { return maximum(1 - abs(distance), l
 Tensor weighCubic(const Tensor &distance, double a) {
   Tensor d = minimum(abs(distance), like(distance, 2));
   return where(d < 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) * (d - 2));
+}
+
+Tensor spreadCoordinates(const Tensor &coordinates, const Shape &shape) {
+  return coordinates.getBuilder().getGraph().isGenerous ? broadcastTo(coordinates, shape)
+                                                        : coordinates;
 }
 
 Taps getLinearTaps(const Tensor &coordinate) {

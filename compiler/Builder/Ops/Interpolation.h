@@ -16,6 +16,8 @@ using Taps = std::vector<Tap>;
 Tensor weighLinear(const Tensor &distance);
 Tensor weighCubic(const Tensor &distance, double a);
 
+/// Lets each element of `shape` work out its own taps, which costs less than storing them.
+Tensor spreadCoordinates(const Tensor &coordinates, const Shape &shape);
 Taps getLinearTaps(const Tensor &coordinate);
 Taps getCubicTaps(const Tensor &coordinate, double a);
 /// Takes the weight from taps outside [0, extent), as if the tensor were padded with zeros.

@@ -38,6 +38,7 @@ KernelBuilder::KernelBuilder(tile::FuncOp source)
       unroll(static_cast<int64_t>(source.getUnroll())), simd(source.getSimd()),
       storage(source.getStorage().getAsValueRange<TypeAttr>()),
       windows(source.getWindows() ? source.getWindows()->getSizes() : Shape()),
+      ports(source->getAttrOfType<ArrayAttr>(kTexelsAttribute)),
       inputs(source.getBody()->getNumArguments()),
       results(function.getBuffers().drop_front(inputs)), scopes({{function.getBody()}}) {
   // Only the subgroup's lane id is a constant vector to a CPU driver.
@@ -160,6 +161,8 @@ Value KernelBuilder::emitAligned(const Size &index) {
 
 Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &count,
                           const Condition &mask) {
+  if (Texels texels = getTexels(input))
+    return loadTexel(input, texels.locate(inTensor), mask);
   Size offset = inWindow(input, inTensor);
   Value buffer = function.getBody()->getArgument(input);
   Type element = cast<kernel::BufferType>(buffer.getType()).getElement();

@@ -5,6 +5,7 @@
 //   kernel.guard({count - 1 - i}, [&] { kernel.store(value, 0, i); });
 #pragma once
 
+#include "compiler/Analysis/Texels.h"
 #include "compiler/Arithmetic/Scalar.h"
 #include "dialects/Kernel/Kernel.h"
 #include "dialects/Tile/Tile.h"
@@ -77,6 +78,15 @@ public:
   bool needsFours(unsigned result) const;
   /// `inTensor` is a multiple of four.
   void storeFour(llvm::ArrayRef<mlir::Value> values, unsigned result, const Size &inTensor);
+  /// False unless the input holds texels.
+  Texels getTexels(unsigned input) const {
+    return Texels(ports && input < ports.size() ? ports[input] : nullptr);
+  }
+  /// `place` is a row, a column and a channel. Zero where `mask` does not hold.
+  mlir::Value loadTexel(unsigned input, const Indices &place, const Condition &mask);
+  /// `channels` are those that the result's tensor has.
+  void storeTexel(Values channels, unsigned result, const Texels &texels, const Size &row,
+                  const Size &column);
   /// For an i32 that other threads may store too.
   void storeIfLarger(mlir::Value value, unsigned result, const Size &inTensor);
   /// A word that this very thread has stored.
@@ -138,6 +148,7 @@ private:
 
   llvm::SmallVector<mlir::Type> storage;
   Shape windows;
+  mlir::ArrayAttr ports;
   unsigned inputs;
   llvm::SmallVector<mlir::BlockArgument> results;
   mlir::Value subgroupId, zeros, status, firstFailure;

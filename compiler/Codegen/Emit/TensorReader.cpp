@@ -1,6 +1,7 @@
 #include "compiler/Codegen/Emit/TensorReader.h"
 
 #include "compiler/Analysis/Fusion.h"
+#include "compiler/Analysis/Pixels.h"
 #include "compiler/Arithmetic/Scalar.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -77,6 +78,8 @@ Value TensorReader::read(Value tensor, const Indices &indices, const Condition &
   if (Value known = given.lookup(tensor))
     return known;
   if (auto input = dyn_cast<BlockArgument>(tensor)) {
+    if (!loader && kernel.getTexels(input.getArgNumber()))
+      return kernel.loadTexel(input.getArgNumber(), indices, mask);
     Shape shape = getShape(tensor);
     Size offset = linearize(indices, shape);
     return loader ? loader(input, offset, mask)
@@ -205,8 +208,63 @@ Values TensorReader::step(linalg::GenericOp generic, const Indices &loops, const
   return graph::inlineBody(kernel.ops, generic, arguments);
 }
 
+Values TensorReader::sumTogether(linalg::GenericOp generic, ArrayRef<Indices> elements,
+                                 const Condition &mask) {
+  constexpr int64_t kUnroll = 4;
+  Axes reduced = graph::getReductionLoops(generic);
+  Shape extents = pick(graph::getLoopExtents(generic), reduced);
+  auto addStep = [&](const Size &index, Values sums) {
+    for (auto [element, sum] : llvm::zip(elements, sums)) {
+      Indices loops = graph::getLoopIndices(generic, generic.getDpsInitOperand(0), element);
+      place(loops, reduced, delinearize(index, extents));
+      sum = step(generic, loops, {sum}, mask)[0];
+    }
+    return sums;
+  };
+  Values starts = llvm::map_to_vector(elements, [&](const Indices &element) {
+    return read(generic.getOutputs()[0], element, mask);
+  });
+  // This step is dropped again. It leaves what all steps need outside the loop.
+  addStep(0, {starts[0]});
+  return kernel.loop(countElements(extents), kUnroll, starts, addStep);
+}
+
+Value TensorReader::readChannel(linalg::GenericOp generic, const Indices &indices, Condition mask) {
+  ArrayRef<int64_t> axes = getAxesSummedTogether(generic);
+  Value tensor = generic.getResult(0);
+  Shape extents = pick(getShape(tensor), axes);
+  std::vector<Indices> elements(countElements(extents).getMax(), indices);
+  for (auto [channel, element] : llvm::enumerate(elements))
+    place(element, axes, delinearize(static_cast<int64_t>(channel), extents));
+  // What a concatenation asks of the channel does not hold the others back.
+  std::erase_if(mask, [&](const Size &slack) {
+    bool isOfChannel = false;
+    slack.forEachLeaf([&](const Atom &leaf) {
+      auto isUsed = [&](const Size &index) { return index.usesIndex(leaf.id); };
+      isOfChannel = isOfChannel || (leaf.hasIndex && llvm::none_of(elements[0], isUsed));
+    });
+    return isOfChannel;
+  });
+  if (!kernel.recall(getKey(tensor, elements[0], mask)))
+    for (auto [element, sum] : llvm::zip(elements, sumTogether(generic, elements, mask)))
+      kernel.remember(getKey(tensor, element, mask), sum);
+  Size wanted = linearize(pick(indices, axes), extents);
+  Value value;
+  for (auto [channel, element] : llvm::enumerate(elements)) {
+    Condition isReached = {wanted - static_cast<int64_t>(channel)};
+    if (value && neverHolds(isReached))
+      break;
+    Value own = kernel.recall(getKey(tensor, element, mask));
+    Value holds = value ? kernel.emitCondition(isReached) : Value();
+    value = holds ? arith::SelectOp::create(kernel.ops, kernel.location, holds, own, value) : own;
+  }
+  return value;
+}
+
 Value TensorReader::readGeneric(OpResult result, const Indices &indices, const Condition &mask) {
   auto generic = cast<linalg::GenericOp>(result.getOwner());
+  if (getAxesSummedTogether(generic))
+    return readChannel(generic, indices, mask);
   Indices loops =
       graph::getLoopIndices(generic, generic.getDpsInitOperand(result.getResultNumber()), indices);
   Values partial;

@@ -37,6 +37,10 @@ private:
   mlir::Value readConcat(graph::ConcatOp concat, Indices indices, const Condition &mask);
   mlir::Value readGather(graph::GatherOp gather, const Indices &indices, const Condition &mask);
   mlir::Value readGeneric(mlir::OpResult result, const Indices &indices, const Condition &mask);
+  /// Sums all the channels of the pixel, unless that is done, and picks one.
+  mlir::Value readChannel(mlir::linalg::GenericOp generic, const Indices &indices, Condition mask);
+  Values sumTogether(mlir::linalg::GenericOp generic, llvm::ArrayRef<Indices> elements,
+                     const Condition &mask);
   mlir::Value createConstant(mlir::TypedAttr value);
 
   KernelBuilder &kernel;

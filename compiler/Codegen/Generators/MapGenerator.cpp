@@ -1,6 +1,7 @@
 // Each thread computes its elements by itself. A read unrolls a small window, as of a depthwise
 // convolution, and a driver then issues all its loads at once. Where those would not fit the
 // registers, the thread takes one line of the window at a time.
+#include "compiler/Analysis/Pixels.h"
 #include "compiler/Codegen/Generators/Generators.h"
 
 using namespace mlir;
@@ -18,7 +19,7 @@ static bool needsLoop(const Frame &frame, linalg::GenericOp window) {
   const graph::Grid &grid = frame.grid;
   auto isWord = [](Value tensor) { return getElementType(tensor).getIntOrFloatBitWidth() == 32; };
   DenseSet<Value> seen;
-  if (grid.simd || grid.patch > 1 || window.getNumResults() > 1 ||
+  if (getChannelAxes(frame.dispatch) || grid.simd || grid.patch > 1 || window.getNumResults() > 1 ||
       graph::isScaledByBlocks(window) || !llvm::all_of(window->getOperands(), isWord) ||
       !isOnlyReadInPlace(window.getResult(0), seen))
     return false;

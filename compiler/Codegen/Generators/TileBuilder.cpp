@@ -1,5 +1,7 @@
 #include "compiler/Codegen/Generators/TileBuilder.h"
 
+#include "compiler/Analysis/Texels.h"
+
 using namespace mlir;
 
 namespace modelc {
@@ -12,6 +14,12 @@ TileBuilder::TileBuilder(tile::FuncOp function, graph::DispatchOp dispatch)
   dispatch.getGroup().cloneInto(&function.getCode(), clones);
   function.getBody()->back().erase();
   ops.setInsertionPointToEnd(function.getBody());
+  if (llvm::any_of(dispatch.getInputs(), [](Value input) { return findTexels(input); }))
+    function->setAttr(kTexelsAttribute,
+                      ops.getArrayAttr(llvm::map_to_vector(dispatch.getInputs(), [&](Value input) {
+                        Attribute port = findTexels(input).getPort();
+                        return port ? port : ops.getUnitAttr();
+                      })));
 }
 
 Size TileBuilder::bind(Value index, const Size &extent) {
@@ -103,13 +111,21 @@ void TileBuilder::writeResults(const Matrices &matrices, const Indices &origin, 
   auto [operands, map] = toMap(origin);
   for (auto [number, each] : llvm::enumerate(tiles)) {
     auto scatter = dispatch.getYielded(number).getDefiningOp<graph::ScatterOp>();
-    Size place = scatter
-                     ? getShape(scatter)[0]
-                     : dispatch.getStoredOffset(number, matrices.locate(indicesOf(matrices.shape)));
-    tile::WriteOp::create(ops, location, each.first, number, operands, map, form.rowEdge,
-                          form.columnEdge,
-                          base::IndexMapAttr::get(ops.getContext(), matrices.shape, {place}),
-                          each.second, scatter && scatter.getLargest());
+    Indices at = matrices.locate(indicesOf(matrices.shape));
+    Indices place = {scatter ? getShape(scatter)[0] : dispatch.getStoredOffset(number, at)};
+    Texels texels = findTexels(dispatch.getResult(number));
+    // For the domain's own indices, the divisions are surest to cancel.
+    if (Shape domain = dispatch.getDomain(); texels)
+      place = base::IndexMapAttr::get(
+                  ops.getContext(), domain,
+                  texels.locate(dispatch.getStoredOffset(number, indicesOf(domain))))
+                  .apply(at);
+    auto write = tile::WriteOp::create(
+        ops, location, each.first, number, operands, map, form.rowEdge, form.columnEdge,
+        base::IndexMapAttr::get(ops.getContext(), matrices.shape, place), each.second,
+        scatter && scatter.getLargest());
+    if (texels)
+      write->setAttr(kTexelsAttribute, texels.getPort());
   }
 }
 

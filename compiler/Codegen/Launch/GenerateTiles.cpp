@@ -37,6 +37,11 @@ std::string getStructure(graph::DispatchOp dispatch) {
   if (dispatch.getStrips())
     for (const Size &extent : getLaunchBox(dispatch, dispatch.getDomain()).shape)
       stream << extent.str(/*withRanges=*/true) << dispatch.getStripsAttr().getGranule() << ";";
+  for (Value tensor : dispatch.getTensors())
+    if (Texels texels = findTexels(tensor))
+      stream << texels.getPort();
+    else
+      stream << ";";
   // A failure names its node, so those cannot be shared.
   llvm::interleaveComma(graph::findChecks(dispatch), stream);
   return text;
@@ -209,12 +214,14 @@ LogicalResult generateVariants(graph::DispatchOp dispatch, std::vector<Generated
                          count);
 }
 
-/// Gives the states the types that the launches find them in.
-void narrowStates(func::FuncOp model) {
+/// Gives the states and the images the types that the launches find them in.
+void narrowArguments(func::FuncOp model) {
   for (BlockArgument argument : model.getArguments())
-    if (auto state =
-            model.getArgAttrOfType<DictionaryAttr>(argument.getArgNumber(), graph::kStateAttribute);
-        state && state.contains(kStoredAsHalves))
+    if (Texels texels = findTexels(argument))
+      argument.setType(texels.getStoredType());
+    else if (auto state = model.getArgAttrOfType<DictionaryAttr>(argument.getArgNumber(),
+                                                                 graph::kStateAttribute);
+             state && state.contains(kStoredAsHalves))
       argument.setType(getTensorType(getShape(argument), Float16Type::get(model.getContext())));
   model.setType(FunctionType::get(model.getContext(), model.front().getArgumentTypes(),
                                   model.front().getTerminator()->getOperandTypes()));
@@ -283,7 +290,7 @@ class GenerateTiles : public impl::GenerateTilesBase<GenerateTiles> {
           dispatch.replaceAllUsesWith(stored[dispatch]);
         dispatch.erase();
       }
-      narrowStates(model);
+      narrowArguments(model);
     }
   }
 };

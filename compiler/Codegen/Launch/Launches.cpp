@@ -33,7 +33,10 @@ SmallVector<Type> getResultTypes(graph::DispatchOp dispatch) {
   SmallVector<Type> types, storage = dispatch.getStorageTypes();
   for (auto [result, element] :
        llvm::zip(dispatch.getResults(), llvm::drop_begin(storage, dispatch.getNumOperands())))
-    types.push_back(getTensorType(getShape(result), getSignless(element)));
+    if (Texels texels = findTexels(result))
+      types.push_back(texels.getStoredType());
+    else
+      types.push_back(getTensorType(getShape(result), getSignless(element)));
   return types;
 }
 

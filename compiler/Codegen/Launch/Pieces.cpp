@@ -4,6 +4,7 @@
 #include "compiler/Codegen/Launch/Pieces.h"
 
 #include "compiler/Analysis/Footprints.h"
+#include "compiler/Analysis/Texels.h"
 #include "dialects/Schedule/Schedule.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -23,7 +24,10 @@ constexpr size_t kMaxPieces = 1024, kMaxJoinedAccesses = 64;
 SmallVector<Type> getStoredTypes(graph::DispatchOp dispatch) {
   SmallVector<Type> types;
   for (auto [tensor, storage] : llvm::zip(dispatch.getTensors(), dispatch.getStorageTypes()))
-    types.push_back(getTensorType(getShape(tensor), storage));
+    if (Texels texels = findTexels(tensor))
+      types.push_back(texels.getStoredType());
+    else
+      types.push_back(getTensorType(getShape(tensor), storage));
   return types;
 }
 

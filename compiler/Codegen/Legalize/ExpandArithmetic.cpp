@@ -5,6 +5,7 @@
 
 #include "compiler/Arithmetic/ExactFormulas.h"
 #include "compiler/Arithmetic/FloatParts.h"
+#include "compiler/Arithmetic/TexelFormulas.h"
 #include "compiler/Arithmetic/Trips.h"
 #include "compiler/Codegen/Passes.h"
 
@@ -164,7 +165,8 @@ void expandAll(Operation *root) {
   // A walk does not visit what it makes, and the first one's formulas need the second.
   for (auto replace : {expandInexact, expand})
     root->walk([&](Operation *op) {
-      if (op == root || op->getNumOperands() == 0 || op->getNumResults() != 1)
+      if (op == root || op->getNumOperands() == 0 || op->getNumResults() != 1 ||
+          op->hasAttr(formulas::kDriversOwnAttribute))
         return;
       OpBuilder builder(op);
       if (Value expanded = replace(op, {builder, op->getOperands().front()},

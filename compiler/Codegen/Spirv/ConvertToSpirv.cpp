@@ -2,12 +2,15 @@
 // `Kernel` table describes. MLIR's pattern sets then convert arith, math, scf and vector.
 //
 // This is the one file that includes SPIR-V's op classes, which are slow to compile.
+#include "compiler/Arithmetic/TexelFormulas.h"
 #include "compiler/Codegen/Legalize/AlignedIndex.h"
 #include "compiler/Codegen/Legalize/AtomicStores.h"
 #include "compiler/Codegen/Passes.h"
+#include "compiler/Codegen/Spirv/ImageKernels.h"
 #include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Codegen/Tile/WordArrays.h"
 
+#include "ImageSlots.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
@@ -68,8 +71,11 @@ bool allows(base::TargetAttr target, const Permission &permission) {
 }
 
 spirv::VerCapExtAttr declare(MLIRContext *context, spirv::Version version,
-                             ArrayRef<Permission> permissions) {
+                             ArrayRef<Permission> permissions, bool writesImages) {
   SmallVector<Capability> capabilities = {Capability::Shader};
+  // The runtime builds such a kernel only where it can, so its program does not require that.
+  if (writesImages)
+    capabilities.push_back(Capability::StorageImageWriteWithoutFormat);
   SmallVector<Extension> extensions = {Extension::SPV_KHR_storage_buffer_storage_class};
   for (const Permission &permission : permissions) {
     capabilities.push_back(permission.capability);
@@ -83,6 +89,7 @@ spirv::VerCapExtAttr declare(MLIRContext *context, spirv::Version version,
 void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissions) {
   DenseSet<Capability> used;
   DenseSet<Type> types;
+  bool writesImages = false;
   auto add = [&](ArrayRef<ArrayRef<Capability>> needs) {
     for (ArrayRef<Capability> choices : needs)
       used.insert_range(choices);
@@ -93,6 +100,7 @@ void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissio
     if (auto name = op->getAttrOfType<StringAttr>("built_in");
         name && name.strref().contains("Subgroup"))
       used.insert(Capability::GroupNonUniform);
+    writesImages = writesImages || isa<spirv::ImageWriteOp>(op);
     types.insert_range(op->getResultTypes());
   });
   for (Type type : types) {
@@ -101,7 +109,8 @@ void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissio
     add(needs);
   }
   llvm::erase_if(permissions, [&](const Permission &p) { return !used.contains(p.capability); });
-  module.setVceTripleAttr(declare(module.getContext(), spirv::Version::V_1_3, permissions));
+  module.setVceTripleAttr(
+      declare(module.getContext(), spirv::Version::V_1_3, permissions, writesImages));
   llvm::SetVector<StringRef> features;
   for (const Permission &permission : permissions)
     features.insert(getName(permission.feature));
@@ -152,7 +161,8 @@ public:
     main.walk([&](Operation *op) {
       if (isa<kernel::SharedOp>(op))
         shared.push_back(op);
-      else if (isa<kernel::KernelDialect, graph::GraphDialect>(op->getDialect()))
+      else if (isa<kernel::KernelDialect, graph::GraphDialect>(op->getDialect()) ||
+               op->hasAttr(formulas::kDriversOwnAttribute))
         rewrite(op);
     });
     for (Operation *op : shared)
@@ -384,9 +394,7 @@ private:
     Value pointer = pointAtShared(op, 4);
     Value vector =
         spirv::LoadOp::create(ops, location, pointer, getAlignment(pointer).first, IntegerAttr());
-    for (auto [position, value] : llvm::enumerate(op.getResults()))
-      value.replaceAllUsesWith(spirv::CompositeExtractOp::create(
-          ops, location, vector, ArrayRef{static_cast<int32_t>(position)}));
+    replaceByElements(op, vector);
   }
 
   /// The ops already have SPIR-V's matrix types, so their typed accessors do not serve.
@@ -423,6 +431,46 @@ private:
     return spirv::CompositeConstructOp::create(ops, location, type, zero);
   }
 
+  /// The first workgroup, and then the place of each image.
+  Value loadPushConstant(int64_t number) {
+    SmallVector<uint32_t> offsets = {0};
+    for (uint32_t slot = 0; function->hasAttr(kReplacesAttribute) && slot < format::kImageSlots;
+         ++slot)
+      offsets.push_back(offsets.back() + 4);
+    Type block = spirv::StructType::get(SmallVector<Type>(offsets.size(), word), offsets);
+    return loadAt(ops, getGlobal("first", block, StorageClass::PushConstant), {number});
+  }
+
+  Value loadImage(uint64_t slot) {
+    bool isSampled = slot < format::kInputImageSlots;
+    Type type = spirv::ImageType::get(
+        ops.getF32Type(), spirv::Dim::Dim2D, spirv::ImageDepthInfo::NoDepth,
+        spirv::ImageArrayedInfo::NonArrayed, spirv::ImageSamplingInfo::SingleSampled,
+        isSampled ? spirv::ImageSamplerUseInfo::NeedSampler
+                  : spirv::ImageSamplerUseInfo::NoSampler);
+    auto decorate = [&](spirv::GlobalVariableOp variable) {
+      variable.setDescriptorSet(1);
+      variable.setBinding(slot);
+      if (!isSampled)
+        variable->setAttr("non_readable", ops.getUnitAttr());
+    };
+    return loadAt(
+        ops,
+        getGlobal("image" + std::to_string(slot), type, StorageClass::UniformConstant, decorate),
+        {});
+  }
+
+  Value createVector(ValueRange elements) {
+    auto type = VectorType::get(static_cast<int64_t>(elements.size()), elements[0].getType());
+    return spirv::CompositeConstructOp::create(ops, location, type, elements);
+  }
+
+  void replaceByElements(Operation *op, Value vector) {
+    for (auto [position, value] : llvm::enumerate(op->getResults()))
+      value.replaceAllUsesWith(spirv::CompositeExtractOp::create(
+          ops, location, vector, ArrayRef{static_cast<int32_t>(position)}));
+  }
+
   template <typename Op>
   Value reduceSubgroup(Value value) {
     return Op::create(ops, location, value.getType(), spirv::Scope::Subgroup,
@@ -455,21 +503,32 @@ private:
     } else if (auto atomic = dyn_cast<kernel::AtomicMaxOp>(op)) {
       updateAtomically<spirv::AtomicSMaxOp>(atomic);
     } else if (isa<kernel::PackHalvesOp>(op)) {
-      Value pair = spirv::CompositeConstructOp::create(
-          ops, location, VectorType::get(2, ops.getF32Type()), op->getOperands());
-      result = spirv::GLPackHalf2x16Op::create(ops, location, word, pair);
+      result =
+          spirv::GLPackHalf2x16Op::create(ops, location, word, createVector(op->getOperands()));
     } else if (isa<kernel::UnpackHalvesOp>(op)) {
-      Value pair = spirv::GLUnpackHalf2x16Op::create(
-          ops, location, VectorType::get(2, ops.getF32Type()), op->getOperand(0));
-      for (int32_t half : {0, 1})
-        op->getResult(half).replaceAllUsesWith(
-            spirv::CompositeExtractOp::create(ops, location, pair, ArrayRef{half}));
+      replaceByElements(op, spirv::GLUnpackHalf2x16Op::create(ops, location,
+                                                              VectorType::get(2, ops.getF32Type()),
+                                                              op->getOperand(0)));
+    } else if (auto read = dyn_cast<kernel::ReadImageOp>(op)) {
+      Value image = loadImage(read.getSlot());
+      replaceByElements(op, spirv::ImageFetchOp::create(
+                                ops, location, VectorType::get(4, ops.getF32Type()), image,
+                                createVector(op->getOperands()), nullptr, ValueRange()));
+    } else if (auto write = dyn_cast<kernel::WriteImageOp>(op)) {
+      Value image = loadImage(write.getSlot()), place = createVector({write.getX(), write.getY()});
+      spirv::ImageWriteOp::create(ops, location, image, place,
+                                  createVector(op->getOperands().take_front(4)), nullptr,
+                                  ValueRange());
+    } else if (auto place = dyn_cast<kernel::ImagePlaceOp>(op)) {
+      result = loadPushConstant(1 + static_cast<int64_t>(place.getSlot()));
+    } else if (auto power = dyn_cast<math::PowFOp>(op)) {
+      result = spirv::GLPowOp::create(ops, location, power.getLhs(), power.getRhs());
     } else if (auto dot = dyn_cast<graph::DotOp>(op)) {
       auto format = spirv::PackedVectorFormatAttr::get(
           ops.getContext(), spirv::PackedVectorFormat::PackedVectorFormat4x8Bit);
       result = spirv::SDotOp::create(ops, location, word, dot.getLhs(), dot.getRhs(), format);
     } else if (isa<kernel::WorkgroupIdOp>(op)) {
-      Value first = loadAt(ops, getGlobal("first", asBlock(word), StorageClass::PushConstant), {0});
+      Value first = loadPushConstant(0);
       result = spirv::IAddOp::create(ops, location, first, loadBuiltin("WorkgroupId", true));
     } else if (isa<kernel::ThreadIdOp>(op)) {
       result = loadThreadId();
@@ -566,8 +625,9 @@ LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> all
   module.walk(widenCondition);
   MLIRContext *context = module.getContext();
   // MLIR ties some extensions to the version that adopted them. SPIRV-Tools validates for 1.3.
-  auto environment = spirv::TargetEnvAttr::get(declare(context, spirv::Version::V_1_6, allowed),
-                                               spirv::getDefaultResourceLimits(context));
+  auto environment = spirv::TargetEnvAttr::get(
+      declare(context, spirv::Version::V_1_6, allowed, /*writesImages=*/true),
+      spirv::getDefaultResourceLimits(context));
   SPIRVTypeConverter types(environment);
   RewritePatternSet patterns(context);
   ScfToSPIRVContext loops;
@@ -597,8 +657,9 @@ spirv::ModuleOp createModule(kernel::FuncOp function) {
   module->setAttr(kWorkgroupAttribute, function.getWorkgroupAttr());
   if (IntegerAttr width = function.getSubgroupAttr())
     module->setAttr(kSubgroupAttribute, width);
-  if (Attribute mark = function->getAttr(kLongLoopsAttribute))
-    module->setAttr(kLongLoopsAttribute, mark);
+  for (StringRef name : {kLongLoopsAttribute, kImagesAttribute, kReplacesAttribute})
+    if (Attribute mark = function->getAttr(name))
+      module->setAttr(name, mark);
   function.walk([&](kernel::MatrixProductOp product) {
     module->setAttr(kMatrixOperandAttribute,
                     TypeAttr::get(product.getLhs().getType().getElement()));

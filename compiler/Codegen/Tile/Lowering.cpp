@@ -206,6 +206,8 @@ private:
         element.inside.push_back(-coordinate);
       element.inside.push_back(isFirstPart ? 0 : -getPart());
     }
+    if (Texels texels(op->getAttr(kTexelsAttribute)); texels)
+      return writeTexels(op, texels, elements, held.values);
     unsigned result = op.getNumber();
     for (size_t first = 0, end = 0; first < elements.size(); first = end) {
       const Condition &inside = elements[end++].inside;
@@ -229,6 +231,30 @@ private:
         }
       });
     }
+  }
+
+  /// The tiling has seen to it that the thread holds every channel of its pixels.
+  void writeTexels(tile::WriteOp op, const Texels &texels, ArrayRef<Element> elements,
+                   ArrayRef<Value> values) {
+    struct Texel {
+      Indices pixel;
+      Condition inside;
+      Values channels;
+    };
+    std::vector<Texel> held;
+    for (auto [element, value] : llvm::zip(elements, values)) {
+      if (llvm::any_of(element.inside, [](const Size &slack) { return slack.getMax() < 0; }))
+        continue;
+      Indices place = op.getPlace().apply(element.indices), pixel = {place[0], place[1]};
+      auto texel = std::ranges::find(held, pixel, &Texel::pixel);
+      if (texel == held.end())
+        texel = held.insert(texel, {pixel, element.inside, Values(texels.countChannels())});
+      texel->channels[place[2].getConstantTerm()] = value;
+    }
+    for (const Texel &texel : held)
+      kernel.guard(texel.inside, [&] {
+        kernel.storeTexel(texel.channels, op.getNumber(), texels, texel.pixel[0], texel.pixel[1]);
+      });
   }
 
   void lower(tile::RoutineOp op) {

@@ -2,6 +2,7 @@
 
 #include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/InPlace.h"
+#include "compiler/Analysis/Pixels.h"
 #include "dialects/Schedule/Schedule.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -118,8 +119,7 @@ bool MergeRules::fitsBindings(graph::DispatchOp earlier, graph::DispatchOp later
              target.getStorageBuffers();
 }
 
-const char *MergeRules::findObstacle(graph::DispatchOp earlier, graph::DispatchOp later,
-                                     bool inStep) const {
+const char *findHazard(graph::DispatchOp earlier, graph::DispatchOp later, bool inStep) {
   if (earlier->getBlock() != later->getBlock())
     return "a branch or a loop lies between them";
   for (Operation *op = earlier->getNextNode();; op = op->getNextNode()) {
@@ -136,6 +136,15 @@ const char *MergeRules::findObstacle(graph::DispatchOp earlier, graph::DispatchO
     if (isReader)
       return "another dispatch between them needs its result";
   }
+  return nullptr;
+}
+
+const char *MergeRules::findObstacle(graph::DispatchOp earlier, graph::DispatchOp later,
+                                     bool inStep) const {
+  if (const char *hazard = findHazard(earlier, later, inStep))
+    return hazard;
+  if (getChannelAxes(earlier) || getChannelAxes(later))
+    return "the threads of one of them take whole pixels";
   size_t kept = getKeptResults(earlier, later).size();
   if (kept + later.getNumResults() > (inStep ? kMaxResultsInStep : kMaxResults))
     return "it would have too many results";

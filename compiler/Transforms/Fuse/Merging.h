@@ -5,6 +5,9 @@
 
 namespace modelc {
 
+/// Why `earlier` cannot run as part of `later`, whatever their tilings. Null if it can.
+const char *findHazard(graph::DispatchOp earlier, graph::DispatchOp later, bool inStep);
+
 class MergeRules {
 public:
   explicit MergeRules(mlir::Operation *function);

@@ -2,7 +2,10 @@
 // tensors that no binding reaches become rings. With an aim, the plan that meets it in the fewest
 // launches wins, or else the smallest. A tensor that a later chain needs, as the input of a group
 // norm is, is stored whole unless that fails the aim: then each such chain computes it again.
+//
+// A network that takes a game's frames gets small rings unasked. They stay in a GPU's cache.
 #include "compiler/Analysis/Copies.h"
+#include "compiler/Analysis/Texels.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Limits/StripPlan.h"
 #include "compiler/Transforms/Passes.h"
@@ -22,6 +25,18 @@ constexpr size_t kPreferences = 4;
 constexpr int kHalvings = 8;
 constexpr int64_t kMaxRingBytes = 512 << 20;
 constexpr double kMaxWork = 16;
+/// For frames: what becomes a ring, what the rings should take, and the least pixels in a strip.
+constexpr int64_t kFrameTensorBytes = 4 << 20, kFrameRingBytes = 12 << 20,
+                  kFrameStripPixels = 1 << 16;
+
+/// Of the largest image that the model takes at its own size, or zero.
+int64_t countFramePixels(func::FuncOp model) {
+  int64_t pixels = 0;
+  for (Value input : model.getArguments())
+    if (Texels texels = findTexels(input); texels && texels.getPort().contains(kTexelsAreFrame))
+      pixels = std::max(pixels, (texels.getHeight() * texels.getWidth()).getMax());
+  return pixels;
+}
 
 void makeRing(Value result, int64_t axis, int64_t rows) {
   Shape whole = getShape(result), ring = whole;
@@ -103,19 +118,28 @@ private:
       for (Value tensor : dispatch.getTensors())
         largest = std::max(largest, estimateBytes(tensor));
     }
+    int64_t unreached = threshold;
+    int64_t frameRounds = aim == 0 ? countFramePixels(getOperation()) / kFrameStripPixels : 0;
+    if (frameRounds > 1)
+      threshold = std::min(threshold, kFrameTensorBytes);
     if (aim == 0 && largest <= threshold)
       return;
 
-    StripGoals goals = {.unreached = threshold,
+    StripGoals goals = {.unreached = unreached,
                         .reach = reach,
                         .ringBytes = std::min(reach / 4 * 3, kMaxRingBytes),
                         .totalBytes = aim > 0 ? aim : INT64_MAX};
+    if (frameRounds > 1) {
+      goals.ringBytes = kFrameRingBytes;
+      goals.rounds = frameRounds;
+    }
     // Lower is better.
     auto rate = [&](const StripPlan &plan) {
       return std::tuple(plan.largestBytes > schedule::kMaxTensorBytes,
                         std::max(plan.peakBytes, goals.totalBytes), std::round(plan.work * 8),
-                        plan.unreachedBytes, std::max(plan.ringBytes, goals.ringBytes),
-                        aim > 0 ? plan.launches : 0);
+                        plan.unreachedBytes,
+                        frameRounds > 1 ? plan.peakBytes / kFrameTensorBytes : 0,
+                        std::max(plan.ringBytes, goals.ringBytes), aim > 0 ? plan.launches : 0);
     };
     Locality locality;
     std::optional<StripPlan> best;

@@ -87,15 +87,28 @@ bool writesState(Operation *op) {
 
 const Footprint *Locality::find(OpOperand &operand, int64_t axis, int64_t inputAxis) {
   auto [entry, isNew] = footprints.try_emplace({&operand, axis, inputAxis});
-  if (auto reader = cast<graph::DispatchOp>(operand.getOwner()); isNew) {
-    if (!accesses.contains(reader))
-      accesses[reader] = findAllAccesses(reader);
-    entry->second =
-        findFootprint(accesses[reader], reader.getBody()->getArgument(operand.getOperandNumber()),
-                      inputAxis, reader.getDomain(), axis, getGranule(reader, axis));
+  if (!isNew)
+    return entry->second;
+  auto reader = cast<graph::DispatchOp>(operand.getOwner());
+  if (!accesses.contains(reader))
+    accesses[reader] = findAllAccesses(reader);
+  BlockArgument input = reader.getBody()->getArgument(operand.getOperandNumber());
+  Shape domain = reader.getDomain(), formulas = {domain[axis]};
+  int64_t granule = getGranule(reader, axis);
+  Axes numbers = {axis, inputAxis, granule, getShape(input)[inputAxis].getMax()};
+  for (const Access &access : accesses[reader])
+    if (access.input == input)
+      formulas.push_back(access.indices[inputAxis]);
+  std::string text;
+  for (const Size &formula : formulas) {
+    text += formula.str() + ";";
+    formula.forEachLeaf([&](const Atom &leaf) { numbers.insert(numbers.end(), {leaf.bounds.min, leaf.bounds.max}); });
   }
-  const std::optional<Footprint> &found = entry->second;
-  return found ? &*found : nullptr;
+  auto [known, isFirst] = distinct.try_emplace({text, numbers});
+  std::optional<Footprint> &found = known->second;
+  if (isFirst)
+    found = findFootprint(accesses[reader], input, inputAxis, domain, axis, granule);
+  return entry->second = found ? &*found : nullptr;
 }
 
 const Footprint *Locality::findRead(OpOperand &operand, const StripAxes &axes) {

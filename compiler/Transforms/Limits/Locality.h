@@ -33,7 +33,9 @@ private:
   void spread(graph::DispatchOp seed, StripAxes &axes);
 
   llvm::DenseMap<mlir::Operation *, std::vector<Access>> accesses;
-  std::map<std::tuple<mlir::OpOperand *, int64_t, int64_t>, std::optional<Footprint>> footprints;
+  std::map<std::tuple<mlir::OpOperand *, int64_t, int64_t>, const Footprint *> footprints;
+  /// By all that a footprint depends on. Many layers read alike, and a table takes long to fill.
+  std::map<std::pair<std::string, Axes>, std::optional<Footprint>> distinct;
 };
 
 } // namespace modelc

@@ -21,7 +21,7 @@ namespace {
 using Node = StripPlan::Node;
 using Unit = StripPlan::Unit;
 
-constexpr int64_t kMaxRounds = 1024, kMaxLaunches = 16384;
+constexpr int64_t kMaxLaunches = 16384;
 /// What planning adds to a tensor, at most.
 constexpr int64_t kPaddingBytes = 512;
 
@@ -305,7 +305,7 @@ private:
       int64_t ringBytes = 0;
       if (unit.runsInStrips)
         ringBytes = pace(unit, own, std::min(goals.ringBytes, goals.totalBytes - whole),
-                         std::clamp<int64_t>(kMaxLaunches / links, 2, kMaxRounds));
+                         std::clamp<int64_t>(kMaxLaunches / links, 2, goals.rounds));
       for (size_t id : own)
         if (plan.tensors[id].ringRows == 0)
           noteWhole(estimateBytes(plan.tensors[id].original));

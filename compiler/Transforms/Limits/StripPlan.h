@@ -16,6 +16,8 @@ struct StripGoals {
   /// The bytes that one binding reaches, that the rings of one chain should take, and that all
   /// activations should.
   int64_t reach, ringBytes, totalBytes;
+  /// The most rounds that a chain should take for the sake of those two.
+  int64_t rounds = 1024;
 };
 
 struct StripPlan {

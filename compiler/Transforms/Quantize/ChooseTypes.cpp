@@ -9,9 +9,10 @@
 //
 // A result stays wide if a tiling of its dispatch would let two threads write one word. So do
 // inputs, outputs and other states. A state is appended to by a scatter, which stores halves
-// atomically where it must, and the runtime converts it for the app.
+// atomically where it must, and the runtime converts it for the app. Texels are words.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/StoredRuns.h"
+#include "compiler/Analysis/Texels.h"
 #include "compiler/Support/StateStorage.h"
 #include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
@@ -158,7 +159,9 @@ class ChooseTypes : public impl::ChooseTypesBase<ChooseTypes> {
     for (graph::DispatchOp dispatch : dispatches) {
       auto own = llvm::map_to_vector(dispatch.getTensors(), getElementType), chosen = own;
       for (auto [tensor, type] : llvm::zip(dispatch.getTensors(), chosen))
-        type = narrow.lookup(tensor) ? narrow.lookup(tensor) : type;
+        type = findTexels(tensor)      ? IntegerType::get(&getContext(), 32)
+               : narrow.lookup(tensor) ? narrow.lookup(tensor)
+                                       : type;
       if (chosen != own)
         dispatch.setStorageAttr(Builder(dispatch).getTypeArrayAttr(chosen));
       if (Type arithmetic = findArithmetic(dispatch))

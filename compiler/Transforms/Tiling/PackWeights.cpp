@@ -9,6 +9,7 @@
 // steps, so an unrolled loop loads it once and takes it apart by constant shifts. Where no product
 // reads such a weight, all its axes count as steps.
 #include "compiler/Analysis/AccessPatterns.h"
+#include "compiler/Analysis/Pixels.h"
 #include "compiler/Analysis/Quantized.h"
 #include "compiler/Transforms/Cleanup.h"
 #include "compiler/Transforms/Passes.h"
@@ -54,6 +55,21 @@ Layout assignRoles(graph::DispatchOp dispatch, linalg::GenericOp generic, OpOper
   return layout;
 }
 
+/// For a thread that sums all of a pixel's channels together, or else one after the other.
+Layout assignRolesInPixel(linalg::GenericOp generic, OpOperand *weight) {
+  AffineMap map = generic.getMatchingIndexingMap(weight);
+  Axes reduced = graph::getReductionLoops(generic);
+  Layout layout;
+  Axes &others = getAxesSummedTogether(generic) ? layout.columns : layout.batch;
+  for (int64_t axis : allAxes(map.getNumResults())) {
+    auto loop = dyn_cast<AffineDimExpr>(map.getResult(axis));
+    (loop && llvm::is_contained(reduced, loop.getPosition()) ? layout.steps : others)
+        .push_back(axis);
+  }
+  layout.width = countElements(pick(getShape(weight->get()), layout.columns)).getMax();
+  return layout;
+}
+
 /// Nothing unless this input is a factor that lines up with the dispatch's tiles.
 std::optional<Layout> findTiledLayout(graph::DispatchOp dispatch, BlockArgument input) {
   if (!dispatch.getTiling() || !input.hasOneUse() ||
@@ -63,6 +79,8 @@ std::optional<Layout> findTiledLayout(graph::DispatchOp dispatch, BlockArgument 
   auto generic = dyn_cast<linalg::GenericOp>(use.getOwner());
   if (!graph::isContraction(generic) || !generic.isDpsInput(&use))
     return std::nullopt;
+  if (getChannelAxes(dispatch) && isa<graph::MapTilingAttr>(dispatch.getTilingAttr()))
+    return assignRolesInPixel(generic, &use);
   Layout layout = assignRoles(dispatch, generic, &use);
   // A weight that shares only some of the column axes does not line up.
   Size own = countElements(pick(getShape(input), layout.columns));

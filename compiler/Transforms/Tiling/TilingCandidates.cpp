@@ -6,8 +6,10 @@
 #include "compiler/Analysis/AccessPatterns.h"
 #include "compiler/Analysis/Copies.h"
 #include "compiler/Analysis/Explain.h"
+#include "compiler/Analysis/Pixels.h"
 #include "compiler/Target/TilingLimits.h"
 #include "compiler/Transforms/Tiling/AttentionCandidates.h"
+#include "compiler/Transforms/Tiling/PixelCandidates.h"
 
 using namespace mlir;
 
@@ -421,13 +423,15 @@ std::vector<TilingCandidate> rankTilings(graph::DispatchOp dispatch, bool withVa
     return rankAttentionTilings(dispatch, dispatch.getDomain().end()[-2].getMax(), !withVariants);
   if (dispatch.getRoutine())
     return {};
-  return Ranker(dispatch).rank(withVariants);
+  return getChannelAxes(dispatch) ? rankPixelTilings(dispatch)
+                                  : Ranker(dispatch).rank(withVariants);
 }
 
 SmallVector<Attribute> findVariants(graph::DispatchOp dispatch, const TilingCandidate &chosen) {
   DenseI64ArrayAttr axes = chosen.axes.getRows();
   Interval rows = countElements(pick(dispatch.getDomain(), axes.asArrayRef())).getBounds();
-  if (rows.min == rows.max || !(isAttention(dispatch) || Ranker(dispatch).isWorthVariants()))
+  if (rows.min == rows.max || getChannelAxes(dispatch) ||
+      !(isAttention(dispatch) || Ranker(dispatch).isWorthVariants()))
     return {};
   SmallVector<Attribute> variants;
   TilingCandidate larger = chosen;

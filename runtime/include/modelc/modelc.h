@@ -232,6 +232,8 @@ enum {
   MODELC_FEATURE_COOPERATIVE_MATRIX = 1 << 10,
   MODELC_FEATURE_FLOAT_CONTROLS = 1 << 11,
   MODELC_FEATURE_SUBGROUP_SIZE_CONTROL = 1 << 12,
+  // No program requires this one. It lets kernels write a guest's image views.
+  MODELC_FEATURE_IMAGE_WRITES = 1 << 29,
   // A bundle does not list this one. Its cooperative matrices of int8 imply it.
   MODELC_FEATURE_INT8 = 1 << 30
 };

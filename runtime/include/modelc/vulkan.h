@@ -152,13 +152,15 @@ typedef struct modelc_vulkan_buffer {
   VkBufferUsageFlags usage;
 } modelc_vulkan_buffer;
 
-// A rectangle of an image with TRANSFER_SRC or _DST usage, as a tensor [height, width, channels].
-// It starts at the corner of level 0 and layer 0, unless a modelc_vulkan_origin says otherwise.
+// A rectangle of an image, as a tensor [height, width, channels]. Unless a modelc_vulkan_subimage
+// says otherwise, it starts at the corner of level 0 and layer 0, and is copied, which needs
+// TRANSFER_SRC or _DST usage.
 typedef struct modelc_vulkan_image {
   VkImage handle;
-  // Its layout when the commands run: GENERAL, or TRANSFER_SRC_OPTIMAL or _DST_OPTIMAL.
+  // Its layout when the commands run: GENERAL, or for a copy TRANSFER_SRC_OPTIMAL or _DST_OPTIMAL.
+  // An input's view may also be in a read-only layout, such as SHADER_READ_ONLY_OPTIMAL.
   VkImageLayout layout;
-  // One with the tensor's type and channels. docs/reference/guest-mode.md lists them.
+  // That of the view, if there is one. docs/reference/guest-mode.md lists those that will do.
   VkFormat format;
   VkExtent2D extent;
 } modelc_vulkan_image;
@@ -184,13 +186,18 @@ typedef struct modelc_vulkan_count {
   VkDeviceSize offset;
 } modelc_vulkan_count;
 
-// Where the rectangle of the named input's or output's image starts. It never grows.
-typedef struct modelc_vulkan_origin {
+// More about the image of the named input or output. It never grows.
+typedef struct modelc_vulkan_subimage {
   const char *name;
+  // With this, kernels use the image in place. It is a 2D view of one level and layer, with SAMPLED
+  // usage for an input, and STORAGE for an output. The tensor must be compiled with --image.
+  VkImageView view;
+  // Where the rectangle starts.
   VkOffset2D offset;
+  // These two are for a copy. A view has its own.
   uint32_t level;
   uint32_t layer;
-} modelc_vulkan_origin;
+} modelc_vulkan_subimage;
 
 typedef struct modelc_vulkan_run {
   size_t struct_size;
@@ -206,8 +213,8 @@ typedef struct modelc_vulkan_run {
   // As in modelc_run_options.
   uint32_t steps;
   uint32_t ring_slots;
-  const modelc_vulkan_origin *origins;
-  size_t origin_count;
+  const modelc_vulkan_subimage *subimages;
+  size_t subimage_count;
   // For a session with `borrows_scratch`: `lent_scratch_bytes` at a multiple of 256, with the usage
   // of a range that is used in place, and also INDIRECT_BUFFER, TRANSFER_SRC and _DST. It must keep
   // its contents from the run's first command to its last, and need not before or after.

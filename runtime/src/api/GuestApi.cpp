@@ -113,8 +113,8 @@ modelc_status modelc_vulkan_frame_begin(modelc_vulkan_frame *frame, const modelc
   if ((!request.inputs && request.input_count != 0) ||
       (!request.outputs && request.output_count != 0) ||
       (!request.counts && request.count_count != 0) ||
-      (!request.origins && request.origin_count != 0))
-    return failOnNull("inputs, outputs, counts or origins");
+      (!request.subimages && request.subimage_count != 0))
+    return failOnNull("inputs, outputs, counts or subimages");
   return unwrap(frame)->begin(request);
 }
 

@@ -3,6 +3,7 @@
 #include "Arithmetic.h"
 #include "Entries.h"
 #include "FileFormat.h"
+#include "ImageSlots.h"
 #include "Subgroups.h"
 #include "bundle/Spirv.h"
 #include "bundle/Tensors.h"
@@ -127,6 +128,7 @@ private:
 
   Status verifyTensor(const schema::Tensor &tensor) {
     MODELC_TRY(require(tensor.type() <= schema::ElementType::MAX, "has an unknown element type"));
+    MODELC_TRY(requireIndex("image slot", tensor.image_slot().value_or(0), format::kImageSlots));
     for (uint32_t size : *tensor.shape()) {
       MODELC_TRY(requireExpression(size));
       const schema::Expression &node = *bundle.expressions()->Get(size);
@@ -320,6 +322,13 @@ private:
                        "has more bindings than its program requires"));
     MODELC_TRY(require(kernel.subgroup_size() == 0 || std::has_single_bit(kernel.subgroup_size()),
                        "has a subgroup size that is not a power of two"));
+    if (kernel.replaces()) {
+      MODELC_TRY(requireIndex("kernel", *kernel.replaces(), place.index));
+      const schema::Kernel &replaced = *program->kernels()->Get(*kernel.replaces());
+      MODELC_TRY(require(kernel.binding_count() == replaced.binding_count() &&
+                             kernel.record_words() == replaced.record_words(),
+                         "differs from the kernel that it replaces"));
+    }
     // Every Vulkan device takes a uniform buffer of 16 KiB.
     return require(kernel.record_words() <= 4096, "has a record of more than 4096 words");
   }
@@ -402,6 +411,7 @@ private:
     MODELC_TRY(requireExpressionInTime(dispatch.workgroups()));
     MODELC_TRY(requireExpression(dispatch.cost()));
     const schema::Kernel &kernel = *program->kernels()->Get(dispatch.kernel());
+    MODELC_TRY(require(!kernel.replaces(), "has a kernel that only replaces another"));
     MODELC_TRY(require(dispatch.bindings()->size() == kernel.binding_count(),
                        "differs from its kernel in the number of bindings"));
     for (const schema::Binding *binding : *dispatch.bindings())

@@ -25,6 +25,11 @@ bool Model::canBind(const modelc_vulkan_buffer &range, uint64_t bytes) const {
          range.size >= bytes && range.size != VK_WHOLE_SIZE;
 }
 
+bool Model::canBindImages(uint32_t slots) const {
+  return target->isGuest() &&
+         (!(slots & format::kOutputImages) || target->physical().has(MODELC_FEATURE_IMAGE_WRITES));
+}
+
 BufferView Model::viewOf(const modelc_vulkan_buffer &range) const {
   return {range.handle, range.offset,
           isAddressed ? target->addressOf(range.handle) + range.offset : 0, range.size};
@@ -103,10 +108,14 @@ Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &
     bool packs = index >= pipelines.size();
     index = packs ? usedPackers[index - pipelines.size()] : index;
     const schema::Kernel &kernel = *(packs ? allPackers : chosen->kernels())->Get(index);
-    Shader shader{kernel.name()->c_str(), {}, kernel.binding_count(), kernel.workgroup_size()};
+    Shader shader{kernel.name()->c_str(),
+                  {},
+                  kernel.binding_count(),
+                  kernel.workgroup_size(),
+                  kernel.replaces().has_value()};
     Array<uint32_t> expanded;
     Status status = readWords(kernel, expanded, shader.spirv);
-    if (status == MODELC_OK)
+    if (status == MODELC_OK && (!shader.bindsImages || canBindImages(kernel.images())))
       status = (packs ? packers : pipelines)[index].init(
           *target, shader, packs ? 0 : format::subgroupSizeOf(kernel, sharedSize), cache);
     std::scoped_lock lock(mutex);

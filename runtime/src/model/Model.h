@@ -36,6 +36,8 @@ public:
   /// Whether kernels can use `bytes` of the app's range in place.
   [[nodiscard]] bool canBind(const modelc_vulkan_buffer &range, uint64_t bytes) const;
   [[nodiscard]] BufferView viewOf(const modelc_vulkan_buffer &range) const;
+  /// Whether the kernels that bind images in these slots have pipelines.
+  [[nodiscard]] bool canBindImages(uint32_t slots) const;
   /// The bytes of all arenas in one buffer.
   [[nodiscard]] uint64_t lentScratchBytes() const;
 

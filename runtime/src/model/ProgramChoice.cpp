@@ -2,6 +2,7 @@
 
 #include "Families.h"
 #include "Features.h"
+#include "ImageSlots.h"
 #include "Subgroups.h"
 #include "bundle/Tensors.h"
 #include "vulkan/Quirks.h"
@@ -177,6 +178,9 @@ Status findNeededFeatures(const Bundle &bundle, const PhysicalDevice &device, ui
     if (program->requirements()->subgroup_size() != 0 ||
         (features & MODELC_FEATURE_COOPERATIVE_MATRIX))
       features |= MODELC_FEATURE_SUBGROUP_SIZE_CONTROL;
+    for (const schema::Kernel *kernel : *program->kernels())
+      if (kernel->images() & format::kOutputImages)
+        features |= MODELC_FEATURE_IMAGE_WRITES;
   }
   if (features != 0) {
     features &= device.info.features;

@@ -75,7 +75,13 @@ Status Frame::allocateDescriptors() {
   for (const schema::Dispatch *dispatch : dispatches)
     bindingCount += dispatch->bindings()->size();
   MODELC_TRY(ranges.allocate(bindingCount));
-  MODELC_TRY(descriptors.init(model->device(), dispatches.size(), bindingCount));
+  const Pipeline *withImages = nullptr;
+  for (uint32_t kernel = 0; kernel < model->program().kernels()->size(); ++kernel)
+    withImages = model->pipeline(kernel).setLayout(1) ? &model->pipeline(kernel) : withImages;
+  MODELC_TRY(
+      descriptors.init(model->device(), dispatches.size(), bindingCount, withImages != nullptr));
+  if (withImages)
+    MODELC_TRY(descriptors.allocate(*withImages, images.descriptors, 1));
   VkDescriptorBufferInfo *next = ranges.data();
   for (uint32_t index = 0; index < slots.size(); ++index) {
     Slot &slot = slots[index];
@@ -139,8 +145,47 @@ void Frame::bind(const Ports &ports) {
   }
 }
 
+void Frame::bindImages(const Entry &entry, const Ports &ports) {
+  imageSlots = srgbSlots = 0;
+  uint32_t inputCount = entry.inputs.size();
+  for (uint32_t index = 0; index < inputCount + entry.outputs.size(); ++index) {
+    const GivenImage &image = ports.image(index);
+    if (!image.part.view)
+      continue;
+    const schema::Tensor &tensor =
+        *(index < inputCount ? entry.inputs[index] : entry.outputs[index - inputCount]);
+    uint32_t slot = tensor.image_slot().value_or(0);
+    imageSlots |= 1U << slot;
+    srgbSlots |= image.isSrgb() ? 1U << slot : 0;
+    images.places[slot] = image.part.offset.x | image.part.offset.y << 16 |
+                          (image.isSrgb() ? format::kSrgbImages : 0);
+    if (images.descriptors)
+      descriptors.writeImage(images.descriptors, slot,
+                             {VK_NULL_HANDLE, image.part.view, image.layout});
+  }
+}
+
+Status Frame::chooseKernel(const schema::Dispatch &dispatch, Slot &slot) const {
+  const auto &kernels = *model->program().kernels();
+  slot.kernel = dispatch.kernel();
+  uint32_t wanted = imageSlots == 0 ? 0 : kernels[slot.kernel]->images() & imageSlots;
+  if (wanted == 0)
+    return MODELC_OK;
+  wanted |= wanted & srgbSlots ? format::kSrgbImages : 0;
+  while (++slot.kernel < kernels.size())
+    if (kernels[slot.kernel]->replaces() == dispatch.kernel() &&
+        kernels[slot.kernel]->images() == wanted && model->pipeline(slot.kernel).handle())
+      return MODELC_OK;
+  return fail(MODELC_INVALID_ARGUMENT,
+              "%s: node '%s' reads several images, so all or none of them must have views",
+              model->bundle().name(), rootNodeOf(dispatch));
+}
+
 VkDescriptorBufferInfo Frame::findRange(const schema::Binding &binding, const Sizes &sizes) const {
   const BufferView &view = views[binding.buffer()];
+  // An image has taken its place.
+  if (!view.buffer)
+    return {};
   uint64_t offset = keepInside(view, sizes.now(binding.offset(), binding.offset_now()), 16, 256);
   uint64_t most = std::min(view.size - offset, model->device().physical().info.binding_bytes);
   return {view.buffer, view.offset + offset,
@@ -151,7 +196,7 @@ void Frame::writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Si
   slot.rangesVersion = sizes.version();
   for (uint32_t number = 0; number < dispatch.bindings()->size(); ++number) {
     VkDescriptorBufferInfo range = findRange(*dispatch.bindings()->Get(number), sizes);
-    if (std::exchange(slot.ranges[number], range) == range)
+    if (std::exchange(slot.ranges[number], range) == range || !range.buffer)
       continue;
     descriptors.write(slot.descriptors, number + 1, range);
     changes += slot.flight != 0 ? 1 : 0;
@@ -183,6 +228,7 @@ Status Frame::applySizes(CommandList &commands, const schema::Segment &segment,
         return fail(MODELC_CHECK_FAILED,
                     "%s: node '%s' cannot run at these sizes: it would need %" PRId64 " workgroups",
                     model->bundle().name(), rootNodeOf(dispatch), count);
+      MODELC_TRY(chooseKernel(dispatch, slots[index]));
       if (slots[index].rangesVersion != sizes.version())
         writeBindings(dispatch, slots[index], sizes);
       if (slots[index].sizesVersion != sizes.version())
@@ -222,7 +268,9 @@ void Frame::writeRecord(CommandList &commands, const schema::Dispatch &dispatch,
 void Frame::recordDispatch(CommandList &commands, uint32_t index, uint32_t begin, uint32_t end,
                            const Sizes &sizes) const {
   const schema::Dispatch &dispatch = *model->program().dispatches()->Get(index);
-  const Pipeline &pipeline = model->pipeline(dispatch.kernel());
+  const Pipeline &pipeline = model->pipeline(slots[index].kernel);
+  if (pipeline.setLayout(1))
+    commands.bindImages(pipeline, images);
   const schema::IndirectGrid *grid = dispatch.indirect();
   if (!grid)
     return commands.dispatch(pipeline, slots[index].descriptors, begin, end);

@@ -15,6 +15,8 @@ public:
 
   /// Takes note of the buffers that have moved. None of its commands may be in flight.
   void bind(const Ports &ports);
+  /// Takes note of the images that have views. Call it once for each run.
+  void bindImages(const Entry &entry, const Ports &ports);
   /// Changes when a descriptor does that commands have been recorded for.
   [[nodiscard]] uint64_t generation() const { return changes; }
   /// Tells the frame that none of its commands are in flight.
@@ -43,6 +45,8 @@ public:
 
 private:
   struct Slot {
+    /// The dispatch's own, or one that replaces it.
+    uint32_t kernel;
     VkDescriptorSet descriptors;
     /// What each of its bindings holds.
     VkDescriptorBufferInfo *ranges;
@@ -62,6 +66,7 @@ private:
   [[nodiscard]] VkDescriptorBufferInfo findRange(const schema::Binding &binding,
                                                  const Sizes &sizes) const;
   void writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes);
+  Status chooseKernel(const schema::Dispatch &dispatch, Slot &slot) const;
   void writeRecord(CommandList &commands, const schema::Dispatch &dispatch, Slot &slot,
                    const Sizes &sizes);
 
@@ -73,6 +78,9 @@ private:
   Array<Slot> slots;
   Array<VkDescriptorBufferInfo> ranges;
   Descriptors descriptors;
+  BoundImages images{};
+  /// The slots that have views in this run, and those of them that are sRGB.
+  uint32_t imageSlots = 0, srgbSlots = 0;
   uint64_t portsGeneration = 0, sessionGeneration = 0;
   uint64_t changes = 0;
   uint64_t flight = 1;

@@ -8,26 +8,26 @@
 
 namespace modelc::runtime {
 
-Status InputMatcher::init(const Bundle &owner) {
-  bundle = &owner;
-  return allInputs.allocate(owner.inputs().size());
+Status InputMatcher::init(const Model &owner) {
+  model = &owner;
+  bundle = &owner.bundle();
+  return allInputs.allocate(bundle->inputs().size());
 }
 
-Status InputMatcher::choose(std::span<const modelc_vulkan_tensor> given, uint32_t steps,
-                            const Entry *&chosen) {
+Status InputMatcher::choose(const modelc_vulkan_run &run, const Entry *&chosen) {
   entry = chosen;
   inputs = {allInputs.data(), entry->inputs.size()};
-  MODELC_TRY(matchNames(given));
+  MODELC_TRY(matchNames({run.inputs, run.input_count}));
   if (!entry->condition)
     return MODELC_OK;
   int64_t holds = 0;
-  MODELC_TRY(describe(*entry->condition, steps));
+  MODELC_TRY(describe(*entry->condition, run));
   const modelc_tensor &tensor = inputs[*entry->condition].tensor;
   if (entry->conditionAxis)
     holds = *entry->conditionAxis >= tensor.rank || tensor.shape[*entry->conditionAxis] != 1;
   else
     MODELC_TRY(readElement(*entry->condition, 0, holds));
-  return holds != 0 ? MODELC_OK : choose(given, steps, ++chosen);
+  return holds != 0 ? MODELC_OK : choose(run, ++chosen);
 }
 
 Status InputMatcher::readElement(size_t input, uint32_t element, int64_t &value) const {
@@ -65,9 +65,9 @@ Status InputMatcher::readElements(Sizes &sizes) const {
   return MODELC_OK;
 }
 
-Status InputMatcher::match(uint32_t steps, Sizes &sizes) {
+Status InputMatcher::match(const modelc_vulkan_run &run, Sizes &sizes) {
   for (size_t input = 0; input < inputs.size(); ++input) {
-    MODELC_TRY(describe(input, steps));
+    MODELC_TRY(describe(input, run));
     MODELC_TRY(bindSymbols(input, sizes));
   }
   MODELC_TRY(readElements(sizes));
@@ -97,14 +97,15 @@ Status InputMatcher::matchNames(std::span<const modelc_vulkan_tensor> given) {
   return MODELC_OK;
 }
 
-Status InputMatcher::describe(size_t index, uint32_t steps) {
+Status InputMatcher::describe(size_t index, const modelc_vulkan_run &run) {
+  uint32_t steps = run.steps;
   Input &input = inputs[index];
   const modelc_tensor_info &expected = entry->inputInfos[index];
   modelc_tensor &tensor = input.tensor = plainTensorOf(*input.given);
-  if (const modelc_vulkan_image &image = input.given->image; image.handle) {
-    MODELC_TRY(checkImage(*bundle, image, expected, /*isOutput=*/false, input.imageShape));
-    tensor = {tensor.name, expected.type, expected.rank, &input.imageShape[4 - expected.rank]};
-  }
+  MODELC_TRY(matchImage(*model, run, *input.given, /*isOutput=*/false, entry->inputs.first + index,
+                        input.image));
+  if (input.image.handle)
+    tensor = {tensor.name, expected.type, expected.rank, &input.image.shape[4 - expected.rank]};
   input.isTape = steps != 0 && tensor.rank == expected.rank + 1 && tensor.shape;
   if (input.isTape) {
     if (tensor.shape[0] != steps)

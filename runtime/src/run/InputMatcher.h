@@ -20,22 +20,22 @@ public:
     /// What one step sees: a tape without its first axis, or an image with its shape.
     modelc_tensor tensor;
     bool isTape;
-    ImageShape imageShape;
+    GivenImage image;
   };
 
-  Status init(const Bundle &owner);
+  Status init(const Model &owner);
 
   /// Finds the entry's inputs. If its condition is false, `chosen` becomes its alternative.
-  Status choose(std::span<const modelc_vulkan_tensor> given, uint32_t steps, const Entry *&chosen);
+  Status choose(const modelc_vulkan_run &run, const Entry *&chosen);
   /// Sets the symbols that `sizes` lacks. On success it is evaluated for the run's first step.
-  Status match(uint32_t steps, Sizes &sizes);
+  Status match(const modelc_vulkan_run &run, Sizes &sizes);
 
   /// From the last `match`, in the model's order. They point into the caller's tensors.
   [[nodiscard]] std::span<const Input> matched() const { return inputs; }
 
 private:
   Status matchNames(std::span<const modelc_vulkan_tensor> given);
-  Status describe(size_t input, uint32_t steps);
+  Status describe(size_t input, const modelc_vulkan_run &run);
   Status bindSymbols(size_t input, Sizes &sizes) const;
   Status checkSymbolicAxes(size_t input, const Sizes &sizes) const;
 
@@ -43,6 +43,7 @@ private:
   Status readElement(size_t input, uint32_t element, int64_t &value) const;
   Status readElements(Sizes &sizes) const;
 
+  const Model *model = nullptr;
   const Bundle *bundle = nullptr;
   const Entry *entry = nullptr;
   Array<Input> allInputs;

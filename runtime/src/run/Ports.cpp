@@ -140,6 +140,7 @@ Status Ports::bind(Port &port) {
   if (port.capacity == 0)
     return MODELC_OK;
   BufferView view;
+  bool hasImageView = port.image.part.view != VK_NULL_HANDLE;
   if (port.isOnHost()) {
     MODELC_TRY(bindOnHost(port, view));
   } else if (port.slots == 0 && !port.image.handle && model->canBind(port.buffer, port.capacity)) {
@@ -147,8 +148,9 @@ Status Ports::bind(Port &port) {
     // The app may have destroyed its buffer, and got the same handle for a new one.
     ++changes;
   }
-  port.isCopied = !view.buffer || (port.lent && view.buffer == port.host.handle());
-  if (!view.buffer) {
+  port.isCopied =
+      !hasImageView && (!view.buffer || (port.lent && view.buffer == port.host.handle()));
+  if (!view.buffer && !hasImageView) {
     MODELC_TRY(ensure(port, port.twin, port.capacity, Access::DeviceOnly));
     view = port.twin.view();
   }
@@ -197,32 +199,15 @@ Status Ports::place(const Entry &chosen, std::span<const InputMatcher::Input> ma
   inputs = std::span(ports).subspan(chosen.inputs.first, chosen.inputs.size());
   outputs = allOutputs.subspan(chosen.outputs.first, chosen.outputs.size());
   for (std::span<Port> side : {inputs, outputs})
-    for (Port &port : side) {
+    for (Port &port : side)
       port.capacity = findCapacity(port, sizes);
-      port.origin = {};
-    }
   for (size_t index = 0; index < inputs.size(); ++index) {
-    inputs[index].image = matched[index].given->image;
+    inputs[index].image = matched[index].image;
     if (inputs[index].capacity != 0)
       MODELC_TRY(placeInput(inputs[index], matched[index], run.steps));
   }
   MODELC_TRY(placeOutputs(run, destinations));
-  return placeOrigins({run.origins, run.origin_count});
-}
-
-Status Ports::placeOrigins(std::span<const modelc_vulkan_origin> origins) {
-  for (const modelc_vulkan_origin &origin : origins) {
-    const char *name = origin.name ? origin.name : "";
-    Port *found = nullptr;
-    for (std::span<Port> side : {inputs, outputs})
-      for (Port &port : side)
-        found = port.image.handle && std::strcmp(port.info->name, name) == 0 ? &port : found;
-    if (!found || origin.offset.x < 0 || origin.offset.y < 0)
-      return fail(MODELC_INVALID_ARGUMENT, "the origin for '%s' %s", name,
-                  found ? "has a negative offset" : "names no image of this run");
-    found->origin = {origin.offset, origin.level, origin.layer};
-  }
-  return MODELC_OK;
+  return checkSubimages(run);
 }
 
 Status Ports::placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps) {
@@ -278,12 +263,11 @@ Status Ports::placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *dest
     if (!port.isOnHost())
       return fail(MODELC_INVALID_ARGUMENT, "output '%s' is given twice", tensor.name);
     port.buffer = tensor.buffer;
-    port.image = tensor.image;
+    MODELC_TRY(matchImage(*model, run, tensor, /*isOutput=*/true, entry->outputs.first + index,
+                          port.image));
     if (port.image.handle && port.slots > 1)
       return fail(MODELC_INVALID_ARGUMENT, "output '%s' is an image, which cannot be a ring",
                   tensor.name);
-    if (port.image.handle)
-      MODELC_TRY(checkImage(bundle, port.image, *port.info, /*isOutput=*/true, port.imageShape));
   }
   for (Port &port : outputs)
     MODELC_TRY(bind(port));
@@ -293,7 +277,9 @@ Status Ports::placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *dest
 void Ports::recordCopy(CommandList &commands, const Port &port, uint32_t step) {
   (port.isOutput ? copied.copy_out : copied.copy_in).device_bytes += port.bytes;
   if (port.image.handle)
-    return commands.copyImage(port.image, port.origin, port.bound.buffer, port.isOutput);
+    return commands.copyImage(
+        port.image, {port.image.part.offset, port.image.part.level, port.image.part.layer},
+        port.bound.buffer, port.isOutput);
   VkBuffer outer = port.isOnHost() ? port.mappedBuffer().handle() : port.buffer.handle;
   uint64_t offset = (port.isOnHost() ? port.lentOffset : port.buffer.offset) +
                     step % std::max(port.slots, 1U) * port.bytes;
@@ -347,7 +333,7 @@ Status Ports::shapeOutput(uint32_t index, const Sizes &sizes, uint32_t step,
     resultTensors[index] = {tensor.name, tensor.type, tensor.rank + 1, port.shape.data()};
 
   if (port.image.handle) {
-    if (!std::equal(port.imageShape.end() - tensor.rank, port.imageShape.end(), tensor.shape)) {
+    if (!std::equal(port.image.shape.end() - tensor.rank, port.image.shape.end(), tensor.shape)) {
       fail(MODELC_INVALID_ARGUMENT,
            "the image for output '%s' is %u wide and %u high, but the output has shape ",
            tensor.name, port.image.extent.width, port.image.extent.height);

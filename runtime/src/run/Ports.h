@@ -36,6 +36,10 @@ public:
   /// Where kernels find the tensors, by their places in the bundle's lists.
   [[nodiscard]] BufferView input(uint32_t index) const { return ports[index].bound; }
   [[nodiscard]] BufferView output(uint32_t index) const { return allOutputs[index].bound; }
+  /// The app's image for one of the run's tensors: its inputs, and then its outputs.
+  [[nodiscard]] const GivenImage &image(size_t tensor) const {
+    return (tensor < inputs.size() ? inputs[tensor] : outputs[tensor - inputs.size()]).image;
+  }
   /// Changes when a view does or a buffer is replaced, and is never zero.
   [[nodiscard]] uint64_t generation() const { return changes; }
 
@@ -67,10 +71,7 @@ private:
     Ref<HostBuffer> lent;
     uint64_t lentOffset;
     modelc_vulkan_buffer buffer;
-    modelc_vulkan_image image;
-    ImageOrigin origin;
-    /// Of an output's image.
-    ImageShape imageShape;
+    GivenImage image;
     BufferView bound;
     bool isCopied;
     /// The length of its tape or ring, or zero.
@@ -89,7 +90,6 @@ private:
   [[nodiscard]] uint64_t findCapacity(const Port &port, const Sizes &sizes) const;
   Status placeInput(Port &port, const InputMatcher::Input &input, uint32_t steps);
   Status placeOutputs(const modelc_vulkan_run &run, HostBuffer *const *destinations);
-  Status placeOrigins(std::span<const modelc_vulkan_origin> origins);
   Status lend(Port &output, HostBuffer &destination);
   Status bind(Port &port);
   Status bindOnHost(Port &port, BufferView &view);

@@ -24,7 +24,7 @@ Status Run::init(Session &owner) {
   MODELC_TRY(ports.init(owner.model(), owner.grows(), owner.memory));
   MODELC_TRY(frame.init(owner));
   MODELC_TRY(sizeValues.init(bundle(), owner.model().program(), owner.rooms()));
-  MODELC_TRY(matcher.init(bundle()));
+  MODELC_TRY(matcher.init(owner.model()));
   return isDeferred.allocate(bundle().symbols().size());
 }
 
@@ -53,9 +53,9 @@ Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinati
   MODELC_TRY(session->model().device().checkNotLost());
   sizeValues.unsetSymbols();
   entry = session->entry;
-  MODELC_TRY(matcher.choose({request.inputs, request.input_count}, request.steps, entry));
+  MODELC_TRY(matcher.choose(request, entry));
   session->states.bind(*entry, sizeValues);
-  MODELC_TRY(matcher.match(request.steps, sizeValues));
+  MODELC_TRY(matcher.match(request, sizeValues));
   MODELC_TRY(sizeValues.check(*entry));
   MODELC_TRY(session->states.checkRoom(sizeValues));
   MODELC_TRY(keepCounts({request.counts, request.count_count}));
@@ -66,6 +66,7 @@ Status Run::begin(const modelc_vulkan_run &request, HostBuffer *const *destinati
   MODELC_TRY(ports.place(*entry, matcher.matched(), request, destinations, sizeValues));
   MODELC_TRY(stopwatch.reset(session->model(), /*isWanted=*/false));
   frame.bind(ports);
+  frame.bindImages(*entry, ports);
   frame.clearStatus();
 
   phase = Phase::BeforeStep;

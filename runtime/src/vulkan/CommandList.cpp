@@ -133,6 +133,14 @@ void CommandList::play(const Device &device, VkCommandBuffer target) const {
     case Kind::Label:
       command.label ? device.beginLabel(target, command.label) : device.endLabel(target);
       break;
+    case Kind::BindImages: {
+      auto [layout, images] = command.bindImages;
+      vk.vkCmdBindDescriptorSets(target, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 1, 1,
+                                 &images->descriptors, 0, nullptr);
+      vk.vkCmdPushConstants(target, layout, VK_SHADER_STAGE_COMPUTE_BIT, sizeof(uint32_t),
+                            sizeof(images->places), images->places.data());
+      break;
+    }
     case Kind::Dispatch: {
       const auto &dispatch = command.dispatch;
       vk.vkCmdBindPipeline(target, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline);

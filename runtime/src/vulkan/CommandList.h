@@ -14,6 +14,13 @@ struct ImageOrigin {
   uint32_t level, layer;
 };
 
+/// The app's images that kernels bind.
+struct BoundImages {
+  VkDescriptorSet descriptors;
+  /// Each slot's push constant.
+  std::array<uint32_t, format::kImageSlots> places;
+};
+
 /// Commands as plain data. Work is planned into a list, and only a whole plan reaches a command
 /// buffer. So a failure leaves the app's command buffer untouched, and owned mode finds a
 /// recording that it can replay by comparing lists.
@@ -38,6 +45,10 @@ public:
   /// Runs as many workgroups from `begin` on as earlier kernels have written at that place.
   void dispatchIndirect(const Pipeline &pipeline, VkDescriptorSet descriptors, uint32_t begin,
                         VkBuffer buffer, VkDeviceSize offset);
+  /// Gives the next dispatches of this pipeline their images, which must outlive the list.
+  void bindImages(const Pipeline &pipeline, const BoundImages &images) {
+    append(Kind::BindImages).bindImages = {pipeline.layout(), &images};
+  }
   /// Shows kernels' writes to later indirect dispatches.
   void gridBarrier() { append(Kind::GridBarrier); }
   void copy(VkBuffer from, VkBuffer to, const VkBufferCopy &region);
@@ -71,6 +82,7 @@ private:
     GridBarrier,
     Omitted,
     Label,
+    BindImages,
     Dispatch,
     Copy,
     Fill,
@@ -105,6 +117,10 @@ private:
         VkBuffer buffer;
         uint64_t intoImage;
       } copyImage;
+      struct {
+        VkPipelineLayout layout;
+        const BoundImages *images;
+      } bindImages;
       const char *label;
       struct {
         VkQueryPool pool;

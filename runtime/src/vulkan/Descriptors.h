@@ -5,13 +5,16 @@
 
 namespace modelc::runtime {
 
-/// A pool of descriptor sets for kernels. Binding 0 of each is its record.
+/// A pool of descriptor sets for kernels. Binding 0 of each is its record. With `hasImages`, there
+/// is also room for one set of images.
 class Descriptors : Pinned {
 public:
   ~Descriptors();
-  Status init(Device &owner, uint32_t setCount, uint32_t storageBufferCount);
-  Status allocate(const Pipeline &pipeline, VkDescriptorSet &set);
+  Status init(Device &owner, uint32_t setCount, uint32_t storageBufferCount,
+              bool hasImages = false);
+  Status allocate(const Pipeline &pipeline, VkDescriptorSet &set, uint32_t number = 0);
   void write(VkDescriptorSet set, uint32_t binding, const VkDescriptorBufferInfo &range) const;
+  void writeImage(VkDescriptorSet set, uint32_t slot, const VkDescriptorImageInfo &image) const;
 
 private:
   Device *device = nullptr;

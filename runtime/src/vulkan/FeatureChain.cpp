@@ -47,6 +47,7 @@ struct Member {
 constexpr std::array<Member, 12> kMembers = {{
     {MODELC_MEMBER(INT64, FEATURES_2, core, features.shaderInt64)},
     {MODELC_MEMBER(FLOAT64, FEATURES_2, core, features.shaderFloat64)},
+    {MODELC_MEMBER(IMAGE_WRITES, FEATURES_2, core, features.shaderStorageImageWriteWithoutFormat)},
     {MODELC_MEMBER_SINCE(2, BUFFER_DEVICE_ADDRESS, BUFFER_DEVICE_ADDRESS_FEATURES, addresses,
                          bufferDeviceAddress)},
     {MODELC_MEMBER_SINCE(2, FLOAT16, SHADER_FLOAT16_INT8_FEATURES, float16, shaderFloat16)},

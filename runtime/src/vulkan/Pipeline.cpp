@@ -9,13 +9,15 @@ Pipeline::~Pipeline() {
     return;
   device->vk.vkDestroyPipeline(device->handle(), pipeline, nullptr);
   device->vk.vkDestroyPipelineLayout(device->handle(), pipelineLayout, nullptr);
-  device->vk.vkDestroyDescriptorSetLayout(device->handle(), descriptorLayout, nullptr);
+  for (VkDescriptorSetLayout layout : setLayouts)
+    if (layout)
+      device->vk.vkDestroyDescriptorSetLayout(device->handle(), layout, nullptr);
 }
 
 Status Pipeline::init(Device &owner, const Shader &kernel, uint32_t subgroupSize,
                       VkPipelineCache cache) {
   device = &owner;
-  MODELC_TRY(createLayouts(kernel.bindingCount));
+  MODELC_TRY(createLayouts(kernel));
   VkShaderModule module = VK_NULL_HANDLE;
   MODELC_TRY(createModule(kernel, module));
   VkComputePipelineCreateInfo info{
@@ -45,28 +47,33 @@ Status Pipeline::init(Device &owner, const Shader &kernel, uint32_t subgroupSize
   return status;
 }
 
-Status Pipeline::createLayouts(uint32_t bindingCount) {
-  Array<VkDescriptorSetLayoutBinding> bindings;
-  MODELC_TRY(bindings.allocate(size_t{1} + bindingCount));
-  for (uint32_t index = 0; index < bindings.size(); ++index)
-    bindings[index] = {.binding = index,
-                       .descriptorType = index == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
-                                                    : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                       .descriptorCount = 1,
-                       .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
-  VkDescriptorSetLayoutCreateInfo setInfo{.sType =
-                                              VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                          .bindingCount = static_cast<uint32_t>(bindings.size()),
-                                          .pBindings = bindings.data()};
-  MODELC_TRY(device->create(device->vk.vkCreateDescriptorSetLayout, setInfo, descriptorLayout,
-                            "create a descriptor set layout"));
+Status Pipeline::createLayouts(const Shader &kernel) {
+  uint32_t setCount = kernel.bindsImages ? 2 : 1;
+  for (uint32_t set = 0; set < setCount; ++set) {
+    Array<VkDescriptorSetLayoutBinding> bindings;
+    MODELC_TRY(bindings.allocate(set == 0 ? size_t{1} + kernel.bindingCount : format::kImageSlots));
+    for (uint32_t index = 0; index < bindings.size(); ++index)
+      bindings[index] = {.binding = index,
+                         .descriptorType = set == 1     ? describeImageSlot(index)
+                                           : index == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+                                                        : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                         .descriptorCount = 1,
+                         .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
+    VkDescriptorSetLayoutCreateInfo info{.sType =
+                                             VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                         .bindingCount = static_cast<uint32_t>(bindings.size()),
+                                         .pBindings = bindings.data()};
+    MODELC_TRY(device->create(device->vk.vkCreateDescriptorSetLayout, info, setLayouts[set],
+                              "create a descriptor set layout"));
+  }
 
-  VkPushConstantRange firstWorkgroup{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(uint32_t)};
+  VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                4 * (1 + (kernel.bindsImages ? format::kImageSlots : 0))};
   VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                  .setLayoutCount = 1,
-                                  .pSetLayouts = &descriptorLayout,
+                                  .setLayoutCount = setCount,
+                                  .pSetLayouts = setLayouts.data(),
                                   .pushConstantRangeCount = 1,
-                                  .pPushConstantRanges = &firstWorkgroup};
+                                  .pPushConstantRanges = &constants};
   return device->create(device->vk.vkCreatePipelineLayout, info, pipelineLayout,
                         "create a pipeline layout");
 }

@@ -1,7 +1,10 @@
 #ifndef MODELC_RUNTIME_PIPELINE_H
 #define MODELC_RUNTIME_PIPELINE_H
 
+#include "ImageSlots.h"
 #include "vulkan/Device.h"
+
+#include <array>
 
 namespace modelc::runtime {
 
@@ -11,7 +14,13 @@ struct Shader {
   std::span<const uint32_t> spirv;
   uint32_t bindingCount;
   uint32_t workgroupSize;
+  bool bindsImages;
 };
+
+inline VkDescriptorType describeImageSlot(uint32_t slot) {
+  return slot < format::kInputImageSlots ? VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE
+                                         : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
+}
 
 /// One kernel, built for a device. Sizes come from its record, so it serves all of them.
 class Pipeline : Pinned {
@@ -22,14 +31,15 @@ public:
 
   [[nodiscard]] VkPipeline handle() const { return pipeline; }
   [[nodiscard]] VkPipelineLayout layout() const { return pipelineLayout; }
-  [[nodiscard]] VkDescriptorSetLayout setLayout() const { return descriptorLayout; }
+  /// Set 1 has the images, and is defined alike in all kernels that have it.
+  [[nodiscard]] VkDescriptorSetLayout setLayout(uint32_t set) const { return setLayouts[set]; }
 
 private:
-  Status createLayouts(uint32_t bindingCount);
+  Status createLayouts(const Shader &kernel);
   Status createModule(const Shader &kernel, VkShaderModule &module);
 
   Device *device = nullptr;
-  VkDescriptorSetLayout descriptorLayout = VK_NULL_HANDLE;
+  std::array<VkDescriptorSetLayout, 2> setLayouts{};
   VkPipelineLayout pipelineLayout = VK_NULL_HANDLE;
   VkPipeline pipeline = VK_NULL_HANDLE;
 };

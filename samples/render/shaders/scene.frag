@@ -1,6 +1,7 @@
 #version 450
 // Three drawn faces that drift about.
-layout(push_constant) uniform Scene { float frame; };
+layout(push_constant) uniform Scene { int frame, look; };
+const int kNoisy = 1, kMotion = 2;
 layout(location = 0) out vec4 pixel;
 
 // Mirrored ellipses, back to front: a centre and two radii, then a colour and the edge's softness.
@@ -14,16 +15,29 @@ const vec4 parts[] = {
     {0, 0.25, 0.2, 0.09},      {0.55, 0.35, 0.28, 1},    // nose
     {0, 0.54, 0.3, 0.1},       {0.62, 0.25, 0.25, 0.5}}; // mouth
 
+// Each face keeps to a third of the picture. The last one also leaves it now and then.
+vec2 findCentre(float face, int time) {
+  return vec2(107 + 214 * face + 20 * sin(time * 0.11 + face),
+              240 + (face == 2 ? 420 : 100) * sin(time * (0.04 + 0.05 * face)));
+}
+
+// From -0.5 to 0.5, and new in each frame, as a path tracer's noise is.
+float noise() {
+  uint bits = (uint(frame) * 480 + uint(gl_FragCoord.y)) * 640 + uint(gl_FragCoord.x);
+  for (int round = 0; round < 3; ++round)
+    bits = (bits ^ bits >> 15) * 2654435761u;
+  return float(bits >> 8) / (1 << 24) - 0.5;
+}
+
 void main() {
-  // Each face keeps to a third of the picture. The last one also leaves it now and then.
   float face = floor(gl_FragCoord.x / 214);
-  vec2 centre = vec2(107 + 214 * face + 20 * sin(frame * 0.11 + face),
-                     240 + (face == 2 ? 420 : 100) * sin(frame * (0.04 + 0.05 * face)));
-  vec2 at = (gl_FragCoord.xy - centre) / (68 + 10 * face);
+  vec2 centre = findCentre(face, frame), at = (gl_FragCoord.xy - centre) / (68 + 10 * face);
   vec3 colour = vec3(0.45, 0.6, 0.7);
   for (int i = 0; i < parts.length(); i += 2) {
     float inside = 1 - length((vec2(abs(at.x), at.y) - parts[i].xy) / parts[i].zw);
     colour = mix(colour, parts[i + 1].rgb, clamp(inside / parts[i + 1].a, 0, 1));
   }
-  pixel = vec4(colour, 1);
+  pixel = vec4(look == kNoisy ? colour + 0.4 * noise() : colour, 1);
+  if (look == kMotion)
+    pixel.xy = length(at) < 1.3 ? findCentre(face, frame - 1) - centre : vec2(0);
 }

@@ -2,6 +2,7 @@
 
 import re
 
+import cv2
 import numpy as np
 import pytest
 from onnx import helper
@@ -275,6 +276,56 @@ def test_a_picture_at_its_own_size(image, shape, target):
         assert_matches(outputs, expected if shape[-1] == 3 else expected.transpose(2, 0, 1))
 
 
+@pytest.mark.parametrize(
+    ("image", "channels", "value", "texel"),
+    [
+        ("rgb10a2", 3, [255, 0.2, np.nan], 3 << 30 | 1 << 10 | 1023),
+        ("bgr10a2", 4, [255, -1, 0, 90], 1 << 30 | 1023 << 20),
+        # 1, the largest number, and a tie between two neighbours of 1.
+        ("r11g11b10f", 3, [255, np.inf, 255 * (1 + 3 / 64)], 482 << 22 | 1983 << 11 | 960),
+        ("r11g11b10f", 3, [255 * 2**-20, -5, np.nan], 1),
+    ],
+)
+def test_packed_formats_round_and_clamp(image, channels, value, texel):
+    bundle = modelc.compile(identity((channels, 5, 5)), images={"y": image})
+    x = np.broadcast_to(np.float32(value)[:, None, None], (channels, 5, 5))
+    assert_close(modelc.Session(bundle).run({"x": x})["y"], np.full((5, 5, 1), texel, np.uint32))
+
+
+@pytest.mark.parametrize(
+    ("source", "result", "channels"),
+    [
+        ("bgr10a2,order=bgr", "r11g11b10f,mean=1:2:3", 3),
+        ("rgba32f,mean=1:2:3:4", "bgra8,order=bgr", 4),
+        ("r11g11b10f", "rgb10a2", 1),
+        ("rg16f,scale=2:3", "rg32f", 2),
+        ("rg32f,resize=none", "r32f", 1),
+    ],
+)
+def test_verify_knows_each_format(source, result, channels, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(identity((1, channels, 6, 9)).SerializeToString())
+    done = command("verify", tmp_path / "model.onnx", f"--image=x={source}", f"--image=y={result}")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("image", ["rgba8", "bgra8"])
+def test_an_image_file_keeps_its_colours(image, tmp_path):
+    picture = noise(5, 7, 3)
+    cv2.imwrite(str(tmp_path / "x.png"), picture[..., ::-1])
+    open_session(f"{image},resize=none", (5, 7, 3)).bundle.save(tmp_path / "m.mcb")
+    done = command("run", "m.mcb", "--input", "x.png", "--output-dir", ".", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_close(np.load(tmp_path / "y.npy"), np.float32(picture))
+
+
+def test_an_image_beyond_a_binding_is_a_plain_tensor():
+    sides = {"x.height": (1, 8192), "x.width": (1, 8192)}
+    session = open_session("bgra8", dims=sides, target="native")
+    picture = noise(20, 30, 4)
+    outputs = session.run({"x": picture, "x.region": np.float32(WHOLE)})
+    assert_matches(outputs, sample_rgb(picture[..., 2::-1], WHOLE))
+
+
 def test_a_network_between_two_pictures_follows_the_resolution(target, tmp_path):
     weights = {"a": floats(8, 3, 3, 3) / 5, "b": floats(3, 8, 3, 3) / 8}
     nodes = [
@@ -323,20 +374,24 @@ def test_a_picture_takes_few_dispatches(image, most, tmp_path):
     ("images", "shape", "message"),
     [
         ({"x": "rgb"}, (1, 3, 4, 4), "the format must be one of rgba8, .*not 'rgb'"),
-        ({"x": "rgba8,mean=1:2"}, (1, 3, 4, 4), "mean takes one number, or three"),
+        ({"x": "rgba8,mean=1:2"}, (1, 3, 4, 4), "with 3 channels, but mean or scale has 2 values"),
         ({"x": "rgba8,scale=1/0"}, (1, 3, 4, 4), "scale takes numbers such as"),
         ({"x": "rgba8,range=full"}, (1, 3, 4, 4), "only for the YUV formats"),
         ({"x": "rgba8,crop=1"}, (1, 3, 4, 4), "'crop' is none of"),
         ({"z": "rgba8"}, (1, 3, 4, 4), "'z', which is neither an input nor an output"),
         ({"x": "rgba8"}, (1, 3, "h", 4), "(?s)resized to a fixed size.*--shape"),
         ({"x": "rgba8"}, (2, 3, 4, 4), "not one picture"),
-        ({"x": "rgba8"}, (1, 5, 4, 4), "1 or 3 channels"),
+        ({"x": "rgba8"}, (1, 5, 6, 6), "the format has 1 to 4 channels"),
+        ({"x": "nv12"}, (1, 4, 6, 6), "1 or 3 channels"),
+        ({"x": "rg16f"}, (1, 3, 6, 6), "the format has 1 to 2 channels"),
+        ({"x": "rg16f,order=bgr"}, (1, 2, 6, 6), "only for formats with colours"),
+({"x": "rgba32f,resize=none"}, (1, 3, 4000, 4000), "more than 128 MiB"),
         ({"x": "rgba8"}, (1, 3, 4, 3), "layout=nchw or layout=nhwc"),
-        ({"x": "rgba8,mean=1:2:3"}, (1, 1, 4, 4), "with one channel"),
-        ({"x": "nv12,resize=none"}, (1, 3, 4, 4), "only for rgba8"),
+        ({"x": "rgba8,mean=1:2:3"}, (1, 1, 4, 4), "with 1 channel, but"),
+        ({"x": "nv12,resize=none"}, (1, 3, 4, 4), "not for the YUV formats"),
         ({"x": "rgba8,resize=none,fill=1"}, (1, 3, 4, 4), "fill has no effect"),
-        ({"x": "rgba8,resize=none"}, (1, "c", "h", "w"), "1 or 3 channels"),
-        ({"y": "nv12"}, (1, 3, 4, 4), "but not YUV"),
+        ({"x": "rgba8,resize=none"}, (1, "c", "h", "w"), "1 to 4 channels"),
+        ({"y": "nv12"}, (1, 3, 4, 4), "cannot be YUV"),
     ],
 )
 def test_refusals(images, shape, message):

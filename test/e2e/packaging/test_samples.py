@@ -15,6 +15,12 @@ from harness import RUN_ALL, assert_close, command, pretrained, reference_sessio
 from validation import SETTINGS, assert_clean
 
 FACE_FLAGS = ["--image", "input=rgba8,mean=127,scale=1/128"]
+DENOISER_FLAGS = [
+    *("--state", "history=next_history"),
+    *("--image", "colour=rgba8,resize=none,scale=1/255"),
+    *("--image", "motion=rg16f,resize=none"),
+    *("--image", "clean=rgba8,scale=1/255"),
+]
 VOICE_FLAGS = ["--state", "state=stateN", "--shape", "input=1x576", "--shape", "state=2x1x128"]
 
 
@@ -138,3 +144,23 @@ def test_render(detector, target, staging, tmp_path):
         assert not drawn.any()
     assert [int(count) for count in re.findall(r"frame \d+: (\d+) faces", output)] == counts
     assert set(counts) == {2, 3}
+
+
+def test_render_with_a_temporal_denoiser(target, tmp_path):
+    model, bundle, frames = tmp_path / "denoiser.onnx", tmp_path / "denoiser.mcb", 8
+    subprocess.run([sys.executable, ROOT / "samples/render/denoiser.py", model], check=True)
+    compile_file(model, bundle, *DENOISER_FLAGS, "--target", target)
+    assert_clean(sample("render", bundle, "--frames", frames, "--save", tmp_path, env=SETTINGS))
+
+    reference, history = reference_session(model), np.zeros((1, 3, 480, 640), np.float32)
+    for frame in range(frames):
+        noisy = read_picture(tmp_path / f"frame-{frame}-scene.ppm")
+        motion = np.fromfile(tmp_path / f"frame-{frame}-motion.f16", np.float16)
+        assert abs(motion).max() > 10
+        feed = {"colour": noisy / 255, "motion": motion.reshape(480, 640, 2)}
+        feed = {name: x.transpose(2, 0, 1)[None].astype(np.float32) for name, x in feed.items()}
+        expected, history = reference.run(None, {**feed, "history": history})
+        clean = read_picture(tmp_path / f"frame-{frame}.ppm")
+        assert abs(clean - (expected[0].transpose(1, 2, 0) * 255).clip(0, 255)).max() < 0.6
+    background = np.s_[:40, :200, 0]
+    assert clean[background].std() < noisy[background].std() / 2

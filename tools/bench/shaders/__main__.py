@@ -42,6 +42,7 @@ def _describe_kernels(
     if len(programs) != 1:
         raise BenchError(f"{bundle} has {len(programs)} programs, and may have only one")
     program, kernels = programs[0], []
+    program["kernels"] += program["image_kernels"]
     for index, folder in enumerate(build_kernels(launcher, bundle, program, seconds)):
         uses = [dispatch for dispatch in program["dispatches"] if dispatch["kernel"] == index]
         figures = read_figures(GPUS[gpu].driver.name, folder)

@@ -140,7 +140,7 @@ int bench(const Arguments &arguments) {
                   .target = info.target,
                   .loadSeconds = loading.seconds()};
   const modelc_entry_info &entry = findEntry(*bundle, arguments);
-  results.inputs = files.getTensors(entry);
+  results.inputs = files.getTensors(*bundle, entry);
   results.givenCount = results.inputs.size();
   generateMissingInputs(*bundle, entry, arguments.operand, dims, results.inputs);
   timeRuns(model, warmup, runs, results);

@@ -96,6 +96,9 @@ Json describeProgram(const schema::Bundle &bundle, const schema::Program &progra
                          {"subgroup_size", format::subgroupSizeOf(kernel, sharedSize)},
                          {"hash", hashKernel(kernel)}});
   };
+  Json kernels = Json::array(), imageKernels = Json::array();
+  for (const schema::Kernel *kernel : *program.kernels())
+    (kernel->replaces() ? imageKernels : kernels).push_back(describeKernel(*kernel));
   auto describeDispatch = [&](const schema::Dispatch &dispatch) {
     return Json::object({{"kernel", dispatch.kernel()},
                          {"nodes", listNodes(dispatch)},
@@ -117,7 +120,8 @@ Json describeProgram(const schema::Bundle &bundle, const schema::Program &progra
                        {"activation_bytes", countBytes(program, schema::BufferKind::Arena)},
                        {"weight_bytes", countBytes(program, schema::BufferKind::Constant)},
                        {"state_bytes", countBytes(program, schema::BufferKind::State)},
-                       {"kernels", describeEach(program.kernels(), describeKernel)},
+                       {"kernels", kernels},
+                       {"image_kernels", imageKernels},
                        {"dispatches", describeEach(program.dispatches(), describeDispatch)},
                        {"activations", describeEach(program.activations(), describeActivation)}});
 }
@@ -157,7 +161,7 @@ std::vector<std::string> listRequirements(const schema::Program &program) {
 std::map<uint32_t, size_t> countKernelsBySubgroupSize(const schema::Program &program) {
   std::map<uint32_t, size_t> counts;
   for (const schema::Kernel *kernel : *program.kernels())
-    if (kernel->subgroup_size() != 0)
+    if (kernel->subgroup_size() != 0 && !kernel->replaces())
       ++counts[kernel->subgroup_size()];
   return counts;
 }

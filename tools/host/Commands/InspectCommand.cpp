@@ -93,15 +93,20 @@ void printDispatches(const schema::Bundle &bundle, const schema::Program &progra
 void printProgram(const schema::Bundle &bundle, uint32_t index) {
   const schema::Program &program = *bundle.programs()->Get(index);
   std::vector<std::string> needs = listRequirements(program);
+  size_t imageKernels = 0;
+  for (const schema::Kernel *kernel : *program.kernels())
+    imageKernels += kernel->replaces() ? 1 : 0;
   std::cout << "\nprogram " << index << ":"
             << "\n  target: " << program.target()->str()
             << "\n  requirements: " << (needs.empty() ? "none" : join(needs))
             << "\n  dispatches: " << program.dispatches()->size()
-            << "\n  kernels: " << program.kernels()->size()
+            << "\n  kernels: " << program.kernels()->size() - imageKernels
             << "\n  read-backs: " << countReadBacks(program) << "\n  activation memory: "
             << formatBytes(countBytes(program, schema::BufferKind::Arena))
             << "\n  weights: " << formatBytes(countBytes(program, schema::BufferKind::Constant))
             << "\n";
+  if (imageKernels != 0)
+    std::cout << "  further kernels for images in place: " << imageKernels << "\n";
   for (auto [lanes, count] : countKernelsBySubgroupSize(program))
     std::cout << "  kernels that need subgroups of " << lanes << ": " << count << "\n";
   if (bundle.states()->size() > 0)

@@ -72,7 +72,7 @@ int run(const Arguments &arguments) {
   double tolerance = parseTolerance(arguments);
   InputFiles files(arguments);
   Owned<modelc_bundle> bundle = openBundle(arguments.operand);
-  std::vector<Tensor> inputs = files.getTensors(findEntry(*bundle, arguments));
+  std::vector<Tensor> inputs = files.getTensors(*bundle, findEntry(*bundle, arguments));
   LoadedModel model(*bundle, arguments);
   std::span<const modelc_tensor> outputs = model.run(viewsOf(inputs));
   std::optional<std::string> folder = arguments.value(kOutputDirOption.name);

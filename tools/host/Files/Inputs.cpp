@@ -6,6 +6,7 @@
 #include "host/Files/Npz.h"
 #include "host/Files/Pictures.h"
 #include "host/Files/WholeFiles.h"
+#include "host/Loading.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -32,6 +33,14 @@ const modelc_tensor_info &findInput(const modelc_entry_info &entry, const std::s
   if (name == kUnnamedArray)
     listed += "\n  note: name the arrays, as in numpy.savez(file, NAME=array)";
   throw Refusal(concat(model, " has no input '", name, "'", suggest(name, names), listed));
+}
+
+bool isBgra(const modelc_bundle &bundle, const modelc_tensor_info &input) {
+  constexpr uint32_t kVulkanBgra8 = 44;
+  const auto &all = *scheduleOf(bundle).inputs();
+  return std::any_of(all.begin(), all.end(), [&](const schema::Tensor *tensor) {
+    return tensor->name()->string_view() == input.name && tensor->image_format() == kVulkanBgra8;
+  });
 }
 
 } // namespace
@@ -93,11 +102,15 @@ void InputFiles::add(const std::string &name, const std::string &path) {
   }
 }
 
-std::vector<Tensor> InputFiles::getTensors(const modelc_entry_info &entry) const {
+std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle, const modelc_entry_info &entry) const {
   std::vector<Tensor> all = tensors;
   matchInputs(all, entry, model);
-  for (const PictureFile &file : pictures)
-    all.push_back(fitImage(file.path, file.image, findInput(entry, model, file.name)));
+  for (auto [name, path, image] : pictures) {
+    const modelc_tensor_info &input = findInput(entry, model, name);
+    for (size_t red = 0, end = isBgra(bundle, input) ? image.samples.size() : 0; red < end; red += 4)
+      std::swap(image.samples[red], image.samples[red + 2]);
+    all.push_back(fitImage(path, image, input));
+  }
   return all;
 }
 

@@ -33,7 +33,7 @@ Tensor buildGridSample(Node &n) {
     double low = alignsCorners ? 0 : -0.5;
     Tensor span = n.builder.fromIndices(grid.getType(), {}, alignsCorners ? extent - 1 : extent);
     Tensor relative = unsqueeze(squeeze(slice(grid, -1, rank - 1 - axis, 1), {-1}), {1});
-    Tensor at = (relative + 1) * 0.5 * span + low;
+    Tensor at = (spreadCoordinates(relative, shape) + 1) * 0.5 * span + low;
     if (padding == "reflection")
       at = reflect(at, low, span);
     Taps taps = mode == "nearest"         ? Taps{{roundEven(at), like(at, 1)}}

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from .._arrays import numpy_type
 from .._bundle import TensorInfo
 from .._errors import Error
+from .texels import FORMATS, WHITE
 
 Array = NDArray[Any]
 
-_WHITE, _NEUTRAL_CHROMA = 255, 128
+_NEUTRAL_CHROMA = 128
 _LUMA = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 _GENERATED_HEIGHT, _GENERATED_WIDTH = 90, 122
 
@@ -76,7 +77,8 @@ class Image:
         self._mean = _parse_numbers(self._settings.get("mean", "0"))
         self._scale = _parse_numbers(self._settings.get("scale", "1"))
         self._is_bgr = self._settings.get("order") == "bgr"
-        self._is_yuv = self._format in ("nv12", "nv21", "i420")
+        self._is_yuv = self._format not in FORMATS
+        self._is_colour = self._is_yuv or FORMATS[self._format].is_colour
         self._region, self._planes = f"{self.name}.region", f"{self.name}.planes"
         self.parameters = [self._region, self._planes] if self._is_yuv else [self._region]
         self.sizes = [
@@ -104,9 +106,9 @@ class Image:
         else:
             wanted = zip((_GENERATED_HEIGHT, _GENERATED_WIDTH), self.sizes)
             shape = [int(np.clip(extent, *ranges[size])) for extent, size in wanted]
-            pixels = rng.integers(256, size=(*shape, 4), dtype=np.uint8)
-            is_float = self._format == "rgba16f"
-            made[self.name] = (pixels / _WHITE).astype(np.float16) if is_float else pixels
+            texels = FORMATS[self._format]
+            pixels = rng.integers(256, size=(*shape, texels.channels), dtype=np.uint8)
+            made[self.name] = texels.encode(pixels if texels.is_colour else pixels / WHITE)
         return {name: array for name, array in made.items() if name not in given}
 
     def to_model(self, inputs: Mapping[str, Array], port: TensorInfo) -> Array:
@@ -118,10 +120,10 @@ class Image:
             shape[first : first + 2] = inputs[self.name].shape[:2]
         planar = _as_planes(tensor := np.zeros(shape), is_last)
         colours = self._read_colours(inputs, planar.shape[1:])
-        if len(planar) == 1:
+        if len(planar) == 1 and self._is_colour:
             red, blue = _LUMA["bt601"]
-            colours = np.tensordot([[red, 1 - red - blue, blue]], colours, 1)
-        planar[:] = self._normalise(colours[::-1] if self._is_bgr else colours)
+            colours = np.tensordot([[red, 1 - red - blue, blue]], colours[:3], 1)
+        planar[:] = self._normalise(self._reorder(colours[: len(planar)]))
         dtype = numpy_type(port.dtype)
         if dtype.kind in "iu":
             tensor = np.clip(np.round(tensor), np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -131,40 +133,46 @@ class Image:
         """The picture that an output becomes."""
         planar = _as_planes(value.astype(np.float64), self._has_channels_last(value.shape))
         planar = planar / self._scale[: len(planar)] + self._mean[: len(planar)]
-        swaps = self._is_bgr != (self._format == "bgra8")
-        pixels = np.full((*planar.shape[1:], 4), float(_WHITE))
-        pixels[..., :3] = (planar[::-1] if swaps else planar).transpose(1, 2, 0)
-        if self._format == "rgba16f":
-            return (pixels / _WHITE).astype(np.float16)
-        return np.asarray(np.clip(np.round(np.nan_to_num(pixels)), 0, _WHITE), np.uint8)
+        texels = FORMATS[self._format]
+        pixels = np.zeros((*planar.shape[1:], 4)) + (0, 0, 0, WHITE)
+        count = 3 if len(planar) == 1 and texels.is_colour else len(planar)
+        pixels[..., :count] = self._reorder(planar).transpose(1, 2, 0)
+        return texels.encode(pixels[..., : texels.channels])
+
+    def _reorder(self, planar: Array) -> Array:
+        return planar[[2, 1, 0, 3][: len(planar)]] if self._is_bgr and len(planar) > 2 else planar
 
     def _normalise(self, planar: Array) -> Array:
         return np.asarray((planar - self._mean[: len(planar)]) * self._scale[: len(planar)])
 
     def _has_channels_last(self, shape: Sequence[object]) -> bool:
-        guess = "nhwc" if shape[-1] in (1, 3) else "nchw"
-        return len(shape) > 2 and self._settings.get("layout", guess) == "nhwc"
+        if len(shape) == 2 or "layout" in self._settings:
+            return len(shape) > 2 and self._settings["layout"] == "nhwc"
+        most = 3 if self._is_yuv else FORMATS[self._format].channels
+        counts: list[object] = [count for count in (1, 3, 2, 4) if count <= most]
+        # The compiler has refused a shape whose ends are equally likely.
+        ranks = [counts.index(end) if end in counts else 4 for end in (shape[-1], shape[-3])]
+        return ranks[0] < ranks[1]
 
     def _read_colours(self, inputs: Mapping[str, Array], result: Sequence[int]) -> Array:
-        """Red, green and blue in the model's size, from 0 to 255."""
+        """The format's channels in the model's size. A colour's are from 0 to 255."""
         data, fill = inputs[self.name], _parse_numbers(self._settings.get("fill", "0"))
         if not self._is_yuv:
             region = inputs[self._region] if self._is_resized else np.zeros(7)
             x, y, inside = _locate(region, data.shape[:2], result)
-            order = (2, 1, 0) if self._format == "bgra8" else (0, 1, 2)
-            unit = _WHITE if self._format == "rgba16f" else 1
-            return np.where(inside, [unit * _sample(data[..., c], x, y) for c in order], fill)
+            channels = FORMATS[self._format].decode(data).transpose(2, 0, 1)
+            return np.where(inside, [_sample(channel, x, y) for channel in channels], fill)
 
         planes = self._split_planes(data, inputs[self._planes])
         x, y, inside = _locate(inputs[self._region], planes[0].shape, result)
         luma = _sample(planes[0], x, y)
         cb, cr = (_sample(plane, x / 2, y / 2) - _NEUTRAL_CHROMA for plane in planes[1:])
         if self._settings.get("range") == "limited":
-            luma, cb, cr = (luma - 16) * _WHITE / 219, cb * _WHITE / 224, cr * _WHITE / 224
+            luma, cb, cr = (luma - 16) * WHITE / 219, cb * WHITE / 224, cr * WHITE / 224
         kr, kb = _LUMA[self._settings.get("matrix", "bt601")]
         red, blue = luma + 2 * (1 - kr) * cr, luma + 2 * (1 - kb) * cb
         green = (luma - kr * red - kb * blue) / (1 - kr - kb)
-        return np.where(inside, np.clip([red, green, blue], 0, _WHITE), fill)
+        return np.where(inside, np.clip([red, green, blue], 0, WHITE), fill)
 
     def _split_planes(self, data: Array, layout: Array) -> list[Array]:
         """Y, U and V. The bundle has run, so they lie within the bytes."""
