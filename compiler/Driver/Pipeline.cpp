@@ -51,7 +51,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.firstRules || options.precision.byteActivations)
     graph.addPass(createQuantizeActivations({.all = options.precision.byteActivations}));
   if (options.fuse && !options.firstRules)
-    graph.addPass(createFindSpans());
+    graph.addPass(createFindSpans(options.weights));
   if (!options.firstRules)
     graph.addPass(createSplitStatistics({.bytes = options.memoryAim > 0 ? 1 : 0}));
   graph.addPass(createMarkExactOps());

@@ -11,6 +11,7 @@ namespace modelc {
 
 std::unique_ptr<mlir::Pass> createFormIntegerProducts(WeightStore *store);
 std::unique_ptr<mlir::Pass> createDropEmptyMasks(const WeightStore *store);
+std::unique_ptr<mlir::Pass> createFindSpans(WeightStore *store);
 std::unique_ptr<mlir::Pass> createMergeSmallOps(WeightStore *store, bool firstRules);
 std::unique_ptr<mlir::Pass> createQuantizeWeights(WeightStore *store, const Precision &precision);
 std::unique_ptr<mlir::Pass> createScaleHalfWeights(WeightStore *store, bool sumsHalves);

@@ -2,7 +2,8 @@
 // scores were zero, so it may be a comparison of positions, a constant or an input, added or
 // selected. One small dispatch, which heads and layers share, finds for each query the first and
 // the last key that is not hidden, and whether the mask leaves all scores between them alone. Only
-// the blocks at a span's ends then need the mask at all.
+// the blocks at a span's ends then need the mask at all. The dispatch reads every key, unless the
+// mask is known to change at only a few (KeySamples.h).
 //
 // A row with no visible key keeps all its keys, and a mask of -10,000 hides none.
 //
@@ -14,7 +15,9 @@
 #include "compiler/Analysis/Matchers.h"
 #include "compiler/Arithmetic/Scalar.h"
 #include "compiler/Transforms/Cleanup.h"
+#include "compiler/Transforms/Fuse/KeySamples.h"
 #include "compiler/Transforms/Passes.h"
+#include "compiler/Transforms/WeightPasses.h"
 
 #include "mlir/IR/OperationSupport.h"
 
@@ -45,12 +48,18 @@ bool areEqual(Operation *lhs, Operation *rhs) {
       OperationEquivalence::IgnoreLocations);
 }
 
+/// What was made for earlier layers.
+struct Earlier {
+  SmallVector<Operation *> ops;
+  /// By the mask and its neutral keys.
+  DenseMap<std::pair<Value, Value>, Value> spans;
+};
+
 class SpanFinder {
 public:
-  /// `made` has the ops that were made for earlier layers.
-  SpanFinder(graph::AttentionOp attention, SmallVector<Operation *> &made)
-      : attention(attention), made(made), builder(attention), location(attention.getLoc()),
-        shape(getShape(attention.getLogits())) {}
+  SpanFinder(graph::AttentionOp attention, Earlier &earlier, WeightStore *store)
+      : attention(attention), earlier(earlier), store(store), builder(attention),
+        location(attention.getLoc()), shape(getShape(attention.getLogits())) {}
 
   void run() {
     Shape full = shape;
@@ -70,7 +79,7 @@ public:
     if (shape.back() == 1 || (isDense && !selects))
       return;
     isTrial = false;
-    Value spans = reduceToSpans(findMask(attention.getLogits(), indicesOf(shape)));
+    Value spans = findSpans(findMask(attention.getLogits(), indicesOf(shape)));
     full.pop_back();
     Indices at = indicesOf(full);
     for (auto [index, extent] : llvm::zip(at, shape))
@@ -108,12 +117,12 @@ private:
     Operation *op = value.getDefiningOp();
     if (!sharesOps)
       return value;
-    for (Operation *earlier : made)
-      if (earlier->getBlock() == op->getBlock() && areEqual(earlier, op)) {
+    for (Operation *other : earlier.ops)
+      if (other->getBlock() == op->getBlock() && areEqual(other, op)) {
         op->erase();
-        return earlier->getResult(0);
+        return other->getResult(0);
       }
-    made.push_back(op);
+    earlier.ops.push_back(op);
     return value;
   }
 
@@ -218,8 +227,22 @@ private:
     });
   }
 
+  Value findSpans(Value mask) {
+    isUneven = isUneven || neutrals.empty();
+    Value neutral = isUneven ? Value() : markNeutralKeys();
+    Value &spans = earlier.spans[{mask, neutral}];
+    SmallVector<Value> tensors = {mask};
+    if (neutral)
+      tensors.push_back(neutral);
+    if (!spans)
+      spans = combineKeySamples(builder, tensors, store, [&](ArrayRef<KeySample> samples) {
+        return combineSamples(samples);
+      });
+    return spans ? spans : spans = reduceToSpans(mask, neutral);
+  }
+
   /// The reductions do not depend on each other, so they take one pass over the mask.
-  Value reduceToSpans(Value mask) {
+  Value reduceToSpans(Value mask, Value neutral) {
     Type word = builder.getI32Type();
     Value keys = share(graph::IndexOp::create(
         builder, location, getTensorType(shape, word),
@@ -238,27 +261,48 @@ private:
         reduce<arith::MinSIOp>(markUnhidden(kMaxKeys), builder.getI32IntegerAttr(kMaxKeys)),
         reduce<arith::MaxSIOp>(markUnhidden(-1), builder.getI32IntegerAttr(-1)),
         reduce<arith::MaxSIOp>(visible, zero)};
-    isUneven = isUneven || neutrals.empty();
-    if (!isUneven)
-      totals.push_back(reduce<arith::AddIOp>(markNeutralKeys(), zero));
+    if (neutral)
+      totals.push_back(reduce<arith::AddIOp>(neutral, zero));
     return createElementwise(word, totals, [&](OpBuilder &nested, ValueRange x) -> Value {
-      using graph::AttentionOp;
       ScalarValue first(nested, x[0]), end = ScalarValue(nested, x[1]) + 1;
-      auto toUnits = [](const ScalarValue &key) {
-        return (key + (AttentionOp::kSpanUnit - 1)) >> llvm::CTLog2<AttentionOp::kSpanUnit>();
-      };
-      ScalarValue even = (toUnits(end) << 16) | toUnits(first);
-      ScalarValue span = even | AttentionOp::kUnevenSpan;
-      if (!isUneven)
-        span = select(ScalarValue(nested, x[3]) < end - first, span, even);
-      auto all = static_cast<double>(ceilDiv(shape.back(), AttentionOp::kSpanUnit).getMax() << 16);
-      return select(ScalarValue(nested, x[2]) > 0, span,
-                    span.constant(all + AttentionOp::kUnevenSpan));
+      ScalarValue hasGap = neutral ? ScalarValue(nested, x[3]) < end - first : first >= 0;
+      return encodeSpan(first, end, ScalarValue(nested, x[2]) > 0, hasGap);
     });
   }
 
+  /// The same from a few keys of each query. Their elements are the mask's, and then `neutral`'s.
+  Value combineSamples(ArrayRef<KeySample> samples) const {
+    ScalarValue first = samples[0].key.constant(kMaxKeys), last = first.constant(-1);
+    ScalarValue isVisible = first < last,
+                hasGap = samples[0].elements.size() > 1 ? isVisible : !isVisible;
+    for (const auto &[key, elements] : samples) {
+      ScalarValue isHidden = elements[0] < kHidden;
+      first = select(isHidden, first, first.apply<arith::MinSIOp>(key));
+      last = select(isHidden, last, last.apply<arith::MaxSIOp>(key));
+      isVisible = isVisible | (elements[0] > kVisible);
+    }
+    for (const auto &[key, elements] : samples)
+      if (elements.size() > 1)
+        hasGap = hasGap | ((elements[1] == 0) & (key >= first) & (last >= key));
+    return encodeSpan(first, last + 1, isVisible, hasGap);
+  }
+
+  /// `hasGap` is whether the mask changes any score inside the span.
+  Value encodeSpan(const ScalarValue &first, const ScalarValue &end, const ScalarValue &isVisible,
+                   const ScalarValue &hasGap) const {
+    using graph::AttentionOp;
+    auto toUnits = [](const ScalarValue &key) {
+      return (key + (AttentionOp::kSpanUnit - 1)) >> llvm::CTLog2<AttentionOp::kSpanUnit>();
+    };
+    ScalarValue even = (toUnits(end) << 16) | toUnits(first);
+    auto all = static_cast<double>(ceilDiv(shape.back(), AttentionOp::kSpanUnit).getMax() << 16);
+    return select(isVisible, select(hasGap, even | AttentionOp::kUnevenSpan, even),
+                  even.constant(all + AttentionOp::kUnevenSpan));
+  }
+
   graph::AttentionOp attention;
-  SmallVector<Operation *> &made;
+  Earlier &earlier;
+  WeightStore *store;
   OpBuilder builder;
   Location location;
   /// That of the logits, and later 1 along each axis that the mask ignores.
@@ -274,13 +318,24 @@ private:
 };
 
 class FindSpans : public impl::FindSpansBase<FindSpans> {
+public:
+  explicit FindSpans(WeightStore *store = nullptr) : store(store) {}
+
+private:
   void runOnOperation() override {
-    SmallVector<Operation *> made;
+    Earlier earlier;
     for (auto attention : graph::getOpsInOrder<graph::AttentionOp>(getOperation()))
-      SpanFinder(attention, made).run();
+      SpanFinder(attention, earlier, store).run();
     eraseDeadOps(getOperation());
   }
+
+  WeightStore *store;
 };
 
 } // namespace
+
+std::unique_ptr<Pass> createFindSpans(WeightStore *store) {
+  return std::make_unique<FindSpans>(store);
+}
+
 } // namespace modelc

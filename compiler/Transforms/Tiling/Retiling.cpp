@@ -41,6 +41,30 @@ static std::string omitSubgroups(const std::string &tiling) {
   return llvm::Regex("matrix = [0-9]+").sub("matrix", tiling);
 }
 
+/// Any band is legal that is no taller than the matrices, and a file may name one that is no longer
+/// a candidate.
+static graph::TilingAttr takeBand(graph::TilingAttr tiling, StringRef printed,
+                                  graph::DispatchOp dispatch) {
+  auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling);
+  if (!matmul)
+    return tiling;
+  int64_t band = 1;
+  if (StringRef rest = printed.split("band = ").second;
+      !rest.empty() && rest.consumeInteger(10, band))
+    return tiling;
+  Size rows =
+      countElements(pick(dispatch.getDomain(), dispatch.getAxesAttr().getRows().asArrayRef()));
+  if (band < 1 ||
+      band >
+          std::max<int64_t>(llvm::divideCeilSigned(rows.getMax(), matmul.getGrid().getHeight()), 1))
+    return tiling;
+  return graph::ContractionTilingAttr::get(
+      matmul.getContext(), matmul.getWorkgroup(), matmul.getLanes(), matmul.getRows(),
+      matmul.getColumns(), matmul.getVector(), matmul.getUnroll(), band, matmul.getSplitRows(),
+      matmul.getSimd(), matmul.getSlices(), matmul.getStage(), matmul.getBuffers(),
+      matmul.getMatrix(), matmul.getSplits(), matmul.getHalf());
+}
+
 std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
   std::set<std::string> taken;
   module.walk([&](graph::DispatchOp dispatch) {
@@ -52,11 +76,13 @@ std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
       return;
     std::vector<graph::TilingAttr> legal = getOtherTilings(dispatch);
     legal.push_back(dispatch.getTilingAttr());
-    for (graph::TilingAttr tiling : legal)
+    for (graph::TilingAttr candidate : legal) {
+      graph::TilingAttr tiling = takeBand(candidate, tuned->second.tiling, dispatch);
       if (omitSubgroups(printTiling(tiling)) == omitSubgroups(tuned->second.tiling)) {
         dispatch.setTilingAttr(tiling);
         taken.insert(tuned->first);
       }
+    }
   });
   return taken;
 }

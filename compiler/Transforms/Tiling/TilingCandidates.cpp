@@ -386,12 +386,26 @@ private:
   }
 
   /// As many row tiles as keep their operand in cache, unless the column operand fits there whole.
+  /// Or all of them, if it takes fewer bytes to read the rows again for each tile of columns than
+  /// the columns for each band. That is so in a network's last convolutions, whose images are
+  /// small.
   int64_t chooseBand(const graph::Grid &grid) const {
     int64_t lineBytes = std::max<int64_t>(countElements(work.depth).getMax(), 1) * 4;
-    if (count(work.columns).getMax() * lineBytes <= family.cacheBytes)
+    int64_t columns = count(work.columns).getMax(), rowTiles = countRowTiles(grid);
+    if (columns * lineBytes <= family.cacheBytes)
       return 1;
-    return std::clamp<int64_t>(family.cacheBytes / (lineBytes * grid.getHeight()), 1,
-                               countRowTiles(grid));
+    int64_t band =
+        std::clamp<int64_t>(family.cacheBytes / (lineBytes * grid.getHeight()), 1, rowTiles);
+    // Windows overlap, so an image has only one tap's bytes for each row.
+    int64_t rowBytes = hasWindow() ? work.depth.back().getMax() * 4 : lineBytes;
+    auto countBytes = [](int64_t lines, int64_t bytes, int64_t passes) {
+      return static_cast<double>(lines) * static_cast<double>(bytes) *
+             static_cast<double>(passes - 1);
+    };
+    double ofRows = countBytes(count(work.rows).getMax(), rowBytes,
+                               llvm::divideCeilSigned(columns, grid.getWidth()));
+    double ofColumns = countBytes(columns, lineBytes, llvm::divideCeilSigned(rowTiles, band));
+    return ofRows < ofColumns && !family.simd ? rowTiles : band;
   }
 
   mutable graph::DispatchOp dispatch;

@@ -107,6 +107,22 @@ def test_a_confirmed_winner_is_written_and_compiled_in(tmp_path, capsys):
     assert "fit no dispatch" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("band", "fits"), [(3, True), (0, False), (1 << 40, False)])
+def test_a_file_may_name_a_band_that_is_no_candidate(band, fits, tmp_path, capsys):
+    export = Export(tmp_path, None, *SMALL, "--dim", "n=1..64")
+    export.pretend((0.9, 20), (0.5, 20))
+    export.step()
+    export.pretend((0.8, 19))
+    export.step()
+    written = export.written()
+    tiling = f"contraction, workgroup = 64, lanes = 8, rows = 4, vector = 4, unroll = 4, band = {band}"
+    for entry in written["dispatches"].values():
+        entry["tiling"] = tiling
+    export.file.write_text(json.dumps(written))
+    check(layers(), {"x": floats(61, 32)}, dims={"n": (1, 64)}, tuning=export.file)
+    assert ("fit no dispatch" not in capsys.readouterr().err) == fits
+
+
 @pytest.mark.parametrize(
     "candidates, whole",
     [([(0.98, 20), (0.5, 13)], None), ([(0.5, 20)], (1.02, 3)), ([(0.5, 20)], (0.9, 12))],

@@ -94,6 +94,55 @@ def test_a_mask_of_positions_is_not_stored(target):
     assert not any(d["nodes"] == ["unseen"] for d in describe_program(bundle)["dispatches"])
 
 
+def reads_every_key(bundle):
+    """Whether the search for each query's keys is a reduction."""
+    return count_dispatches(bundle, "row") > 0
+
+
+POSITIONS = """m = Shape<start = 1, end = 2>(q)  rows = Squeeze(m)  own = Range(zero, rows, one)
+    n = Shape<start = 1, end = 2>(k)  end = Squeeze(n)  keys = Range(zero, end, one)
+    column = Unsqueeze(own, ones)  queries = Add(column, past)  age = Sub(queries, keys)"""
+COMPARISONS = {
+    "causal": "seen = LessOrEqual(keys, queries)",
+    "ahead": "seen = Greater(keys, queries)",
+    "diagonal": "seen = Equal(age, one)",
+    "holed": "hole = Equal(keys, queries)  seen = Not(hole)",
+    "window": "a = GreaterOrEqual(age, zero)  b = Less(age, width)  seen = And(a, b)",
+    "sinks": """a = GreaterOrEqual(age, zero)  b = Less(age, width)  c = Less(keys, one)
+        d = Or(b, c)  seen = And(a, d)""",
+    "strided": "rest = Mod(age, width)  seen = Equal(rest, zero)",
+    "steep": "twice = Add(keys, keys)  seen = Less(twice, queries)",
+}
+
+
+@pytest.mark.parametrize("dims", [DIMS, {"m": 300, "n": 300}], ids=["symbolic", "static"])
+@pytest.mark.parametrize("form", COMPARISONS)
+def test_a_comparison_of_positions_is_solved_for_the_key(form, dims):
+    masking = f"{POSITIONS}  {COMPARISONS[form]}  logits = Where(seen, scores, hidden)"
+    numbers = {"zero": np.int64(0), "one": np.int64(1), "ones": np.int64([1])}
+    model = attention(masking, ", int64[1] past", hidden=LOWEST, width=np.int64(50), **numbers)
+    feeds = [
+        {**operands(*size), "past": np.int64([past])}
+        for size in (SIZES if dims is DIMS else SIZES[:1])
+        for past in (0, 1, 31, size[1] - size[0], -9, 800, 1 << 40, -(1 << 40))
+    ]
+    bundle = check(model, *feeds, dims=dims)
+    assert reads_every_key(bundle) == (form in ("strided", "steep"))
+
+
+@pytest.mark.parametrize("selects", [False, True])
+@pytest.mark.parametrize("pattern", range(6))
+def test_a_constant_mask_with_few_runs_is_searched_by_the_compiler(pattern, selects):
+    masking = """m = Shape<start = 1, end = 2>(q)  n = Shape<start = 1, end = 2>(k)
+        ends = Concat<axis = 0>(m, n)  starts = Sub(all, ends)  mask = Slice(table, starts, all)"""
+    masking += "  logits = " + ("Where(mask, scores, hidden)" if selects else "Add(scores, mask)")
+    seen = patterns(300, 700)[pattern]
+    table = seen if selects else np.float32(np.where(seen, 0, LOWEST))
+    model = attention(masking, table=table, all=np.int64([300, 700]), hidden=LOWEST)
+    bundle = check(model, *(operands(*size) for size in SIZES), dims=DIMS)
+    assert reads_every_key(bundle) == (pattern in (3, 4))
+
+
 @pytest.mark.parametrize("last", [True, False])
 def test_only_a_constant_mask_that_hides_nothing_is_dropped(last):
     seen = np.ones((300, 300), bool)
