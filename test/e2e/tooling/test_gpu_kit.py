@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import modelc
-from bench.kit import baseline, hollow, launch
+from bench.kit import baseline, hollow, launch, peers
 from bench.kit.hollow import Seeded, hollow_out, restore
 from bench.kit.stage import OutOfTime, Stage
 from bench.programs import BenchError
@@ -86,6 +86,20 @@ def test_the_baseline_unpacks_whole_from_the_files_that_differ(tmp_path):
         found = filter(Path.is_file, folder.rglob("*"))
         assert {str(file.relative_to(folder)): file.read_text() for file in found} == files
         assert all(os.access(file, os.X_OK) for file in folder.glob("modelc/bin/*"))
+
+
+def test_a_peer_is_cut_down_and_yields_to_the_machines_own(tmp_path, monkeypatch):
+    kept = ["scipy/__init__.py", "scipy/sparse/_csr.py", "scipy.libs/blas.so"]
+    files = dict.fromkeys([*kept, "scipy/stats/_fit.py", "scipy/sparse/tests/test.py"], "x")
+    peers.pack("scipy", write_wheel(tmp_path / "scipy.whl", files), tmp_path)
+    launch._unpack(tmp_path / "scipy.tar.xz", tmp_path)
+    folder = tmp_path / "peers/scipy"
+    assert {str(x.relative_to(folder)) for x in folder.rglob("*") if x.is_file()} == set(kept)
+    monkeypatch.delitem(sys.modules, "scipy", raising=False)
+    monkeypatch.setattr(sys, "path", [])
+    assert peers.find_lacking(tmp_path) == {"scipy": folder}
+    sys.path.append(str(folder))
+    assert peers.find_lacking(tmp_path) == {}
 
 
 def test_a_baseline_must_be_a_commit():

@@ -28,7 +28,7 @@ from ..files import cached_folder, keyed_name, run_in_environment
 from ..machine import revision
 from ..options import names_among
 from ..programs import BenchError, run_program
-from . import baseline
+from . import baseline, peers
 from .stage import DECODER, KIT_MODELS
 
 _MOST_BYTES = 60 << 20
@@ -66,16 +66,36 @@ def _download(requirements: Sequence[str], *flags: str) -> list[Path]:
     return sorted(cached_folder(_cache(f"wheels-{key}"), download).iterdir())
 
 
+def _download_for_machine(requirements: Sequence[str], python: str) -> list[Path]:
+    platforms = [f"--platform=manylinux_2_{minor}_x86_64" for minor in range(17, 35)]
+    return _download(requirements, "--no-deps", f"--python-version={python}", *platforms)
+
+
 def _gather_wheels(python: str) -> list[Path]:
     pinned = Recipe.read(BENCH_ENVIRONMENT).pip_packages
     ncnn = [name for name in pinned if name.startswith("ncnn=")]
     version = f"--python-version={python}"
-    platforms = [f"--platform=manylinux_2_{minor}_x86_64" for minor in range(17, 35)]
     return [
         *_download(["pytest==9.*", "pytest-xdist==3.*"], version),
-        *_download(ncnn, "--no-deps", version, *platforms),
+        *_download_for_machine(ncnn, python),
         *_download(["nengo==4.1.*"], "--no-deps", version),
     ]
+
+
+def _measure(kit: Path) -> int:
+    return sum(file.stat().st_size for file in kit.iterdir())
+
+
+def _add_peers(kit: Path, python: str) -> None:
+    """They come last, and only as far as there is room, since the machine may have its own."""
+    for name, peer in peers.PEERS.items():
+        (wheel,) = _download_for_machine([peer.requirement], python)
+        key = keyed_name(name, Path(peers.__file__), wheel)
+        (archive,) = cached_folder(_cache(key), partial(peers.pack, name, wheel)).iterdir()
+        if _measure(kit) + archive.stat().st_size < _MOST_BYTES:
+            shutil.copy(archive, kit)
+        else:
+            say(f"{name} does not fit the kit, so the workloads stage needs it on the machine")
 
 
 def _pack_llama(folder: Path) -> None:
@@ -158,6 +178,7 @@ def _fill(kit: Path, options: argparse.Namespace) -> None:
         "llama.cpp": LLAMA.version("llama.cpp-tools") if DECODER in options.models else None,
     }
     (kit / "kit.json").write_text(json.dumps(facts, indent=2) + "\n")
+    _add_peers(kit, options.python)
 
 
 def _python_version(text: str) -> str:
@@ -195,7 +216,7 @@ def main(arguments: Sequence[str]) -> None:
     kit.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as draft:
         _fill(Path(draft), options)
-        size = sum(file.stat().st_size for file in Path(draft).iterdir())
+        size = _measure(Path(draft))
         if size >= _MOST_BYTES:
             raise BenchError(f"the kit would take {size / 2**20:.1f} MiB, and may take 60")
         for pattern in ("*.whl", "*.zip", "*.tar.xz"):

@@ -94,7 +94,7 @@ def _run(given: argparse.Namespace) -> None:
 def main() -> None:
     try:
         _run(_parse())
-    except (Error, OSError) as error:
+    except (Error, ModuleNotFoundError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)

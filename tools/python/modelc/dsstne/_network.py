@@ -6,14 +6,13 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-import netCDF4
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
 from .._bundle import Bundle
 from .._compile import compile
-from .._errors import CompileError, Error
+from .._errors import CompileError, Error, needs_extra
 from .._graph import Graph, Value
 from .._graph.values import declare, make_model
 
@@ -218,6 +217,10 @@ class _Reader:
 
 
 def read_network(path: str | os.PathLike[str]) -> Network:
+    # A network that is made in memory needs no reader.
+    with needs_extra("dsstne"):
+        import netCDF4
+
     try:
         # An absolute path cannot be taken for an address to download from.
         with netCDF4.Dataset(os.path.abspath(path)) as file:
