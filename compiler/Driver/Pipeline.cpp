@@ -59,8 +59,10 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   graph.addPass(createUpdateStates());
   if (options.precision.half)
     graph.addPass(createChoosePrecision(options.weights, options.precision));
+  if (options.fuse && !options.firstRules)
+    graph.addPass(createSkipUnchanged());
   if (options.fuse)
-    graph.addPass(createFuseLoops());
+    graph.addPass(createFuseLoops({.firstRules = options.firstRules}));
   graph.addPass(createLimitBindings());
   graph.addPass(createTileRoutines());
   graph.addPass(createChooseLayouts());

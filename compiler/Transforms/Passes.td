@@ -111,8 +111,13 @@ def ChoosePrecision : GraphPass<"graph-choose-precision"> {
   let summary = "Mark the weights, results and operands that may be rounded to f16";
 }
 
+def SkipUnchanged : GraphPass<"graph-skip-unchanged"> {
+  let summary = "Add outer products to a loop's matrix only in the rows and columns that change";
+}
+
 def FuseLoops : GraphPass<"graph-fuse-loops"> {
   let summary = "Run a loop in one kernel, if it is small or its elements are independent";
+  let options = [FirstRules];
 }
 
 def LimitBindings : GraphPass<"graph-limit-bindings"> {

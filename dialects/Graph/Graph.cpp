@@ -305,7 +305,11 @@ LogicalResult LoopOp::verifyRegions() {
   return verifyContinues(*this, getTrip());
 }
 
-LogicalResult FusedLoopOp::verifyRegions() { return verifyContinues(*this, getTrip()); }
+LogicalResult FusedLoopOp::verifyRegions() {
+  if ((getResident() || getChunk()) && !getShared())
+    return emitOpError("needs one workgroup to keep tensors resident, or to run in chunks");
+  return verifyContinues(*this, getTrip());
+}
 
 LogicalResult DequantizeOp::verify() {
   if (getBits() != 2 && getBits() != 4 && getBits() != 8)

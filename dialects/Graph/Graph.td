@@ -36,7 +36,8 @@ def Graph_Generator : I32Enum<"Generator", "the code generator of a dispatch", [
     I32EnumCase<"Suppression", 4, "suppression">,
     I32EnumCase<"Sparse", 5, "sparse">,
     I32EnumCase<"Compaction", 6, "compaction">,
-    I32EnumCase<"Loop", 7, "loop">]> {
+    I32EnumCase<"Loop", 7, "loop">,
+    I32EnumCase<"Update", 8, "update">]> {
   let cppNamespace = "::modelc::graph";
 }
 
@@ -163,6 +164,7 @@ class Graph_WorkgroupTiling<string generator, string keyword> : Graph_Tiling<gen
 def Graph_SuppressionTilingAttr : Graph_WorkgroupTiling<"Suppression", "suppression">;
 def Graph_CompactionTilingAttr : Graph_WorkgroupTiling<"Compaction", "compaction">;
 def Graph_LoopTilingAttr : Graph_WorkgroupTiling<"Loop", "loop">;
+def Graph_UpdateTilingAttr : Graph_WorkgroupTiling<"Update", "update">;
 
 def Graph_VariantAttr : AttrDef<Graph_Dialect, "Variant"> {
   let mnemonic = "variant";
@@ -478,6 +480,39 @@ def Graph_CompactOp : Graph_Op<"compact", [Pure, Routine<["countWorkgroups"]>]> 
   let hasVerifier = 1;
 }
 
+def Graph_UpdateOp : Graph_Op<"update", [Pure, Routine<["countWorkgroups"]>]> {
+  let summary = "Replaces those elements of a matrix whose row and column have a bit in common";
+  let description = [{
+    The result is the next value of a tensor that a loop carries, and takes its
+    memory. `next` is [batch..., rows, columns], `row_bits` [batch..., rows] and
+    `column_bits` [batch..., columns], with no sign bit set. Where a row and a
+    column share no bit, `next` must equal the old element, and may not be computed.
+
+    A workgroup takes a block of `height` rows and `width` columns, which tiling
+    chooses.
+
+    ```mlir
+    %w = graph.update %next where %rows, %columns
+        : (tensor<90x40xf32>, tensor<90xi32>, tensor<40xi32>) -> tensor<90x40xf32>
+    ```
+  }];
+  let arguments = (ins StaticShapeTensorOf<[F32]>:$next, RankedTensorOf<[I32]>:$row_bits,
+                       RankedTensorOf<[I32]>:$column_bits,
+                       DefaultValuedAttr<I64Attr, "1">:$height,
+                       DefaultValuedAttr<I64Attr, "1">:$width);
+  let results = (outs StaticShapeTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $next `where` $row_bits `,` $column_bits attr-dict `:` functional-type(operands, $result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The rows that a thread takes in one iteration.
+    static constexpr int64_t kRowsAtOnce = 2;
+    /// How many blocks lie along each axis.
+    Shape getBlocks();
+  }];
+}
+
 def Graph_ReadOp : Graph_Op<"read"> {
   let summary = "Makes a size of a value that the device has computed";
   let description = [{
@@ -549,6 +584,11 @@ def Graph_FusedLoopOp : Graph_Op<"fused_loop", [Pure, SingleBlock,
     keeps the body's tensors in shared memory. Without it, no element depends on
     its neighbours, and each thread keeps its own.
 
+    `resident` lists the carried tensors that stay in the results' memory instead.
+    With `chunk`, it takes at most that many trips, from where the counter stands.
+    Its dispatch is then the body of a `graph.loop`, so each result lies where its
+    initial value does.
+
     ```mlir
     %y = graph.fused_loop shared <100> (%x) : (tensor<4xf32>) -> tensor<4xf32> {
     ^bb0(%carried: tensor<4xf32>):
@@ -556,7 +596,8 @@ def Graph_FusedLoopOp : Graph_Op<"fused_loop", [Pure, SingleBlock,
     }
     ```
   }];
-  let arguments = (ins Base_SizeAttr:$trips, UnitAttr:$shared, Variadic<AnyRankedTensor>:$initial);
+  let arguments = (ins Base_SizeAttr:$trips, UnitAttr:$shared, Variadic<AnyRankedTensor>:$initial,
+                       OptionalAttr<DenseI64ArrayAttr>:$resident, OptionalAttr<I64Attr>:$chunk);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$trip);
   let assemblyFormat = [{
@@ -565,8 +606,14 @@ def Graph_FusedLoopOp : Graph_Op<"fused_loop", [Pure, SingleBlock,
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
+    /// A sparse product's entries in one iteration, and the most vectors of its sums in a thread.
+    static constexpr int64_t kEntriesAtOnce = 4, kSumsAtOnce = 8;
+    /// The vectors that one iteration copies to a resident tensor.
+    static constexpr int64_t kCopiesAtOnce = 4;
     /// The most elements that the body computes in one dispatch.
     Size countCells();
+    /// The most trips that one launch takes.
+    Size countTripsAtOnce();
   }];
 }
 

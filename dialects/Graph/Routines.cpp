@@ -87,6 +87,35 @@ std::optional<Size> CompactOp::countWorkgroups(int64_t) {
   return countElements(getShape(getCounts()));
 }
 
+LogicalResult UpdateOp::verify() {
+  Shape rows = getShape(getNext()), columns = rows;
+  if (rows.size() < 2 || getType() != getNext().getType())
+    return emitOpError("needs matrices, of the result's shape");
+  rows.pop_back();
+  columns.erase(columns.end() - 2);
+  if (getShape(getRowBits()) != rows || getShape(getColumnBits()) != columns)
+    return emitOpError("needs bits for each row and for each column");
+  if (getHeight() < 1 || getWidth() < 1)
+    return emitOpError("needs blocks that are not empty");
+  return success();
+}
+
+Shape UpdateOp::getBlocks() {
+  Shape blocks = getShape(getType());
+  blocks.end()[-2] = ceilDiv(blocks.end()[-2], static_cast<int64_t>(getHeight()));
+  blocks.back() = ceilDiv(blocks.back(), static_cast<int64_t>(getWidth()));
+  return blocks;
+}
+
+Size UpdateOp::estimateCost() { return countElements(getShape(getType())); }
+
+std::optional<Size> UpdateOp::countWorkgroups(int64_t) { return countElements(getBlocks()); }
+
+Size FusedLoopOp::countTripsAtOnce() {
+  Size trips = getTrips().getValue();
+  return getChunk() ? min(trips, getChunkAttr().getInt()) : trips;
+}
+
 Size FusedLoopOp::countCells() {
   Size cells = 1;
   for (DispatchOp dispatch : getBody()->getOps<DispatchOp>())
@@ -95,7 +124,7 @@ Size FusedLoopOp::countCells() {
 }
 
 /// Its steps are dispatches, which have their own costs.
-Size FusedLoopOp::estimateCost() { return getTrips().getValue(); }
+Size FusedLoopOp::estimateCost() { return countTripsAtOnce(); }
 
 std::optional<Size> FusedLoopOp::countWorkgroups(int64_t threads) {
   return getShared() ? 1 : ceilDiv(countCells(), threads);

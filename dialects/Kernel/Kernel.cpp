@@ -97,8 +97,9 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
 }
 
 void LoadOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  // A kernel never reads what it writes, except in shared memory.
-  if (!isa<BlockArgument>(getBuffer()))
+  // Few kernels read what they write, except in shared memory.
+  if (!isa<BlockArgument>(getBuffer()) ||
+      getBuffer().getParentBlock()->getParentOp()->hasAttr(kRereadsAttribute))
     effects.emplace_back(MemoryEffects::Read::get());
 }
 

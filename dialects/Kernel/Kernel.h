@@ -17,6 +17,9 @@
 
 namespace modelc::kernel {
 
+/// On a kernel, a unit attribute: it loads from its results what it has stored there.
+constexpr llvm::StringLiteral kRereadsAttribute = "kernel.rereads";
+
 /// A load with `zeros` has an offset below this.
 constexpr int64_t kMaxZeroOffset = 128;
 constexpr int64_t kZeroPageElements = kMaxZeroOffset + kMaxOverreadBytes / 4;

@@ -359,6 +359,8 @@ def Kernel_ElectOp : Kernel_Op<"elect"> {
 
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
   let summary = "Waits for the workgroup, and for its writes to shared memory";
+  let description = [{ With `buffers`, also for its writes to the kernel's buffers. }];
+  let arguments = (ins UnitAttr:$buffers);
   let assemblyFormat = "attr-dict";
 }
 

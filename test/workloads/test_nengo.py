@@ -1,5 +1,6 @@
 """Compares with Nengo's own simulator. nengo_suite.ini runs Nengo's tests."""
 
+import functools
 import pickle
 import warnings
 from unittest import mock
@@ -134,10 +135,11 @@ def test_a_delay_line_is_exact_and_has_no_matrix():
     assert len(ours._program.emit_phases()[0].nodes) < 20
 
 
+@pytest.mark.parametrize("probes_change", [True, False])
 @pytest.mark.parametrize(
     "rule", [nengo.PES(1e-3), nengo.RLS(), nengo.BCM(), nengo.Oja(), nengo.Voja()]
 )
-def test_learning_rules(rule):
+def test_learning_rules(rule, probes_change):
     with nengo.Network(seed=3) as network:
         network.config[nengo.Ensemble].neuron_type = nengo.LIFRate()
         for size in (20, 20, 25):
@@ -147,10 +149,34 @@ def test_learning_rules(rule):
             link = nengo.Connection(pre, post, learning_rule_type=rule, solver=solver)
             if rule.modifies == "decoders":
                 nengo.Connection(post, link.learning_rule)
-            nengo.Probe(link.learning_rule, "delta")
+            if probes_change:
+                nengo.Probe(link.learning_rule, "delta")
             nengo.Probe(link, "weights")
             nengo.Probe(post)
     check(network, 1e-3)
+
+
+@pytest.mark.parametrize("rules", [[nengo.BCM(1e-8)], [nengo.BCM(1e-8), nengo.Oja(1e-5)]])
+def test_a_change_that_is_kept_as_factors_is_read_and_written(rules):
+    with nengo.Network(seed=3) as network:
+        network.config[nengo.Ensemble].neuron_type = nengo.LIFRate()
+        pre, post = nengo.Ensemble(110, 1), nengo.Ensemble(90, 1)
+        nengo.Connection(wave(), pre)
+        solver = nengo.solvers.LstsqL2(weights=True)
+        link = nengo.Connection(pre, post, learning_rule_type=rules, solver=solver)
+        probe = nengo.Probe(link, "weights", sample_every=0.007)
+    results = []
+    for kind in (modelc.nengo.Simulator, functools.partial(nengo.Simulator, optimize=False)):
+        with kind(network, progress_bar=False) as simulator:
+            delta = simulator.model.sig[link.learning_rule[-1]]["delta"]
+            simulator.run_steps(20)
+            seen = simulator.signals[delta].copy()
+            simulator.run_steps(5)
+            simulator.signals[delta] = 50 * np.tril(seen)
+            simulator.run_steps(30)
+            results.append((seen, np.diff(simulator.data[probe], axis=0)))
+    for ours, theirs in zip(*results):
+        assert relative_rms(ours, theirs) < 1e-3
 
 
 @pytest.mark.parametrize("last", [True, False])

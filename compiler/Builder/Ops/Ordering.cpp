@@ -38,10 +38,17 @@ Tensor findSmallestByCounting(const Tensor &keys, const Size &count) {
   Tensor own = unsqueeze(keys, {-1}), other = unsqueeze(keys, {-2});
   Tensor position = countAlong(builder, {shape.back()}, 0);
   Shape pairs = withLast(shape, {shape.back(), shape.back()});
-  Tensor isEarlier = countAlong(builder, pairs, -1) < countAlong(builder, pairs, -2);
-  Tensor place = squeeze(
-      reduce(Reduction::Sum, castTo((other < own) | (equal(other, own) & isEarlier), Int32), {-1}),
-      {-1});
+  Tensor theirs = countAlong(builder, pairs, -1), mine = countAlong(builder, pairs, -2);
+  // Searches of one length would share `theirs < mine`, which would then be stored for all pairs.
+  // The first release's tuning files name the dispatches of that form.
+  Tensor isBefore;
+  if (builder.getGraph().isGenerous) {
+    isBefore = (other < own) | (where(equal(other, own), theirs, mine) < mine);
+  } else {
+    Tensor isEarlier = theirs < mine;
+    isBefore = (other < own) | (equal(other, own) & isEarlier);
+  }
+  Tensor place = squeeze(reduce(Reduction::Sum, castTo(isBefore, Int32), {-1}), {-1});
   Shape result = withLast(shape, {count});
   Indices rowStart = indicesOf(shape);
   rowStart.back() = 0;
@@ -155,6 +162,15 @@ Tensor findTop(const Tensor &x, const Size &count, bool largest) {
       !x.getBuilder().getGraph().isGenerous)
     return findSmallest(keys, count);
   return slice(findOrder(keys), -1, 0, count);
+}
+
+std::pair<Tensor, Tensor> findTopExcept(const Tensor &keys, const Tensor &isExcluded,
+                                        const Size &count) {
+  Tensor none = like(keys, INT32_MIN), left = where(isExcluded, none, keys);
+  Tensor top = findTop(left, count, /*largest=*/true);
+  // The search reads the complement, so only that need be stored. The first release stored both.
+  return {top, keys.getBuilder().getGraph().isGenerous ? takeAlongLast(~left, top) < ~none
+                                                       : takeAlongLast(left, top) > none};
 }
 
 Tensor suppressOverlaps(const Tensor &keys, const Tensor &edges, const Tensor &threshold,

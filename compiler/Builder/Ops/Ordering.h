@@ -23,6 +23,11 @@ Tensor toSortKeys(const Tensor &x);
 /// values, the earlier comes first. The cost is linear in the axis.
 Tensor findTop(const Tensor &x, const Size &count, bool largest);
 
+/// The same for the largest int32 keys that are not excluded, and whether each place has found one.
+/// No key may be the lowest integer.
+std::pair<Tensor, Tensor> findTopExcept(const Tensor &keys, const Tensor &isExcluded,
+                                        const Size &count);
+
 /// `table` is [rows, columns]. Row `rows[i]`, which must exist, becomes row `i` of `updates`. Where
 /// a row is named twice, the later update wins.
 Tensor replaceRows(const Tensor &table, const Tensor &rows, const Tensor &updates);

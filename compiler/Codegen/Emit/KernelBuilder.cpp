@@ -164,7 +164,7 @@ Value KernelBuilder::load(unsigned input, const Size &inTensor, const Size &coun
   if (Texels texels = getTexels(input))
     return loadTexel(input, texels.locate(inTensor), mask);
   Size offset = inWindow(input, inTensor);
-  Value buffer = function.getBody()->getArgument(input);
+  Value buffer = input < inputs ? function.getBody()->getArgument(input) : results[input - inputs];
   Type element = cast<kernel::BufferType>(buffer.getType()).getElement();
   bool isWord = element.getIntOrFloatBitWidth() == 32 || element.isInteger(1);
   bool byLanes = simd && (isWord || element.isF16()) && !differsByLane(offset - thread) &&
@@ -228,6 +228,12 @@ Value KernelBuilder::loadStored(unsigned result, const Size &inTensor) {
   return kernel::LoadOp::create(ops, location, ops.getI32Type(), results[result],
                                 emit(inWindow(inputs + result, inTensor)), 0, Value(), Value(), 1,
                                 false);
+}
+
+Value KernelBuilder::loadResult(unsigned result, const Size &inTensor, const Size &count,
+                                const Condition &mask) {
+  function->setAttr(kernel::kRereadsAttribute, ops.getUnitAttr());
+  return load(inputs + result, inTensor, count, mask);
 }
 
 Value KernelBuilder::createShared(int64_t count, Type element) {

@@ -91,6 +91,9 @@ public:
   void storeIfLarger(mlir::Value value, unsigned result, const Size &inTensor);
   /// A word that this very thread has stored.
   mlir::Value loadStored(unsigned result, const Size &inTensor);
+  /// As `load`, for words that the workgroup has stored before a barrier for buffers.
+  mlir::Value loadResult(unsigned result, const Size &inTensor, const Size &count,
+                         const Condition &mask);
   /// Fails the run where `failed` is true.
   void failIf(mlir::Value failed, mlir::Location node, const std::string &message);
 

@@ -17,7 +17,7 @@ Size estimateCost(graph::DispatchOp dispatch) {
     cost = cost + routine.estimateCost();
   for (auto loop : dispatch.getBody()->getOps<graph::FusedLoopOp>())
     for (auto step : loop.getBody()->getOps<graph::DispatchOp>())
-      cost = cost + loop.getTrips().getValue() * estimateCost(step);
+      cost = cost + loop.countTripsAtOnce() * estimateCost(step);
   return cost;
 }
 

@@ -8,14 +8,13 @@ using namespace mlir;
 
 namespace modelc {
 
-void emitCompaction(KernelBuilder &kernel, graph::CompactOp op) {
+void emitCompaction(KernelBuilder &kernel, graph::CompactOp op, TensorReader &reader,
+                    const Size &row, const Storer &store) {
   constexpr unsigned kPositions = 0, kValues = 1, kCounts = 2;
   Value input = op.getInput();
-  TensorReader reader(kernel);
   Shape batch = getShape(input);
   Size length = batch.back();
   batch.pop_back();
-  Size row = kernel.getWorkgroupId(countElements(batch));
   int64_t lanes = kernel.team;
 
   // Counts on from `start`, and with `writes` puts each element at its count.
@@ -33,18 +32,19 @@ void emitCompaction(KernelBuilder &kernel, graph::CompactOp op) {
       if (writes) {
         Size place = kernel.bind(before[0], length, /*differsByLane=*/true);
         kernel.guard({kernel.bind(one, 2, /*differsByLane=*/true) - 1}, [&] {
-          kernel.store(kernel.emit(slot.index), kPositions, row * length + place);
-          kernel.store(value, kValues, row * length + place);
+          store(kernel.emit(slot.index), kPositions, row * length + place);
+          store(value, kValues, row * length + place);
         });
       }
       return {ScalarValue(kernel.ops, before[0]) + one};
     };
-    return kernel.loop(ceilDiv(length, lanes), kernel.unroll, {start}, visit)[0];
+    return kernel.loop(ceilDiv(length, lanes), kernel.unroll, {start}, visit,
+                       /*isIndependent=*/true)[0];
   };
 
   Value start = sumEarlierThreads(kernel, walk(kernel.emit(0), /*writes=*/false));
   Value end = walk(start, /*writes=*/true);
-  kernel.guard({kernel.getLane() - (lanes - 1)}, [&] { kernel.store(end, kCounts, row); });
+  kernel.guard({kernel.getLane() - (lanes - 1)}, [&] { store(end, kCounts, row); });
 }
 
 } // namespace modelc

@@ -7,11 +7,20 @@ namespace modelc {
 
 // These store the op's results as those of the kernel.
 void emitSuppression(KernelBuilder &kernel, graph::SuppressOp op);
-void emitCompaction(KernelBuilder &kernel, graph::CompactOp op);
 void emitFusedLoop(KernelBuilder &kernel, graph::FusedLoopOp op);
 
+/// Stores an element of one of an op's results.
+using Storer = std::function<void(mlir::Value, unsigned result, const Size &offset)>;
+
+// These do the work of one of the op's workgroups, so a fused loop can take them as steps.
+void emitCompaction(KernelBuilder &kernel, graph::CompactOp op, TensorReader &reader,
+                    const Size &row, const Storer &store);
+void emitUpdate(KernelBuilder &kernel, graph::UpdateOp op, TensorReader &reader, const Size &block,
+                const Storer &store);
+
 /// The result's `elements`, which all lie in one row. Only `active` threads can fail the run.
-Values emitSparseProduct(KernelBuilder &kernel, graph::SparseProductOp op,
-                         llvm::ArrayRef<Indices> elements, const Condition &active);
+/// An iteration takes `unroll` entries.
+Values emitSparseProduct(KernelBuilder &kernel, graph::SparseProductOp op, TensorReader &reader,
+                         llvm::ArrayRef<Indices> elements, const Condition &active, int64_t unroll);
 
 } // namespace modelc

@@ -9,16 +9,16 @@ namespace {
 
 class SparseProduct {
 public:
-  SparseProduct(KernelBuilder &kernel, graph::SparseProductOp product, ArrayRef<Indices> elements,
-                Condition active)
-      : kernel(kernel), reader(kernel), product(product), elements(elements),
+  SparseProduct(KernelBuilder &kernel, graph::SparseProductOp product, TensorReader &reader,
+                ArrayRef<Indices> elements, Condition active)
+      : kernel(kernel), reader(reader), product(product), elements(elements),
         active(std::move(active)), entries(getShape(product.getIndices()).back()),
         depth(getShape(product.getTable())[0]), row(elements[0]) {
     row.pop_back();
     differsByLane = llvm::any_of(row, [&](const Size &i) { return kernel.differsByLane(i); });
   }
 
-  Values run() {
+  Values run(int64_t atOnce) {
     reader.setActive(active);
     ScalarValue room = kernel.getScalar(entries);
     ScalarValue givenStart = scalar(reader.read(product.getStarts(), row));
@@ -29,7 +29,7 @@ public:
     Values state = {start, start.constant(0)};
     state.append(elements.size(), arith::ConstantOp::create(kernel.ops, kernel.location,
                                                             kernel.ops.getF32FloatAttr(0)));
-    for (int64_t unroll : {kernel.unroll, int64_t{1}})
+    for (int64_t unroll : {atOnce, int64_t{1}})
       state = kernel.loopWhile(
           state,
           [&](const Values &now) -> Value {
@@ -85,7 +85,7 @@ private:
   }
 
   KernelBuilder &kernel;
-  TensorReader reader;
+  TensorReader &reader;
   graph::SparseProductOp product;
   ArrayRef<Indices> elements;
   Condition active;
@@ -96,9 +96,9 @@ private:
 
 } // namespace
 
-Values emitSparseProduct(KernelBuilder &kernel, graph::SparseProductOp op,
-                         ArrayRef<Indices> elements, const Condition &active) {
-  return SparseProduct(kernel, op, elements, active).run();
+Values emitSparseProduct(KernelBuilder &kernel, graph::SparseProductOp op, TensorReader &reader,
+                         ArrayRef<Indices> elements, const Condition &active, int64_t unroll) {
+  return SparseProduct(kernel, op, reader, elements, active).run(unroll);
 }
 
 } // namespace modelc

@@ -557,11 +557,12 @@ private:
     } else if (isa<kernel::MatrixZeroOp, kernel::MatrixLoadOp, kernel::MatrixStoreOp,
                    kernel::MatrixProductOp>(op)) {
       result = rewriteMatrixOp(op);
-    } else if (isa<kernel::BarrierOp>(op)) {
+    } else if (auto barrier = dyn_cast<kernel::BarrierOp>(op)) {
       using enum spirv::MemorySemantics;
       spirv::ControlBarrierOp::create(
           ops, location, spirv::Scope::Workgroup, spirv::Scope::Workgroup,
-          AcquireRelease | WorkgroupMemory | (isVulkanModel ? MakeAvailable | MakeVisible : None));
+          AcquireRelease | WorkgroupMemory | (barrier.getBuffers() ? UniformMemory : None) |
+              (isVulkanModel ? MakeAvailable | MakeVisible : None));
     } else {
       // The conversion that follows reports it.
       return;

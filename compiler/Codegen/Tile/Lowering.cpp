@@ -176,8 +176,9 @@ private:
       std::vector<Indices> elements;
       for (size_t number = 0; number < held.values.size(); ++number)
         elements.push_back(view.mapIndices(locateAt((*held.registers)[number]).indices));
-      held.values =
-          emitSparseProduct(kernel, sparse, elements, locateAt((*held.registers)[0]).inside);
+      TensorReader own(kernel);
+      held.values = emitSparseProduct(kernel, sparse, own, elements,
+                                      locateAt((*held.registers)[0]).inside, kernel.unroll);
       return;
     }
     define(op, [this, op, locateAt](const tile::Place &place) mutable -> Value {
@@ -258,9 +259,12 @@ private:
   }
 
   void lower(tile::RoutineOp op) {
+    auto getId = [&] { return kernel.getWorkgroupId(source.countWorkgroups()); };
+    Storer store = std::bind_front(&KernelBuilder::store, &kernel);
     TypeSwitch<Operation *>(op.getValues()[0].getDefiningOp())
         .Case([&](graph::SuppressOp each) { emitSuppression(kernel, each); })
-        .Case([&](graph::CompactOp each) { emitCompaction(kernel, each); })
+        .Case([&](graph::CompactOp each) { emitCompaction(kernel, each, reader, getId(), store); })
+        .Case([&](graph::UpdateOp each) { emitUpdate(kernel, each, reader, getId(), store); })
         .Case([&](graph::FusedLoopOp each) { emitFusedLoop(kernel, each); });
   }
 

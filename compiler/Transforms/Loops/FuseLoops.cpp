@@ -3,9 +3,15 @@
 //  - each element needs only the same element of the body's other tensors, and their scalars. Then
 //    a thread takes one element through all the trips, in registers, however many elements there
 //    are;
-//  - a trip is so little work that one workgroup can do it, with its tensors in shared memory.
+//  - a trip is so little work that one workgroup can do it, with its tensors in shared memory. Its
+//    steps may then also list spikes, add up the rows that they select, and update such rows.
+//
+// On a CPU, shared memory is no faster than any other, so the largest carried tensors stay in their
+// buffers if they do not fit. A workgroup that would exceed the target's limit on iterations, or
+// run for too long, takes the trips in chunks, with a launch for each.
 #include "compiler/Analysis/InPlace.h"
 #include "compiler/Transforms/Loops/FusedLoops.h"
+#include "compiler/Transforms/Loops/LoopCopies.h"
 #include "compiler/Transforms/Passes.h"
 #include "dialects/Graph/Generics.h"
 #include "dialects/Schedule/Schedule.h"
@@ -27,6 +33,10 @@ constexpr double kMaxSteps = 1 << 26;
 constexpr int64_t kSpareIterations = 5535;
 /// Bounds the kernel's length.
 constexpr size_t kMaxOps = 2000;
+/// Shorter chunks would not be worth a kernel of their own.
+constexpr double kMinChunk = 4;
+/// The share of a vector of spikes that is taken not to be zero.
+constexpr double kSpikeDensity = 1.0 / 8;
 
 bool isScalar(Value tensor) { return countElements(getShape(tensor)) == 1; }
 
@@ -50,10 +60,53 @@ struct ElementCost {
   }
 };
 
+/// The width of the blocks in which one workgroup takes an update.
+int64_t chooseBlockWidth(graph::UpdateOp update) {
+  return modelc::chooseBlockWidth(update.getType().getShape().back(), kFusedLoopThreads,
+                                  getTarget(update).getSimdWidth());
+}
+
+/// What a dispatch costs one workgroup.
+struct WorkgroupCost {
+  /// Steps of all threads together, as expected and at worst, and one thread's iterations at worst.
+  double work = 0, mostWork = 0, iterations = 0;
+
+  WorkgroupCost(graph::DispatchOp step, double threads) {
+    auto count = static_cast<double>(countElements(step.getDomain()).getMax());
+    Operation *routine = step.getRoutine();
+    if (!routine) {
+      ElementCost cost(step);
+      work = mostWork = std::max(count, threads) * cost.steps;
+      iterations =
+          std::ceil(count / threads) * cost.trips + (count > threads ? count / threads + 2 : 0);
+      return;
+    }
+    auto columns = static_cast<double>(step.getDomain().back().getMax());
+    double rows = count / columns, vectors = std::ceil(columns / threads);
+    mostWork = rows * vectors * threads;
+    if (auto product = dyn_cast<graph::SparseProductOp>(routine)) {
+      auto entries = static_cast<double>(getShape(product.getIndices()).back().getMax());
+      constexpr double kAtOnce = graph::FusedLoopOp::kEntriesAtOnce;
+      mostWork *= entries;
+      iterations = (rows * std::ceil(vectors / graph::FusedLoopOp::kSumsAtOnce) + 1) *
+                   (entries / kAtOnce + kAtOnce + 3);
+    } else if (auto update = dyn_cast<graph::UpdateOp>(routine)) {
+      auto height = static_cast<double>(step.getDomain().end()[-2].getMax());
+      double across = std::ceil(columns / static_cast<double>(chooseBlockWidth(update)));
+      iterations = (rows / height * across + 1) * (height / graph::UpdateOp::kRowsAtOnce + 3);
+    } else {
+      work = mostWork *= 2;
+      iterations = (rows + 1) * (2 * vectors / kFusedLoopUnroll + 3);
+      return;
+    }
+    work = mostWork * kSpikeDensity;
+  }
+};
+
 class LoopFuser {
 public:
-  explicit LoopFuser(graph::LoopOp loop)
-      : loop(loop), body(*loop.getBody()), target(getTarget(loop)),
+  LoopFuser(graph::LoopOp loop, bool firstRules)
+      : firstRules(firstRules), loop(loop), body(*loop.getBody()), target(getTarget(loop)),
         steps(body.getOps<graph::DispatchOp>()),
         trips(static_cast<double>(loop.getTrips().getValue().getMax())) {}
 
@@ -80,6 +133,17 @@ private:
     return trips * inner <= static_cast<double>(target.getIterationLimit() - kSpareIterations);
   }
 
+  /// The rows of a sparse product that the model lists itself may be of any length.
+  bool canTakeRoutine(graph::DispatchOp step) const {
+    Operation *routine = step.getRoutine();
+    Shape domain = step.getDomain();
+    if (firstRules || countElements(domain).asConstant() < 1)
+      return false;
+    if (auto product = dyn_cast<graph::SparseProductOp>(routine))
+      return !product.getChecked() && getShape(product.getType()) == domain && domain.back() != 1;
+    return isa<graph::CompactOp, graph::UpdateOp>(routine);
+  }
+
   bool isPlain() const {
     if (loop.getConditional() || trips < 1 ||
         !llvm::all_of(body, llvm::IsaPred<graph::DispatchOp, graph::ConstantOp, graph::CheckOp,
@@ -90,7 +154,7 @@ private:
     SetVector<Value> tensors(llvm::from_range, loop.getResults());
     for (graph::DispatchOp step : steps) {
       ops += step.getBody()->getOperations().size();
-      if (step.getRoutine() ||
+      if ((step.getRoutine() && !canTakeRoutine(step)) ||
           isa_and_present<graph::ScatterOp>(step.getYielded().getDefiningOp()) != isCollected(step))
         return false;
       tensors.insert_range(step.getInputs());
@@ -109,6 +173,8 @@ private:
   bool hasIndependentCells() const {
     double work = 0, inner = 1;
     for (graph::DispatchOp step : steps) {
+      if (step.getRoutine())
+        return false;
       ElementCost cost(step);
       work += cost.steps;
       inner += cost.trips;
@@ -124,61 +190,139 @@ private:
     return fitsIterations(inner) && trips * work * kFusedLoopThreads <= kMaxSteps;
   }
 
-  bool fitsOneWorkgroup() const {
-    auto threads =
-        static_cast<double>(target.has(Quirk::Simd) ? target.getSimdWidth() : kFusedLoopThreads);
-    double work = 0, inner = 1;
+  /// Chooses the resident tensors, so that the others fit.
+  bool fitsSharedMemory(int64_t threads) {
     int64_t bytes = 0;
     for (graph::DispatchOp step : steps) {
-      ElementCost cost(step);
-      auto count = static_cast<double>(countElements(step.getDomain()).getMax());
-      work += std::max(count, threads) * cost.steps;
-      inner +=
-          std::ceil(count / threads) * cost.trips + (count > threads ? count / threads + 2 : 0);
-      if (!isCollected(step) && !isScalar(step.getResult(0)) && !isWord(step.getResult(0)))
+      if (isCollected(step))
+        continue;
+      if (!isScalar(step.getResult(0)) && !isWord(step.getResult(0)))
         return false;
-      bytes += isCollected(step) ? 0 : getMaxBytes(step.getResult(0).getType());
+      for (Type result : step.getResultTypes())
+        bytes += getMaxBytes(result);
+      // The threads trade their counts.
+      if (isa_and_present<graph::CompactOp>(step.getRoutine().getOperation()))
+        bytes += 4 * threads;
     }
-    return bytes <= target.getSharedBytes() && fitsIterations(inner) &&
-           work <= kStepsPerLaunch * static_cast<double>(steps.size()) && trips * work <= kMaxSteps;
+    if (target.has(Quirk::Simd) && !firstRules) {
+      auto getBytes = [&](int64_t number) {
+        return getMaxBytes(body.getArgument(number).getType());
+      };
+      Axes order = allAxes(body.getNumArguments());
+      std::ranges::stable_sort(order, std::greater<>(), getBytes);
+      for (int64_t number : order)
+        if (bytes > target.getSharedBytes() && !isScalar(body.getArgument(number))) {
+          resident.push_back(number);
+          bytes -= getBytes(number);
+        }
+    }
+    return bytes <= target.getSharedBytes();
+  }
+
+  /// Chooses the chunk too.
+  bool fitsOneWorkgroup() {
+    int64_t team = target.has(Quirk::Simd) ? target.getSimdWidth() : kFusedLoopThreads;
+    auto threads = static_cast<double>(team);
+    double work = 0, mostWork = 0, inner = 1;
+    for (graph::DispatchOp step : steps) {
+      WorkgroupCost cost(step, threads);
+      work += cost.work;
+      mostWork += cost.mostWork;
+      inner += cost.iterations;
+    }
+    if (work > kStepsPerLaunch * static_cast<double>(steps.size()) || !fitsSharedMemory(team))
+      return false;
+    double copies = 0;
+    for (int64_t number : resident)
+      copies += static_cast<double>(countElements(getShape(body.getArgument(number))).getMax()) /
+                    threads / graph::FusedLoopOp::kCopiesAtOnce +
+                graph::FusedLoopOp::kCopiesAtOnce;
+    if (fitsIterations(inner + copies / trips) && trips * mostWork <= kMaxSteps)
+      return true;
+    // The test that ends a loop counts as a trip, with all its inner loops.
+    double most =
+        std::min(static_cast<double>(target.getIterationLimit() - kSpareIterations) / inner - 1,
+                 kMaxSteps / mostWork);
+    chunk = static_cast<int64_t>(std::min(most, trips));
+    return !firstRules && most >= std::min(kMinChunk, trips);
   }
 
   void fuse(bool shared) {
     for (Operation &op : llvm::make_early_inc_range(body))
       if (isa<graph::ConstantOp, graph::CheckOp>(op))
         op.moveBefore(loop);
-    SetVector<Value> inputs(llvm::from_range, loop.getInitial());
-    getUsedValuesDefinedAbove(loop.getTrip(), inputs);
-
+    for (graph::DispatchOp step : steps)
+      for (graph::UpdateOp update : step.getBody()->getOps<graph::UpdateOp>()) {
+        update.setHeight(update.getType().getShape().end()[-2]);
+        update.setWidth(chooseBlockWidth(update));
+      }
     OpBuilder builder(loop);
     Location location = loop.getLoc();
+    Region trip;
+    trip.takeBody(loop.getTrip());
+    ValueRange initial = loop.getInitial();
+    if (chunk != 0) {
+      SmallVector<Location> locations(initial.size(), location);
+      initial =
+          builder.createBlock(&loop.getTrip(), {}, initial.getTypes(), locations)->getArguments();
+    }
     auto dispatch = graph::DispatchOp::create(builder, location, loop.getResultTypes(),
-                                              inputs.getArrayRef(), DenseI64ArrayAttr());
+                                              ValueRange(), DenseI64ArrayAttr());
     Block *group = builder.createBlock(&dispatch.getGroup());
-    auto fused =
-        graph::FusedLoopOp::create(builder, location, loop.getResultTypes(), loop.getTripsAttr(),
-                                   shared ? builder.getUnitAttr() : UnitAttr(), loop.getInitial());
-    fused.getTrip().takeBody(loop.getTrip());
+    auto fused = graph::FusedLoopOp::create(
+        builder, location, loop.getResultTypes(), loop.getTripsAttr(),
+        shared ? builder.getUnitAttr() : UnitAttr(), initial,
+        resident.empty() ? nullptr : builder.getDenseI64ArrayAttr(resident),
+        chunk != 0 ? builder.getI64IntegerAttr(chunk) : nullptr);
+    fused.getTrip().takeBody(trip);
     graph::YieldOp::create(builder, location, fused.getResults());
+    bool dropsCopies = shared && chunk == 0 && !firstRules;
+    if (dropsCopies)
+      inlineInitialCopies(fused);
+
+    SetVector<Value> inputs(llvm::from_range, fused.getInitial());
+    inputs.remove_if([&](Value value) { return value.getParentBlock() == group; });
+    getUsedValuesDefinedAbove(dispatch.getGroup(), inputs);
+    dispatch.getInputsMutable().assign(inputs.getArrayRef());
     for (Value input : inputs)
       replaceAllUsesInRegionWith(input, group->addArgument(input.getType(), input.getLoc()),
                                  dispatch.getGroup());
+    if (chunk != 0) {
+      builder.setInsertionPointAfter(dispatch);
+      graph::ContinueOp::create(builder, location, dispatch.getResults());
+      Size launches = ceilDiv(loop.getTrips().getValue(), chunk);
+      return loop.setTripsAttr(base::SizeAttr::get(loop.getContext(), launches));
+    }
+    SetVector<Value> first(llvm::from_range, loop.getInitial());
     loop.replaceAllUsesWith(dispatch);
     loop.erase();
+    for (Value value : first)
+      if (value.use_empty())
+        value.getDefiningOp()->erase();
+    if (dropsCopies)
+      dropFinalCopies(fused);
   }
 
+  bool firstRules;
   mutable graph::LoopOp loop;
   Block &body;
   base::TargetAttr target;
   SmallVector<graph::DispatchOp> steps;
   double trips;
+  Axes resident;
+  /// Zero if one launch takes all the trips.
+  int64_t chunk = 0;
 };
 
 class FuseLoops : public impl::FuseLoopsBase<FuseLoops> {
+public:
+  using FuseLoopsBase::FuseLoopsBase;
+
+private:
   void runOnOperation() override {
     auto loops = graph::getOpsInOrder<graph::LoopOp>(getOperation());
     for (graph::LoopOp loop : llvm::reverse(loops))
-      LoopFuser(loop).run();
+      LoopFuser(loop, firstRules).run();
   }
 };
 

@@ -1,5 +1,5 @@
-// Box suppression, sparse products, compaction and fused loops have generators of their own, each
-// with one way to deal out its work. Their tilings follow from shapes, and need no table.
+// Box suppression, sparse products and updates, compaction and fused loops have generators of their
+// own, each with one way to deal out its work. Their tilings follow from shapes, and need no table.
 #include "compiler/Target/TileTables.h"
 #include "compiler/Transforms/Loops/FusedLoops.h"
 #include "compiler/Transforms/Passes.h"
@@ -16,6 +16,8 @@ constexpr int64_t kWorkgroup = 64;
 constexpr int64_t kSiftUnroll = 4;
 /// A sparse product's entries at a time, and the most vectors of sums in a SIMD thread.
 constexpr int64_t kEntryUnroll = 4, kSimdSums = 8;
+/// The rows of an update's block where a SIMD workgroup takes one.
+constexpr int64_t kSimdBlockRows = 128;
 
 void setTiling(graph::DispatchOp dispatch, const Axes &batch, const Axes &rows, const Axes &columns,
                graph::TilingAttr tiling) {
@@ -61,6 +63,18 @@ void tileAsWhole(graph::DispatchOp dispatch, int64_t threads, int64_t unroll, in
                         simdWidth != 0));
 }
 
+void tileUpdate(graph::DispatchOp dispatch, graph::UpdateOp update, int64_t simdWidth) {
+  Shape shape = dispatch.getDomain();
+  int64_t width = chooseBlockWidth(shape.back().getMax(), kWorkgroup, simdWidth);
+  // A GPU hides a load's latency behind other threads, so each takes only a few rows.
+  int64_t stacked =
+      std::max<int64_t>(kWorkgroup * (isMultipleOf(shape.back(), 4) ? 4 : 1) / width, 1);
+  update.setWidth(width);
+  update.setHeight(std::min(shape.end()[-2].getMax(),
+                            simdWidth != 0 ? kSimdBlockRows : stacked * update.kRowsAtOnce));
+  tileAsWhole<graph::UpdateTilingAttr>(dispatch, kWorkgroup, 1, simdWidth);
+}
+
 class TileRoutines : public impl::TileRoutinesBase<TileRoutines> {
   void runOnOperation() override {
     int64_t simd = getTarget(getOperation()).getSimdWidth();
@@ -74,6 +88,8 @@ class TileRoutines : public impl::TileRoutinesBase<TileRoutines> {
         tileAsWhole<graph::SuppressionTilingAttr>(dispatch, kWorkgroup, kSiftUnroll, 0);
       else if (isa_and_present<graph::CompactOp>(op))
         tileAsWhole<graph::CompactionTilingAttr>(dispatch, kWorkgroup, kSiftUnroll, simd);
+      else if (auto update = dyn_cast_if_present<graph::UpdateOp>(op))
+        tileUpdate(dispatch, update, simd);
       else if (isa_and_present<graph::FusedLoopOp>(op))
         tileAsWhole<graph::LoopTilingAttr>(dispatch, kFusedLoopThreads, kFusedLoopUnroll, simd);
     }

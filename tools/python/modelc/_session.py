@@ -10,7 +10,7 @@ import os
 import secrets
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -277,6 +277,28 @@ class Session:
             raise Error(f"the bundle has no entry named {name!r}\n  {note}")
         return name
 
+    def _select(self, entry: str) -> None:
+        if entry != self._entry:
+            _native.check(self._c.modelc_session_select_entry(self._handle, _native.encode(entry)))
+            self._entry = entry
+
+    def _prepare(
+        self, arrays: Mapping[str, NDArray[Any]], entry: str
+    ) -> Callable[[], dict[str, NDArray[Any]]]:
+        """A `run` on dense arrays that the caller keeps and refills, which describes them once."""
+        tensors, outputs = _to_tensors(arrays), ctypes.POINTER(_native.Tensor)()
+        ports = [(x.name, numpy_type(x.dtype)) for x in self.bundle.entries[entry].outputs]
+
+        def run() -> dict[str, NDArray[Any]]:
+            with self._lock():
+                self._select(entry)
+                _native.check(
+                    self._c.modelc_session_run(self._handle, tensors, len(arrays), outputs)
+                )
+                return {name: copy_out(outputs[i], kind) for i, (name, kind) in enumerate(ports)}
+
+        return run
+
     def _run(
         self,
         entry: str,
@@ -291,9 +313,7 @@ class Session:
         outputs = ctypes.POINTER(_native.Tensor)()
         c, handle = self._c, self._handle
         with self._lock():
-            if entry != self._entry:
-                _native.check(c.modelc_session_select_entry(handle, _native.encode(entry)))
-                self._entry = entry
+            self._select(entry)
             offered = [pool.offer() for pool in pools]
             if steps == 0 and not any(offered):
                 _native.check(c.modelc_session_run(handle, tensors, len(arrays), outputs))

@@ -35,9 +35,8 @@ Results buildMaskedTopK(Node &n) {
   n.builder.requireEqual(mask.rows, scores.getExtent(0), "the mask and the scores differ in rows");
   mask.rows = scores.getExtent(0);
   // The key of minus infinity is above the lowest integer.
-  Tensor keys = toSortKeys(scores), none = like(keys, INT32_MIN);
-  keys = where(markEntries(mask, scores.getExtent(1)), none, keys);
-  Tensor top = findTop(keys, count, /*largest=*/true), isLeft = takeAlongLast(keys, top) > none;
+  Tensor keys = toSortKeys(scores);
+  auto [top, isLeft] = findTopExcept(keys, markEntries(mask, scores.getExtent(1)), count);
   return {where(isLeft, takeAlongLast(scores, top),
                 like(scores, -std::numeric_limits<double>::infinity())),
           castTo(where(isLeft, top, like(top, -1)), Int64)};

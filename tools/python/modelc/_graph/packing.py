@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from .steps import StepGraph
 from .values import Value, rename
 
@@ -17,7 +19,10 @@ Layout = dict[str, slice]
 
 
 def pack_small_states(graph: StepGraph) -> tuple[StepGraph, dict[str, Layout]]:
-    """A graph with the passed states CHANGING and FIXED, and where the others lie in them."""
+    """A graph with the passed states CHANGING and FIXED, and where the others lie in them.
+
+    All its records are floats.
+    """
     packed, layouts = StepGraph("packing."), {}
     small = {name: old for name, old in graph.states.items() if old.size <= _MAX_ELEMENTS}
     for vector in (CHANGING, FIXED):
@@ -30,7 +35,11 @@ def pack_small_states(graph: StepGraph) -> tuple[StepGraph, dict[str, Layout]]:
                 packed.nodes.append(rename(part.name, old.name))
     packed.nodes += graph.nodes
     packed.constants += graph.constants
-    packed.tapes, packed.records = graph.tapes, graph.records
+    packed.tapes = graph.tapes
+    for name, (value, dtype) in graph.records.items():
+        # Narrower elements would take a dispatch of their own.
+        own = Value(packed, value.name, value.shape)
+        packed.record(name, own if dtype == np.float32 else own.to_float())
     packed.states |= {name: x for name, x in graph.states.items() if name not in small}
     packed.updates |= {name: x for name, x in graph.updates.items() if name not in small}
     if CHANGING in layouts:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,12 @@ from .._compile import native_target
 from .._session import Session
 from .steps import StepGraph, compile_steps
 
+Arrays = dict[str, NDArray[Any]]
+
 _SMALL_STATES, _MAX_SMALL_STEPS = 1 << 12, 128
-"""A loop over so few numbers can be one kernel, but on some devices only if it is short."""
+"""A loop over so few numbers can be a single launch, but on some devices only if it is short."""
+_MAX_KEPT_BYTES = 1 << 15
+"""Copying so few bytes takes less time than describing a run's arrays to the runtime again."""
 
 
 class Stepper:
@@ -23,7 +27,8 @@ class Stepper:
     def __init__(
         self, graphs: Sequence[StepGraph], device: int | str | None, most_steps: int | None = None
     ) -> None:
-        self.most_steps = most_steps or min(graph.count_steps_in_a_run() for graph in graphs)
+        self.most_steps = min(graph.count_steps_in_a_run() for graph in graphs)
+        self.most_steps = min(self.most_steps, most_steps or self.most_steps)
         self._shapes = {name: x.shape for graph in graphs for name, x in graph.states.items()}
         if sum(map(math.prod, self._shapes.values())) <= _SMALL_STATES:
             self.most_steps = min(self.most_steps, _MAX_SMALL_STEPS)
@@ -31,9 +36,21 @@ class Stepper:
             bundle = compile_steps(graphs, self.most_steps, target=target, _quiet=True)
         self.session = Session(bundle, device)
         self._entries = list(bundle.entries)
+        self._prepared: dict[int, tuple[Hashable, Arrays, Callable[[], Arrays]]] = {}
+        """By graph: the shapes of its last small inputs, their copies, and a run on those."""
 
-    def run(self, tapes: Mapping[str, ArrayLike], graph: int = 0) -> dict[str, NDArray[Any]]:
-        return self.session.run(tapes, entry=self._entries[graph])
+    def run(self, inputs: Arrays, graph: int = 0) -> Arrays:
+        form = tuple([x.shape for x in inputs.values()])
+        prepared = self._prepared.get(graph)
+        if prepared and prepared[0] == form:
+            for name, copy in prepared[1].items():
+                copy[...] = inputs[name]
+            return prepared[2]()
+        results = self.session.run(inputs, entry=self._entries[graph])
+        if sum(x.nbytes for x in (*inputs.values(), *results.values())) <= _MAX_KEPT_BYTES:
+            copies = {name: x.copy() for name, x in inputs.items()}
+            self._prepared[graph] = form, copies, self.session._prepare(copies, self._entries[graph])
+        return results
 
     def read(self, name: str) -> NDArray[Any]:
         return self.session.read_state(name)

@@ -20,7 +20,9 @@ def _watch_object(monitor: Any) -> Iterator[_Watch]:
     def keep(name: str) -> Callable[[torch.Tensor], None]:
         def extend(rows: torch.Tensor) -> None:
             monitor.clean = False
-            steps, recording = rows.to(monitor.device).split(1), monitor.recording[name]
+            rows = rows if monitor.device == "cpu" and rows.is_cpu else rows.to(monitor.device)
+            steps = (rows,) if rows.shape[0] == 1 else rows.split(1)
+            recording = monitor.recording[name]
             recording += [step.to_sparse() for step in steps] if monitor.sparse else steps
             if monitor.time is not None:
                 del recording[: len(steps)]
@@ -79,7 +81,7 @@ class Recorder:
         for owner, attribute, extend in _list_watches(self._network):
             if name := self._records.get((id(owner), attribute)):
                 slot = self._tracer.slots[id(owner), attribute]
-                extend(torch.from_numpy(records[name]).reshape(steps, *slot.shape).to(slot.dtype))
+                extend(slot.to_tensor(records[name], (steps, *slot.shape)))
             else:
                 fixed = getattr(owner, attribute).detach().clone()
                 extend(fixed.expand(steps, *fixed.shape))

@@ -119,7 +119,11 @@ class CompiledNetwork:
 
     def _find_trace(self, call: Call) -> _Trace:
         signature = compute_signature(self.network, call)
-        trace = self._traces.pop(signature, None)
+        last, trace = next(reversed(self._traces.items()), (None, None))
+        # Hashing a signature takes longer than comparing it.
+        is_last = signature == last
+        if not is_last:
+            trace = self._traces.pop(signature, None)
         if trace:
             trace.tracer.call = call
         if not trace or not trace.tracer.still_holds():
@@ -127,6 +131,8 @@ class CompiledNetwork:
             tracer = trace_step(self.network, call)
             recorder = Recorder(tracer, self.network)
             trace = _Trace(tracer, recorder, tracer.graph.get_fingerprint())
+        elif is_last:
+            return trace
         _remember(self._traces, signature, trace, _MAX_TRACES)
         return trace
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._graph import StepGraph, Stepper
 from .._graph.packing import CHANGING, Layout, pack_small_states
 from ._monitors import Recorder
-from ._tracer import Tracer
+from ._tracer import Tracer, to_array
 
 SHORT_RUN = 16
 """The most steps of a run whose time goes mostly into moving the states."""
@@ -24,7 +24,7 @@ class Program:
         self._layouts: dict[str, Layout] = {}
         if is_short:
             graph, self._layouts = pack_small_states(graph)
-        most_steps = min(SHORT_RUN, graph.count_steps_in_a_run()) if is_short else None
+        most_steps = SHORT_RUN if is_short else None
         self._graph, self.stepper = graph, Stepper([graph], device, most_steps)
         self._held: dict[str, NDArray[Any]] = {}
         """A copy of what the session's states hold, which saves needless uploads."""
@@ -35,7 +35,7 @@ class Program:
         graph, stepper, steps = self._graph, self.stepper, tracer.call.steps
         starts = tracer.read_starts()
         passed = {
-            vector: np.concatenate([starts.pop(name) for name in layout], axis=None)
+            vector: np.concatenate([starts.pop(name) for name in layout], None, dtype=np.float32)
             for vector, layout in self._layouts.items()
         }
         # After an exception, nothing is known about the states.
@@ -51,7 +51,7 @@ class Program:
         for start in range(0, steps, stepper.most_steps):
             stop = min(start + stepper.most_steps, steps)
             tapes = {
-                name: np.asarray(feed(start, stop).numpy(force=True), graph.tapes[name][1])
+                name: np.asarray(to_array(feed(start, stop)), graph.tapes[name][1])
                 for name, feed in tracer.feeds.items()
             }
             outputs = stepper.run({**tapes, **passed})
@@ -64,5 +64,5 @@ class Program:
                 slot.store(passed[CHANGING][layout[slot.name]])
             elif slot.name in graph.updates:
                 held[slot.name] = stepper.read(slot.name)
-                slot.store(held[slot.name])
+                slot.store(held[slot.name].copy())
         self._held = held

@@ -12,6 +12,7 @@ from ._monitors import list_watched
 from ._tracer import Call
 
 _PLAIN = {bool, int, float, str, type(None)}
+_TENSORS = {torch.Tensor, torch.nn.Parameter}
 
 
 def _list_parts(network: Any) -> Iterator[Any]:
@@ -36,11 +37,16 @@ def _describe(value: Any) -> Any:
 
 
 def _describe_part(part: Any) -> Hashable:
+    """A closed loop calls this in each step, so it settles the usual types without a call."""
     members = vars(part)
-    found = [(name, x) for name, x in members.items() if name[0] != "_"]
+    found = {name: x for name, x in members.items() if name[0] != "_"}
     for table in ("_buffers", "_parameters", "_modules"):
-        found += members.get(table, {}).items()
-    return part, type(part), tuple([(name, _describe(x)) for name, x in found])
+        found.update(members.get(table, ()))
+    described = [
+        x.shape if type(x) in _TENSORS else x if type(x) in _PLAIN else _describe(x)
+        for x in found.values()
+    ]
+    return part, type(part), *found, *described
 
 
 def _describe_keyword(value: Any) -> Hashable:

@@ -26,6 +26,7 @@ Feed = Callable[[int, int], torch.Tensor]
 """Gives a tape's rows from one step up to another."""
 
 _SCALARS = "scalars"
+_NUMPY_TYPES = {torch.float32: np.float32, torch.bool: np.bool_, torch.uint8: np.uint8}
 
 
 @dataclass
@@ -50,23 +51,30 @@ def look_up(table: Mapping[type, T], part: object, place: str) -> T:
 
 def read_attribute(owner: Any, attribute: str) -> Any:
     """None if there is none. A module's `getattr` takes ten times as long to find a buffer."""
-    members = vars(owner)
-    for table in (members.get("_buffers", ()), members.get("_parameters", ())):
-        if attribute in table:
-            return table[attribute]
+    members = owner.__dict__
+    if attribute in members:
+        return members[attribute]
+    if attribute in members.get("_buffers", ()):
+        return members["_buffers"][attribute]
+    if attribute in members.get("_parameters", ()):
+        return members["_parameters"][attribute]
     return getattr(owner, attribute, None)
 
 
-def _read_or_zeros(owner: Any, attribute: str, shape: Shape) -> Any:
+def _read_or_zeros(owner: Any, attribute: str, size: int) -> Any:
     values = read_attribute(owner, attribute)
-    return np.zeros(shape) if values is None or values.numel() != math.prod(shape) else values
+    return np.zeros(size) if values is None or values.numel() != size else values
 
 
-def _to_array(values: Any) -> NDArray[Any]:
-    if isinstance(values, torch.Tensor):
-        dense = values.to_dense() if values.is_sparse else values
-        values = (dense if dense.dtype != torch.bfloat16 else dense.float()).numpy(force=True)
-    return np.asarray(values, np.float32)
+def to_array(values: Any) -> NDArray[Any]:
+    """In its own type, and in its own memory where it can."""
+    if not isinstance(values, torch.Tensor):
+        return np.asarray(values)
+    try:
+        return values.numpy()  # type: ignore[no-any-return]
+    except (RuntimeError, TypeError):
+        # It is sparse, or on a GPU, or has a gradient or a type that NumPy lacks.
+        return values.to_dense().float().numpy(force=True)  # type: ignore[no-any-return]
 
 
 @dataclass
@@ -82,19 +90,27 @@ class Slot:
     dtype: torch.dtype = torch.float32
     """With `shape`, the form in which BindsNET would leave it."""
 
+    def to_tensor(self, array: NDArray[Any], shape: Shape) -> torch.Tensor:
+        """It may take over the array's memory. NumPy converts few numbers faster than PyTorch."""
+        kind = _NUMPY_TYPES.get(self.dtype)
+        values = torch.from_numpy(np.asarray(array, kind).reshape(shape))
+        return values if kind else values.to(self.dtype)
+
     def store(self, array: NDArray[Any]) -> None:
-        """Copies the array."""
+        """It may take over the array's memory."""
         old = read_attribute(self.owner, self.attribute)
         if type(old) is torch.nn.Parameter:
             # Learning rules hold on to these.
             values = torch.from_numpy(array.reshape(old.shape))
-            with torch.no_grad():
-                old.copy_(values.to_sparse() if old.is_sparse else values)
+            if old.is_sparse or old.requires_grad:
+                with torch.no_grad():
+                    old.copy_(values.to_sparse() if old.is_sparse else values)
+            else:
+                old.copy_(values)
             return
-        kind = np.bool_ if self.dtype == torch.bool else np.float32
-        values = torch.from_numpy(array.astype(kind).reshape(self.shape))
-        if values.dtype != self.dtype or not getattr(old, "is_cpu", True):
-            values = values.to(getattr(old, "device", None), self.dtype)
+        values = self.to_tensor(array, self.shape)
+        if not getattr(old, "is_cpu", True):
+            values = values.to(old.device)
         buffers = vars(self.owner).get("_buffers", ())
         if self.attribute in buffers:
             buffers[self.attribute] = values
@@ -112,20 +128,25 @@ class Tracer:
         self.feeds: dict[str, Feed] = {}
         self._sources: dict[str, Callable[[], Any]] = {}
         self._scalars: list[Callable[[], Any]] = []
-        self._decisions: list[tuple[Callable[[], Any], Any]] = []
+        self._decisions: list[Callable[[], Any]] = []
+        self._decided: list[Any] = []
         self._names = {_SCALARS}
 
     def still_holds(self) -> bool:
-        return all(read() == value for read, value in self._decisions)
+        return [read() for read in self._decisions] == self._decided
 
     def read_starts(self) -> dict[str, NDArray[Any]]:
-        """What each state is to hold now. The arrays may share memory with the network."""
-        return {name: _to_array(read()) for name, read in self._sources.items()}
+        """What each state is to hold now. The arrays may share memory with the network.
+
+        They have its types, and any shape of the right size.
+        """
+        return {name: to_array(read()) for name, read in self._sources.items()}
 
     def decide(self, read: Callable[[], T]) -> T:
         """Something that is compiled in, and that the network's signature does not show."""
         value = read()
-        self._decisions.append((read, value))
+        self._decisions.append(read)
+        self._decided.append(value)
         return value
 
     def choose_name(self, wanted: str) -> str:
@@ -156,7 +177,7 @@ class Tracer:
             if shape is None:
                 shape = tuple(np.shape(read()))
             else:
-                read = functools.partial(_read_or_zeros, owner, attribute, shape)
+                read = functools.partial(_read_or_zeros, owner, attribute, math.prod(shape))
             name = self.choose_name(f"{self.labels[id(owner)]}.{attribute}")
             value = self._add_state(name, shape, read)
             self.slots[id(owner), attribute] = Slot(owner, attribute, name, value, shape)

@@ -29,6 +29,10 @@ class Packing:
     packed: Signal
     dt: float
 
+    @property
+    def private(self) -> list[Signal]:
+        return [self.packed]
+
     def pack(self, signals: Any) -> None:
         left, voltage = signals[self.countdown].astype(float) / self.dt, signals[self.voltage]
         if np.any(voltage[left > 1]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from .._graph import StepGraph
 from ._fetch import Fetcher
 from ._host import Columns, Exchange, HostOp, lower_host_op
+from ._learning import Factoring, find_factorings
 from ._linear import Indices, Linear
 from ._lowering import drop_unread, find_lowering, get_written, sort_operators
 from ._packed_lif import Packing, can_pack, lower_packed
@@ -37,6 +39,11 @@ class Bank:
     name: str
     following: Linear
     starts: dict[Signal, int] = field(default_factory=dict)
+    shape: tuple[int, ...] = ()
+    """Of the matrices that it holds, if it is a batch of those."""
+
+    def get_shape(self) -> tuple[int, ...]:
+        return self.following.size // math.prod(self.shape), *self.shape
 
     def gather(self, signals: Any) -> NDArray[Any]:
         values = np.zeros(self.following.size, np.float32)
@@ -46,7 +53,7 @@ class Bank:
 
     def scatter(self, values: NDArray[Any], signals: Any) -> None:
         for base, start in self.starts.items():
-            signals[base] = values[start : start + base.size].reshape(base.shape)
+            signals[base] = values.ravel()[start : start + base.size].reshape(base.shape)
 
 
 class Program:
@@ -59,18 +66,25 @@ class Program:
         self._trace = trace = Trace(model.dt, written)
         self.tape, self.record = Columns(), Columns()
         hosts: list[HostOp] = []
-        self.packings: list[Packing] = []
         users = Counter(base for op in ops for base in {signal.base for signal in op.all_signals})
         private = _find_private(model, ops, users, probed.values())
         on_host = private | {model.time, model.step}
+        factorings = [] if keep_all else find_factorings(ops, users)
+        factored = {op: each for each in factorings for op in (each.rule, each.addition)}
+        private.update(each.rule.delta for each in factorings)
+        self.packings: list[Packing | Factoring] = [*factorings]
+        """Each keeps some signals on the device in another form."""
         for op in ops:
-            if not keep_all and can_pack(op) and all(users[s] == 1 for s in op.state.values()):
+            if op in factored:
+                factored[op].lower(trace, op)
+            elif not keep_all and can_pack(op) and all(users[s] == 1 for s in op.state.values()):
                 self.packings.append(lower_packed(trace, op))
                 private.update(op.state.values())
             elif lower := find_lowering(op):
                 lower(trace, op)
             else:
                 hosts.append(lower_host_op(trace, op, private, on_host, self.tape))
+        self.private_signals = [signal for packing in self.packings for signal in packing.private]
         self.noises = [
             (self.tape.append(Linear.of_block(block, trace.blocks[block].size)), draw)
             for block, draw in trace.noises
@@ -128,6 +142,7 @@ class Program:
         """A signal that a task writes lies in its bank as in that task's batch, and never moves."""
         trace = self._trace
         homes = {}
+        shapes = {task.results[0]: task.shape for task in trace.tasks}
         for tasks in self._batches:
             for blocks in zip(*(task.results for task in tasks)):
                 homes.update({b: (blocks, start) for b, start in self._lay_out(blocks).items()})
@@ -143,7 +158,7 @@ class Program:
             blocks, start = homes[block]
             if blocks[0] not in shared:
                 whole = Linear.join([Linear.of_block(b, trace.blocks[b].size) for b in blocks])
-                shared[blocks[0]] = Bank(f"bank{len(shared)}", whole)
+                shared[blocks[0]] = Bank(f"bank{len(shared)}", whole, {}, shapes.get(blocks[0], ()))
             shared[blocks[0]].starts[base] = start
         banks = list(shared.values())
         if others:
@@ -151,6 +166,11 @@ class Program:
             following = Linear.join([trace.values[base] for base in others])
             banks.append(Bank(f"bank{len(banks)}", following, dict(zip(others, starts))))
         return banks
+
+    def count_most_steps(self) -> int | None:
+        """Of one submission, if the host must act after so many."""
+        periods = (math.ceil(get_period(probe, self._trace.dt)) for probe in self.rare_probes)
+        return 1 if self.is_closed_loop else min(periods, default=None)
 
     def emit_phases(self) -> list[StepGraph]:
         """Each records what the host waits for, and the last one completes the step."""
@@ -170,7 +190,7 @@ class Program:
         fetcher.place(graph.tape(TAPE, (max(self.tape.width, 1),)), self._lay_out(taped))
         for bank in self.banks:
             starts = {trace.old[b]: start for b, start in bank.starts.items() if b in trace.old}
-            fetcher.place(graph.state(bank.name, (bank.following.size,)), starts)
+            fetcher.place(graph.state(bank.name, bank.get_shape()).reshape(-1), starts)
         is_last = phase == len(self.exchange.phases) - 1
         for tasks in self._batches:
             columns = list(zip(*(task.results for task in tasks)))
@@ -194,7 +214,7 @@ class Program:
             for result, blocks in zip(results, columns):
                 fetcher.place(result, self._lay_out(blocks))
         for bank in self.banks if is_last else ():
-            graph.update(bank.name, fetcher.fetch(bank.following))
+            graph.update(bank.name, fetcher.fetch(bank.following).reshape(*bank.get_shape()))
         graph.record(RECORD, fetcher.fetch(record))
         return graph
 

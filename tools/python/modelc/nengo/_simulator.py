@@ -82,15 +82,13 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
             with tracker.next_stage("Building (compiling kernels)", "Compilation"):
                 # A model without probes can be watched only through its signals.
                 program = Program(self.model, keep_all=not (optimize and self.model.probes))
-                self._stepper = Stepper(
-                    program.emit_phases(), device, 1 if program.is_closed_loop else None
-                )
+                self._stepper = Stepper(program.emit_phases(), device, program.count_most_steps())
         self._program, self._step_order = program, program.order
         self._signals = SignalDict()
         for op in self.model.operators:
             op.init_signals(self._signals)
-        for packing in program.packings:
-            self._signals.init(packing.packed)
+        for signal in program.private_signals:
+            self._signals.init(signal)
         self._sim_data = self.model.params
         self.data = _Data(self._sim_data)
         if program.is_closed_loop:
@@ -175,7 +173,7 @@ class Simulator(nengo.Simulator):  # type: ignore[misc]
         return {owners.get(signal, signal): fed[signal] for signal in fed} | probes
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {packing.packed for packing in self._program.packings}
+        own = set(self._program.private_signals)
         kept = {s: x for s, x in dict.items(self.signals or {}) if not s.readonly and s not in own}
         return {
             "arguments": (None, self.dt, self.seed, self.model, self.progress_bar, self.optimize),

@@ -56,6 +56,8 @@ class Task:
     level: int
     operands: Sequence[Linear]
     results: list[int]
+    shape: tuple[int, ...] = ()
+    """Of a result that is a matrix, and stays one in a state."""
     phase: int = 0
     """The submission of a step that it is part of."""
 
@@ -112,13 +114,14 @@ class Trace:
         kind: Hashable,
         operands: Sequence[Linear],
         sizes: Sequence[int],
+        shape: tuple[int, ...] = (),
     ) -> list[Linear]:
         used = self.list_blocks(operands) or [Block(0)]
         level, phase = max(block.level for block in used), max(block.phase for block in used)
         # Nothing in this step waits for a pure update, so all of them may share the last level.
         level = level + 1 if op.sets or op.incs else LAST_LEVEL
         results = [self.add_block(size, level, phase) for size in sizes]
-        self.tasks.append(Task(op, kernel, kind, level, operands, results))
+        self.tasks.append(Task(op, kernel, kind, level, operands, results, shape))
         return [Linear.of_block(block, size) for block, size in zip(results, sizes)]
 
     def _get(self, base: Signal) -> Linear:
