@@ -81,6 +81,10 @@ def PinStoredValues : KernelPass<"kernel-pin-stored-values"> {
   let summary = "Keep lavapipe from sinking a tile's arithmetic into the branches of its stores";
 }
 
+def ChooseTexelBuffers : KernelPass<"kernel-choose-texel-buffers"> {
+  let summary = "Make texel buffers of the bindings that are only read as one kind of vector";
+}
+
 def ConvertToSpirv : Pass<"convert-kernel-to-spirv", "::mlir::ModuleOp"> {
   let summary = "Make a SPIR-V module of each bound kernel";
   let dependentDialects = ["::mlir::spirv::SPIRVDialect"];

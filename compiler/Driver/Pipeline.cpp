@@ -121,6 +121,7 @@ void buildPipelineFromGraph(OpPassManager &passes, const PipelineOptions &option
   kernels.addPass(createCSEPass());
   kernels.addPass(createDelayStaging());
   kernels.addPass(createPinStoredValues());
+  kernels.addPass(createChooseTexelBuffers());
   passes.addPass(createConvertToSpirv());
 }
 

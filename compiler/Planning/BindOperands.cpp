@@ -23,6 +23,13 @@ struct Window {
   /// Whether its start depends on the run's sizes, so that no other is sure to be within reach.
   bool moves = false;
 
+  /// The app's buffers may lack the usage.
+  bool mayBeTexelBuffer() const {
+    schedule::BufferKind kind = schedule::BufferOp(buffer).getKind();
+    return !written &&
+           (kind == schedule::BufferKind::Constant || kind == schedule::BufferKind::Arena);
+  }
+
   bool conflictsWith(const Window &other) const {
     return buffer == other.buffer && (written || other.written) && start < other.end &&
            other.start < end;
@@ -89,7 +96,7 @@ class BindOperands : public impl::BindOperandsBase<BindOperands> {
         if (!dispatch)
           inWave.clear();
         else if (target.getDeviceAddresses())
-          useVariant(dispatch, {}, symbols);
+          useVariant(dispatch, {}, {}, symbols);
         else if (failed(bind(dispatch, target, inWave, symbols)))
           return signalPassFailure();
       }
@@ -127,7 +134,7 @@ class BindOperands : public impl::BindOperandsBase<BindOperands> {
                                           window.end - window.start);
       dispatch.getBindingsMutable().append(slice);
     }
-    useVariant(dispatch, bindings, symbols);
+    useVariant(dispatch, bindings, windows, symbols);
 
     if (llvm::any_of(windows, [&](const Window &window) {
           return llvm::any_of(inWave, [&](const Window &w) { return w.conflictsWith(window); });
@@ -140,19 +147,27 @@ class BindOperands : public impl::BindOperandsBase<BindOperands> {
     return success();
   }
 
-  void useVariant(schedule::DispatchOp dispatch, const Axes &bindings, SymbolTable &symbols) {
+  void useVariant(schedule::DispatchOp dispatch, const Axes &bindings, ArrayRef<Window> windows,
+                  SymbolTable &symbols) {
     auto original = symbols.lookup<kernel::FuncOp>(dispatch.getKernel());
-    kernel::FuncOp &variant = variants[{original.getOperation(), bindings}];
+    Axes texelBuffers;
+    if (original->hasAttr(kernel::kTexelBuffersAttribute))
+      for (const Window &window : windows)
+        texelBuffers.push_back(window.mayBeTexelBuffer() ? 1 : 0);
+    kernel::FuncOp &variant = variants[{original.getOperation(), bindings, texelBuffers}];
     if (!variant) {
       variant = original.getBindings() ? original.clone() : original;
       variant.setBindings(bindings);
+      if (!texelBuffers.empty())
+        variant->setAttr(kernel::kTexelBuffersAttribute,
+                         DenseI64ArrayAttr::get(&getContext(), texelBuffers));
       if (variant != original)
         symbols.insert(variant, Block::iterator(original));
     }
     dispatch.setKernel(variant.getSymName());
   }
 
-  std::map<std::pair<Operation *, Axes>, kernel::FuncOp> variants;
+  std::map<std::tuple<Operation *, Axes, Axes>, kernel::FuncOp> variants;
 };
 
 } // namespace

@@ -6,6 +6,7 @@
 #include "compiler/Serialize/SlicePlaces.h"
 #include "compiler/Serialize/SpirvBinary.h"
 #include "compiler/Support/StateStorage.h"
+#include "dialects/Kernel/Kernel.h"
 #include "runtime/schema/Features.h"
 
 #include "mlir/IR/SymbolTable.h"
@@ -54,7 +55,8 @@ public:
     schema::RequirementsT &needs = *program.requirements;
     // Dispatches that differ only in what never reaches the code, such as a tensor's shape, have
     // equal kernels.
-    std::map<std::tuple<std::vector<uint32_t>, std::vector<int64_t>, std::array<int64_t, 4>>,
+    std::map<std::tuple<std::vector<uint32_t>, std::vector<int64_t>, std::vector<int64_t>,
+                        std::array<int64_t, 4>>,
              uint32_t>
         distinct;
     for (auto [module, binary] : llvm::zip(modules, binaries)) {
@@ -63,9 +65,13 @@ public:
       auto other = module->getAttrOfType<StringAttr>(kReplacesAttribute);
       int64_t replaced = other ? kernels.at(other).number : int64_t{-1};
       auto bindings = module->getAttrOfType<DenseI64ArrayAttr>(kBindingsAttribute);
+      std::vector<int64_t> texelBytes;
+      if (auto bytes = module->getAttrOfType<DenseI64ArrayAttr>(kernel::kTexelBuffersAttribute))
+        texelBytes = bytes.asArrayRef();
       auto [known, isNew] = distinct.try_emplace(
           {binary,
            bindings.asArrayRef().vec(),
+           texelBytes,
            {subgroup, getNumber(module, kRecordWordsAttribute), images, replaced}},
           program.kernels.size());
       kernels[SymbolTable::getSymbolName(module)] = {known->second, bindings};
@@ -77,6 +83,7 @@ public:
       kernel.workgroup_size = getNumber(module, kWorkgroupAttribute);
       kernel.subgroup_size = subgroup;
       kernel.images = images;
+      llvm::append_range(kernel.texel_bytes, texelBytes);
       if (other)
         kernel.replaces = static_cast<uint32_t>(replaced);
       needs.subgroup_size |= subgroup;
@@ -295,6 +302,9 @@ private:
     kernel.record_words =
         dispatch.record.size() + (target.getDeviceAddresses() ? op.getSlices().size() : 0);
     needs.storage_buffers = std::max(needs.storage_buffers, kernel.binding_count);
+    for (auto [bytes, binding] : llvm::zip(kernel.texel_bytes, dispatch.bindings))
+      if (bytes != 0)
+        needs.buffer_texels = std::max(needs.buffer_texels, binding->size / bytes);
   }
 
   /// Makes each binding follow its operands, and gives where each starts.

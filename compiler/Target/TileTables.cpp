@@ -41,6 +41,11 @@ constexpr TileRow half(TileRow row) {
   return row;
 }
 
+constexpr TileRow textured(TileRow row) {
+  row.texelBuffers = true;
+  return row;
+}
+
 constexpr TileRow tight(TileRow row) {
   row.tight = true;
   return row;
@@ -324,7 +329,14 @@ constexpr TileRow kAdrenoContraction[] = {
     tight(half({.lanes = 16, .rows = 8, .vector = 4, .unroll = 8, .speed = 1.35})),
     tight(half({.lanes = 4, .rows = 8, .vector = 4, .unroll = 8, .speed = 1.25})),
     half({.lanes = 8, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.05}),
-    cooperative(staged({.block = {64, 64, 32}, .thread = {8, 8}, .buffers = 1, .speed = 0.70}))};
+    cooperative(staged({.block = {64, 64, 32}, .thread = {8, 8}, .buffers = 1, .speed = 0.70})),
+    // Most Adrenos have a first-level cache only for textures. These have not been timed on one,
+    // so they are rated just below their plain rows, where `modelc tune` tries them early.
+    textured({.lanes = 16, .rows = 8, .vector = 4, .unroll = 4, .speed = 0.87}),
+    textured({.lanes = 8, .rows = 4, .vector = 4, .unroll = 4, .speed = 0.67}),
+    textured(sliced({.lanes = 8, .rows = 4, .speed = 0.59, .slices = 8})),
+    textured(tight(half({.lanes = 16, .rows = 8, .vector = 4, .unroll = 8, .speed = 1.33}))),
+    textured(half({.lanes = 8, .rows = 4, .vector = 4, .unroll = 8, .speed = 1.03}))};
 constexpr TileRow kPhoneSplitRow[] = {wholeGroup({.lanes = 64, .vector = 4, .speed = 1.00}),
                                       wholeGroup({.lanes = 16, .vector = 4, .speed = 0.90}),
                                       wholeGroup({.lanes = 64, .vector = 1, .speed = 0.65}),

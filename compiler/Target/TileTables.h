@@ -23,7 +23,7 @@ struct TileRow {
   bool matrix = false;
   /// Whether a contraction's lanes share its reduction.
   bool splitRows = false;
-  bool half = false;
+  bool half = false, texelBuffers = false;
   int64_t patch = 1, splits = 1;
   /// Whether it leaves no registers for a convolution's index arithmetic, or for a short or uneven
   /// sum.

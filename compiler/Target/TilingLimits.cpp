@@ -155,6 +155,11 @@ StageLayout::StageLayout(int64_t height, int64_t width, int64_t steps, int64_t s
     (height / gridRows > width / gridColumns ? gridRows : gridColumns) *= 2;
 }
 
+bool usesTexelBuffers(graph::TilingAttr tiling) {
+  auto matmul = dyn_cast<graph::ContractionTilingAttr>(tiling);
+  return matmul && matmul.getTexelBuffers();
+}
+
 std::optional<std::string> findObstacle(graph::TilingAttr tiling, base::TargetAttr target,
                                         base::DotAttr matrices, int64_t matmuls) {
   graph::Grid grid = tiling.getGrid();
@@ -168,6 +173,8 @@ std::optional<std::string> findObstacle(graph::TilingAttr tiling, base::TargetAt
     return "the target's cooperative matrices do not divide it";
   if (how.half && !target.has(Feature::Float16))
     return "it needs fp16 arithmetic";
+  if (usesTexelBuffers(tiling) && target.getDeviceAddresses())
+    return "it needs texel buffers, but the kernels take addresses";
   for (auto [height, width, steps] : listStagedDots(tiling))
     for (int64_t side : {height, width})
       if (side * steps % (grid.workgroup * 4) != 0)
@@ -209,6 +216,8 @@ std::string describeTiling(graph::TilingAttr tiling) {
     text += llvm::formatv(", {0} heads together", grid.group);
   if (grid.patch > 1)
     text += llvm::formatv(", patches of {0}x{1}", grid.patch, grid.rows / grid.patch);
+  if (usesTexelBuffers(tiling))
+    text += ", texel buffers";
   if (how.stage != 0)
     text += how.buffers == 2 ? ", double-buffered" : ", staged";
   return text + (how.subgroups != 0 ? ", matrix unit" : how.half ? ", packed fp16" : "");

@@ -52,4 +52,6 @@ int64_t getShuffleWidth(base::TargetAttr target, int64_t workgroup);
 /// For people, such as "contraction 64x64x16, 16 of 256 threads, double-buffered".
 std::string describeTiling(graph::TilingAttr tiling);
 
+bool usesTexelBuffers(graph::TilingAttr tiling);
+
 } // namespace modelc

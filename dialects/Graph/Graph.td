@@ -107,12 +107,13 @@ def Graph_ContractionTilingAttr : Graph_Tiling<"Contraction", "contraction"> {
     `matrix`, that many subgroups then multiply them as cooperative matrices.
 
     With `half`, threads multiply pairs of f16, and add short f16 sums into f32.
+    With `texel_buffers`, they read operands through the texture unit.
   }];
   let parameters = (ins "int64_t":$workgroup, Count:$lanes, Count:$rows, Count:$columns,
                         Count:$vector, Count:$unroll, Count:$band, Flag:$split_rows, Flag:$simd,
                         Count:$slices, DefaultValuedParameter<"int64_t", "0">:$stage,
                         Count:$buffers, DefaultValuedParameter<"int64_t", "0">:$matrix,
-                        Count:$splits, Flag:$half);
+                        Count:$splits, Flag:$half, Flag:$texel_buffers);
 }
 
 def Graph_AttentionTilingAttr : Graph_Tiling<"Attention", "attention"> {

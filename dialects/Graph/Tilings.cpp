@@ -77,7 +77,7 @@ LogicalResult ContractionTilingAttr::verify(ErrorEmitter emitError, int64_t work
                                             int64_t vector, int64_t unroll, int64_t band,
                                             bool splitRows, bool simd, int64_t slices,
                                             int64_t stage, int64_t buffers, int64_t matrix,
-                                            int64_t splits, bool half) {
+                                            int64_t splits, bool half, bool) {
   if (half && (matrix != 0 || vector != 4 || slices > 1 || splitRows))
     return emitError() << "pairs of f16 need vectors of four, and neither matrices nor slices";
   if (std::min(buffers, splits) < 1 || std::min(stage, matrix) < 0)

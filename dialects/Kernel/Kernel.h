@@ -19,6 +19,9 @@ namespace modelc::kernel {
 
 /// On a kernel, a unit attribute: it loads from its results what it has stored there.
 constexpr llvm::StringLiteral kRereadsAttribute = "kernel.rereads";
+/// On a kernel whose tiling asks for texel buffers. At first a unit attribute, then an array that
+/// is not zero for each binding that may be one, and at last the bytes of each binding's texels.
+constexpr llvm::StringLiteral kTexelBuffersAttribute = "kernel.texel_buffers";
 
 /// A load with `zeros` has an offset below this.
 constexpr int64_t kMaxZeroOffset = 128;

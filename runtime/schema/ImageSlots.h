@@ -13,6 +13,8 @@ inline constexpr uint32_t kInputImageSlots = 16, kImageSlots = kInputImageSlots 
 inline constexpr uint32_t kInputImages = (1U << kInputImageSlots) - 1;
 inline constexpr uint32_t kOutputImages = (1U << kImageSlots) - 1 - kInputImages;
 inline constexpr uint32_t kSrgbImages = 1U << 31;
+/// Of a kernel that binds no images, since they count against the same limit.
+inline constexpr uint32_t kMaxTexelBuffers = kInputImageSlots;
 /// A rectangle starts below this, on both axes.
 inline constexpr int32_t kImageOffsetEnd = 1 << 15;
 

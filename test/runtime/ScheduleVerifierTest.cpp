@@ -115,6 +115,24 @@ TEST(ScheduleVerifier, ChecksBuffers) {
   EXPECT_REFUSED(m.program().buffers[kBias]->placements[0]->offset = UINT64_MAX - 1, "too small");
 }
 
+TEST(ScheduleVerifier, ChecksKernelsThatBindImages) {
+  EXPECT_REFUSED(m.program().kernels[0]->replaces = 1, "refers to kernel 1");
+  EXPECT_REFUSED(m.program().kernels[1]->replaces = 0, "replaces");
+}
+
+TEST(ScheduleVerifier, ChecksTexelBuffers) {
+  auto fetch = [](auto &model, uint8_t bytes, size_t extra, uint64_t required) {
+    schema::KernelT &kernel = *model.program().kernels[0];
+    kernel.texel_bytes.assign(kernel.binding_count + extra, bytes);
+    model.program().requirements->buffer_texels = required;
+  };
+  EXPECT_REFUSED(fetch(m, 0, 1, 1), "kernel 0 has impossible texel buffers");
+  EXPECT_REFUSED(fetch(m, 0, 0, 0), "kernel 0 has impossible texel buffers");
+  EXPECT_REFUSED(fetch(m, 4, 0, 1), "dispatch 0 has impossible texel buffers");
+  // It binds an input.
+  EXPECT_REFUSED(fetch(m, 16, 0, 1), "dispatch 0 has impossible texel buffers");
+}
+
 TEST(ScheduleVerifier, ChecksDispatches) {
   EXPECT_REFUSED(m.dispatchAt(1).kernel = 2, "dispatch 1 refers to kernel 2");
   EXPECT_REFUSED(m.dispatchAt(0).workgroups = 999, "refers to expression 999");

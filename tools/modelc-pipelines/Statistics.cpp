@@ -113,7 +113,8 @@ VkResult createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *given
 VkResult createInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
                         VkInstance *instance) {
   opened.api_version = info->pApplicationInfo->apiVersion;
-  return reinterpret_cast<PFN_vkCreateInstance>(findInLoader(nullptr, "vkCreateInstance"))(info, allocator, instance);
+  return reinterpret_cast<PFN_vkCreateInstance>(findInLoader(nullptr, "vkCreateInstance"))(
+      info, allocator, instance);
 }
 
 VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo *info,

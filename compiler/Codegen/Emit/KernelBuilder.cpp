@@ -22,6 +22,8 @@ kernel::FuncOp createFunction(tile::FuncOp source) {
   auto function = kernel::FuncOp::create(
       builder, source.getLoc(), source.getSymNameAttr(), source.getWorkgroupAttr(),
       source.getSimd() ? source.getWorkgroupAttr() : nullptr, DenseI64ArrayAttr());
+  if (Attribute mark = source->getAttr(kernel::kTexelBuffersAttribute))
+    function->setAttr(kernel::kTexelBuffersAttribute, mark);
   Block *body = builder.createBlock(&function.getCode());
   for (Type element : source.getStorage().getAsValueRange<TypeAttr>())
     body->addArgument(kernel::BufferType::get(builder.getContext(), getSignless(element)),

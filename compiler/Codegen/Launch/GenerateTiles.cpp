@@ -11,6 +11,7 @@
 #include "compiler/Codegen/Launch/Reports.h"
 #include "compiler/Codegen/Passes.h"
 #include "compiler/Support/StateStorage.h"
+#include "compiler/Target/TilingLimits.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -86,6 +87,8 @@ tile::FuncOp generate(graph::DispatchOp dispatch, graph::TilingAttr tiling, cons
     storage.push_back(Float32Type::get(dispatch.getContext()));
   }
   tile::FuncOp function = createFunction(dispatch, tiling, storage, piece, number);
+  if (usesTexelBuffers(tiling))
+    function->setAttr(kernel::kTexelBuffersAttribute, UnitAttr::get(function.getContext()));
   TileBuilder t(function, dispatch);
   runGenerator(t, dispatch, tiling, piece, splitting);
   return function;

@@ -59,6 +59,11 @@ constexpr Permission kPermissions[] = {
     {Feature::CooperativeMatrix, Capability::VulkanMemoryModel,
      Extension::SPV_KHR_vulkan_memory_model}};
 
+/// No program requires a feature for these. Every device has the first, and the runtime builds a
+/// kernel with the second only where it can.
+constexpr Capability kFreeCapabilities[] = {Capability::SampledBuffer,
+                                            Capability::StorageImageWriteWithoutFormat};
+
 bool allows(base::TargetAttr target, const Permission &permission) {
   Feature feature = permission.feature;
   // Only addresses are 64-bit integers: see EmulateInt64.cpp.
@@ -71,11 +76,9 @@ bool allows(base::TargetAttr target, const Permission &permission) {
 }
 
 spirv::VerCapExtAttr declare(MLIRContext *context, spirv::Version version,
-                             ArrayRef<Permission> permissions, bool writesImages) {
+                             ArrayRef<Permission> permissions, ArrayRef<Capability> free) {
   SmallVector<Capability> capabilities = {Capability::Shader};
-  // The runtime builds such a kernel only where it can, so its program does not require that.
-  if (writesImages)
-    capabilities.push_back(Capability::StorageImageWriteWithoutFormat);
+  llvm::append_range(capabilities, free);
   SmallVector<Extension> extensions = {Extension::SPV_KHR_storage_buffer_storage_class};
   for (const Permission &permission : permissions) {
     capabilities.push_back(permission.capability);
@@ -89,7 +92,6 @@ spirv::VerCapExtAttr declare(MLIRContext *context, spirv::Version version,
 void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissions) {
   DenseSet<Capability> used;
   DenseSet<Type> types;
-  bool writesImages = false;
   auto add = [&](ArrayRef<ArrayRef<Capability>> needs) {
     for (ArrayRef<Capability> choices : needs)
       used.insert_range(choices);
@@ -100,7 +102,8 @@ void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissio
     if (auto name = op->getAttrOfType<StringAttr>("built_in");
         name && name.strref().contains("Subgroup"))
       used.insert(Capability::GroupNonUniform);
-    writesImages = writesImages || isa<spirv::ImageWriteOp>(op);
+    if (isa<spirv::ImageWriteOp>(op))
+      used.insert(Capability::StorageImageWriteWithoutFormat);
     types.insert_range(op->getResultTypes());
   });
   for (Type type : types) {
@@ -109,8 +112,9 @@ void declareWhatIsUsed(spirv::ModuleOp module, SmallVector<Permission> permissio
     add(needs);
   }
   llvm::erase_if(permissions, [&](const Permission &p) { return !used.contains(p.capability); });
-  module.setVceTripleAttr(
-      declare(module.getContext(), spirv::Version::V_1_3, permissions, writesImages));
+  auto free = llvm::filter_to_vector(kFreeCapabilities,
+                                     [&](Capability each) { return used.contains(each); });
+  module.setVceTripleAttr(declare(module.getContext(), spirv::Version::V_1_3, permissions, free));
   llvm::SetVector<StringRef> features;
   for (const Permission &permission : permissions)
     features.insert(getName(permission.feature));
@@ -293,10 +297,31 @@ private:
         addConstant(start, offset * getElementBytes(type)));
   }
 
+  static int64_t getWidth(Type type) {
+    return isa<VectorType>(type) ? cast<VectorType>(type).getNumElements() : 1;
+  }
+
+  /// Counts in units of `type` from the start of the binding.
+  Value indexInBinding(Value buffer, Value index, int64_t offset, Type type) {
+    // The record counts in words.
+    Value base = bases[buffer];
+    if (getElementBytes(type) == 2)
+      base = spirv::IAddOp::create(ops, location, base, base);
+    if (auto bits = static_cast<int>(llvm::Log2_64(getWidth(type)))) {
+      base = divideIndex(ops, base, bits);
+      index = divideIndex(ops, index, bits);
+    }
+    // An index ends with what differs between a thread's accesses, so they share the rest.
+    if (auto sum = index.getDefiningOp<arith::AddIOp>()) {
+      base = spirv::IAddOp::create(ops, location, base, sum.getLhs());
+      index = sum.getRhs();
+    }
+    return addConstant(spirv::IAddOp::create(ops, location, base, index), offset / getWidth(type));
+  }
+
   Value pointByBinding(Value buffer, Value index, int64_t offset, Type type) {
     // A binding is declared once for each type that it is accessed as.
-    int64_t binding = getBinding(buffer), bytes = getElementBytes(type);
-    int64_t width = isa<VectorType>(type) ? cast<VectorType>(type).getNumElements() : 1;
+    int64_t binding = getBinding(buffer), bytes = getElementBytes(type), width = getWidth(type);
     std::string name =
         llvm::formatv("binding{0}_{1}x{2}", binding, getElementTypeOrSelf(type), width);
     Type block = asBlock(spirv::RuntimeArrayType::get(type, bytes * width),
@@ -308,22 +333,33 @@ private:
           if (writtenBindings.contains(binding))
             writtenVariables[binding].push_back(variable);
         });
-    // The record counts in words.
-    Value base = bases[buffer];
-    if (bytes == 2)
-      base = spirv::IAddOp::create(ops, location, base, base);
-    if (auto bits = static_cast<int>(llvm::Log2_64(width))) {
-      base = divideIndex(ops, base, bits);
-      index = divideIndex(ops, index, bits);
-    }
-    // An index ends with what differs between a thread's accesses, so they share the rest.
-    if (auto sum = index.getDefiningOp<arith::AddIOp>()) {
-      base = spirv::IAddOp::create(ops, location, base, sum.getLhs());
-      index = sum.getRhs();
-    }
-    Value element = spirv::IAddOp::create(ops, location, base, index);
-    return spirv::AccessChainOp::create(
-        ops, location, array, ValueRange{constant(word, 0), addConstant(element, offset / width)});
+    Value element = indexInBinding(buffer, index, offset, type);
+    return spirv::AccessChainOp::create(ops, location, array,
+                                        ValueRange{constant(word, 0), element});
+  }
+
+  bool isTexelBuffer(Value buffer) {
+    auto bytes = function->getAttrOfType<DenseI64ArrayAttr>(kernel::kTexelBuffersAttribute);
+    return bytes && isa<BlockArgument>(buffer) && bytes[getBinding(buffer)] != 0;
+  }
+
+  /// The texture unit widens f16, and drivers fold the narrowing into the fetch.
+  Value fetchTexel(kernel::LoadOp load) {
+    int64_t binding = getBinding(load.getBuffer());
+    Value address = getGlobal("texels" + std::to_string(binding),
+                              getImageType(spirv::Dim::Buffer, /*isSampled=*/true),
+                              StorageClass::UniformConstant, [&](spirv::GlobalVariableOp variable) {
+                                variable.setDescriptorSet(0);
+                                variable.setBinding(binding + 1);
+                              });
+    Value index = indexInBinding(load.getBuffer(), load.getIndex(),
+                                 static_cast<int64_t>(load.getOffset()), load.getType());
+    Value image = loadAt(ops, address, {});
+    Value texel = spirv::ImageFetchOp::create(ops, location, VectorType::get(4, ops.getF32Type()),
+                                              image, index, nullptr, ValueRange());
+    return texel.getType() == load.getType()
+               ? texel
+               : spirv::FConvertOp::create(ops, location, load.getType(), texel);
   }
 
   /// The array is declared with elements of `width` numbers.
@@ -441,13 +477,17 @@ private:
     return loadAt(ops, getGlobal("first", block, StorageClass::PushConstant), {number});
   }
 
+  Type getImageType(spirv::Dim kind, bool isSampled) {
+    return spirv::ImageType::get(ops.getF32Type(), kind, spirv::ImageDepthInfo::NoDepth,
+                                 spirv::ImageArrayedInfo::NonArrayed,
+                                 spirv::ImageSamplingInfo::SingleSampled,
+                                 isSampled ? spirv::ImageSamplerUseInfo::NeedSampler
+                                           : spirv::ImageSamplerUseInfo::NoSampler);
+  }
+
   Value loadImage(uint64_t slot) {
     bool isSampled = slot < format::kInputImageSlots;
-    Type type = spirv::ImageType::get(
-        ops.getF32Type(), spirv::Dim::Dim2D, spirv::ImageDepthInfo::NoDepth,
-        spirv::ImageArrayedInfo::NonArrayed, spirv::ImageSamplingInfo::SingleSampled,
-        isSampled ? spirv::ImageSamplerUseInfo::NeedSampler
-                  : spirv::ImageSamplerUseInfo::NoSampler);
+    Type type = getImageType(spirv::Dim::Dim2D, isSampled);
     auto decorate = [&](spirv::GlobalVariableOp variable) {
       variable.setDescriptorSet(1);
       variable.setBinding(slot);
@@ -488,7 +528,9 @@ private:
   void rewrite(Operation *op) {
     ops.setInsertionPoint(op);
     Value result;
-    if (auto load = dyn_cast<kernel::LoadOp>(op)) {
+    if (auto load = dyn_cast<kernel::LoadOp>(op); load && isTexelBuffer(load.getBuffer())) {
+      result = fetchTexel(load);
+    } else if (load) {
       Value pointer = pointAt(load, load.getType(), load.getMask(), load.getZeros());
       auto [access, alignment] = getAlignment(pointer);
       result = spirv::LoadOp::create(ops, location, pointer, access, alignment);
@@ -626,9 +668,9 @@ LogicalResult convertArithmetic(spirv::ModuleOp module, ArrayRef<Permission> all
   module.walk(widenCondition);
   MLIRContext *context = module.getContext();
   // MLIR ties some extensions to the version that adopted them. SPIRV-Tools validates for 1.3.
-  auto environment = spirv::TargetEnvAttr::get(
-      declare(context, spirv::Version::V_1_6, allowed, /*writesImages=*/true),
-      spirv::getDefaultResourceLimits(context));
+  auto environment =
+      spirv::TargetEnvAttr::get(declare(context, spirv::Version::V_1_6, allowed, kFreeCapabilities),
+                                spirv::getDefaultResourceLimits(context));
   SPIRVTypeConverter types(environment);
   RewritePatternSet patterns(context);
   ScfToSPIRVContext loops;
@@ -658,7 +700,8 @@ spirv::ModuleOp createModule(kernel::FuncOp function) {
   module->setAttr(kWorkgroupAttribute, function.getWorkgroupAttr());
   if (IntegerAttr width = function.getSubgroupAttr())
     module->setAttr(kSubgroupAttribute, width);
-  for (StringRef name : {kLongLoopsAttribute, kImagesAttribute, kReplacesAttribute})
+  for (StringRef name :
+       {kLongLoopsAttribute, kImagesAttribute, kReplacesAttribute, kernel::kTexelBuffersAttribute})
     if (Attribute mark = function->getAttr(name))
       module->setAttr(name, mark);
   function.walk([&](kernel::MatrixProductOp product) {

@@ -167,7 +167,7 @@ graph::TilingAttr shareBetweenTwo(graph::TilingAttr whole, graph::DispatchOp gat
         tiling.getContext(), tiling.getWorkgroup(), tiling.getLanes(), height, width,
         tiling.getVector(), tiling.getUnroll(), tiling.getBand(), tiling.getSplitRows(),
         tiling.getSimd(), tiling.getSlices(), tiling.getStage(), tiling.getBuffers(),
-        tiling.getMatrix(), tiling.getSplits(), tiling.getHalf());
+        tiling.getMatrix(), tiling.getSplits(), tiling.getHalf(), tiling.getTexelBuffers());
     std::optional<std::string> obstacle =
         findObstacle(shared, getTarget(gate), findMatrices(gate), 2);
     if (!obstacle)

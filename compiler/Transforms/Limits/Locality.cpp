@@ -102,7 +102,9 @@ const Footprint *Locality::find(OpOperand &operand, int64_t axis, int64_t inputA
   std::string text;
   for (const Size &formula : formulas) {
     text += formula.str() + ";";
-    formula.forEachLeaf([&](const Atom &leaf) { numbers.insert(numbers.end(), {leaf.bounds.min, leaf.bounds.max}); });
+    formula.forEachLeaf([&](const Atom &leaf) {
+      numbers.insert(numbers.end(), {leaf.bounds.min, leaf.bounds.max});
+    });
   }
   auto [known, isFirst] = distinct.try_emplace({text, numbers});
   std::optional<Footprint> &found = known->second;

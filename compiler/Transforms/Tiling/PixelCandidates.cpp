@@ -31,7 +31,7 @@ std::vector<TilingCandidate> rankPixelTilings(graph::DispatchOp dispatch) {
       ranked.push_back(
           {axes,
            graph::ContractionTilingAttr::get(context, kMatmulWorkgroup, 1, row.rows, 1, 4, unroll,
-                                             1, false, false, 1, 0, 1, 0, 1, false),
+                                             1, false, false, 1, 0, 1, 0, 1, false, false),
            row.speed, &row});
     return ranked;
   }

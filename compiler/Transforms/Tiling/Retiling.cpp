@@ -62,7 +62,7 @@ static graph::TilingAttr takeBand(graph::TilingAttr tiling, StringRef printed,
       matmul.getContext(), matmul.getWorkgroup(), matmul.getLanes(), matmul.getRows(),
       matmul.getColumns(), matmul.getVector(), matmul.getUnroll(), band, matmul.getSplitRows(),
       matmul.getSimd(), matmul.getSlices(), matmul.getStage(), matmul.getBuffers(),
-      matmul.getMatrix(), matmul.getSplits(), matmul.getHalf());
+      matmul.getMatrix(), matmul.getSplits(), matmul.getHalf(), matmul.getTexelBuffers());
 }
 
 std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {

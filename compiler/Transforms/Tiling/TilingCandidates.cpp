@@ -97,7 +97,7 @@ graph::TilingAttr createTiling(const TileRow &row, graph::Generator generator,
   return graph::ContractionTilingAttr::get(
       context, workgroup, lanes, row.rows, row.columns, row.vector, row.unroll, band, row.splitRows,
       family.simd, row.slices, row.stage, row.buffers,
-      countMatrixSubgroups(row, workgroup, matrices), row.splits, row.half);
+      countMatrixSubgroups(row, workgroup, matrices), row.splits, row.half, row.texelBuffers);
 }
 
 class Ranker {

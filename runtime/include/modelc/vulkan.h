@@ -216,8 +216,9 @@ typedef struct modelc_vulkan_run {
   const modelc_vulkan_subimage *subimages;
   size_t subimage_count;
   // For a session with `borrows_scratch`: `lent_scratch_bytes` at a multiple of 256, with the usage
-  // of a range that is used in place, and also INDIRECT_BUFFER, TRANSFER_SRC and _DST. It must keep
-  // its contents from the run's first command to its last, and need not before or after.
+  // of a range that is used in place, and also INDIRECT_BUFFER, TRANSFER_SRC and _DST, and
+  // UNIFORM_TEXEL_BUFFER if the bundle is tuned for an Adreno. It must keep its contents from the
+  // run's first command to its last, and need not before or after.
   modelc_vulkan_buffer scratch;
   // Not zero if the app records the barriers before and after each call's commands. These read and
   // write in the COMPUTE_SHADER and TRANSFER stages, and must also follow the session's earlier

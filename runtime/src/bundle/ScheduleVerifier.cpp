@@ -322,11 +322,18 @@ private:
                        "has more bindings than its program requires"));
     MODELC_TRY(require(kernel.subgroup_size() == 0 || std::has_single_bit(kernel.subgroup_size()),
                        "has a subgroup size that is not a power of two"));
+    if (const auto *texels = kernel.texel_bytes())
+      MODELC_TRY(require(texels->size() == kernel.binding_count() && kernel.images() == 0 &&
+                             requirements.buffer_texels() != 0 &&
+                             texels->size() - std::count(texels->begin(), texels->end(), 0) <=
+                                 format::kMaxTexelBuffers,
+                         "has impossible texel buffers"));
     if (kernel.replaces()) {
       MODELC_TRY(requireIndex("kernel", *kernel.replaces(), place.index));
       const schema::Kernel &replaced = *program->kernels()->Get(*kernel.replaces());
       MODELC_TRY(require(kernel.binding_count() == replaced.binding_count() &&
-                             kernel.record_words() == replaced.record_words(),
+                             kernel.record_words() == replaced.record_words() &&
+                             !kernel.texel_bytes() && !replaced.texel_bytes(),
                          "differs from the kernel that it replaces"));
     }
     // Every Vulkan device takes a uniform buffer of 16 KiB.
@@ -337,7 +344,8 @@ private:
     MODELC_TRY(require(kernel.compact() || isComputeModule(wordsOf(kernel)),
                        "is not a SPIR-V module with a compute entry point 'main'"));
     return require(kernel.binding_count() == 2 && kernel.record_words() <= 4 &&
-                       kernel.workgroup_size() <= 128 && kernel.subgroup_size() == 0,
+                       !kernel.texel_bytes() && kernel.workgroup_size() <= 128 &&
+                       kernel.subgroup_size() == 0,
                    "needs more than a packing step gives it");
   }
 
@@ -416,6 +424,14 @@ private:
                        "differs from its kernel in the number of bindings"));
     for (const schema::Binding *binding : *dispatch.bindings())
       MODELC_TRY(verifyBinding(*binding));
+    for (uint32_t index = 0; index < flatbuffers::VectorLength(kernel.texel_bytes()); ++index) {
+      uint32_t bytes = kernel.texel_bytes()->Get(index);
+      BufferKind kind = program->buffers()->Get(dispatch.bindings()->Get(index)->buffer())->kind();
+      MODELC_TRY(
+          require(bytes == 0 || ((bytes == 8 || bytes == 16) &&
+                                 (kind == BufferKind::Constant || kind == BufferKind::Arena)),
+                  "has impossible texel buffers"));
+    }
     if (const schema::IndirectGrid *grid = dispatch.indirect()) {
       MODELC_TRY(requireBufferRange(grid->buffer(), grid->offset(), 0));
       MODELC_TRY(requireExpression(grid->offset_now()));

@@ -112,7 +112,8 @@ Status Model::buildPipelines(VkPipelineCache cache, const modelc_model_options &
                   {},
                   kernel.binding_count(),
                   kernel.workgroup_size(),
-                  kernel.replaces().has_value()};
+                  kernel.replaces().has_value(),
+                  kernel.texel_bytes() ? kernel.texel_bytes()->data() : nullptr};
     Array<uint32_t> expanded;
     Status status = readWords(kernel, expanded, shader.spirv);
     if (status == MODELC_OK && (!shader.bindsImages || canBindImages(kernel.images())))

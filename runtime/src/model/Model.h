@@ -26,6 +26,9 @@ public:
   [[nodiscard]] const Steps &steps(const Entry &entry) const {
     return *chosen->entries()->Get(entry.index)->steps();
   }
+  [[nodiscard]] bool hasTexelBuffers() const {
+    return chosen->requirements()->buffer_texels() != 0;
+  }
   [[nodiscard]] bool usesAddresses() const { return isAddressed; }
   /// The size of each tensor's buffer, or zero if it has none.
   [[nodiscard]] const uint64_t *inputBytes() const { return tensorBytes.data(); }

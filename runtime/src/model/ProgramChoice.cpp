@@ -104,6 +104,8 @@ bool canRun(const schema::Program &program, const PhysicalDevice &physical, bool
   compare("bytes of shared memory", needs.shared_memory_bytes(), device.shared_memory_bytes);
   compare("storage buffers in a kernel", needs.storage_buffers(), device.storage_buffers);
   compare("bytes in a binding", needs.binding_bytes(), device.binding_bytes);
+  compare("texels in a buffer", needs.buffer_texels(),
+          physical.properties.limits.maxTexelBufferElements);
   if (needs.long_loops() && limitsLoops(physical)) {
     isMet = false;
     if (explain)

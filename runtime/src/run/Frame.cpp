@@ -78,8 +78,8 @@ Status Frame::allocateDescriptors() {
   const Pipeline *withImages = nullptr;
   for (uint32_t kernel = 0; kernel < model->program().kernels()->size(); ++kernel)
     withImages = model->pipeline(kernel).setLayout(1) ? &model->pipeline(kernel) : withImages;
-  MODELC_TRY(
-      descriptors.init(model->device(), dispatches.size(), bindingCount, withImages != nullptr));
+  MODELC_TRY(descriptors.init(model->device(), dispatches.size(), bindingCount,
+                              withImages != nullptr, model->hasTexelBuffers()));
   if (withImages)
     MODELC_TRY(descriptors.allocate(*withImages, images.descriptors, 1));
   VkDescriptorBufferInfo *next = ranges.data();
@@ -192,15 +192,24 @@ VkDescriptorBufferInfo Frame::findRange(const schema::Binding &binding, const Si
           std::clamp<uint64_t>(sizes.now(binding.size(), binding.size_now()), 1, most)};
 }
 
-void Frame::writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes) {
-  slot.rangesVersion = sizes.version();
+Status Frame::writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes) {
+  const auto *texelBytes = model->program().kernels()->Get(dispatch.kernel())->texel_bytes();
   for (uint32_t number = 0; number < dispatch.bindings()->size(); ++number) {
     VkDescriptorBufferInfo range = findRange(*dispatch.bindings()->Get(number), sizes);
-    if (std::exchange(slot.ranges[number], range) == range || !range.buffer)
-      continue;
-    descriptors.write(slot.descriptors, number + 1, range);
-    changes += slot.flight != 0 ? 1 : 0;
+    VkDescriptorBufferInfo &held = slot.ranges[number];
+    if (range.buffer && held != range) {
+      held = {};
+      changes += slot.flight != 0 ? 1 : 0;
+      if (uint32_t bytes = texelBytes ? texelBytes->Get(number) : 0)
+        MODELC_TRY(descriptors.writeTexels(slot.descriptors, number + 1, range, bytes,
+                                           &held - ranges.data()));
+      else
+        descriptors.write(slot.descriptors, number + 1, range);
+    }
+    held = range;
   }
+  slot.rangesVersion = sizes.version();
+  return MODELC_OK;
 }
 
 bool Frame::mustWaitFor(const schema::Segment &segment, const Sizes &sizes) const {
@@ -230,7 +239,7 @@ Status Frame::applySizes(CommandList &commands, const schema::Segment &segment,
                     model->bundle().name(), rootNodeOf(dispatch), count);
       MODELC_TRY(chooseKernel(dispatch, slots[index]));
       if (slots[index].rangesVersion != sizes.version())
-        writeBindings(dispatch, slots[index], sizes);
+        MODELC_TRY(writeBindings(dispatch, slots[index], sizes));
       if (slots[index].sizesVersion != sizes.version())
         writeRecord(commands, dispatch, slots[index], sizes);
       slots[index].flight = flight;

@@ -65,7 +65,7 @@ private:
   void forgetRanges(bool ofPorts);
   [[nodiscard]] VkDescriptorBufferInfo findRange(const schema::Binding &binding,
                                                  const Sizes &sizes) const;
-  void writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes);
+  Status writeBindings(const schema::Dispatch &dispatch, Slot &slot, const Sizes &sizes);
   Status chooseKernel(const schema::Dispatch &dispatch, Slot &slot) const;
   void writeRecord(CommandList &commands, const schema::Dispatch &dispatch, Slot &slot,
                    const Sizes &sizes);

@@ -82,10 +82,11 @@ Status Session::lend(const modelc_vulkan_buffer &scratch) {
     return fail(MODELC_INVALID_ARGUMENT, "scratch is lent, but the session has no borrows_scratch");
   if (bytes == 0)
     return MODELC_OK;
-  constexpr VkBufferUsageFlags kUsage = VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-                                        VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                                        VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-  if (!loaded->canBind(scratch, bytes) || (scratch.usage & kUsage) != kUsage)
+  VkBufferUsageFlags usage = VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
+                             VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+  if (loaded->hasTexelBuffers())
+    usage |= VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT;
+  if (!loaded->canBind(scratch, bytes) || (scratch.usage & usage) != usage)
     return fail(MODELC_INVALID_ARGUMENT,
                 "the run needs %" PRIu64 " bytes of scratch, with the offset and usage that "
                 "modelc_vulkan_run describes",

@@ -7,21 +7,28 @@ namespace modelc::runtime {
 Descriptors::~Descriptors() {
   if (pool)
     device->vk.vkDestroyDescriptorPool(device->handle(), pool, nullptr);
+  for (VkBufferView view : views)
+    device->vk.vkDestroyBufferView(device->handle(), view, nullptr);
 }
 
-Status Descriptors::init(Device &owner, uint32_t setCount, uint32_t storageBufferCount,
-                         bool hasImages) {
+Status Descriptors::init(Device &owner, uint32_t setCount, uint32_t bindingCount, bool hasImages,
+                         bool hasTexelBuffers) {
   device = &owner;
   // A pool cannot be asked for zero descriptors of a type.
-  std::array<VkDescriptorPoolSize, 4> counts = {
+  bindingCount = std::max(bindingCount, 1U);
+  std::array<VkDescriptorPoolSize, 5> counts = {
       {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, setCount},
-       {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, std::max(storageBufferCount, 1U)},
+       {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, bindingCount},
        {VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, format::kInputImageSlots},
        {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, format::kImageSlots - format::kInputImageSlots}}};
   VkDescriptorPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
                                   .maxSets = setCount + (hasImages ? 1 : 0),
                                   .poolSizeCount = hasImages ? 4U : 2U,
                                   .pPoolSizes = counts.data()};
+  if (hasTexelBuffers) {
+    counts[info.poolSizeCount++] = {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, bindingCount};
+    MODELC_TRY(views.allocate(bindingCount));
+  }
   return owner.create(owner.vk.vkCreateDescriptorPool, info, pool, "create a descriptor pool");
 }
 
@@ -45,6 +52,30 @@ void Descriptors::write(VkDescriptorSet set, uint32_t binding,
                                                            : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                             .pBufferInfo = &range};
   device->vk.vkUpdateDescriptorSets(device->handle(), 1, &info, 0, nullptr);
+}
+
+Status Descriptors::writeTexels(VkDescriptorSet set, uint32_t binding,
+                                const VkDescriptorBufferInfo &range, uint32_t texelBytes,
+                                size_t number) {
+  VkBufferView &view = views[number];
+  device->vk.vkDestroyBufferView(device->handle(), std::exchange(view, {}), nullptr);
+  uint64_t texels =
+      std::clamp<uint64_t>(range.range / texelBytes, 1, device->limits().maxTexelBufferElements);
+  VkBufferViewCreateInfo wanted{.sType = VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
+                                .buffer = range.buffer,
+                                .format = texelBytes == 16 ? VK_FORMAT_R32G32B32A32_SFLOAT
+                                                           : VK_FORMAT_R16G16B16A16_SFLOAT,
+                                .offset = range.offset,
+                                .range = texels * texelBytes};
+  MODELC_TRY(device->create(device->vk.vkCreateBufferView, wanted, view, "create a buffer view"));
+  VkWriteDescriptorSet info{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                            .dstSet = set,
+                            .dstBinding = binding,
+                            .descriptorCount = 1,
+                            .descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
+                            .pTexelBufferView = &view};
+  device->vk.vkUpdateDescriptorSets(device->handle(), 1, &info, 0, nullptr);
+  return MODELC_OK;
 }
 
 void Descriptors::writeImage(VkDescriptorSet set, uint32_t slot,

@@ -4,6 +4,18 @@
 
 namespace modelc::runtime {
 
+namespace {
+
+VkDescriptorType describeBinding(const Shader &kernel, uint32_t number) {
+  if (number == 0)
+    return VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
+  return kernel.texelBytes && kernel.texelBytes[number - 1] != 0
+             ? VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER
+             : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+}
+
+} // namespace
+
 Pipeline::~Pipeline() {
   if (!device)
     return;
@@ -54,9 +66,8 @@ Status Pipeline::createLayouts(const Shader &kernel) {
     MODELC_TRY(bindings.allocate(set == 0 ? size_t{1} + kernel.bindingCount : format::kImageSlots));
     for (uint32_t index = 0; index < bindings.size(); ++index)
       bindings[index] = {.binding = index,
-                         .descriptorType = set == 1     ? describeImageSlot(index)
-                                           : index == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
-                                                        : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                         .descriptorType =
+                             set == 1 ? describeImageSlot(index) : describeBinding(kernel, index),
                          .descriptorCount = 1,
                          .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
     VkDescriptorSetLayoutCreateInfo info{.sType =

@@ -15,6 +15,8 @@ struct Shader {
   uint32_t bindingCount;
   uint32_t workgroupSize;
   bool bindsImages;
+  /// Null, or as in the schema.
+  const uint8_t *texelBytes = nullptr;
 };
 
 inline VkDescriptorType describeImageSlot(uint32_t slot) {

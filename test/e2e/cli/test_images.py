@@ -385,7 +385,7 @@ def test_a_picture_takes_few_dispatches(image, most, tmp_path):
         ({"x": "nv12"}, (1, 4, 6, 6), "1 or 3 channels"),
         ({"x": "rg16f"}, (1, 3, 6, 6), "the format has 1 to 2 channels"),
         ({"x": "rg16f,order=bgr"}, (1, 2, 6, 6), "only for formats with colours"),
-({"x": "rgba32f,resize=none"}, (1, 3, 4000, 4000), "more than 128 MiB"),
+        ({"x": "rgba32f,resize=none"}, (1, 3, 4000, 4000), "more than 128 MiB"),
         ({"x": "rgba8"}, (1, 3, 4, 3), "layout=nchw or layout=nhwc"),
         ({"x": "rgba8,mean=1:2:3"}, (1, 1, 4, 4), "with 1 channel, but"),
         ({"x": "nv12,resize=none"}, (1, 3, 4, 4), "not for the YUV formats"),

@@ -115,7 +115,9 @@ def test_a_file_may_name_a_band_that_is_no_candidate(band, fits, tmp_path, capsy
     export.pretend((0.8, 19))
     export.step()
     written = export.written()
-    tiling = f"contraction, workgroup = 64, lanes = 8, rows = 4, vector = 4, unroll = 4, band = {band}"
+    tiling = (
+        f"contraction, workgroup = 64, lanes = 8, rows = 4, vector = 4, unroll = 4, band = {band}"
+    )
     for entry in written["dispatches"].values():
         entry["tiling"] = tiling
     export.file.write_text(json.dumps(written))

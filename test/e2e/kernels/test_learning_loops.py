@@ -70,12 +70,12 @@ def test_zero_times_infinity_is_not_skipped(shape, target):
         "next = Add(more, post_trace)",
         "next = Sub(up, less)",
         "a = Mul(up, w) next = Add(less, a)",
-        "a = Expand(pre, shape) b = Mul(a, pre_trace) next = Add(more, b)",
+        "a = Expand(pre, whole) b = Mul(a, pre_trace) next = Add(more, b)",
     ],
 )
 def test_updates_that_change_other_elements(ending):
     shape = (70, 60)
-    model = make_scan(shape, f"{PLASTICITY} {ending}", 4, **{"shape": np.int64(shape)})
+    model = make_scan(shape, f"{PLASTICITY} {ending}", 4, whole=np.int64(shape))
     check(model, draw(shape, 4), target="native", tolerance=1e-5)
 
 
@@ -89,7 +89,8 @@ def test_a_spiking_layer_that_learns_is_one_kernel(rows, columns, steps, target)
           w1, v1, ys = Scan<num_scan_inputs=1, body = step (float[{rows}, {columns}] w,
               float[1, {columns}] v, float[1, {rows}] x) => (next, rest, y) {{
             current = modelc.SpikeMatMul(x, w)  charged = Add(v, current)
-            fired = Greater(charged, limit)  y = Cast<to=1>(fired)  rest = Where(fired, zero, charged)
+            fired = Greater(charged, limit)  y = Cast<to=1>(fired)
+            rest = Where(fired, zero, charged)
             column = Transpose(x)  change = Mul(column, y)  less = Sub(w, change)
             next = Max(less, one) }}>(w0, v0, xs)
         }}""",

@@ -27,7 +27,9 @@ def run_workloads(stage: Stage, rounds: int) -> bool:
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(folders)}
     with (stage.out / "workloads.md").open("w", buffering=1) as report:
         for name, needs in _NEEDS.items():
-            if missing := [x for x in needs if x not in brought and not importlib.util.find_spec(x)]:
+            if missing := [
+                x for x in needs if x not in brought and not importlib.util.find_spec(x)
+            ]:
                 note = f"{name} is left out, because this machine lacks {', '.join(missing)}"
                 say(note)
                 report.write(f"{note}.\n\n")

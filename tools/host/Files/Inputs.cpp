@@ -102,12 +102,14 @@ void InputFiles::add(const std::string &name, const std::string &path) {
   }
 }
 
-std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle, const modelc_entry_info &entry) const {
+std::vector<Tensor> InputFiles::getTensors(const modelc_bundle &bundle,
+                                           const modelc_entry_info &entry) const {
   std::vector<Tensor> all = tensors;
   matchInputs(all, entry, model);
   for (auto [name, path, image] : pictures) {
     const modelc_tensor_info &input = findInput(entry, model, name);
-    for (size_t red = 0, end = isBgra(bundle, input) ? image.samples.size() : 0; red < end; red += 4)
+    for (size_t red = 0, end = isBgra(bundle, input) ? image.samples.size() : 0; red < end;
+         red += 4)
       std::swap(image.samples[red], image.samples[red + 2]);
     all.push_back(fitImage(path, image, input));
   }

@@ -29,7 +29,8 @@ public:
   explicit InputFiles(const Arguments &arguments);
 
   /// The entry decides the form of a picture, and the input of a file without a name.
-  [[nodiscard]] std::vector<Tensor> getTensors(const modelc_bundle &bundle, const modelc_entry_info &entry) const;
+  [[nodiscard]] std::vector<Tensor> getTensors(const modelc_bundle &bundle,
+                                               const modelc_entry_info &entry) const;
 
 private:
   struct PictureFile {

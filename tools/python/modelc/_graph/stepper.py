@@ -49,7 +49,11 @@ class Stepper:
         results = self.session.run(inputs, entry=self._entries[graph])
         if sum(x.nbytes for x in (*inputs.values(), *results.values())) <= _MAX_KEPT_BYTES:
             copies = {name: x.copy() for name, x in inputs.items()}
-            self._prepared[graph] = form, copies, self.session._prepare(copies, self._entries[graph])
+            self._prepared[graph] = (
+                form,
+                copies,
+                self.session._prepare(copies, self._entries[graph]),
+            )
         return results
 
     def read(self, name: str) -> NDArray[Any]:

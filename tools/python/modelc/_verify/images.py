@@ -134,7 +134,7 @@ class Image:
         planar = _as_planes(value.astype(np.float64), self._has_channels_last(value.shape))
         planar = planar / self._scale[: len(planar)] + self._mean[: len(planar)]
         texels = FORMATS[self._format]
-        pixels = np.zeros((*planar.shape[1:], 4)) + (0, 0, 0, WHITE)
+        pixels = np.full((*planar.shape[1:], 4), (0, 0, 0, WHITE), np.float64)
         count = 3 if len(planar) == 1 and texels.is_colour else len(planar)
         pixels[..., :count] = self._reorder(planar).transpose(1, 2, 0)
         return texels.encode(pixels[..., : texels.channels])

@@ -1,7 +1,7 @@
 """Nengo's learning rules. Each gives the change that the next step adds to the weights.
 
-But for RLS, that change is `outer(rows, columns) - decays[:, None] * weights`. If nothing else reads
-it, only those vectors outlast the step, so a step writes one matrix and not two.
+But for RLS, that change is `outer(rows, columns) - decays[:, None] * weights`. If nothing else
+reads it, only those vectors outlast the step, so a step writes one matrix and not two.
 """
 
 from __future__ import annotations
@@ -165,5 +165,7 @@ def find_factorings(ops: Sequence[Operator], users: Counter[Signal]) -> list[Fac
         weights, decaying = addition.dst, _get_decaying(op)
         if not weights.is_view and weights not in replaced and decaying in (None, weights):
             sizes = [*weights.shape, *([] if decaying is None else weights.shape[:1])]
-            found.append(Factoring(op, addition, [Signal(shape=(n,), name="factor") for n in sizes]))
+            found.append(
+                Factoring(op, addition, [Signal(shape=(n,), name="factor") for n in sizes])
+            )
     return found
