@@ -124,7 +124,8 @@ std::optional<bool> isContiguousAlong(linalg::GenericOp generic, OpOperand *oper
 
 Axes getReadingOrder(graph::DispatchOp dispatch) {
   Shape shape = dispatch.getDomain();
-  if (linalg::GenericOp reduction = graph::findOp(dispatch, graph::isRowReduction))
+  if (linalg::GenericOp reduction = graph::findOp(dispatch, graph::isRowReduction);
+      reduction && !getChannelAxes(dispatch))
     shape = getShape(reduction.getInputs()[0]);
   Axes order = allAxes(shape.size());
   sortByStride(order, findMainAccess(dispatch.getYielded(), indicesOf(shape)), shape);

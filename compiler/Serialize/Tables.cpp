@@ -52,9 +52,11 @@ private:
     }
     if (isNew)
       words = builder.CreateVector(kernel.spirv.data(), compacts ? 0 : kernel.spirv.size());
+    auto texels = kernel.texel_bytes.empty() ? 0 : builder.CreateVector(kernel.texel_bytes);
     return schema::CreateKernel(builder, builder.CreateSharedString(kernel.name), words,
                                 kernel.workgroup_size, kernel.binding_count, kernel.record_words,
-                                kernel.subgroup_size, bytes, kernel.images, kernel.replaces);
+                                kernel.subgroup_size, bytes, kernel.images, kernel.replaces,
+                                texels);
   }
 
   flatbuffers::Offset<schema::Program> pack(const schema::ProgramT &program) {

@@ -45,6 +45,8 @@ public:
                          static_cast<uint32_t>(texels.shape[0])};
     VkImageUsageFlags usage =
         picture.isOutput ? VK_IMAGE_USAGE_STORAGE_BIT : VK_IMAGE_USAGE_SAMPLED_BIT;
+    if (picture.layout == VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL)
+      usage |= VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
     whole = app.image(static_cast<VkFormat>(picture.format), extent.width << picture.level,
                       extent.height << picture.level, picture.level + 1, picture.layer + 1,
                       picture.hasView ? usage : 0);

@@ -204,8 +204,8 @@ private:
       inputs.push_back(graph::ViewOp::create(builder, location, counter, lines, Indices()));
     int32_t whole = along == columnAxis ? kWholeRow : kWholeColumn;
     auto body = [&](OpBuilder &inner, ValueRange values) -> Value {
-      ScalarValue bits(inner, arith::ConstantIntOp::create(inner, location,
-                                                           (kWholeRow | kWholeColumn) ^ whole, 32));
+      auto other = inner.getI32IntegerAttr((kWholeRow | kWholeColumn) ^ whole);
+      ScalarValue bits(inner, arith::ConstantOp::create(inner, location, other));
       auto setIf = [&](const ScalarValue &holds, int32_t bit) {
         bits = select(holds, bits | bit, bits);
       };

@@ -44,7 +44,7 @@ struct Member {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_##minor##_FEATURES,                               \
       offsetof(VkPhysicalDeviceVulkan1##minor##Features, member)
 
-constexpr std::array<Member, 12> kMembers = {{
+constexpr std::array<Member, 13> kMembers = {{
     {MODELC_MEMBER(INT64, FEATURES_2, core, features.shaderInt64)},
     {MODELC_MEMBER(FLOAT64, FEATURES_2, core, features.shaderFloat64)},
     {MODELC_MEMBER(IMAGE_WRITES, FEATURES_2, core, features.shaderStorageImageWriteWithoutFormat)},

@@ -1,5 +1,6 @@
 #include "host/Files/Inputs.h"
 
+#include "bundle_generated.h"
 #include "host/Console/Report.h"
 #include "host/Errors.h"
 #include "host/Files/Npy.h"
