@@ -73,12 +73,13 @@ bool nestsTooDeeply(Operation *op, ArrayRef<Read> readers) {
          });
 }
 
-/// The size of what a reader of the value binds, which may be narrower than the value.
+/// The size of what a reader of the value binds, which may be narrower than the value. Texels count
+/// as nothing, because they are never bound in pieces.
 int64_t getStoredBytes(Value value) {
   for (Operation *op = value.getDefiningOp(); op && op->getNumOperands() > 0 && isFreeToRepeat(op);
        op = value.getDefiningOp())
     value = op->getOperand(0);
-  return getMaxBytes(value.getType());
+  return findTexels(value) ? 0 : getMaxBytes(value.getType());
 }
 
 /// Whether a few integer steps make the value from a loop's counter, as they do a collected

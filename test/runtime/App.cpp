@@ -262,6 +262,7 @@ Guest::Guest(App &app, modelc_bundle *bundle, const modelc_model_options &option
       host::check(modelc_vulkan_model_record(model.get(), commands, &progress));
     });
     loadingRounds += progress == MODELC_VULKAN_WAIT ? 1 : 0;
+    ++loadingCalls;
   }
   host::check(create(session, modelc_session_create, model.get(), nullptr));
 }

@@ -98,8 +98,8 @@ public:
   host::Owned<modelc_device> device;
   host::Owned<modelc_model> model;
   host::Owned<modelc_session> session;
-  /// How often loading said WAIT.
-  int loadingRounds = 0;
+  /// How often loading said WAIT, and anything at all.
+  int loadingRounds = 0, loadingCalls = 0;
 };
 
 /// It points into the vectors.

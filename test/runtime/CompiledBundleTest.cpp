@@ -107,7 +107,7 @@ TEST_F(CompiledBundle, GivesTheSameWhenLoadedStepByStep) {
   App app(bundle.get());
   modelc_model_options options{.struct_size = sizeof(options), .budget_seconds = 1e-12};
   Guest atOnce(app, bundle.get()), stepwise(app, bundle.get(), options);
-  EXPECT_GT(stepwise.loadingRounds, atOnce.loadingRounds);
+  EXPECT_GT(stepwise.loadingCalls, atOnce.loadingCalls);
   std::vector<modelc_vulkan_tensor> tensors = {onHost(inputs[0])};
   OwnedFrame one = atOnce.frame(), other = stepwise.frame();
   EXPECT_TRUE(bytesOf(atOnce.run(one.get(), runOf(tensors, {}))) ==

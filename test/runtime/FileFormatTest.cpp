@@ -115,6 +115,13 @@ TEST(FileFormat, OpensMisalignedMemory) {
   modelc_bundle_release(bundle);
 }
 
+#ifdef _WIN32
+// Windows and Wine word it differently, and in the user's language.
+constexpr const char *kNoSuchFile = "";
+#else
+constexpr const char *kNoSuchFile = "No such file";
+#endif
+
 TEST(FileFormat, SaysWhyAFileCannotBeOpened) {
   TemporaryFolder folder;
   auto open = [](const std::string &path) {
@@ -122,7 +129,7 @@ TEST(FileFormat, SaysWhyAFileCannotBeOpened) {
     return modelc_bundle_open_file(path.c_str(), nullptr, &bundle);
   };
   EXPECT_TRUE(failedWith(open(folder.path("absent")), MODELC_IO_ERROR,
-                         "absent: cannot read the bundle: No such file"));
+                         std::string("absent: cannot read the bundle: ") + kNoSuchFile));
   EXPECT_TRUE(failedWith(open(folder.path("")), MODELC_IO_ERROR, "directory"));
   EXPECT_TRUE(failedWith(open(folder.write("none", {})), MODELC_INVALID_BUNDLE, "is empty"));
   EXPECT_TRUE(failedWith(open(folder.write("text", {'h', 'i'})), MODELC_INVALID_BUNDLE,

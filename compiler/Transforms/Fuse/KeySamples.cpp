@@ -7,6 +7,7 @@
 #include "compiler/Transforms/Fuse/KeySamples.h"
 
 #include "compiler/Analysis/Masks.h"
+#include "compiler/Analysis/Matchers.h"
 #include "compiler/Weights/Evaluator.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -33,8 +34,10 @@ RunTable findRuns(graph::ConstantOp constant, const WeightStore &store) {
   RunTable table;
   auto length = static_cast<int32_t>(getShape(constant.getType()).back().getMax());
   int64_t count = 0, previous = 0, changes = 0;
+  int64_t mask = getElementType(constant.getResult()).isInteger(8) ? UINT8_MAX : -1;
   visitElements(graph::getYielded(*constant.getBody()), store, [&](const Column &block) {
     for (int64_t element : block) {
+      element &= mask;
       auto position = static_cast<int32_t>(count++ % length), word = static_cast<int32_t>(element);
       if (word != element)
         table.hasFewRuns = table.countsUp = false;
@@ -214,10 +217,15 @@ private:
     if (auto index = tensor.getDefiningOp<graph::IndexOp>())
       return describeIndex(index.getMap().apply(indices)[0]);
     if (auto constant = tensor.getDefiningOp<graph::ConstantOp>())
-      return describeConstant(constant, indices);
+      return describeConstant(constant, indices, getElementType(tensor));
     auto generic = tensor.getDefiningOp<linalg::GenericOp>();
     if (!graph::isElementwise(generic))
       return nullptr;
+    // Bools are stored as bytes.
+    if (matchElementwise<arith::ExtUIOp>(tensor))
+      if (auto constant = generic.getInputs()[0].getDefiningOp<graph::ConstantOp>();
+          constant && getElementType(constant.getResult()).isInteger(8))
+        return describeConstant(constant, indices, getElementType(tensor));
     auto operands =
         llvm::map_to_vector(generic.getInputs(), [&](Value input) { return add(input, indices); });
     return [generic, operands](const State &state) {
@@ -236,9 +244,9 @@ private:
     return nullptr;
   }
 
-  Compute describeConstant(graph::ConstantOp constant, Indices indices) {
+  /// `element` is its own type, or one that its bytes are widened to.
+  Compute describeConstant(graph::ConstantOp constant, Indices indices, Type element) {
     Shape shape = getShape(constant.getType());
-    Type element = getElementType(constant.getResult());
     int64_t count = countElements(shape).getMax();
     Compute position = describeIndex(indices.back());
     if (!store || !position || usesKey(ArrayRef(indices).drop_back()) || element.isF64() ||

@@ -239,10 +239,10 @@ private:
                 graph::FusedLoopOp::kCopiesAtOnce;
     if (fitsIterations(inner + copies / trips) && trips * mostWork <= kMaxSteps)
       return true;
-    // The test that ends a loop counts as a trip, with all its inner loops.
-    double most =
-        std::min(static_cast<double>(target.getIterationLimit() - kSpareIterations) / inner - 1,
-                 kMaxSteps / mostWork);
+    // The test that ends a loop counts as a trip, with all its inner loops. Longer chunks would
+    // gain nothing on a target with no limit, and would keep its programs from running on lavapipe.
+    double most = std::min(static_cast<double>(kIterationLimit - kSpareIterations) / inner - 1,
+                           kMaxSteps / mostWork);
     chunk = static_cast<int64_t>(std::min(most, trips));
     return !firstRules && most >= std::min(kMinChunk, trips);
   }

@@ -101,6 +101,10 @@ void MappedFile::evict(Bytes part) const {
 Status MappedFile::init(const char *path) {
   Array<wchar_t> wide;
   MODELC_TRY(widen(path, wide));
+  // Opening one would say that access is denied.
+  if (DWORD kind = GetFileAttributesW(wide.data());
+      kind != INVALID_FILE_ATTRIBUTES && (kind & FILE_ATTRIBUTE_DIRECTORY))
+    return failToRead(path, "it is a directory");
   HANDLE file = CreateFileW(wide.data(), GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, nullptr,
                             OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr);
   if (file == INVALID_HANDLE_VALUE)

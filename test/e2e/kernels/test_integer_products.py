@@ -24,7 +24,7 @@ DOTS = "portable@native"
 
 
 def assert_uses_dots(model):
-    assert "OpSDot" in emit(model, "spirv", "--target=nvidia")
+    assert "OpSDot" in emit(model, "spirv", "--target=adreno")
 
 
 @pytest.mark.parametrize("weight_zero", ["none", "one", "columns"])
