@@ -373,7 +373,7 @@ constexpr Family kFamilies[] = {
      .splitRow = kPortableSplitRow,
      .attention = kLeanOrSlicedAttention,
      .registers = 64,
-     .winograd = {.channels = 64, .tiles = 16, .multiplications = 1 << 26, .share = 0.25}},
+     .winograd = {.channels = 64, .tiles = 16, .multiplications = 1 << 26}},
     {.name = "cpu",
      .simd = true,
      .runsOnLavapipe = true,

@@ -35,9 +35,6 @@ struct TileRow {
 /// must also keep the device busy for three dispatches.
 struct WinogradLimits {
   int64_t channels = 128, tiles = 48, multiplications = 1 << 28;
-  /// Layers below the defaults are worth their larger weights only if they have more than this
-  /// share of the model's multiplications.
-  double share = 0.5;
 };
 
 struct Family {

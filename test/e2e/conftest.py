@@ -33,10 +33,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if device := config.option.other_device:
-        # Not at the top, where pytest would not yet rewrite its assertions.
-        from harness import ROTATION, RUN_ALL
+    # Not at the top, where pytest would not yet rewrite the harness's assertions.
+    from harness import ROTATION, RUN_ALL
+    from sampled import keep_samples
 
+    keep_samples(config, items)
+    if device := config.option.other_device:
         items[:] = other_devices.choose(items, device, ROTATION, RUN_ALL)
 
 

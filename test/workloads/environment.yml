@@ -24,6 +24,7 @@ dependencies:
       - pytest-allclose
       - pytest-plt
       - pytest-rng
+      - pytest-xdist
       - setuptools<80
       # BindsNET pins PyPI's PyTorch, so what else it imports is listed here.
       - --no-deps bindsnet==0.3.4

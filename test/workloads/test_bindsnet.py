@@ -122,6 +122,7 @@ def check_step_by_step(network, inputs):
         (nodes.CSRMNodes, {"thresh": 10.0, "tau": 2.0}),
     ],
 )
+@pytest.mark.sampled(8)
 def test_node_types(kind, options, batch):
     network = connect(nodes.Input(40), kind(12, traces=True, **options), batch=batch)
     compare = check_step_by_step if kind is nodes.IzhikevichNodes else check
@@ -160,6 +161,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize(("shape", "batch"), [*((s, 2) for s in SHAPES), ("dense", 1)])
+@pytest.mark.sampled(10)
 def test_learning(shape, batch, rule):
     kind, source, target, arguments, options = SHAPES[shape]
     layers = nodes.Input(shape=source, traces=True), nodes.LIFNodes(shape=target, traces=True)

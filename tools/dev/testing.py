@@ -103,10 +103,10 @@ def run_tests(toolchain: Toolchain, pytest_arguments: Sequence[str], *, everythi
         settings = ["-q", "-o", "pythonpath=tools test/e2e/support", str(NEWEST_ENVIRONMENT.parent)]
         suite("against the newest ONNX (pytest)", [newest, "-s", "-m", "pytest", *settings])
         pytest = [workloads, "-s", "-m", "pytest", "-q"]
-        suite(
-            "front ends (pytest)",
-            [*pytest, "-o", "pythonpath=tools test/e2e/support", "test/workloads"],
-        )
+        # By file, because the manual's tests share one wheel.
+        settings = ["--numprocesses=auto", "--dist=loadfile", "test/workloads"]
+        settings += ["-o", "pythonpath=tools test/e2e/support"]
+        suite("front ends (pytest)", [*pytest, *settings])
         settings = ["-c", "test/workloads/nengo_suite.ini", "-p", "nengo_sample"]
         prepend(env, "PYTHONPATH", WORKLOADS_ENVIRONMENT.parent)
         suite("Nengo's own tests", [*pytest, *settings, "--pyargs", "nengo"])

@@ -5,7 +5,7 @@
 //
 // Weak points: the weights take four times the bytes, the two stored tensors 2.25 times those of
 // the image, and an infinity in the input makes its whole tile NaN. So only large layers are
-// rewritten, and the smaller ones that a family allows only if they are much of the model's work.
+// rewritten, and the smaller ones that a family allows only if they are most of the model's work.
 #include "compiler/Analysis/Constants.h"
 #include "compiler/Analysis/Matchers.h"
 #include "compiler/Target/TileTables.h"
@@ -336,7 +336,7 @@ private:
       rewritten += countMultiplications(convolution->generic);
     }
     for (const Convolution &convolution : convolutions)
-      if (rewritten > least.share * all || pays(convolution, WinogradLimits()))
+      if (2 * rewritten > all || pays(convolution, WinogradLimits()))
         Rewriter(convolution).run();
     eraseDeadOps(getOperation());
   }

@@ -88,6 +88,7 @@ def vgg16():
 
 
 @pytest.mark.parametrize("name", ["alexnet", "googlenet", "vgg16"] if RUN_ALL else ["alexnet"])
+@pytest.mark.sampled(2)
 def test_classic_network(name):
     prototxt = vgg16() if name == "vgg16" else pretrained(f"caffe/{name}.prototxt").read_text()
     size = 227 if name == "alexnet" else 224

@@ -110,6 +110,7 @@ def test_kernels_that_do_nothing_fail_a_check_of_zeros(tmp_path, capfd, monkeypa
 
 
 @pytest.mark.parametrize("source", ["threshold", "selfie_segmentation"])
+@pytest.mark.sampled(1)
 def test_an_input_is_found_that_the_model_responds_to(source, tmp_path, capfd):
     model = parse("(float[9] x) => (y) { d = Sub(x, two)  y = Relu(d) }", two=np.float32(2))
     model = model if source == "threshold" else pretrained(f"tflite/{source}.tflite")

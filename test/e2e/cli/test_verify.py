@@ -237,6 +237,7 @@ def test_constants_and_external_data(tmp_path):
         ("caffe/ultraface_rfb.prototxt", "OpenCV"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_each_format(name, reference, tmp_path):
     model = pretrained(name)
     flags = [f"--caffemodel={model.with_suffix('.caffemodel')}"] * (reference == "OpenCV")

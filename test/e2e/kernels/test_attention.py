@@ -96,6 +96,7 @@ def test_large_logits_do_not_overflow_and_a_nan_stays_in_its_row():
 
 
 @pytest.mark.parametrize("case", standard_cases())
+@pytest.mark.sampled(16)
 def test_the_standard_operator(case, target):
     operands, attributes, outputs = standard_cases()[case]
     model, feed = single("Attention", *operands, outputs=outputs, opset=25, **attributes)

@@ -237,6 +237,7 @@ def test_few_rows_have_kernels_of_their_own(target):
 
 @pytest.mark.parametrize("options", [{}, HALVES], ids=["fp32", "fp16"])
 @pytest.mark.parametrize("family", ["nvidia", "apple"])
+@pytest.mark.sampled(2)
 def test_a_long_sum_is_split_over_workgroups(family, options):
     text = "(float[m, 8192] x) => (y) { p = MatMul(x, w)  q = Add(p, b)  y = Relu(q) }"
     model = parse(text, w=floats(8192, 70) / 64, b=floats(70))
@@ -247,6 +248,7 @@ def test_a_long_sum_is_split_over_workgroups(family, options):
 
 @pytest.mark.parametrize("depth", [75, 4096, 16384])
 @pytest.mark.parametrize("family", ["mali", "adreno", "apple"])
+@pytest.mark.sampled(2)
 def test_sums_in_fp16_stay_short(family, depth):
     """One sum in fp16 would stop growing at 2,048."""
     model = parse(

@@ -68,6 +68,7 @@ def find_shape(spirv, operand):
 
 
 @pytest.mark.parametrize(("family", "row"), ROWS)
+@pytest.mark.sampled(3)
 def test_each_row_at_odd_sizes(family, row, matrices):
     options = {"target": f"{family}@native", "_flags": ["--force-tiling", f"contraction:{row}"]}
     try:

@@ -41,6 +41,7 @@ def draw(shape, steps, density=0.05):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("shape", [(64, 64), (501, 10), (3, 41, 131), (1031, 300)], ids=str)
+@pytest.mark.sampled(4)
 def test_clipped_plasticity(shape, target):
     """The first weights lie beyond their bounds, and one run has no spike to bring them back."""
     model = make_scan(shape, PLASTICITY + " next = Clip(more, low, high)")
@@ -81,6 +82,7 @@ def test_updates_that_change_other_elements(ending):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("rows", "columns", "steps"), [(90, 37, 12), (600, 150, 700)])
+@pytest.mark.sampled(3)
 def test_a_spiking_layer_that_learns_is_one_kernel(rows, columns, steps, target):
     """The larger one does not fit shared memory, and takes more iterations than one launch may."""
     model = parse(

@@ -117,6 +117,7 @@ COMPARISONS = {
 
 @pytest.mark.parametrize("dims", [DIMS, {"m": 300, "n": 300}], ids=["symbolic", "static"])
 @pytest.mark.parametrize("form", COMPARISONS)
+@pytest.mark.sampled(6)
 def test_a_comparison_of_positions_is_solved_for_the_key(form, dims):
     masking = f"{POSITIONS}  {COMPARISONS[form]}  logits = Where(seen, scores, hidden)"
     numbers = {"zero": np.int64(0), "one": np.int64(1), "ones": np.int64([1])}
@@ -132,6 +133,7 @@ def test_a_comparison_of_positions_is_solved_for_the_key(form, dims):
 
 @pytest.mark.parametrize("selects", [False, True])
 @pytest.mark.parametrize("pattern", range(6))
+@pytest.mark.sampled(4)
 def test_a_constant_mask_with_few_runs_is_searched_by_the_compiler(pattern, selects):
     masking = """m = Shape<start = 1, end = 2>(q)  n = Shape<start = 1, end = 2>(k)
         ends = Concat<axis = 0>(m, n)  starts = Sub(all, ends)  mask = Slice(table, starts, all)"""
@@ -181,6 +183,7 @@ def test_layers_share_the_search_of_their_mask():
 
 @pytest.mark.parametrize("options", [{}, {"precision": "fp16", "tolerance": 1e-2}], ids=str)
 @pytest.mark.parametrize("depth", sample([32, 64, 80, 96, 128, 256], 2))
+@pytest.mark.sampled(4)
 def test_heads_of_every_usual_width(depth, options, target):
     feeds = [operands(*size, depth) for size in [(1, 257), (5, 40), (130, 257)]]
     model = attention("logits = Mul(scores, scale)", depth=depth, scale=np.float32(depth**-0.5))

@@ -25,6 +25,7 @@ def assert_is_one_kernel(bundle):
 @pytest.mark.parametrize(
     "widths", [(3, 32, 3), (8, 32, 32, 3), (5, 64, 64, 64, 1), (1, 7, 13, 6, 30, 64)], ids=str
 )
+@pytest.mark.sampled(4)
 def test_a_network_of_1x1_convolutions(widths, target):
     nodes, constants = [], {}
     for layer, (before, after) in enumerate(zip(widths, widths[1:])):

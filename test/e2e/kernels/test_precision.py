@@ -346,6 +346,7 @@ def test_wrong_options(options, message):
 @pytest.mark.parametrize(
     "name", ["resnet18", "resnet50", "minilm", "dinov2", "whisper", "distilgpt2"]
 )
+@pytest.mark.sampled(4)
 def test_pretrained_models_in_fp16(name, target, tmp_path):
     folders = sorted((cache_dir() / "bench-models").glob(f"{name}-????????????"))
     if not folders:

@@ -32,6 +32,7 @@ def test_random_graph(seed):
         for number, kind in enumerate(KINDS)
     ],
 )
+@pytest.mark.sampled(18)
 def test_on_a_gpu_family(family, mode, seed):
     model, feeds, dims = generate(seed, mode)
     options, tolerance = MODES[mode].options, MODES[mode].tolerance

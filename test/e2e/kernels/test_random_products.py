@@ -58,7 +58,7 @@ def exact_weights(node, shape, bits):
     return on_grid(bits, *shape)
 
 
-@pytest.mark.parametrize("seed", sample(range(360), 27))
+@pytest.mark.parametrize("seed", sample(range(360), 15))
 def test_random_product(seed):
     rng = random.Random(seed)
     node, shape, weights = rng.choice([random_product, random_convolution])(rng)

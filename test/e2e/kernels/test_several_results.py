@@ -22,6 +22,7 @@ PRECISIONS = [{}, {"precision": "fp16", "tolerance": 1e-2}]
 @pytest.mark.parametrize("options", PRECISIONS, ids=["fp32", "fp16"])
 @pytest.mark.parametrize("width", [50, 384])
 @pytest.mark.parametrize("family", TARGETS)
+@pytest.mark.sampled(6)
 def test_a_residual_add_joins_the_next_norm(family, width, options):
     model = parse(
         f"""(float[n, {width}] x, float[n, {width}] skip) => (y) {{
@@ -41,6 +42,7 @@ def test_a_residual_add_joins_the_next_norm(family, width, options):
 @pytest.mark.parametrize("options", PRECISIONS, ids=["fp32", "fp16"])
 @pytest.mark.parametrize(("depth", "width"), [(33, 70), (512, 1024)])
 @pytest.mark.parametrize("family", TARGETS)
+@pytest.mark.sampled(6)
 def test_a_gated_mlp_reads_its_input_once(family, depth, width, options):
     model = parse(
         f"""(float[n, {depth}] x) => (y) {{

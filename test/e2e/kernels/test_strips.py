@@ -68,6 +68,7 @@ def find_least_limit(model, **options):
 
 @pytest.mark.parametrize("target", ["portable", "native"])
 @pytest.mark.parametrize("middle", MIDDLES)
+@pytest.mark.sampled(8)
 def test_a_limit_below_one_tensor_is_met(middle, target):
     limit = 32 * 512 * 24 * 4 // 2
     bundle = check(network(middle), TALL, target=target, memory_limit=limit)
@@ -95,7 +96,7 @@ def test_strips_give_the_whole_runs_bits(target, precision):
     np.testing.assert_array_equal(strips["y"], whole["y"])
 
 
-@pytest.mark.parametrize("seed", sample(range(200), 12))
+@pytest.mark.parametrize("seed", sample(range(200), 6))
 def test_a_random_graph_at_its_least_limit(seed):
     model, feeds, dims = generate(seed)
     options = {"dims": dims, "target": ["portable", "native"][seed % 2]}

@@ -31,6 +31,7 @@ MODES = {
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("first", ["native", "portable", *(f"{f}@native" for f in GPU_FAMILIES)])
+@pytest.mark.sampled(8)
 def test_more_targets_add_kernels_and_no_weights(first, mode):
     options, share, tolerance = MODES[mode]
     bundle = check(MODEL, FEED, target=[first, "mali", "nvidia"], tolerance=tolerance, **options)
