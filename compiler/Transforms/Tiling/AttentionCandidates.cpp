@@ -26,6 +26,9 @@ constexpr int64_t kOtherRegisters = 56;
 /// A workgroup's share must be worth a second launch, and reading and storing its queries' rows.
 constexpr int64_t kMinKeysInSplit = 256, kKeysPerQuery = 8;
 constexpr double kSplitSpeed = 0.9;
+/// With fewer registers than this, a thread that has more keys spills, as on Intel's Xe2.
+constexpr int64_t kRoomyRegisters = 128, kLeanKeys = 4;
+constexpr double kSpillingSpeed = 0.5;
 
 /// A row, as it is adapted to one dispatch.
 struct Choice {
@@ -120,6 +123,8 @@ std::vector<TilingCandidate> rankAttentionTilings(graph::DispatchOp dispatch, in
     double rating = getSpeed(row, target, target.getMatrixDot()) *
                     getUsefulShare(queries * group, grid.getHeight()) *
                     getUsefulShare(keys.getMax(), round) * rateWidth(grid, width);
+    if (row.matrix && row.unroll > kLeanKeys && target.getRegisters() < kRoomyRegisters)
+      rating *= kSpillingSpeed;
     ranked.push_back({axes, tiling, rating * rateFullness(threads, target), &row});
 
     int64_t &splits = choice.row.splits;
