@@ -201,6 +201,7 @@ private:
         if (!llvm::is_contained(all.notes, note))
           all.notes.push_back(note);
       all.tuned.merge(own.tuned);
+      all.tunedByNode.merge(own.tunedByNode);
       if (!all.tiled)
         all.tiled = std::move(own.tiled);
     }
@@ -245,7 +246,14 @@ LoweredModel lowerModel(MLIRContext &context, const CompileOptions &options,
   if (size_t tuned = lowered.programs.tuned.size(); tuned < tuning.tilings.size())
     if (auto first = lowering.findFirstChoice(tuned))
       lowered = lowering.lowerWithRangesThatFit(*first, getLastStage(options));
-  if (size_t unused = tuning.tilings.size() - lowered.programs.tuned.size())
+  std::set<std::string> used = lowered.programs.tuned;
+  used.insert(lowered.programs.tunedByNode.begin(), lowered.programs.tunedByNode.end());
+  if (size_t moved = used.size() - lowered.programs.tuned.size())
+    lowered.programs.notes.push_back(llvm::formatv(
+        "{0} of the {1} dispatches in the tuning file have changed since it was written, and keep "
+        "their tilings; `modelc tune` may now find faster ones",
+        moved, tuning.tilings.size()));
+  if (size_t unused = tuning.tilings.size() - used.size())
     lowered.programs.notes.push_back(
         llvm::formatv("{0} of the {1} tuned tilings fit no dispatch: they are for another model, "
                       "target, flag or compiler",

@@ -144,6 +144,7 @@ private:
       if (most.size() == tuning.tilings.size())
         break;
     }
+    programs.tunedByNode.merge(applyTuningByNode(*best, tuning, most));
     programs.tuned.merge(most);
     return best;
   }

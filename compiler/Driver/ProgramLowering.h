@@ -29,8 +29,8 @@ struct OverMemoryLimit {
 struct Programs {
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
   std::vector<std::string> notes;
-  /// The keys of the tuned tilings that they have taken.
-  std::set<std::string> tuned;
+  /// The keys of the tuned tilings that they have taken by key, and by node.
+  std::set<std::string> tuned, tunedByNode;
   /// Only for tuning: the first module as it was at `Stage::Tilings`.
   mlir::OwningOpRef<mlir::ModuleOp> tiled;
 };

@@ -50,9 +50,8 @@ TunableModel::listDispatches(const std::map<std::string, int64_t> &sizes) const 
   module->walk([&](graph::DispatchOp dispatch) {
     auto [place, isNew] = places.emplace(getTuningKey(dispatch), list.size());
     if (isNew) {
-      Operation *root = graph::findOp(dispatch, graph::isReduction);
       list.push_back({.key = place->first,
-                      .node = getNodeName((root ? root : dispatch)->getLoc()).str(),
+                      .node = getTunedNode(dispatch).str(),
                       .tiling = printTiling(dispatch.getTilingAttr()),
                       .first = dispatch});
       for (graph::TilingAttr tiling : getOtherTilings(dispatch))

@@ -18,6 +18,8 @@ namespace {
 constexpr std::string_view kFormat = "modelc-tuning";
 /// Raised only when an older compiler would misread a file. Unknown keys are ignored.
 constexpr int64_t kVersion = 1;
+/// Raised in a release that changes the key of any dispatch. The first release wrote none.
+constexpr int64_t kKeyRevision = 2;
 
 double roundSpeedup(double speedup) { return std::round(speedup * 1000) / 1000; }
 
@@ -43,7 +45,12 @@ Tuning readTuningFile(const std::string &path) {
   for (const auto &[key, entry] : root["dispatches"].items()) {
     if (!entry.is_object() || !entry["tiling"].is_string())
       refuse("{0}: dispatch {1} has no \"tiling\"", path, key);
-    entry["tiling"].get_to(tuning.tilings[key].tiling);
+    TunedTiling &tuned = tuning.tilings[key];
+    entry["tiling"].get_to(tuned.tiling);
+    if (root.value("key_revision", nlohmann::json()) != kKeyRevision && entry["node"].is_string()) {
+      entry["node"].get_to(tuned.node);
+      tuned.earlierFile = path;
+    }
   }
   return tuning;
 }
@@ -52,6 +59,7 @@ void writeTuningFile(const std::string &path, const Tuning &tuning) {
   using Json = nlohmann::ordered_json;
   Json root = {{"format", kFormat},
                {"version", kVersion},
+               {"key_revision", kKeyRevision},
                {"device", tuning.device},
                {"speedup", roundSpeedup(tuning.speedup)},
                {"dispatches", Json::object()}};

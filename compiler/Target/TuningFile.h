@@ -10,9 +10,11 @@ namespace modelc {
 struct TunedTiling {
   /// As `graph::TilingAttr` prints. That leaves out defaults, so a new field changes no text.
   std::string tiling;
-  /// For people: the first node with such a dispatch, and how much faster that became.
+  /// The first node with such a dispatch, and how much faster that became.
   std::string node;
   double speedup = 0;
+  /// Its file's path, if a compiler with other keys wrote that.
+  std::string earlierFile;
 };
 
 struct Tuning {

@@ -60,10 +60,15 @@ struct Phases {
 };
 
 /// The position of the window whose `tap` lies at `at`, in an image with `extent` elements.
-Size locateWindow(const WindowAxis &axis, const Size &at, const Size &tap, const Size &extent) {
+Size locateWindow(const WindowAxis &axis, const Size &at, const Size &tap, const Size &extent,
+                  bool isFirstForm) {
   Size spread = at + axis.padBefore - tap * axis.dilation;
   // A tap between two positions is sent below zero, where the pad applies.
-  int64_t beyond = std::max<int64_t>((extent + axis.padBefore).getMax(), 0) / axis.stride + 1;
+  int64_t reach = std::max<int64_t>((extent + axis.padBefore).getMax(), 0);
+  // The first release went further, which overflows in a large image. Its tuning files name that.
+  constexpr int64_t kSafeReach = 1 << 16;
+  int64_t beyond =
+      (isFirstForm && reach * axis.stride < kSafeReach ? reach : reach / axis.stride) + 1;
   return floorDiv(spread, axis.stride) - mod(spread, axis.stride) * beyond;
 }
 
@@ -93,7 +98,7 @@ Tensor overlapAndAdd(const Tensor &windows, const Shape &image, const Window &wi
 Tensor transposeByTaps(const Tensor &x, const Tensor &filters, const Shape &image,
                        const Window &window) {
   auto locate = [&](size_t i, const Size &at, const Size &tap) {
-    return locateWindow(window.axes[i], at, tap, image[i]);
+    return locateWindow(window.axes[i], at, tap, image[i], !x.getBuilder().getGraph().isGenerous);
   };
   return applyFilters(viewWindows(x, window, image, 0, locate), filters);
 }

@@ -65,26 +65,76 @@ static graph::TilingAttr takeBand(graph::TilingAttr tiling, StringRef printed,
       matmul.getMatrix(), matmul.getSplits(), matmul.getHalf(), matmul.getTexelBuffers());
 }
 
+/// False if the tiling is not legal for the dispatch.
+static bool takeTiling(graph::DispatchOp dispatch, const std::string &printed) {
+  std::vector<graph::TilingAttr> legal = getOtherTilings(dispatch);
+  legal.push_back(dispatch.getTilingAttr());
+  bool isTaken = false;
+  for (graph::TilingAttr candidate : legal) {
+    graph::TilingAttr tiling = takeBand(candidate, printed, dispatch);
+    if (omitSubgroups(printTiling(tiling)) == omitSubgroups(printed)) {
+      dispatch.setTilingAttr(tiling);
+      isTaken = true;
+    }
+  }
+  return isTaken;
+}
+
+static auto findEntry(graph::DispatchOp dispatch, const Tuning &tuning) {
+  auto tuned = tuning.tilings.find(getTuningKey(dispatch));
+  for (const std::string &key : getEarlierTuningKeys(dispatch))
+    if (tuned == tuning.tilings.end())
+      tuned = tuning.tilings.find(key);
+  return tuned;
+}
+
 std::set<std::string> applyTuning(ModuleOp module, const Tuning &tuning) {
   std::set<std::string> taken;
   module.walk([&](graph::DispatchOp dispatch) {
-    auto tuned = tuning.tilings.find(getTuningKey(dispatch));
-    for (const std::string &key : getEarlierTuningKeys(dispatch))
-      if (tuned == tuning.tilings.end())
-        tuned = tuning.tilings.find(key);
-    if (tuned == tuning.tilings.end())
-      return;
-    std::vector<graph::TilingAttr> legal = getOtherTilings(dispatch);
-    legal.push_back(dispatch.getTilingAttr());
-    for (graph::TilingAttr candidate : legal) {
-      graph::TilingAttr tiling = takeBand(candidate, tuned->second.tiling, dispatch);
-      if (omitSubgroups(printTiling(tiling)) == omitSubgroups(tuned->second.tiling)) {
-        dispatch.setTilingAttr(tiling);
-        taken.insert(tuned->first);
-      }
-    }
+    if (auto tuned = findEntry(dispatch, tuning);
+        tuned != tuning.tilings.end() && takeTiling(dispatch, tuned->second.tiling))
+      taken.insert(tuned->first);
   });
   return taken;
+}
+
+std::set<std::string> applyTuningByNode(ModuleOp module, const Tuning &tuning,
+                                        const std::set<std::string> &taken) {
+  std::set<std::string> files, placed;
+  for (const std::string &key : taken)
+    files.insert(tuning.tilings.at(key).earlierFile);
+  files.erase("");
+  if (files.empty() || taken.size() == tuning.tilings.size())
+    return placed;
+
+  // Those with no entry of their own. Equal layers stay together, under the first one's node.
+  std::vector<std::vector<graph::DispatchOp>> groups;
+  std::map<std::string, size_t> numbers;
+  std::set<std::string> found;
+  module.walk([&](graph::DispatchOp dispatch) {
+    if (auto tuned = findEntry(dispatch, tuning); tuned != tuning.tilings.end()) {
+      found.insert(tuned->first);
+    } else if (dispatch.getTiling()) {
+      auto [number, isNew] = numbers.emplace(getTuningKey(dispatch), groups.size());
+      (isNew ? groups.emplace_back() : groups[number->second]).push_back(dispatch);
+    }
+  });
+  std::ranges::stable_sort(groups, std::greater<>(), [](const auto &group) {
+    return countElements(graph::DispatchOp(group[0]).getDomain()).getMax();
+  });
+  for (const auto &[key, tuned] : tuning.tilings) {
+    if (found.contains(key) || !files.contains(tuned.earlierFile))
+      continue;
+    for (std::vector<graph::DispatchOp> &group : groups)
+      if (!group.empty() && getTunedNode(group[0]) == tuned.node &&
+          takeTiling(group[0], tuned.tiling)) {
+        for (graph::DispatchOp equal : std::exchange(group, {}))
+          takeTiling(equal, tuned.tiling);
+        placed.insert(key);
+        break;
+      }
+  }
+  return placed;
 }
 
 } // namespace modelc

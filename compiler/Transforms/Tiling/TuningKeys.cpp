@@ -47,8 +47,10 @@ std::string hashForm(graph::DispatchOp dispatch, graph::DispatchOp form) {
   // Weights are packed for the tiling, and other inputs are not.
   for (Value input : dispatch.getInputs())
     text += input.getDefiningOp<graph::ConstantOp>() ? " weight" : " value";
-  return hashText(text +
-                  printStructure(form, {form.getTilingAttrName(), form.getVariantsAttrName()}));
+  text += printStructure(form, {form.getTilingAttrName(), form.getVariantsAttrName()});
+  // The first release had no such mark.
+  text = llvm::join(llvm::split(text, (" {" + graph::kExactAttribute + "}").str()), "");
+  return hashText(text);
 }
 
 graph::DispatchOp getFusedLoop(Value input) {
@@ -84,6 +86,11 @@ void unpack(OpBuilder &builder, BlockArgument argument, OpResult result) {
 }
 
 } // namespace
+
+StringRef getTunedNode(graph::DispatchOp dispatch) {
+  Operation *root = graph::findOp(dispatch, graph::isReduction);
+  return getNodeName((root ? root : dispatch)->getLoc());
+}
 
 std::string getTuningKey(graph::DispatchOp dispatch) { return hashForm(dispatch, dispatch); }
 

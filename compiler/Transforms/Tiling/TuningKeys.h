@@ -14,4 +14,7 @@ std::string getTuningKey(graph::DispatchOp dispatch);
 /// result, a vector of words, which each reader took apart.
 std::vector<std::string> getEarlierTuningKeys(graph::DispatchOp dispatch);
 
+/// The node that a tuning file names beside the key.
+llvm::StringRef getTunedNode(graph::DispatchOp dispatch);
+
 } // namespace modelc

@@ -107,6 +107,33 @@ def test_a_confirmed_winner_is_written_and_compiled_in(tmp_path, capsys):
     assert "fit no dispatch" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("is_earlier", "changed", "fits"), [(True, 1, True), (True, 2, False), (False, 1, False)]
+)
+def test_an_earlier_file_finds_a_changed_dispatch_by_its_node(
+    is_earlier, changed, fits, tmp_path, capsys
+):
+    text = "(float[n, 32] x) => (y) { a = MatMul(x, v) b = Tanh(a) y = MatMul(b, w) }"
+    model = parse(text, v=floats(32, 64), w=floats(64, 48))
+    export = Export(tmp_path, model)
+    export.pretend(*[(0.5, 20)] * 4)
+    export.step()
+    export.pretend((0.8, 19))
+    export.step()
+    written = export.written()
+    tuned = tilings_of(modelc.compile(model, tuning=export.file), tmp_path)
+    assert len(written["dispatches"]) == 2
+    for key in list(written["dispatches"])[:changed]:
+        written["dispatches"][key[::-1]] = written["dispatches"].pop(key)
+    if is_earlier:
+        del written["key_revision"]
+    export.file.write_text(json.dumps(written))
+    capsys.readouterr()
+    assert (tilings_of(check(model, FEED, tuning=export.file), tmp_path) == tuned) == fits
+    notes = capsys.readouterr().err
+    assert ("keep their tilings" in notes, "fit no dispatch" in notes) == (fits, not fits)
+
+
 @pytest.mark.parametrize(("band", "fits"), [(3, True), (0, False), (1 << 40, False)])
 def test_a_file_may_name_a_band_that_is_no_candidate(band, fits, tmp_path, capsys):
     export = Export(tmp_path, None, *SMALL, "--dim", "n=1..64")
