@@ -44,7 +44,7 @@ def test_circular_convolution(neurons):
 def test_dispatches_do_not_grow_with_the_dimensions(tmp_path):
     counts = []
     # With fewer, all the steps are one kernel.
-    for dimensions in (16, 32, 64):
+    for dimensions in (8, 16, 64):
         with modelc.nengo.Simulator(make_network(dimensions, nengo.LIF)[0]) as simulator:
             counts.append(count_dispatches(simulator._stepper.session.bundle))
     assert counts[0] >= counts[1] >= counts[2]

@@ -6,9 +6,10 @@
 //  - a trip is so little work that one workgroup can do it, with its tensors in shared memory. Its
 //    steps may then also list spikes, add up the rows that they select, and update such rows.
 //
-// On a CPU, shared memory is no faster than any other, so the largest carried tensors stay in their
-// buffers if they do not fit. A workgroup that would exceed the target's limit on iterations, or
-// run for too long, takes the trips in chunks, with a launch for each.
+// On a CPU, shared memory is no faster than any other, so the matrices of such updates stay in
+// their buffers if they do not fit. Any other tensor of that size is work for all the cores. A
+// workgroup that would exceed the target's limit on iterations, or run for too long, takes the
+// trips in chunks, with a launch for each.
 #include "compiler/Analysis/InPlace.h"
 #include "compiler/Transforms/Loops/FusedLoops.h"
 #include "compiler/Transforms/Loops/LoopCopies.h"
@@ -27,6 +28,8 @@ namespace {
 
 /// The steps that one workgroup takes in about the time of a launch.
 constexpr double kStepsPerLaunch = 1 << 14;
+/// The same in scalar ops, which is the tighter bound where each step is a long formula.
+constexpr double kOpsPerLaunch = 1 << 16;
 /// A workgroup cannot be divided among time slices, so none gets more steps than this.
 constexpr double kMaxSteps = 1 << 26;
 /// The iterations that are left for loops which the estimate does not see.
@@ -59,6 +62,16 @@ struct ElementCost {
     }
   }
 };
+
+double countScalarOps(graph::DispatchOp step) {
+  double ops = 0;
+  for (linalg::GenericOp generic : step.getBody()->getOps<linalg::GenericOp>())
+    ops += static_cast<double>(countElements(graph::getLoopExtents(generic)).getMax()) *
+           static_cast<double>(
+               llvm::count_if(generic.getBody()->without_terminator(),
+                              [](Operation &op) { return !isa<arith::ConstantOp>(op); }));
+  return ops;
+}
 
 /// The width of the blocks in which one workgroup takes an update.
 int64_t chooseBlockWidth(graph::UpdateOp update) {
@@ -190,6 +203,12 @@ private:
     return fitsIterations(inner) && trips * work * kFusedLoopThreads <= kMaxSteps;
   }
 
+  /// Whether a trip touches only a few rows or columns of that carried tensor.
+  bool isUpdated(int64_t number) const {
+    auto writer = body.getTerminator()->getOperand(number).getDefiningOp<graph::DispatchOp>();
+    return writer && isa_and_present<graph::UpdateOp>(writer.getRoutine().getOperation());
+  }
+
   /// Chooses the resident tensors, so that the others fit.
   bool fitsSharedMemory(int64_t threads) {
     int64_t bytes = 0;
@@ -211,7 +230,7 @@ private:
       Axes order = allAxes(body.getNumArguments());
       std::ranges::stable_sort(order, std::greater<>(), getBytes);
       for (int64_t number : order)
-        if (bytes > target.getSharedBytes() && !isScalar(body.getArgument(number))) {
+        if (bytes > target.getSharedBytes() && isUpdated(number)) {
           resident.push_back(number);
           bytes -= getBytes(number);
         }
@@ -223,14 +242,17 @@ private:
   bool fitsOneWorkgroup() {
     int64_t team = target.has(Quirk::Simd) ? target.getSimdWidth() : kFusedLoopThreads;
     auto threads = static_cast<double>(team);
-    double work = 0, mostWork = 0, inner = 1;
+    double work = 0, mostWork = 0, inner = 1, ops = 0;
     for (graph::DispatchOp step : steps) {
       WorkgroupCost cost(step, threads);
       work += cost.work;
       mostWork += cost.mostWork;
       inner += cost.iterations;
+      ops += step.getRoutine() || firstRules ? 0 : countScalarOps(step);
     }
-    if (work > kStepsPerLaunch * static_cast<double>(steps.size()) || !fitsSharedMemory(team))
+    auto launches = static_cast<double>(steps.size());
+    if (work > kStepsPerLaunch * launches || ops > kOpsPerLaunch * launches ||
+        !fitsSharedMemory(team))
       return false;
     double copies = 0;
     for (int64_t number : resident)

@@ -137,3 +137,15 @@ def test_states_that_trade_places_around_a_loop(target):
             p, q, r = x + q.max(), p - c, r + q
         b, a, c = p, q, r
         np.testing.assert_array_equal(session.run({"xs": xs})["ys"], ys)
+
+
+def test_a_large_state_that_changes_everywhere_is_left_to_all_cores():
+    model = parse(
+        """(float[40000] first, float[t, 1] xs) => (last) {
+          last = Scan<num_scan_inputs=1, body = step (float[40000] v, float[1] x) => (next) {
+            a = Mul(v, x)  top = ReduceMax(a)  b = Sub(a, top)  low = ReduceMin(b)
+            c = Add(b, low)  total = ReduceMean(c)  next = Sub(c, total) }>(first, xs)
+        }"""
+    )
+    feed = {"first": floats(40000), "xs": floats(3, 1)}
+    assert count_dispatches(check(model, feed, dims={"t": (1, 50)}, target="native"), "loop") == 0
