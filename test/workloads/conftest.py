@@ -2,12 +2,14 @@
 
 import os
 
-from sampled import keep_samples
-
 os.environ["MODELC_VERIFY_EACH"] = "1"
 os.environ["MODELC_POISON_ARENAS"] = "1"
 os.environ["MPLBACKEND"] = "Agg"
 
 
 def pytest_collection_modifyitems(config, items):
-    keep_samples(config, items)
+    # Nengo's own suite loads this file too, without the harness on its path.
+    if any(item.get_closest_marker("sampled") for item in items):
+        from sampled import keep_samples
+
+        keep_samples(config, items)

@@ -217,10 +217,10 @@ def test_a_node_with_input_is_announced_once():
 
 def count_submissions(network, steps=50):
     with modelc.nengo.Simulator(network, progress_bar=False) as simulator:
-        session = simulator._stepper.session
-        session.run = mock.Mock(wraps=session.run)
+        stepper = simulator._stepper
+        stepper.run = mock.Mock(wraps=stepper.run)
         simulator.run_steps(steps)
-    return session.run.call_count
+    return stepper.run.call_count
 
 
 @pytest.mark.parametrize(

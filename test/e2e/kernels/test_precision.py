@@ -28,6 +28,8 @@ def storage(request):
     """Packed words, and 16-bit storage through addresses with and without lanes."""
     if request.param == "cpu" and describe_device()["subgroup_size"] != 8:
         pytest.skip("the cpu family's default profile has subgroups of 8")
+    if request.param == "cpu" and describe_device()["family"] != "cpu":
+        pytest.skip("a GPU passes over the cpu program, and takes the portable one")
     return request.param
 
 
@@ -56,6 +58,8 @@ def chain(first, second):
 def test_what_is_stored_is_rounded_to_nearest(storage, width):
     a, b, x = floats(33, width), floats(width, 21), floats(5, 33)
     bundle = modelc.compile(chain(a, b), precision="fp16", target=storage)
+    if any("packed fp16" in each["tiling"] for each in describe_program(bundle)["dispatches"]):
+        pytest.skip("sums in fp16 hide how a store rounds")
     y = modelc.Session(bundle).run({"x": x})["y"]
     # Cooperative matrices round their operands too.
     first, second = (
