@@ -72,7 +72,7 @@ def test_arm_linux(triple, bundle, tmp_path):
     cross_build(tmp_path)
     call(CMAKE, "--install", tmp_path, "--prefix", tmp_path / "prefix")
     check_elf_library(library_in(tmp_path / "prefix"), tmp_path)
-    program = tmp_path / "prefix/bin/modelc-run"
+    program = tmp_path / "bin/modelc-run"
     report = call(emulator, "-L", f"/usr/{triple}", program, "inspect", bundle)
     assert report == call(build_dir() / "bin/modelc-run", "inspect", bundle)
     if triple.startswith("aarch64"):
