@@ -104,6 +104,10 @@ jobs:
           cmake --build build --config Release --parallel 4 \
             --target modelc-runtime modelc-runtime-static modelc-run
           cmake --install build --config Release --strip --prefix "$PREFIX"
+          mkdir -p "$PREFIX/bin"
+          find build/bin -name modelc-run -o -name modelc-run.exe | while read -r program; do
+            cp "$program" "$PREFIX/bin"
+          done
           cp LICENSE NOTICE "$PREFIX"
           tar -czf "$PREFIX.tar.gz" "$PREFIX"
       - uses: actions/upload-artifact@v4

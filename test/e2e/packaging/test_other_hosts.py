@@ -35,7 +35,7 @@ NOT_UNDER_WINE = [
     "Commands.OnlyInspectWorksWithoutADevice",
     "Process.MayHaveNoDeviceUntilADriverAppears",
 ]
-ARM_DRIVER = Packages("lavapipe", "bookworm", "arm64", ("mesa-vulkan-drivers", "libvulkan1"))
+ARM_DRIVER = Packages("lavapipe", "trixie", "arm64", ("mesa-vulkan-drivers", "libvulkan1"))
 
 only_with_all = pytest.mark.skipif(not RUN_ALL, reason="only with MODELC_TEST_ALL=1")
 
