@@ -63,7 +63,7 @@ struct ElementCost {
   }
 };
 
-double countScalarOps(graph::DispatchOp step) {
+double countExecutedOps(graph::DispatchOp step) {
   double ops = 0;
   for (linalg::GenericOp generic : step.getBody()->getOps<linalg::GenericOp>())
     ops += static_cast<double>(countElements(graph::getLoopExtents(generic)).getMax()) *
@@ -248,7 +248,7 @@ private:
       work += cost.work;
       mostWork += cost.mostWork;
       inner += cost.iterations;
-      ops += step.getRoutine() || firstRules ? 0 : countScalarOps(step);
+      ops += step.getRoutine() || firstRules ? 0 : countExecutedOps(step);
     }
     auto launches = static_cast<double>(steps.size());
     if (work > kStepsPerLaunch * launches || ops > kOpsPerLaunch * launches ||
